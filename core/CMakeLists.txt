@@ -1,0 +1,44 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(tenon_core SHARED
+  memory/adaptor.cpp
+  memory/caching_resource.cpp
+  memory/limit_resource.cpp
+  memory/tracking_resource.cpp
+  registry/backend_entry.cpp
+  registry/device.cpp
+  registry/device_state.cpp
+  registry/parallel.cpp
+  registry/plugin_files.cpp
+  registry/registry.cpp
+  support/dtype.cpp
+  support/leaf_lock.cpp
+  support/log.cpp
+  support/shape.cpp
+  support/text.cpp
+  tensor/buffer.cpp
+  tensor/cat.cpp
+  tensor/copy.cpp
+  tensor/create.cpp
+  tensor/host_access.cpp
+  tensor/print.cpp
+  tensor/reshape.cpp
+  tensor/tensor.cpp
+  tensor/views.cpp
+  tensor/wrap.cpp
+  transfer/job.cpp
+  transfer/nibbles.cpp
+  transfer/overlap.cpp
+  transfer/router.cpp
+  transfer/scratch.cpp
+  transfer/staging.cpp)
+tenon_public_library(tenon_core core)
+set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
+target_include_directories(tenon_core PRIVATE .)
+target_compile_definitions(tenon_core PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(tenon_core
+  PUBLIC tenon::plugin
+  PRIVATE Boost::headers fmt::fmt spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,136 @@
+// Where the cache keeps its free blocks. The lists lie outside the blocks, which may be opaque.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "support/leaf_lock.hpp"
+
+namespace tenon::detail {
+
+struct Block {
+  void* handle = nullptr;
+  std::uint64_t bytes = 0;
+};
+
+/// A few threads' small blocks, in one list for each size.
+class alignas(64) SmallPool {
+ public:
+  static constexpr std::uint64_t largest_block = 256 << 10;
+
+  void* take(std::uint64_t bytes) noexcept {
+    const std::lock_guard guard(lock_);
+    std::vector<void*>& list = lists_[list_of(bytes)];
+    if (list.empty()) return nullptr;
+    void* const handle = list.back();
+    list.pop_back();
+    bytes_ -= bytes;
+    return handle;
+  }
+
+  /// False if it would then hold more than `capacity`.
+  bool put(Block block, std::uint64_t capacity) {
+    const std::lock_guard guard(lock_);
+    if (bytes_ + block.bytes > capacity) return false;
+    lists_[list_of(block.bytes)].push_back(block.handle);
+    bytes_ += block.bytes;
+    return true;
+  }
+
+  /// Empties the pool into `receive`, which is called with no lock held.
+  template <class Receive>
+  void drain(Receive receive) noexcept {
+    Lists taken;
+    {
+      const std::lock_guard guard(lock_);
+      taken.swap(lists_);
+      bytes_ = 0;
+    }
+    for (std::size_t list = 0; list < taken.size(); ++list) {
+      for (void* const handle : taken[list]) receive(Block{handle, bytes_of(list)});
+    }
+  }
+
+  std::uint64_t bytes() noexcept {
+    const std::lock_guard guard(lock_);
+    return bytes_;
+  }
+
+ private:
+  // Sizes are 4, 5, 6 or 7 times a power of two, from 64 bytes up.
+  static constexpr std::size_t list_of(std::uint64_t bytes) {
+    const int shift = std::countl_zero(std::uint64_t{4}) - std::countl_zero(bytes);
+    return 4 * (shift - 4) + (bytes >> shift) - 4;
+  }
+  static constexpr std::uint64_t bytes_of(std::size_t list) {
+    return (4 + list % 4) << (list / 4 + 4);
+  }
+  using Lists = std::array<std::vector<void*>, 4 * (std::countr_zero(largest_block) - 6) + 1>;
+
+  LeafLock lock_;
+  std::uint64_t bytes_ = 0;
+  Lists lists_;
+};
+
+/// Blocks of any size, for all threads.
+class SharedPool {
+ public:
+  /// The most recently freed one, which is the likeliest to be in the processor's cache.
+  void* take(std::uint64_t bytes) noexcept {
+    const std::lock_guard guard(lock_);
+    auto entry = by_size_.lower_bound({bytes + 1, 0});
+    if (entry == by_size_.begin() || (--entry)->first.first != bytes) return nullptr;
+    return remove(entry).handle;
+  }
+
+  void put(Block block) {
+    // Built before the lock is taken, so that a failure changes nothing.
+    BySize size_entry{{{block.bytes, 0}, block.handle}};
+    ByAge age_entry{{0, block.bytes}};
+    auto size_node = size_entry.extract(size_entry.begin());
+    auto age_node = age_entry.extract(age_entry.begin());
+    const std::lock_guard guard(lock_);
+    size_node.key().second = age_node.key() = ++clock_;
+    by_size_.insert(std::move(size_node));
+    by_age_.insert(by_age_.end(), std::move(age_node));
+    bytes_ += block.bytes;
+  }
+
+  /// The oldest block while the pool holds more than `capacity`, and else a null one.
+  Block evict(std::uint64_t capacity) noexcept {
+    const std::lock_guard guard(lock_);
+    if (bytes_ <= capacity) return {};
+    const auto [age, bytes] = *by_age_.begin();
+    return remove(by_size_.find({bytes, age}));
+  }
+
+  std::uint64_t bytes() noexcept {
+    const std::lock_guard guard(lock_);
+    return bytes_;
+  }
+
+ private:
+  using BySize = std::map<std::pair<std::uint64_t, std::uint64_t>, void*>;
+  using ByAge = std::map<std::uint64_t, std::uint64_t>;
+
+  Block remove(BySize::iterator entry) noexcept {
+    const Block block{entry->second, entry->first.first};
+    by_age_.erase(entry->first.second);
+    by_size_.erase(entry);
+    bytes_ -= block.bytes;
+    return block;
+  }
+
+  LeafLock lock_;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t clock_ = 0;
+  BySize by_size_;
+  ByAge by_age_;
+};
+
+}  // namespace tenon::detail

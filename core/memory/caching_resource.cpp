@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+
+#include "memory/block_pools.hpp"
+#include "support/poison.hpp"
+#include "tenon/resources.hpp"
+
+namespace tenon {
+namespace {
+
+using detail::Block;
+using detail::SmallPool;
+
+constexpr std::uint64_t mebibyte = 1 << 20;
+constexpr unsigned small_pool_count = 32;
+
+unsigned small_pool_of_this_thread() noexcept {
+  static std::atomic<unsigned> threads{0};
+  static thread_local unsigned number = 0;
+  if (number == 0) number = ++threads;
+  return number % small_pool_count;
+}
+
+}  // namespace
+
+struct CachingResource::Pools {
+  IMemoryResource* upstream = nullptr;
+  bool host_memory = false;
+  std::uint64_t zeroed_from_bytes = 0;
+  std::atomic<std::uint64_t> small_capacity{0};  ///< Of each.
+  std::atomic<std::uint64_t> shared_capacity{0};
+  std::array<SmallPool, small_pool_count> small;
+  detail::SharedPool shared;
+
+  void* take(std::uint64_t bytes) noexcept {
+    void* const handle = bytes <= SmallPool::largest_block
+                             ? small[small_pool_of_this_thread()].take(bytes)
+                             : nullptr;
+    return handle != nullptr ? handle : shared.take(bytes);
+  }
+
+  void put(Block block) noexcept try {
+    const std::uint64_t capacity = small_capacity;
+    if (block.bytes <= std::min(SmallPool::largest_block, capacity)) {
+      SmallPool& pool = small[small_pool_of_this_thread()];
+      if (pool.put(block, capacity)) return;
+      // Makes room for the sizes now in use, and lets threads that only allocate have the rest.
+      pool.drain([&](Block spilled) { share(spilled); });
+    }
+    share(block);
+  } catch (const std::bad_alloc&) {
+    release(block);
+  }
+
+  void share(Block block) noexcept try {
+    if (block.bytes > shared_capacity) return release(block);
+    shared.put(block);
+    shrink_shared(shared_capacity);
+  } catch (const std::bad_alloc&) {
+    release(block);
+  }
+
+  void shrink_shared(std::uint64_t capacity) noexcept {
+    for (Block block; (block = shared.evict(capacity)).handle != nullptr;) release(block);
+  }
+
+  void release(Block block) const noexcept {
+    if (host_memory) detail::unpoison(block.handle, block.bytes);
+    upstream->deallocate(block.handle, block.bytes, nullptr);
+  }
+};
+
+CachingResource::CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes)
+    : ResourceAdaptor(std::move(upstream)), pools_(std::make_unique<Pools>()) {
+  pools_->upstream = this->upstream().get();
+  pools_->host_memory = traits()->kind == MemoryKind::host;
+  pools_->zeroed_from_bytes = traits()->zeroed_from_bytes;
+  set_capacity(capacity_bytes);
+}
+
+CachingResource::~CachingResource() { release_cached(); }
+
+std::uint64_t CachingResource::block_bytes(std::uint64_t bytes) noexcept {
+  const std::uint64_t steps_per_doubling = bytes > mebibyte ? 8 : 4;
+  const std::uint64_t step =
+      std::clamp<std::uint64_t>(std::bit_floor(bytes) / steps_per_doubling, 64, 2 * mebibyte);
+  return std::max(bytes, (bytes + step - 1) & ~(step - 1));
+}
+
+std::uint64_t CachingResource::cached_bytes() const noexcept {
+  std::uint64_t bytes = pools_->shared.bytes();
+  for (SmallPool& pool : pools_->small) bytes += pool.bytes();
+  return bytes;
+}
+
+void CachingResource::release_cached() noexcept {
+  for (SmallPool& pool : pools_->small) pool.drain([&](Block block) { pools_->release(block); });
+  pools_->shrink_shared(0);
+}
+
+void CachingResource::set_capacity(std::uint64_t bytes) noexcept {
+  const std::uint64_t small = std::min(bytes / 8 / small_pool_count, 2 * mebibyte);
+  pools_->small_capacity = small;
+  pools_->shared_capacity = bytes - small * small_pool_count;
+  release_cached();
+}
+
+Status CachingResource::allocate(const AllocationRequest* request, Allocation* result,
+                                 Message* message) noexcept {
+  const std::uint64_t bytes = block_bytes(request->bytes);
+  *result = {pools_->take(bytes), false};
+  if (result->handle != nullptr && request->prefer_zeroed && pools_->zeroed_from_bytes != 0 &&
+      bytes >= pools_->zeroed_from_bytes) {
+    // Fresh pages are cheaper than clearing. Giving up the old block keeps the cache from growing.
+    pools_->release({std::exchange(result->handle, nullptr), bytes});
+  }
+  if (result->handle == nullptr) {
+    AllocationRequest rounded = *request;
+    rounded.bytes = bytes;
+    Status status = upstream()->allocate(&rounded, result, message);
+    if (status == Status::out_of_memory) {
+      release_cached();
+      status = upstream()->allocate(&rounded, result, message);
+    }
+    if (status != Status::ok) return status;
+  }
+  if (pools_->host_memory) {
+    detail::poison(result->handle, bytes);
+    detail::unpoison(result->handle, request->bytes);
+  }
+  return Status::ok;
+}
+
+void CachingResource::deallocate(void* handle, std::uint64_t bytes, IStream* /*stream*/) noexcept {
+  if (pools_->host_memory) detail::poison(handle, block_bytes(bytes));
+  pools_->put({handle, block_bytes(bytes)});
+}
+
+}  // namespace tenon

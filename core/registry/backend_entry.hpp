@@ -1,0 +1,56 @@
+// One backend, from its descriptor to its open devices.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "registry/device_state.hpp"
+#include "support/leaf_lock.hpp"
+#include "tenon/registry.hpp"
+
+namespace tenon::detail {
+
+/// Throws unless this runtime can use the plugin. Reads nothing that another ABI may lack.
+void check_descriptor(const PluginDescriptor& descriptor);
+
+class BackendEntry final : public IHost {
+ public:
+  BackendEntry(std::string name, std::string path);
+
+  const std::string& name() const noexcept { return name_; }
+  const std::string& path() const noexcept { return path_; }
+  bool is_attached() const noexcept { return attached_; }
+  PluginStatus status();
+
+  // Until the registry publishes the entry, it calls these with the plugin's fate.
+  void attach(const PluginDescriptor& descriptor);
+  void rename(std::string name) { name_ = std::move(name); }
+  void set_problem(const std::string& problem);
+
+  /// Starts the driver at the first call. 0 if there is a problem.
+  int device_count();
+
+  /// Throws the reason, and keeps it as the problem.
+  DeviceState& open(int index);
+
+  Status register_backend(IBackend* backend, Message* message) noexcept override;
+  void log(LogLevel level, const char* text) noexcept override;
+
+ private:
+  std::string name_;
+  std::string path_;
+  IBackend* backend_ = nullptr;
+  bool attached_ = false;
+
+  LeafLock problem_lock_;
+  std::string problem_;
+
+  std::mutex driver_mutex_;
+  std::optional<int> device_count_;
+  std::map<int, std::unique_ptr<DeviceState>> devices_;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,58 @@
+#include "tenon/device.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include "registry/device_state.hpp"
+#include "tenon/registry.hpp"
+
+namespace tenon {
+
+Device::Device() {
+  static std::atomic<detail::DeviceState*> host{nullptr};
+  state_ = host.load(std::memory_order_acquire);
+  if (state_ == nullptr) host = state_ = &device(detail::host_backend).state();
+}
+
+const std::string& Device::name() const noexcept { return state_->name; }
+const std::string& Device::backend() const noexcept { return state_->backend; }
+int Device::index() const noexcept { return state_->index; }
+const DeviceProperties& Device::properties() const noexcept { return state_->properties; }
+IDevice& Device::interface() const noexcept { return state_->device; }
+
+bool Device::handles_natively(DType dtype) const noexcept {
+  return is_known(dtype) && (properties().native_dtypes & dtype_bit(dtype)) != 0;
+}
+
+void Device::synchronize() const { state_->synchronize(); }
+
+ResourcePtr Device::memory_resource() const { return state_->resource(); }
+ResourcePtr Device::backend_resource() const noexcept { return state_->backend_resource; }
+
+void Device::set_memory_resource(ResourcePtr resource) const {
+  state_->set_resource(std::move(resource));
+}
+
+void Device::set_memory_limit(std::uint64_t bytes) const {
+  state_->limit.set_limit(bytes);
+  if (state_->limit.used_bytes() > bytes) release_cached();
+}
+
+void Device::set_cache_capacity(std::uint64_t bytes) const { state_->cache.set_capacity(bytes); }
+void Device::release_cached() const { state_->cache.release_cached(); }
+
+MemoryUsage Device::memory_usage() const {
+  const std::uint64_t reserved = state_->limit.used_bytes();
+  return {reserved, std::min(reserved, state_->cache.cached_bytes())};
+}
+
+Device device(std::string_view name) { return DeviceRegistry::instance().device(name); }
+std::vector<Device> devices() { return DeviceRegistry::instance().devices(); }
+
+void release_cached() {
+  for (const Device open : DeviceRegistry::instance().open_devices()) open.release_cached();
+}
+
+std::ostream& operator<<(std::ostream& out, Device device) { return out << device.name(); }
+
+}  // namespace tenon

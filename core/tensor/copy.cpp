@@ -1,0 +1,79 @@
+#include "tenon/copy.hpp"
+
+#include "support/errors.hpp"
+#include "tenon/create.hpp"
+#include "tensor/state.hpp"
+#include "transfer/router.hpp"
+
+namespace tenon {
+namespace {
+
+using detail::fail;
+using detail::TensorState;
+
+void require_convertible(const char* operation, DType from, DType to) {
+  if (is_complex(from) && !is_complex(to)) {
+    fail("{}: {} to {} would drop the imaginary part; bitcast to reach the parts", operation,
+         name_of(from), name_of(to));
+  }
+}
+
+Tensor copied(const Tensor& source, Device device, DType dtype, CopyOptions options = {}) {
+  Tensor result = empty(source.shape(), dtype, device);
+  copy(source, result, options);
+  return result;
+}
+
+}  // namespace
+
+void copy(const Tensor& source, const Tensor& destination, CopyOptions options) {
+  const TensorState& from = source.state();
+  const TensorState& to = destination.state();
+  if (from.shape != to.shape) {
+    fail("copy: cannot copy {} to {}: the shapes must be equal (see broadcast_to and reshape)",
+         from.text(), to.text());
+  }
+  to.require_writable("copy");
+  require_convertible("copy", from.dtype, to.dtype);
+  if (to.numel == 0) return;
+  detail::route_copy({to.shape, from.location(), from.strides.data(), to.location(),
+                      to.strides.data(), options.clamp});
+}
+
+void fill(const Tensor& destination, Scalar value) {
+  const TensorState& to = destination.state();
+  to.require_writable("fill");
+  require_convertible("fill", value.dtype(), to.dtype);
+  if (to.numel == 0) return;
+  detail::route_fill(to.shape, to.location(), to.strides.data(), value.to(to.dtype));
+}
+
+void copy_from_blob(const ITensorBlob& source, const Tensor& destination, CopyOptions options) {
+  const DType dtype = source.dtype();
+  const Shape shape = source.shape();
+  const std::span<const std::byte> bytes = source.bytes();
+  const std::size_t needed = storage_bytes(dtype, shape.numel());
+  if (bytes.size() != needed) {
+    fail("copy_from_blob: {} needs {} bytes, and the blob has {}", describe(dtype, shape), needed,
+         bytes.size());
+  }
+  copy(wrap(bytes.data(), shape, dtype), destination, options);
+}
+
+Tensor Tensor::clone() const { return copied(*this, device(), dtype()); }
+Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
+Tensor Tensor::to(Device device) const { return to(device, dtype()); }
+Tensor Tensor::to(DType dtype, CopyOptions options) const { return to(device(), dtype, options); }
+
+Tensor Tensor::to(Device device, DType dtype, CopyOptions options) const {
+  if (device == this->device() && dtype == this->dtype() && !options.clamp) return *this;
+  return copied(*this, device, dtype, options);
+}
+
+void Tensor::read_into(void* values, DType dtype) const {
+  // Wrapped bytes may hold any value, and a C++ bool must be 0 or 1.
+  const bool normalises = dtype == DType::boolean && this->dtype() == dtype;
+  copy(normalises ? bitcast(DType::u8) : *this, wrap(values, shape(), dtype));
+}
+
+}  // namespace tenon

@@ -1,0 +1,132 @@
+#include "support/errors.hpp"
+#include "tensor/state.hpp"
+
+namespace tenon {
+namespace detail {
+namespace {
+
+/// Threads take ids in batches, so that they rarely touch the shared counter.
+std::uint64_t next_id() noexcept {
+  constexpr std::uint64_t batch = 1 << 12;
+  static std::atomic<std::uint64_t> taken{0};
+  static thread_local std::uint64_t last = 0;
+  std::uint64_t& id = last;
+  if (id % batch == 0) id = taken.fetch_add(batch, std::memory_order_relaxed);
+  return ++id;
+}
+
+}  // namespace
+
+std::int64_t checked_numel(const Shape& shape, DType dtype) {
+  if (shape.size() > max_rank) fail("a tensor has at most {} axes, not {}", max_rank, shape.size());
+  const std::int64_t numel = shape.numel();
+  storage_bytes(dtype, numel);
+  return numel;
+}
+
+TensorState::TensorState(const Shape& extents, DType type)
+    : id(next_id()),
+      dtype(type),
+      numel(checked_numel(extents, type)),
+      shape(extents),
+      strides(extents) {
+  set_row_major(shape, strides);
+}
+
+// NOLINTNEXTLINE(bugprone-copy-constructor-init): a view has a count of its own.
+TensorState::TensorState(const TensorState& base)
+    : storage(base.storage),
+      id(next_id()),
+      dtype(base.dtype),
+      read_only(base.read_only),
+      offset(base.offset),
+      numel(base.numel),
+      shape(base.shape),
+      strides(base.strides) {
+  storage->retain();
+}
+
+void TensorState::describe(TensorDescription* description) const noexcept {
+  description->rank = rank();
+  description->shape = shape.data();
+  description->elements = {dtype, storage->buffer.data(), offset, strides.data()};
+  description->read_only = read_only;
+}
+
+bool TensorState::is_contiguous() const {
+  if (numel == 0) return true;
+  std::int64_t expected = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] != 1 && strides[axis] != expected) return false;
+    expected *= shape[axis];
+  }
+  return true;
+}
+
+std::int64_t TensorState::index(const char* operation, std::size_t axis, std::int64_t index) const {
+  if (index < -shape[axis] || index >= shape[axis]) {
+    fail("{}: index {} is out of range for axis {} of {}", operation, index, axis, text());
+  }
+  return index < 0 ? index + shape[axis] : index;
+}
+
+void TensorState::throw_bad_axis(const char* operation, std::int64_t axis) const {
+  fail("{}: axis {} is out of range for {}", operation, axis, text());
+}
+
+void TensorState::throw_read_only(const char* operation) const {
+  fail("{}: {} is read-only; clone it to write", operation, text());
+}
+
+}  // namespace detail
+
+Tensor::Tensor(const Tensor& other) noexcept : state_(other.state_) {
+  if (state_ != nullptr) state_->retain();
+}
+
+void Tensor::release() noexcept {
+  if (state_->release()) delete state_;
+}
+
+void Tensor::throw_undefined() {
+  detail::fail("the tensor is undefined: it was default-constructed or moved from");
+}
+
+std::uint64_t Tensor::id() const { return state().id; }
+const std::string& Tensor::name() const { return state().name; }
+
+void Tensor::set_name(std::string_view name) const {
+  detail::TensorState& tensor = state();
+  tensor.name = name;
+  // The first tensor to be named names the storage, so that naming a slice renames nothing.
+  std::uint64_t namer = 0;
+  tensor.storage->named_by.compare_exchange_strong(namer, tensor.id);
+  TensorBuffer& buffer = tensor.storage->buffer;
+  if ((namer == 0 || namer == tensor.id) && buffer.resource() && !buffer.empty()) {
+    buffer.resource()->label(buffer.data(), tensor.name.c_str());
+  }
+}
+
+DType Tensor::dtype() const { return state().dtype; }
+Device Tensor::device() const { return Device(*state().storage->device); }
+const Shape& Tensor::shape() const { return state().shape; }
+int Tensor::rank() const { return state().rank(); }
+std::int64_t Tensor::size(std::int64_t axis) const { return shape()[state().axis("size", axis)]; }
+std::int64_t Tensor::numel() const { return state().numel; }
+std::size_t Tensor::storage_bytes() const { return tenon::storage_bytes(dtype(), numel()); }
+const Shape& Tensor::strides() const { return state().strides; }
+std::int64_t Tensor::offset() const { return state().offset; }
+bool Tensor::is_contiguous() const { return state().is_contiguous(); }
+bool Tensor::is_read_only() const { return state().read_only; }
+const MemoryTraits& Tensor::memory_traits() const { return state().storage->buffer.traits(); }
+const ITensor& Tensor::interface() const { return state(); }
+
+bool Tensor::shares_storage_with(const Tensor& other) const {
+  return state().storage == other.state().storage;
+}
+
+std::string describe(DType dtype, const Shape& shape) {
+  return std::string(is_known(dtype) ? name_of(dtype) : "unknown") + to_string(shape);
+}
+
+}  // namespace tenon

@@ -1,0 +1,89 @@
+// Making tensors. A null `resource` means the device's.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "tenon/buffer.hpp"
+#include "tenon/tensor.hpp"
+
+namespace tenon {
+
+/// Not initialised.
+TENON_API Tensor empty(const Shape& shape, DType dtype = DType::f32, Device device = {},
+                       const ResourcePtr& resource = nullptr);
+
+/// Every element is 0, as converted: 2^-127 in f8_e8m0.
+TENON_API Tensor zeros(const Shape& shape, DType dtype = DType::f32, Device device = {},
+                       const ResourcePtr& resource = nullptr);
+
+/// The dtype defaults to that of `value`: 1 is i32, 1.0F is f32 and 1.0 is f64.
+TENON_API Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
+                      Device device = {}, const ResourcePtr& resource = nullptr);
+
+namespace detail {
+TENON_API Tensor from_values(const void* values, std::size_t count, DType dtype, const Shape& shape,
+                             Device device);
+}
+
+/// Copies `values`, which are in row-major order.
+template <Element T>
+Tensor from_values(std::span<const T> values, const Shape& shape, Device device = {}) {
+  return detail::from_values(values.data(), values.size(), dtype_of<T>, shape, device);
+}
+
+template <Element T>
+Tensor from_values(std::initializer_list<T> values, const Shape& shape, Device device = {}) {
+  return detail::from_values(values.begin(), values.size(), dtype_of<T>, shape, device);
+}
+
+template <Element T>
+Tensor from_values(const std::vector<T>& values, const Shape& shape, Device device = {}) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return detail::from_values(bytes.data(), bytes.size(), DType::boolean, shape, device);
+  } else {
+    return from_values(std::span<const T>(values), shape, device);
+  }
+}
+
+/// With one axis, on the cpu.
+template <Element T>
+Tensor from_values(std::initializer_list<T> values) {
+  return from_values(values, {static_cast<std::int64_t>(values.size())});
+}
+
+template <Element T>
+Tensor from_values(const std::vector<T>& values) {
+  return from_values(values, {static_cast<std::int64_t>(values.size())});
+}
+
+struct WrapOptions {
+  std::optional<Shape> strides{};  ///< In elements; row-major if absent.
+  std::int64_t offset = 0;         ///< In elements, to the one whose index is all zeros.
+  Device device{};                 ///< Whose memory `data` is a handle to.
+  Deleter deleter{};               ///< Without one, keep the memory alive yourself.
+  bool read_only = false;
+};
+
+/// Uses foreign memory in place. If this throws, the memory is still the caller's.
+TENON_API Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions options = {});
+
+/// The result is read-only.
+TENON_API Tensor wrap(const void* data, const Shape& shape, DType dtype, WrapOptions options = {});
+
+/// Uses the memory of your own container in place, and keeps the container alive.
+TENON_API Tensor wrap(std::shared_ptr<const ITensor> container, Device device = {});
+
+/// Takes over a buffer that has as many elements as `shape`.
+TENON_API Tensor wrap(TensorBuffer&& buffer, const Shape& shape);
+
+/// Joins tensors of one dtype and device whose other extents agree.
+TENON_API Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
+
+}  // namespace tenon

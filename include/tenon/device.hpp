@@ -1,0 +1,91 @@
+// Devices, chosen by name.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/export.hpp"
+#include "tenon/plugin/backend.hpp"
+
+namespace tenon {
+
+namespace detail {
+class DeviceState;
+}
+
+/// Each allocation shares ownership of its resource, so it may outlive every other handle.
+using ResourcePtr = std::shared_ptr<IMemoryResource>;
+
+/// Of a device's built-in resource.
+struct MemoryUsage {
+  std::uint64_t reserved_bytes = 0;  ///< Taken from the backend: in use, or cached.
+  std::uint64_t cached_bytes = 0;
+};
+
+/// A handle that is free to copy. A device stays open until the process ends.
+class TENON_API Device {
+ public:
+  /// The cpu.
+  Device();
+  explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
+
+  /// As "cpu:0".
+  const std::string& name() const noexcept;
+  const std::string& backend() const noexcept;
+  int index() const noexcept;
+  const DeviceProperties& properties() const noexcept;
+
+  /// Whether the device's own kernels copy and convert `dtype`. Any device can store any dtype.
+  bool handles_natively(DType dtype) const noexcept;
+
+  /// Waits for queued work, and throws if any of it failed.
+  void synchronize() const;
+
+  /// Where new tensors are allocated. Built in: a cache, over a limit, over `backend_resource()`.
+  ResourcePtr memory_resource() const;
+
+  /// For later allocations, from any thread. Null restores the built-in resource.
+  void set_memory_resource(ResourcePtr resource) const;
+
+  /// The backend's own allocator, with no cache or limit.
+  ResourcePtr backend_resource() const noexcept;
+
+  /// These four act on the built-in resource. The limit counts reserved bytes.
+  void set_memory_limit(std::uint64_t bytes) const;
+  void set_cache_capacity(std::uint64_t bytes) const;
+  void release_cached() const;
+  MemoryUsage memory_usage() const;
+
+  /// An optional interface of the backend, or null.
+  template <class Interface>
+  Interface* extension() const {
+    return static_cast<Interface*>(
+        interface().extension(Interface::interface_name, Interface::interface_version));
+  }
+
+  IDevice& interface() const noexcept;
+  detail::DeviceState& state() const noexcept { return *state_; }
+
+  friend bool operator==(Device, Device) = default;
+
+ private:
+  detail::DeviceState* state_;
+};
+
+/// `name` is "backend" or "backend:index", in any case, or "auto": the first GPU, else the first
+/// accelerator, else the cpu. A missing device is a `std::runtime_error` that says why.
+TENON_API Device device(std::string_view name);
+
+/// Every device that opens. This starts every backend's driver.
+TENON_API std::vector<Device> devices();
+
+/// Returns the cached memory of every open device to its backend.
+TENON_API void release_cached();
+
+TENON_API std::ostream& operator<<(std::ostream& out, Device device);
+
+}  // namespace tenon

@@ -1,0 +1,122 @@
+// Memory resources that stack on another one. All are thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tenon/device.hpp"
+#include "tenon/export.hpp"
+#include "tenon/plugin/memory.hpp"
+
+namespace tenon {
+
+/// Passes every call upstream. Derive from it to write an adaptor.
+class TENON_API ResourceAdaptor : public IMemoryResource {
+ public:
+  explicit ResourceAdaptor(ResourcePtr upstream);
+  ResourceAdaptor(const ResourceAdaptor&) = delete;
+  ResourceAdaptor& operator=(const ResourceAdaptor&) = delete;
+  virtual ~ResourceAdaptor();
+
+  const ResourcePtr& upstream() const noexcept { return upstream_; }
+
+  const MemoryTraits* traits() const noexcept override { return traits_; }
+  Status allocate(const AllocationRequest* request, Allocation* result,
+                  Message* message) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void label(void* handle, const char* name) noexcept override;
+
+ private:
+  ResourcePtr upstream_;
+  const MemoryTraits* traits_ = nullptr;
+};
+
+struct AllocationStats {
+  std::uint64_t live_bytes = 0;
+  std::uint64_t peak_bytes = 0;
+  std::uint64_t total_bytes = 0;
+  std::uint64_t live_count = 0;
+  std::uint64_t peak_count = 0;
+  std::uint64_t total_count = 0;
+};
+
+struct LiveAllocation {
+  std::string name;  ///< Of the tensor that it was made for; may be empty.
+  std::uint64_t bytes = 0;
+};
+
+struct TrackingOptions {
+  bool log = false;  ///< Logs each allocation and release, whatever the log level.
+};
+
+/// Counts the bytes that are requested of it.
+class TENON_API TrackingResource final : public ResourceAdaptor {
+ public:
+  explicit TrackingResource(ResourcePtr upstream, TrackingOptions options = {});
+  ~TrackingResource() override;
+
+  AllocationStats stats() const;
+
+  /// Largest first.
+  std::vector<LiveAllocation> live() const;
+
+  Status allocate(const AllocationRequest* request, Allocation* result,
+                  Message* message) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void label(void* handle, const char* name) noexcept override;
+
+ private:
+  struct Ledger;
+  std::unique_ptr<Ledger> ledger_;
+  TrackingOptions options_;
+};
+
+/// Reports out-of-memory rather than hold more than a limit.
+class TENON_API LimitResource final : public ResourceAdaptor {
+ public:
+  LimitResource(ResourcePtr upstream, std::uint64_t limit_bytes);
+
+  std::uint64_t used_bytes() const noexcept { return used_; }
+  std::uint64_t limit() const noexcept { return limit_; }
+
+  /// A limit below what is in use only stops new allocations.
+  void set_limit(std::uint64_t bytes) noexcept { limit_ = bytes; }
+
+  Status allocate(const AllocationRequest* request, Allocation* result,
+                  Message* message) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+
+ private:
+  std::atomic<std::uint64_t> used_{0};
+  std::atomic<std::uint64_t> limit_;
+};
+
+/// Keeps freed blocks, up to `capacity_bytes` in all, and hands them out again. When upstream is
+/// out of memory, it releases them and tries once more.
+class TENON_API CachingResource final : public ResourceAdaptor {
+ public:
+  CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes);
+  ~CachingResource() override;
+
+  /// What a request reserves upstream. Above 1 MiB it adds at most 12.5%, and under 2 MiB.
+  static std::uint64_t block_bytes(std::uint64_t bytes) noexcept;
+
+  std::uint64_t cached_bytes() const noexcept;
+  void release_cached() noexcept;
+
+  /// Also releases what is cached.
+  void set_capacity(std::uint64_t bytes) noexcept;
+
+  Status allocate(const AllocationRequest* request, Allocation* result,
+                  Message* message) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+
+ private:
+  struct Pools;
+  std::unique_ptr<Pools> pools_;
+};
+
+}  // namespace tenon
