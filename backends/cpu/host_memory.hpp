@@ -1,0 +1,19 @@
+// The cpu's allocator.
+#pragma once
+
+#include "tenon/plugin/sdk.hpp"
+
+namespace tenon::cpu {
+
+/// Small blocks come from the heap, and large ones straight from the kernel, in huge pages.
+class HostMemory final : public plugin::MemoryResource {
+ public:
+  HostMemory(std::uint32_t cache_line, std::uint32_t simd_bytes);
+
+  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+
+ private:
+  Allocation do_allocate(const AllocationRequest& request) override;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,96 @@
+// Cuts a strided copy into tiles, and chooses how a tile is gathered.
+//
+// A tile is a matrix of units. A unit is a few elements that are neighbours in the destination,
+// often one. Along a row, units are evenly spaced in the destination; the rows follow the source's
+// fastest axes. So both sides of a tile are read and written in long runs.
+#pragma once
+
+#include <cstdint>
+
+#include "simd/kernels.hpp"
+#include "tenon/plugin/transfer.hpp"
+
+namespace tenon::cpu {
+
+/// Steps are in bytes, but a four-bit source's are in elements.
+struct Axis {
+  std::int64_t extent;
+  std::int64_t in;
+  std::int64_t out;
+};
+
+/// Several axes, counted as one. The first is the fastest.
+class AxisGroup {
+ public:
+  std::int64_t count() const { return count_; }
+  int rank() const { return rank_; }
+  const Axis& first() const { return axes_[0]; }
+
+  void append(const Axis& axis) {
+    axes_[rank_++] = axis;
+    count_ *= axis.extent;
+  }
+
+  void clear() {
+    rank_ = 0;
+    count_ = 1;
+  }
+
+  /// The offsets of items [begin, begin + length). `out` may be null.
+  void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const;
+
+ private:
+  int rank_ = 0;
+  std::int64_t count_ = 1;
+  Axis axes_[max_rank];
+};
+
+/// An axis group, cut into blocks. The last one takes a short remainder with it.
+struct Blocks {
+  std::int64_t size = 1;
+  std::int64_t count = 1;
+  std::int64_t total = 1;
+
+  std::int64_t length(std::int64_t block) const {
+    return block + 1 == count ? total - block * size : size;
+  }
+  std::int64_t longest() const { return length(count - 1) > size ? length(count - 1) : size; }
+};
+
+enum class Gather {
+  none,        ///< A row is contiguous in the source.
+  step,        ///< A row is evenly spaced in the source.
+  interleave,  ///< A unit takes one element from each of 2 to 4 planes.
+  transpose,   ///< A column is contiguous in the source.
+  table,       ///< Anything else.
+};
+
+/// The most rows of a tile, and the most columns of one that needs their offsets listed.
+inline constexpr std::int64_t most_listed = 768;
+
+struct Plan {
+  /// `stream` says that the job is larger than the caches.
+  Plan(const CopyJob& job, const LayoutKernels& kernels, bool streams);
+
+  std::int64_t tile_count() const { return outer.count() * row_blocks.count * column_blocks.count; }
+
+  Gather gather = Gather::table;
+  bool stream;
+  bool packed_source;
+  std::int64_t element_bytes;  ///< As gathered: a four-bit element takes a byte.
+  std::int64_t unit = 1;       ///< In elements.
+  std::int64_t plane_step = 0;
+  /// Between columns. 0 if the units are adjacent, which is the only way for four-bit ones.
+  std::int64_t out_gap_step = 0;
+
+  AxisGroup columns;
+  AxisGroup rows;
+  AxisGroup outer;
+  Blocks column_blocks;
+  Blocks row_blocks;
+
+  std::int64_t unit_bytes() const { return unit * element_bytes; }
+  bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
+};
+
+}  // namespace tenon::cpu

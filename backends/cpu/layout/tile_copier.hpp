@@ -1,0 +1,74 @@
+// Gathers, converts and writes the tiles of a plan.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "convert/converter.hpp"
+#include "layout/plan.hpp"
+
+namespace tenon::cpu {
+
+/// What all the threads of a job share.
+struct TileJob {
+  const Plan& plan;
+  const LayoutKernels& kernels;
+  const Byte* in;
+  std::int64_t in_offset;  ///< In the plan's steps.
+  Byte* out;
+  const Converter& direct;    ///< From the source's dtype.
+  const Converter& gathered;  ///< From what a gather gives, which differs for a four-bit source.
+  const Converter* unpack;    ///< Between the two, for a four-bit source.
+};
+
+/// One thread's buffers and offset lists.
+class TileCopier {
+ public:
+  explicit TileCopier(const TileJob& job);
+
+  void copy_tiles(std::int64_t begin, std::int64_t end);
+
+ private:
+  /// Of the pieces in which a row passes through a buffer.
+  static constexpr std::int64_t piece_bytes = 4096;
+  static constexpr std::int64_t small_tile_bytes = 40 << 10;
+
+  void copy_row(std::int64_t in, Byte* out, std::int64_t count);
+  void gather_row(std::int64_t in, Byte* out, std::int64_t count, bool stream) const;
+  void unpack_run(std::int64_t in, Byte* out, std::int64_t count) const;
+
+  void copy_listed_tile(std::int64_t in, Byte* out);
+  void gather_listed_tile(std::int64_t in, Byte* out, const TileOffsets& tile,
+                          std::int64_t out_step);
+
+  /// Converts `count` gathered units into the destination.
+  void write(const Byte* units, Byte* out, std::int64_t count);
+
+  std::int64_t out_bytes(std::int64_t units) const {
+    return plan_.out_gap_step != 0 ? units * plan_.out_gap_step : units * out_unit_bits_ >> 3;
+  }
+
+  const TileJob& job_;
+  const Plan& plan_;
+  const std::int64_t unit_bytes_;
+  const std::int64_t out_unit_bits_;
+  bool gathers_into_destination_;
+  StepKernel step_;
+  RowKernel row_kernel_ = nullptr;
+  std::array<Byte, 16> nibbles_;
+
+  TileOffsets tile_;
+  std::int64_t in_rows_[most_listed];
+  std::int64_t out_rows_[most_listed];
+  std::int64_t in_columns_[most_listed];
+  std::int64_t buffer_rows_[most_listed];
+
+  std::int64_t buffer_bytes_ = 0;
+  Byte* buffer_ = nullptr;
+  std::unique_ptr<Byte[]> large_buffer_;
+  alignas(cache_line) Byte small_buffer_[small_tile_bytes];
+  alignas(cache_line) Byte converted_[4 * piece_bytes];
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,128 @@
+// The cpu backend: one synchronous device.
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "host_memory.hpp"
+#include "layout/copy.hpp"
+#include "machine.hpp"
+#include "tenon/plugin/sdk.hpp"
+#include "thread_pool.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+std::string_view setting(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Decided once, when the device opens.
+struct Settings {
+  explicit Settings(IHost& host) : threads(machine.cpus) {
+    const std::string_view wanted = setting("TENON_CPU_ISA");
+    instructions = choose_instruction_set(wanted);
+    if (!wanted.empty() && wanted != instructions.name) {
+      const std::string used = instructions.name;
+      host.log(LogLevel::warn,
+               ("TENON_CPU_ISA is not an instruction set of this machine; using " + used).c_str());
+    }
+    const std::string_view text = setting("TENON_NUM_THREADS");
+    int asked = 0;
+    if (std::from_chars(text.begin(), text.end(), asked).ptr == text.end() && asked > 0) {
+      threads = std::min(threads, asked);
+    } else if (!text.empty()) {
+      host.log(LogLevel::warn, "TENON_NUM_THREADS is not a positive number, and is ignored");
+    }
+  }
+
+  DeviceProperties properties() const {
+    DeviceProperties properties;
+    properties.kind = DeviceKind::cpu;
+    properties.description = machine.model.c_str();
+    properties.instruction_set = instructions.name;
+    properties.memory_bytes = machine.memory_bytes;
+    properties.native_dtypes = rules::low_bits(dtype_count);
+    properties.compute_units = threads;
+    return properties;
+  }
+
+  Machine machine = inspect_machine();
+  InstructionSet instructions;
+  int threads;
+};
+
+class CpuTransfer final : public plugin::TransferOps {
+ public:
+  CpuTransfer(const Settings& settings, ThreadPool& threads)
+      : engine_(settings.instructions, threads, settings.machine.last_cache_bytes) {}
+
+ private:
+  void do_upload(const ByteJob& job) override {
+    copy_bytes(job.host, static_cast<Byte*>(job.memory) + job.byte_offset, job.bytes);
+  }
+  void do_download(const ByteJob& job) override {
+    copy_bytes(static_cast<Byte*>(job.memory) + job.byte_offset, job.host, job.bytes);
+  }
+  bool try_copy(const CopyJob& job) override {
+    engine_.copy(job);
+    return true;
+  }
+  bool try_fill(const FillJob& job) override {
+    engine_.fill(job);
+    return true;
+  }
+
+  void copy_bytes(void* from, void* to, std::int64_t bytes) {
+    const std::int64_t stride = 1;
+    engine_.copy({.shape = {1, &bytes},
+                  .source = {DType::u8, from, 0, &stride},
+                  .destination = {DType::u8, to, 0, &stride}});
+  }
+
+  CopyEngine engine_;
+};
+
+class CpuDevice final : public plugin::Device {
+ public:
+  explicit CpuDevice(const Settings& settings)
+      : Device(settings.properties()),
+        memory_(settings.machine.cache_line,
+                static_cast<std::uint32_t>(settings.instructions.layout->vector_bytes)),
+        threads_(settings.threads),
+        transfer_(settings, threads_) {}
+
+  IMemoryResource* memory() noexcept override { return &memory_; }
+  ITransferOps* transfer() noexcept override { return &transfer_; }
+
+  void* extension(const char* name, std::uint32_t version) noexcept override {
+    const bool is_pool = name == std::string_view(IParallel::interface_name) &&
+                         version == IParallel::interface_version;
+    return is_pool ? static_cast<IParallel*>(&threads_) : nullptr;
+  }
+
+ private:
+  HostMemory memory_;
+  ThreadPool threads_;
+  CpuTransfer transfer_;
+};
+
+class CpuBackend final : public plugin::Backend {
+ public:
+  using Backend::Backend;
+
+ private:
+  IDevice* do_open_device(std::int32_t /*index*/) override {
+    return new CpuDevice(settings_.emplace(host()));
+  }
+
+  std::optional<Settings> settings_;
+};
+
+}  // namespace
+}  // namespace tenon::cpu
+
+TENON_PLUGIN("cpu", tenon::cpu::CpuBackend)

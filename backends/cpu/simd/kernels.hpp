@@ -1,0 +1,110 @@
+// The kernels that are compiled once for each instruction set. None needs aligned input.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "tenon/plugin/dtype.hpp"
+
+namespace tenon::cpu {
+
+using Byte = std::uint8_t;
+
+inline constexpr std::int64_t cache_line = 64;
+
+/// What tells apart the dtypes that share a kernel.
+struct StageArgs {
+  rules::NumberFormat format{};  ///< Of the side that the kernel does not fix.
+  std::uint64_t low = 0;         ///< Bounds or masks, as bits of the kernel's input type.
+  std::uint64_t high = 0;
+  std::array<Byte, 16> table{};
+};
+
+/// Writes `bytes`, a multiple of the vector size. With `stream`, the stores bypass the cache and
+/// `out` must be aligned to a vector.
+using StageKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, const StageArgs& args,
+                             bool stream);
+
+using ByDType = std::array<StageKernel, dtype_count>;
+
+/// Indexed by log2 of a size in bytes.
+template <class Kernel>
+using BySize = std::array<Kernel, 4>;
+
+/// The steps that conversions are made of. An entry is null where no step is needed or offered.
+struct ConvertKernels {
+  ByDType to_f32{};
+  /// For sources that f32 cannot hold: rounds to odd, so that narrowing the result rounds only
+  /// once.
+  ByDType to_odd_f32{};
+  ByDType to_f64{};
+  /// Those to integers clamp to `low` and `high`. A four-bit result takes a byte.
+  ByDType from_f32{};
+  ByDType from_f64{};
+  StageKernel f16_to_bf16 = nullptr;
+  StageKernel bf16_to_f16 = nullptr;
+  BySize<ByDType> resize_integer{};  ///< [new size][source]
+  ByDType clamp_integer{};
+  BySize<StageKernel> replace_infinity{};  ///< With the largest finite value of `format`.
+  BySize<StageKernel> to_bool{};           ///< `(code & low) | high` is not zero.
+  StageKernel f64_to_c128 = nullptr;
+  StageKernel unpack_nibbles = nullptr;  ///< Through `table`.
+  StageKernel pack_nibbles = nullptr;
+};
+
+/// Offsets, in bytes, of the rows and columns of a tile.
+struct TileOffsets {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  const std::int64_t* in_rows = nullptr;
+  const std::int64_t* in_columns = nullptr;
+  const std::int64_t* out_rows = nullptr;
+};
+
+/// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.
+using TileKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t unit,
+                            std::int64_t out_step);
+
+/// Moves `count` pieces of `unit` bytes, one at a time.
+using StepKernel = void (*)(const Byte* in, std::int64_t in_step, Byte* out, std::int64_t out_step,
+                            std::int64_t count, std::int64_t unit);
+
+/// As a `StageKernel`, for one element size and input step.
+using RowKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, bool stream);
+
+/// Merges planes that are `plane_step` bytes apart. `count`, of each, fills at least a vector.
+using InterleaveKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out,
+                                  std::int64_t count);
+
+/// Only the first two are there for every instruction set.
+struct LayoutKernels {
+  StepKernel (*step_kernel)(std::int64_t unit) = nullptr;
+  TileKernel (*gather_kernel)(std::int64_t unit) = nullptr;
+
+  std::int64_t vector_bytes = 0;
+  RowKernel copy = nullptr;
+  /// [input step in elements + 1]. Steps 2 to 4 read up to where one more element would be.
+  std::array<BySize<RowKernel>, 6> gather_row{};
+  std::array<BySize<InterleaveKernel>, 3> interleave{};  ///< [planes - 2]
+  /// For tiles whose input rows are adjacent and that are at least 16 bytes each way.
+  BySize<TileKernel> transpose{};
+};
+
+struct InstructionSet {
+  const char* name = "scalar";
+  const ConvertKernels* convert = nullptr;  ///< Null for scalar.
+  const LayoutKernels* layout = nullptr;
+};
+
+/// For one of Highway's target bits.
+const ConvertKernels* convert_kernels(std::int64_t target);
+const LayoutKernels* layout_kernels(std::int64_t target);
+
+/// The one called `name` if this machine runs it, and else the best that it does.
+InstructionSet choose_instruction_set(std::string_view name);
+
+/// Orders earlier streaming stores before later stores.
+void finish_streaming();
+
+}  // namespace tenon::cpu
