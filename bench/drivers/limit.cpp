@@ -1,0 +1,191 @@
+// The limit: plain loops that move a job's bytes and do nothing else. They share no code with
+// Tenon, not even its threads. Variant `v` is store method `v / 2`, on all threads if `v` is odd.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <stdexcept>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "driver.hpp"
+
+namespace bench {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+enum class Method { ordinary_stores, streaming_stores, c_library };
+
+constexpr std::int64_t line_bytes = 64;
+constexpr int max_ratio = 32;
+
+/// Reads and writes whole cache lines.
+using Loop = void (*)(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps);
+
+/// Each step reads `Reads` lines and writes `Writes`. What is read is stored, so no load is
+/// dropped.
+template <bool Streaming, int Reads, int Writes>
+void move_lines(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps) {
+  const hn::CappedTag<std::uint8_t, line_bytes> tag;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(tag));
+  const std::int64_t count = steps * line_bytes / lanes;
+  // A value that the compiler cannot know, or it would call memset.
+  const auto filler = hn::Iota(tag, static_cast<std::uint8_t>(steps));
+#pragma GCC unroll 4
+  for (std::int64_t step = 0; step < count; ++step) {
+    auto value = filler;
+    for (int i = 0; i < Reads; ++i, from += lanes) value = hn::Xor(value, hn::Load(tag, from));
+    for (int i = 0; i < Writes; ++i, to += lanes) {
+      if constexpr (Streaming) {
+        hn::Stream(value, tag, to);
+      } else {
+        hn::Store(value, tag, to);
+      }
+    }
+  }
+}
+
+/// One of the two counts is 1, and the other a power of two or, for `reads`, 0.
+template <bool Streaming, int Ratio = max_ratio>
+Loop loop_for(std::int64_t reads, std::int64_t writes) {
+  if (reads == Ratio && writes == 1) return move_lines<Streaming, Ratio, 1>;
+  if (reads == 1 && writes == Ratio) return move_lines<Streaming, 1, Ratio>;
+  if constexpr (Ratio > 1) return loop_for<Streaming, Ratio / 2>(reads, writes);
+  return move_lines<Streaming, 0, 1>;
+}
+
+void copy_lines(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps) {
+  std::memcpy(to, from, steps * line_bytes);
+}
+
+void set_lines(const std::uint8_t* /*from*/, std::uint8_t* to, std::int64_t steps) {
+  std::memset(to, 1, steps * line_bytes);
+}
+
+/// One thread's part of a job, as passes of fixed ratios that add up to its numbers of lines.
+class Share {
+ public:
+  Share(const Job& job, Method method, std::int64_t part, std::int64_t parts) : method_(method) {
+    const auto boundary = [&](const View& view, std::int64_t index) {
+      return (view.touched_bytes + line_bytes - 1) / line_bytes * index / parts;
+    };
+    from_ = static_cast<std::uint8_t*>(job.source.buffer) + boundary(job.source, part) * line_bytes;
+    to_ = static_cast<std::uint8_t*>(job.destination.buffer) +
+          boundary(job.destination, part) * line_bytes;
+    plan(boundary(job.source, part + 1) - boundary(job.source, part),
+         boundary(job.destination, part + 1) - boundary(job.destination, part));
+  }
+
+  void run() const {
+    for (const Pass& pass : passes_) pass.loop(pass.from, pass.to, pass.steps);
+    if (method_ == Method::streaming_stores) hwy::FlushStream();
+  }
+
+ private:
+  struct Pass {
+    Loop loop;
+    const std::uint8_t* from;
+    std::uint8_t* to;
+    std::int64_t steps;
+  };
+
+  /// Mixes the two powers of two around the true ratio. Fewer than `max_ratio` reads may be left.
+  void plan(std::int64_t reads, std::int64_t writes) {
+    if (method_ == Method::c_library) {
+      if (reads != 0 && reads != writes) throw std::invalid_argument("neither memcpy nor memset");
+      passes_.push_back({reads == 0 ? set_lines : copy_lines, from_, to_, writes});
+      return;
+    }
+    if (reads > writes * max_ratio) throw std::invalid_argument("too many reads for each write");
+    const auto [fewer, more] = std::minmax(reads, writes);
+    if (fewer > 0) {
+      const auto floor = std::bit_floor(static_cast<std::uint64_t>(more / fewer));
+      const auto low = std::min<std::int64_t>(static_cast<std::int64_t>(floor), max_ratio / 2);
+      const std::int64_t at_high = std::min(fewer, more / low - fewer);
+      for (const auto& [ratio, steps] : {std::pair{low, fewer - at_high}, {2 * low, at_high}}) {
+        add(reads > writes ? ratio : 1, reads > writes ? 1 : ratio, steps);
+      }
+    }
+    add(0, 1, writes - written_);
+  }
+
+  void add(std::int64_t reads, std::int64_t writes, std::int64_t steps) {
+    if (steps == 0) return;
+    const Loop loop = method_ == Method::streaming_stores ? loop_for<true>(reads, writes)
+                                                          : loop_for<false>(reads, writes);
+    passes_.push_back({loop, from_ + read_ * line_bytes, to_ + written_ * line_bytes, steps});
+    read_ += reads * steps;
+    written_ += writes * steps;
+  }
+
+  Method method_;
+  const std::uint8_t* from_;
+  std::uint8_t* to_;
+  std::int64_t read_ = 0;
+  std::int64_t written_ = 0;
+  std::vector<Pass> passes_;
+};
+
+/// Each call is a fork and a join between threads that spin, which no thread pool can beat.
+double seconds_on_threads(const std::vector<Share>& shares, std::int64_t calls) {
+  alignas(2 * line_bytes) std::atomic<std::int64_t> started{0};
+  alignas(2 * line_bytes) std::atomic<std::int64_t> finished{0};
+  const auto wait_for = [](const std::atomic<std::int64_t>& counter, std::int64_t count) {
+    while (counter.load(std::memory_order_acquire) < count) {
+    }
+  };
+  std::vector<std::jthread> workers;
+  for (std::size_t part = 1; part < shares.size(); ++part) {
+    workers.emplace_back([&, part] {
+      for (std::int64_t call = 1; call <= calls + 1; ++call) {
+        wait_for(started, call);
+        shares[part].run();
+        finished.fetch_add(1, std::memory_order_release);
+      }
+    });
+  }
+  std::int64_t call = 0;
+  const auto fork_and_join = [&] {
+    started.store(++call, std::memory_order_release);
+    shares[0].run();
+    wait_for(finished, call * static_cast<std::int64_t>(workers.size()));
+  };
+  fork_and_join();  // Not timed: the threads are still starting.
+  return seconds_for(calls, fork_and_join);
+}
+
+Task prepare_calloc(std::int64_t bytes, bool touch) {
+  return repeating([=] {
+    void* volatile memory = std::calloc(bytes, 1);
+    if (memory == nullptr) throw std::bad_alloc();
+    if (touch) touch_pages(memory, bytes);
+    std::free(memory);
+  });
+}
+
+}  // namespace
+
+Task prepare(const Job& job) {
+  const std::string_view operation = job.operation;
+  if (operation == "zeros" || operation == "touched_zeros") {
+    return prepare_calloc(job.destination.touched_bytes, operation == "touched_zeros");
+  }
+  const auto method = static_cast<Method>(job.variant / 2);
+  if (job.variant % 2 == 0) {
+    return repeating([share = Share(job, method, 0, 1)] { share.run(); });
+  }
+  std::vector<Share> shares;
+  for (std::int64_t part = 0; part < job.threads; ++part) {
+    shares.emplace_back(job, method, part, job.threads);
+  }
+  return {[shares](std::int64_t calls) { return seconds_on_threads(shares, calls); }};
+}
+
+}  // namespace bench

@@ -1,0 +1,154 @@
+// Tenon, through its public API, on any device.
+#include "tenon/tenon.hpp"
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "driver.hpp"
+
+namespace bench {
+namespace {
+
+using tenon::Device;
+using tenon::DType;
+using tenon::Shape;
+using tenon::Tensor;
+
+/// On the cpu it is the host buffer itself; elsewhere, a copy of it.
+struct Operand {
+  Operand(const View& layout, Device device)
+      : host(tenon::wrap(layout.buffer, {layout.buffer_elements},
+                         tenon::parse_dtype(layout.dtype))) {
+    void* handle = layout.buffer;
+    tenon::WrapOptions options{.device = device};
+    if (device != host.device()) {
+      const auto memory =
+          std::make_shared<tenon::TensorBuffer>(layout.buffer_elements, host.dtype(), device);
+      handle = memory->data();
+      options.deleter = [memory](void*) {};
+    }
+    whole = tenon::wrap(handle, host.shape(), host.dtype(), options);
+    options.strides = layout.strides();
+    options.offset = layout.offset;
+    view = tenon::wrap(handle, layout.shape(), host.dtype(), options);
+    upload();
+  }
+
+  void upload() const {
+    if (whole.device() != host.device()) tenon::copy(host, whole);
+  }
+  void download() const {
+    if (whole.device() != host.device()) tenon::copy(whole, host);
+  }
+
+  Tensor host;
+  Tensor whole;
+  Tensor view;
+};
+
+template <class Call>
+double seconds_on(Device device, std::int64_t calls, const Call& call) {
+  device.synchronize();
+  return seconds_for(1, [&] {
+    for (std::int64_t i = 0; i < calls; ++i) call();
+    device.synchronize();
+  });
+}
+
+template <class Call>
+Task repeating_on(Device device, Call call) {
+  return {[=](std::int64_t calls) { return seconds_on(device, calls, call); }};
+}
+
+template <class Call>
+Task writing(const Operand& destination, Call call) {
+  Task task = repeating_on(destination.view.device(), call);
+  task.deliver = [destination, time = task.time] {
+    destination.upload();
+    const double seconds = time(1);
+    destination.download();
+    return seconds;
+  };
+  return task;
+}
+
+template <class Call>
+Task returning(const Operand& destination, Call call) {
+  const Device device = destination.view.device();
+  Task task = repeating_on(device, call);
+  task.deliver = [=] {
+    Tensor result;
+    const double seconds = seconds_on(device, 1, [&] { result = call(); });
+    tenon::copy(result.view({-1}), destination.host);
+    return seconds;
+  };
+  return task;
+}
+
+Task prepare_copy(const Job& job, const Tensor& source, const Operand& destination) {
+  const DType dtype = destination.view.dtype();
+  if (!job.fresh) {
+    return writing(destination, [source, to = destination.view] { tenon::copy(source, to); });
+  }
+  if (dtype == source.dtype()) return returning(destination, [=] { return source.clone(); });
+  return returning(destination, [=] { return source.to(dtype); });
+}
+
+Task prepare_cat(const Tensor& source, std::int64_t axis, const Operand& destination) {
+  std::vector<Tensor> pieces(source.size(axis));
+  for (std::int64_t i = 0; i < source.size(axis); ++i) pieces[i] = source.select(axis, i);
+  return returning(destination, [=] { return tenon::cat(pieces, axis); });
+}
+
+}  // namespace
+
+Task prepare(const Job& job) {
+  const std::string_view operation = job.operation;
+  const Device device = tenon::device(job.device);
+  const Shape shape = job.destination.shape();
+  const DType dtype = tenon::parse_dtype(job.destination.dtype);
+  const std::int64_t bytes = job.destination.touched_bytes;
+
+  const auto empty = [=] { tenon::empty(shape, dtype, device); };
+  if (operation == "empty") return repeating_on(device, empty);
+  if (operation == "empty_twice") return on_two_threads(repeating_on(device, empty));
+  if (operation == "zeros") return repeating([=] { tenon::zeros(shape, dtype); });
+  if (operation == "touched_zeros") {
+    return repeating(
+        [=] { touch_pages(tenon::zeros(shape, dtype).mutable_bytes().data(), bytes); });
+  }
+
+  const Operand destination(job.destination, device);
+  if (operation == "view") return repeating([of = destination.view] { of.view({-1}); });
+  if (operation == "fill") {
+    const tenon::Scalar value = job.value;
+    if (job.fresh) {
+      return returning(destination, [=] { return tenon::full(shape, value, dtype, device); });
+    }
+    return writing(destination, [value, to = destination.view] { tenon::fill(to, value); });
+  }
+
+  const Tensor source = Operand(job.source, device).view;
+  if (operation == "copy") return prepare_copy(job, source, destination);
+  if (operation == "cat") return prepare_cat(source, job.axis, destination);
+  throw std::invalid_argument("no such operation: " + std::string(operation));
+}
+
+}  // namespace bench
+
+/// The full name, the description and the compute units, with tabs between; or else an error.
+extern "C" [[gnu::visibility("default")]] const char* bench_describe_device(const char* name) {
+  static std::string text;
+  try {
+    const tenon::Device device = tenon::device(name);
+    const tenon::DeviceProperties& properties = device.properties();
+    text = device.name() + '\t' + properties.description + " (" + properties.instruction_set +
+           ")\t" + std::to_string(properties.compute_units);
+  } catch (const std::exception& error) {
+    text = error.what();
+  }
+  return text.c_str();
+}

@@ -1,0 +1,122 @@
+"""The command line."""
+
+import argparse
+import random
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from . import bandwidth, calls, cases, footprint, report, rig
+from .drivers import DeclinedError
+from .results import Results
+
+COSTS = calls.MEASURES | footprint.MEASURES
+
+
+def _sizes(text: str) -> list[str]:
+    sizes = text.upper().split(",")
+    if not set(sizes) <= set(cases.SIZES):
+        raise argparse.ArgumentTypeError(f"the sizes are {','.join(cases.SIZES)}")
+    return sizes
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError("must be a whole number above 0")
+    return int(text)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench/run", description="Times Tenon beside its peers and the limit of the memory."
+    )
+    add = parser.add_argument
+    add("--device", default="cpu", metavar="NAME", help="where Tenon runs (cpu)")
+    add("--filter", type=_pattern, default="", metavar="REGEX", help="only names that contain it")
+    add("--sizes", type=_sizes, help=f"some of {','.join(cases.SIZES)}; leaves out the costs")
+    add("--all-pairs", action="store_true", help="convert between every two dtypes")
+    add("--seed", type=_positive, default=random.randrange(1, 10**6), help="for shapes and data")
+    add("--rounds", type=_positive, default=7, help="turns for each contender (7)")
+    add("--sample-ms", type=_positive, default=3, metavar="MS", help="timed in each turn (3)")
+    add("--no-peers", action="store_true", help="only Tenon and the limit")
+    add("--no-build", action="store_true", help="use what is built")
+    add("--list", action="store_true", help="print the names, and time nothing")
+    add(
+        "--json",
+        type=Path,
+        default=rig.ROOT / "build" / "bench.json",
+        metavar="FILE",
+        help="where to save the results (build/bench.json)",
+    )
+    add("--load", type=Path, metavar="FILE", help="report saved results, and time nothing")
+    add("--chart", type=Path, metavar="FILE", help="draw the chart, as .svg or .png")
+    return parser.parse_args()
+
+
+def _progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+
+
+def _measure(options: argparse.Namespace, recipes: list[cases.Recipe], costs: list[str]) -> Results:
+    if not options.no_build:
+        rig.build()
+    print(f"seed {options.seed}", file=sys.stderr)
+    bench = rig.Rig(
+        options.device, options.seed, not options.no_peers, options.rounds, options.sample_ms / 1e3
+    )
+    results = Results({"Command": shlex.join(["bench/run", *sys.argv[1:]]), **bench.describe()})
+    sizes = options.sizes or cases.SIZES
+    chosen = [recipe.at(size, options.seed) for size in sizes for recipe in recipes]
+    for number, case in enumerate(chosen, start=1):
+        _progress(f"{number}/{len(chosen)} {case.name} {case.size}")
+        results.bandwidths.append(bandwidth.measure(bench, case))
+    for name in costs:
+        _progress(name)
+        results.costs += COSTS[name](name, bench)
+    _progress("")
+    return results
+
+
+def main() -> None:
+    options = _parse_arguments()
+    recipes = [
+        each for each in cases.recipes(options.all_pairs) if options.filter.search(each.name)
+    ]
+    costs = [] if options.sizes else [name for name in COSTS if options.filter.search(name)]
+    if not recipes and not costs:
+        sys.exit(f"bench/run: no name contains {options.filter.pattern!r}; see --list")
+    if options.list:
+        print(*(recipe.name for recipe in recipes), *costs, sep="\n")
+        return
+    if options.load:
+        results = Results.load(options.load)
+    else:
+        results = _measure(options, recipes, costs)
+        results.save(options.json)
+    print(report.markdown(results))
+    if options.chart:
+        from . import chart  # Matplotlib takes a second to import.
+
+        chart.draw(results, options.chart)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (
+        DeclinedError,
+        bandwidth.WrongResultError,
+        subprocess.CalledProcessError,
+        OSError,
+    ) as failure:
+        sys.exit(f"bench/run: {failure}")

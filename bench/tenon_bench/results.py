@@ -1,0 +1,101 @@
+"""What a run measured, and the rule that judges it."""
+
+import json
+import statistics
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+TENON, LIMIT = "Tenon", "limit"
+PEERS = PYTORCH, NUMPY, ONEDNN = "PyTorch", "NumPy", "oneDNN"
+PEER_TARGET = 2.0
+LIMIT_TARGET = 0.9
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    name: str
+    size: str
+    shape: list[int]
+    source_strides: list[int]
+    destination_strides: list[int]
+    moved_bytes: int
+    samples: dict[str, list[float]]  # Seconds a call, by contender.
+    limit_variant: str
+    absent: dict[str, str]  # Why a peer has no samples.
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("/")[0]
+
+    def rate(self, contender: str) -> float | None:
+        """GB/s, read plus written."""
+        return self._rate(contender) if contender in self.samples else None
+
+    def _rate(self, contender: str) -> float:
+        return self.moved_bytes / statistics.median(self.samples[contender]) / 1e9
+
+    @property
+    def speedup(self) -> float | None:
+        """Over the fastest peer."""
+        rates = [self._rate(peer) for peer in PEERS if peer in self.samples]
+        return self._rate(TENON) / max(rates) if rates else None
+
+    @property
+    def share_of_limit(self) -> float:
+        return self._rate(TENON) / self._rate(LIMIT)
+
+    @property
+    def margin(self) -> float:
+        """At least 1 if the case meets the rule: either target, and no peer is faster."""
+        by_limit = self.share_of_limit / LIMIT_TARGET
+        if self.speedup is None:
+            return by_limit
+        return min(self.speedup, max(self.speedup / PEER_TARGET, by_limit))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Less is better. The target is a least `peer / tenon`, or a most for Tenon, or neither."""
+
+    name: str
+    unit: str  # "s" or "B".
+    tenon: float
+    peer_name: str = ""
+    peer: float | None = None
+    least_ratio: float | None = None
+    most: float | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        return None if self.peer is None else self.peer / self.tenon
+
+    @property
+    def passes(self) -> bool | None:
+        if self.most is not None:
+            return self.tenon < self.most
+        if self.ratio is None or self.least_ratio is None:
+            return None
+        return self.ratio >= self.least_ratio
+
+
+@dataclass
+class Results:
+    setup: dict[str, str]
+    bandwidths: list[Bandwidth] = field(default_factory=list)
+    costs: list[Cost] = field(default_factory=list)
+
+    def save(self, file: Path) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(asdict(self)) + "\n")
+
+    @staticmethod
+    def load(file: Path) -> "Results":
+        saved = json.loads(file.read_text())
+        bandwidths = [Bandwidth(**each) for each in saved["bandwidths"]]
+        return Results(saved["setup"], bandwidths, [Cost(**each) for each in saved["costs"]])
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.geometric_mean(known) if known else None
