@@ -1,14 +1,25 @@
 cmake_minimum_required(VERSION 3.25)
 project(tenon VERSION 0.1.0 DESCRIPTION "A small tensor runtime with plugin backends" LANGUAGES CXX)
 
-option(TENON_BUILD_TOOLS "Build the tenon command" ON)
-option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(tests_by_default OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED TENON_BUILD_TESTS)
+  find_package(Catch2 QUIET)
+  if(Catch2_FOUND)
+    set(tests_by_default ON)
+  else()
+    message(STATUS "Catch2 was not found, so the tests and tenon-conformance are left out")
+  endif()
+endif()
+
+option(TENON_BUILD_TOOLS "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_TESTS "Build the tests and tenon-conformance" ${tests_by_default})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCH "Define the benchmark's targets, which bench/run builds" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat compiler warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 include(cmake/build_settings.cmake)
+include(cmake/products.cmake)
 include(cmake/tenon_add_backend.cmake)
 
 add_library(tenon_plugin INTERFACE)
@@ -21,6 +32,7 @@ target_include_directories(tenon_plugin INTERFACE
 
 add_subdirectory(core)
 add_subdirectory(backends/cpu)
+tenon_bundle_backend(cpu)
 add_subdirectory(io)
 if(TENON_BUILD_TOOLS)
   add_subdirectory(tools)
@@ -34,4 +46,7 @@ endif()
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  tenon_install_program(tenon-conformance)
 endif()
+
+include(cmake/package.cmake)

@@ -3,6 +3,8 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
+# A parent project that names no build type still gets fast kernels.
+add_compile_options($<$<CONFIG:>:-O3>)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
@@ -18,6 +20,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # The build tree has the installed layout, so the core finds its plugins in both the same way.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Dependencies outside the system's folders are still found after installation.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 if(TENON_WERROR)
@@ -30,18 +34,3 @@ if(TENON_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TENON_SANITIZE})
 endif()
-
-# Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols.
-function(tenon_public_library target name)
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/library_exports.map)
-  add_library(tenon::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${name}
-    VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-    INSTALL_RPATH $ORIGIN
-    LINK_DEPENDS ${exports})
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
-  target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
-endfunction()

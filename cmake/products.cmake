@@ -1,0 +1,33 @@
+# What Tenon ships: libraries, backends and programs. Each finds the others by a relative path, so
+# an installed prefix can be moved.
+
+# Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols.
+function(tenon_public_library target name)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/library_exports.map)
+  add_library(tenon::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN
+    LINK_DEPENDS ${exports})
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
+  install(TARGETS ${target} EXPORT tenon)
+endfunction()
+
+# Puts the plugin tenon-`name` where the core looks, in the build tree and when installed.
+function(tenon_bundle_backend name)
+  set_target_properties(tenon-${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tenon_core>/tenon/backends)
+  # Nothing links a plugin, so building only a program would otherwise leave it out.
+  add_dependencies(tenon_core tenon-${name})
+  install(TARGETS tenon-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon/backends)
+endfunction()
+
+function(tenon_install_program target)
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+  install(TARGETS ${target})
+endfunction()
