@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# The set-up that the other scripts share. Sourcing it changes nothing on the machine.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+
+# Debian's names for what building and testing need.
+library_packages=(
+  libboost-dev libfmt-dev libspdlog-dev # core
+  libhwy-dev libtbb-dev                 # cpu backend
+  nlohmann-json3-dev libcli11-dev       # io, tools
+  catch2                                # tests
+)
+# shellcheck disable=SC2034 # The scripts use it.
+build_packages=(g++ cmake ninja-build "${library_packages[@]}")
+
+say() { printf '%s\n' "$*" >&2; }
+
+# Installs whichever of the given Debian packages are missing.
+install_packages() {
+  [[ -z ${TENON_NO_INSTALL:-} ]] || return 0
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    say "This system has no apt, so nothing is installed. Tenon needs (Debian's names): $*"
+    return 0
+  fi
+
+  local package missing=()
+  for package; do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+      grep -x installed >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  if ((EUID == 0)); then
+    say "Installing with apt-get: ${missing[*]}"
+  elif command -v sudo >/dev/null; then
+    say "Installing with sudo apt-get: ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  else
+    say "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
+    say "If you have them from elsewhere, set TENON_NO_INSTALL=1."
+    return 1
+  fi
+  "${apt[@]}" update >&2 || say "Some package lists were not updated; trying those at hand."
+  "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}" >&2
+}
+
+# build PRESET [TARGET...]: builds in build/PRESET, on all cores. Standard output stays free for
+# the program that runs next.
+build() {
+  local preset=$1
+  shift
+  cmake -S "$root" --preset "$preset" --log-level=WARNING >/dev/null
+  cmake --build "$root/build/$preset" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
