@@ -1,0 +1,46 @@
+// Errors that start with the name of the file.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "tenon/text.hpp"
+
+namespace tenon::io {
+
+/// A path as messages show it: bare, unless something in it needs escaping.
+inline std::string label_of(const std::string& path) {
+  std::string quoted = quote(path);
+  return !path.empty() && quoted.size() == path.size() + 2 ? path : quoted;
+}
+
+template <class Error = std::runtime_error, class... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view label,
+                                                 fmt::format_string<Args...> format,
+                                                 Args&&... args) {
+  throw Error(fmt::format("{}: {}", label, fmt::format(format, std::forward<Args>(args)...)));
+}
+
+[[noreturn]] inline void fail_with_errno(std::string_view label, std::string_view action) {
+  const int code = errno;
+  throw std::system_error(code, std::generic_category(),
+                          fmt::format("{}: cannot {}", label, action));
+}
+
+[[noreturn]] inline void fail_missing_tensor(std::string_view label, std::string_view name) {
+  fail<std::invalid_argument>(label, "there is no tensor named {}", quote(name));
+}
+
+[[noreturn]] inline void fail_unknown_dtype(std::string_view label, std::string_view name,
+                                            std::string_view stored_dtype) {
+  fail<std::invalid_argument>(label, "tensor {} has dtype {}, whose values Tenon cannot read",
+                              quote(name), quote(stored_dtype));
+}
+
+}  // namespace tenon::io

@@ -1,0 +1,119 @@
+#include "storage/atomic_file.hpp"
+
+#include <fcntl.h>
+
+#include <cstdio>
+#include <random>
+#include <tuple>
+
+#include "errors.hpp"
+
+namespace tenon::io {
+namespace {
+
+constexpr std::uint64_t write_back_bytes = 8 << 20;
+
+std::string random_name() {
+  std::random_device random;
+  return fmt::format(".tenon-{:08x}{:08x}.tmp", random(), random());
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(const std::filesystem::path& path, Draft draft)
+    : label_(label_of(path)), name_(path.filename()) {
+  inspect_target(path);
+  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  if (!folder_.reset(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))) {
+    fail_with_errno(label_, "open its folder");
+  }
+  // The kernel applies the umask to a new file. A replacement is private until it is complete.
+  const mode_t mode = replaced_ ? 0600 : 0666;
+  if (draft == Draft::unnamed && open_unnamed(mode)) return;
+  draft_name_ = random_name();
+  if (!file_.reset(::openat(folder_.get(), draft_name_.c_str(),
+                            O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode))) {
+    fail_with_errno(label_, "create a file in its folder");
+  }
+}
+
+AtomicFile::~AtomicFile() {
+  if (!draft_name_.empty()) ::unlinkat(folder_.get(), draft_name_.c_str(), 0);
+}
+
+void AtomicFile::inspect_target(const std::filesystem::path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) {
+    if (errno != ENOENT || name_.empty()) fail_with_errno(label_, "write");
+    return;
+  }
+  if (S_ISDIR(status.st_mode)) fail(label_, "is a directory; name a file in it");
+  std::error_code not_a_link;
+  const std::string link = std::filesystem::read_symlink(path, not_a_link);
+  // /dev/stdout is a link into /proc, and looks regular when the output is redirected to a file.
+  if (!S_ISREG(status.st_mode) || link.starts_with("/proc/")) {
+    fail(label_, "is a pipe or a device, not a regular file");
+  }
+  // A rename would get round the protection.
+  if (link.empty() && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
+    fail_with_errno(label_, "replace");
+  }
+  replaced_ = status;
+}
+
+bool AtomicFile::open_unnamed(mode_t mode) {
+  return file_.reset(::openat(folder_.get(), ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)) &&
+         ::access(descriptor_path().c_str(), F_OK) == 0;
+}
+
+std::string AtomicFile::descriptor_path() const {
+  return fmt::format("/proc/self/fd/{}", file_.get());
+}
+
+void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  const std::uint64_t first_window = offset / write_back_bytes;
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno(label_, "write");
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+  // Starts the disk on each finished window, so that `commit` has little left to wait for. This is
+  // only a hint: a failure comes up again in fsync.
+  if (const std::uint64_t windows = offset / write_back_bytes - first_window; windows > 0) {
+    ::sync_file_range(file_.get(), static_cast<off_t>(first_window * write_back_bytes),
+                      static_cast<off_t>(windows * write_back_bytes), SYNC_FILE_RANGE_WRITE);
+  }
+}
+
+void AtomicFile::inherit_permissions() const {
+  if (!replaced_) return;
+  // Only a member may set the group, and only root the owner. Some file systems have no modes.
+  std::ignore = ::fchown(file_.get(), static_cast<uid_t>(-1), replaced_->st_gid);
+  ::fchmod(file_.get(), replaced_->st_mode & 0777);
+  std::ignore = ::fchown(file_.get(), replaced_->st_uid, static_cast<gid_t>(-1));
+}
+
+void AtomicFile::commit() {
+  inherit_permissions();
+  if (::fsync(file_.get()) != 0) fail_with_errno(label_, "write");
+  if (draft_name_.empty()) {
+    // A link cannot replace a file, so the draft needs a name to be renamed from.
+    std::string name = random_name();
+    if (::linkat(AT_FDCWD, descriptor_path().c_str(), folder_.get(), name.c_str(),
+                 AT_SYMLINK_FOLLOW) != 0) {
+      fail_with_errno(label_, "create a file in its folder");
+    }
+    draft_name_ = std::move(name);
+  }
+  if (::renameat(folder_.get(), draft_name_.c_str(), folder_.get(), name_.c_str()) != 0) {
+    fail_with_errno(label_, "replace");
+  }
+  draft_name_.clear();
+  // EINVAL: this file system has no way to sync a folder.
+  if (::fsync(folder_.get()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");
+}
+
+}  // namespace tenon::io

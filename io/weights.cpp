@@ -1,0 +1,32 @@
+#include "errors.hpp"
+#include "tenon/io.hpp"
+
+namespace tenon {
+
+Weights::Weights(std::initializer_list<std::pair<std::string, Tensor>> tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensors_.emplace(name, tensor).second) {
+      io::fail<std::invalid_argument>("weights", "tensor {} is listed twice", quote(name));
+    }
+  }
+}
+
+const Tensor& Weights::at(std::string_view name) const {
+  if (const auto found = tensors_.find(name); found != tensors_.end()) return found->second;
+  if (const auto found = opaque_.find(name); found != opaque_.end()) {
+    io::fail_unknown_dtype("weights", name, found->second.stored_dtype);
+  }
+  io::fail_missing_tensor("weights", name);
+}
+
+void Weights::set(std::string name, Tensor tensor) {
+  const auto item = tensors_.insert_or_assign(std::move(name), std::move(tensor)).first;
+  opaque_.erase(item->first);
+}
+
+bool Weights::erase(const std::string& name) {
+  // `name` may be the key itself, so it must not be used once that is gone.
+  return tensors_.erase(name) != 0 || opaque_.erase(name) != 0;
+}
+
+}  // namespace tenon

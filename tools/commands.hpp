@@ -1,0 +1,25 @@
+// The subcommands. Each prints its result on standard output, or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tenon::cli {
+
+void list_devices(bool as_json);
+
+void inspect(const std::string& file, bool as_json);
+
+struct ConvertArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::string> dtype;
+  std::vector<std::string> keep;
+  std::string device = "cpu";
+  bool allow_overflow = false;
+};
+
+void convert(const ConvertArguments& arguments);
+
+}  // namespace tenon::cli
