@@ -144,7 +144,8 @@ double seconds_on_threads(const std::vector<Share>& shares, std::int64_t calls) 
   std::vector<std::jthread> workers;
   for (std::size_t part = 1; part < shares.size(); ++part) {
     workers.emplace_back([&, part] {
-      for (std::int64_t call = 1; call <= calls + 1; ++call) {
+      finished.fetch_add(1);
+      for (std::int64_t call = 1; call <= calls; ++call) {
         wait_for(started, call);
         shares[part].run();
         finished.fetch_add(1, std::memory_order_release);
@@ -152,13 +153,13 @@ double seconds_on_threads(const std::vector<Share>& shares, std::int64_t calls) 
     });
   }
   std::int64_t call = 0;
-  const auto fork_and_join = [&] {
+  const auto join = [&] { wait_for(finished, (call + 1) * std::ssize(workers)); };
+  join();  // Each worker reports once when it has started.
+  return seconds_for(calls, [&] {
     started.store(++call, std::memory_order_release);
     shares[0].run();
-    wait_for(finished, call * static_cast<std::int64_t>(workers.size()));
-  };
-  fork_and_join();  // Not timed: the threads are still starting.
-  return seconds_for(calls, fork_and_join);
+    join();
+  });
 }
 
 Task prepare_calloc(std::int64_t bytes, bool touch) {
