@@ -27,6 +27,7 @@ function(tenon_bench_program name)
 endfunction()
 
 tenon_bench_driver(tenon tenon::core)
+tenon_bench_driver(checkpoint tenon::io)
 tenon_bench_driver(limit hwy::hwy)
 target_compile_options(bench_limit PRIVATE -march=native)
 target_compile_definitions(bench_limit PRIVATE HWY_COMPILE_ONLY_STATIC)

@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bandwidth, calls, cases, footprint, report, rig
+from . import bandwidth, calls, cases, checkpoint, footprint, report, rig
 from .drivers import DeclinedError
 from .results import Results
 
-COSTS = calls.MEASURES | footprint.MEASURES
+COSTS = calls.MEASURES | checkpoint.MEASURES | footprint.MEASURES
 
 
 def _sizes(text: str) -> list[str]:
