@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import bandwidth, calls, cases, checkpoint, footprint, report, rig
 from .drivers import DeclinedError
-from .results import Results
+from .results import Bandwidth, Results
 
 COSTS = calls.MEASURES | checkpoint.MEASURES | footprint.MEASURES
 
@@ -19,7 +19,7 @@ def _sizes(text: str) -> list[str]:
     sizes = text.upper().split(",")
     if not set(sizes) <= set(cases.SIZES):
         raise argparse.ArgumentTypeError(f"the sizes are {','.join(cases.SIZES)}")
-    return sizes
+    return [size for size in cases.SIZES if size in sizes]
 
 
 def _positive(text: str) -> int:
@@ -77,9 +77,11 @@ def _measure(options: argparse.Namespace, recipes: list[cases.Recipe], costs: li
     results = Results({"Command": shlex.join(["bench/run", *sys.argv[1:]]), **bench.describe()})
     sizes = options.sizes or cases.SIZES
     chosen = [recipe.at(size, options.seed) for size in sizes for recipe in recipes]
+    latest: dict[str, Bandwidth] = {}
     for number, case in enumerate(chosen, start=1):
         _progress(f"{number}/{len(chosen)} {case.name} {case.size}")
-        results.bandwidths.append(bandwidth.measure(bench, case))
+        latest[case.name] = bandwidth.measure(bench, case, latest.get(case.name))
+        results.bandwidths.append(latest[case.name])
     for name in costs:
         _progress(name)
         results.costs += COSTS[name](name, bench)

@@ -1,6 +1,7 @@
 """Checks and times one case on every contender."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from .dtypes import is_packed
 from .numpy_peer import NumpyTask
 from .results import LIMIT, NUMPY, ONEDNN, PEERS, PYTORCH, TENON, Bandwidth
 from .rig import Rig
-from .timing import Entry
+from .timing import LONG_CALL, Entry
 from .views import dense
 
 # In the order of drivers/limit.cpp.
@@ -31,7 +32,8 @@ class WrongResultError(Exception):
 
 def checked_entry(
     rig: Rig, contender: str, case: Case, check: data.Check, variant: int = 0
-) -> Entry:
+) -> tuple[Entry, float]:
+    """Also returns the seconds of the call that was checked."""
     task: NativeTask | NumpyTask
     if contender == NUMPY:
         task = NumpyTask(case, rig.buffers)
@@ -46,12 +48,12 @@ def checked_entry(
     entry = Entry(contender, task.time)
     if contender != TENON and not case.fresh and seconds > SLOW_CALL:
         entry.record(seconds)
-    return entry
+    return entry, seconds
 
 
 def _limit_entries(rig: Rig, case: Case) -> Iterator[Entry]:
     if not rig.on_host:
-        block = dense((case.read_bytes + case.written_bytes) // 2)
+        block = dense(case.moved_bytes // 2)
         copy = Case(case.name, case.size, "copy", "u8", "u8", block, block)
         yield Entry(LIMIT, rig.driver("tenon").prepare(copy).time, "a copy on the device")
         return
@@ -60,26 +62,47 @@ def _limit_entries(rig: Rig, case: Case) -> Iterator[Entry]:
             yield Entry(LIMIT, rig.driver("limit").prepare(case, variant).time, name)
 
 
-def measure(rig: Rig, case: Case) -> Bandwidth:
-    check = data.set_up(case, rig.buffers, rig.seed)
-    entries = [checked_entry(rig, TENON, case, check)]
-    absent = {}
-    for peer in PEERS if rig.with_peers else ():
+def _least_seconds(peer: str, case: Case, smaller: Bandwidth | None) -> float:
+    """A peer that is slow even from the cache does not speed up on more data."""
+    if smaller is None or peer not in smaller.samples or min(smaller.samples[peer]) < LONG_CALL:
+        return 0
+    return min(smaller.samples[peer]) * case.moved_bytes / smaller.moved_bytes
+
+
+def _peer_entries(
+    rig: Rig, case: Case, check: data.Check, smaller: Bandwidth | None
+) -> tuple[list[Entry], dict[str, str]]:
+    """Also returns why the other peers are absent."""
+    entries, absent, fastest = [], {}, math.inf
+    for least, peer in sorted((_least_seconds(peer, case, smaller), peer) for peer in PEERS):
+        if least > max(SLOW_CALL, 2 * fastest):
+            absent[peer] = "at a smaller size it had under half the speed that a peer has here"
+            continue
         try:
-            entries.append(checked_entry(rig, peer, case, check))
-        except DeclinedError as error:
+            entry, seconds = checked_entry(rig, peer, case, check)
+        except (DeclinedError, WrongResultError) as error:
             absent[peer] = str(error)
-        except WrongResultError as error:
-            absent[peer] = str(error)
-            print(f"left out: {error}", file=sys.stderr)
-    best = rig.timer.race([*entries, *_limit_entries(rig, case)])
+            if isinstance(error, WrongResultError):
+                print(f"left out: {error}", file=sys.stderr)
+        else:
+            entries.append(entry)
+            fastest = min(fastest, seconds)
+    return entries, absent
+
+
+def measure(rig: Rig, case: Case, smaller: Bandwidth | None) -> Bandwidth:
+    """`smaller` is the same case at an earlier size, if it was run."""
+    check = data.set_up(case, rig.buffers, rig.seed)
+    tenon, _ = checked_entry(rig, TENON, case, check)
+    peers, absent = _peer_entries(rig, case, check, smaller) if rig.with_peers else ([], {})
+    best = rig.timer.race([tenon, *peers, *_limit_entries(rig, case)])
     return Bandwidth(
         case.name,
         case.size,
         list(case.source.shape),
         list(case.source.strides),
         list(case.destination.strides),
-        case.read_bytes + case.written_bytes,
+        case.moved_bytes,
         {contender: entry.samples for contender, entry in best.items()},
         best[LIMIT].variant,
         absent,

@@ -23,7 +23,7 @@ def _small_call(
 
     def entry(contender: str, label: str, variant: int = 0) -> Entry:
         if operation == "copy":
-            return Entry(label, checked_entry(rig, contender, case, check, variant).time)
+            return Entry(label, checked_entry(rig, contender, case, check, variant)[0].time)
         return Entry(label, rig.driver(DRIVERS[contender]).prepare(case, variant).time)
 
     modes = LIBTORCH_MODES if rig.with_peers else ()

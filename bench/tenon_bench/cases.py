@@ -37,6 +37,10 @@ class Case:
     def written_bytes(self) -> int:
         return self.destination.touched_bytes(self.destination_dtype)
 
+    @property
+    def moved_bytes(self) -> int:
+        return self.read_bytes + self.written_bytes
+
 
 Layout = Callable[[int, random.Random], View]
 

@@ -1,12 +1,12 @@
 """The dtypes, random values for them, and the reference that results are checked against."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
-Array = npt.NDArray[Any]
+Array: TypeAlias = npt.NDArray[Any]
 
 # ml_dtypes gives a four-bit value a whole byte.
 NUMPY: dict[str, np.dtype[Any]] = {

@@ -90,7 +90,7 @@ class Timer:
 
     def race(self, entries: Sequence[Entry], patient: bool = False) -> dict[str, Entry]:
         """Returns each contender's best entry. Unless `patient`, slow ones get fewer turns."""
-        budget = self.rounds * self._sample_seconds * 15
+        budget = self.rounds * self._sample_seconds * 10
         for _ in range(self.rounds):
             for entry in entries:
                 if patient or not (entry.spent > budget or _is_hopeless(entry, entries)):
