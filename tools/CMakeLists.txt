@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-add_executable(tenon_cli convert.cpp devices.cpp inspect.cpp main.cpp)
+add_executable(tenon_cli bench.cpp convert.cpp devices.cpp inspect.cpp main.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_compile_definitions(tenon_cli PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_cli PRIVATE

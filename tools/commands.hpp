@@ -22,4 +22,6 @@ struct ConvertArguments {
 
 void convert(const ConvertArguments& arguments);
 
+void bench(const std::string& device_name);
+
 }  // namespace tenon::cli

@@ -13,7 +13,7 @@ constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
 int run(int argc, char** argv) {
-  CLI::App app("Lists devices, and inspects and converts checkpoints.", "tenon");
+  CLI::App app("Lists and measures devices, and inspects and converts checkpoints.", "tenon");
   app.set_version_flag("--version", "tenon " TENON_VERSION);
   app.require_subcommand(0, 1);
 
@@ -45,6 +45,11 @@ int run(int argc, char** argv) {
   convert->add_flag("--allow-overflow", arguments.allow_overflow,
                     "Convert even if a finite value is too large for the dtype");
   convert->callback([&] { tenon::cli::convert(arguments); });
+
+  std::string device = "cpu";
+  CLI::App* bench = app.add_subcommand("bench", "Measure how fast a device moves tensors");
+  bench->add_option("DEVICE", device, "The device to measure (default: cpu)");
+  bench->callback([&] { tenon::cli::bench(device); });
 
   try {
     app.parse(argc, argv);
