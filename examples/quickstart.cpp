@@ -33,9 +33,8 @@ void convert_to_bf16(const std::string& device_name, const fs::path& input,
   for (const auto& [name, tensor] : weights) {
     if (++shown > 3) break;
     // Views copy nothing. Printing fetches these few values from the device.
-    std::cout << "  " << tenon::quote(name) << " "
-              << tenon::describe(tensor.dtype(), tensor.shape()) << " starts with "
-              << tensor.view({tensor.numel()}).slice(0, 0, 6) << "\n";
+    const tenon::Tensor first = tensor.view({tensor.numel()}).slice(0, 0, 6);
+    std::cout << "  " << tenon::quote(name) << " " << tensor.shape() << " starts " << first << "\n";
   }
 
   tenon::save(output, weights);

@@ -141,7 +141,7 @@ struct ConvertReport {
   std::vector<std::string> unmatched_keep;  ///< Patterns that matched no tensor.
 };
 
-/// As `load` and then `save`, in memory that does not grow with the tensors. `output` may be
+/// As `load` and then `save`, in memory that does not grow with the data. `output` may be
 /// `input`. Overflow is a `std::overflow_error` that names the tensor, and nothing is written.
 TENON_API ConvertReport convert(const std::filesystem::path& input,
                                 const std::filesystem::path& output,

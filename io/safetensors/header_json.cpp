@@ -95,7 +95,7 @@ class HeaderParser final : public json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const json::exception& error) override {
-    // The library's text ends with the whole of the bad token, however long.
+    // Keeps the cause alone: the library adds line numbers, and the bad token however long it is.
     std::string_view reason = error.what();
     reason = reason.substr(0, reason.find("; last read")).substr(0, 200);
     if (const auto dash = reason.find(" - "); dash != std::string_view::npos) {
@@ -207,7 +207,7 @@ Header parse_header_json(const std::string& label, std::string_view text) {
 }
 
 std::string format_header_json(const std::string& label, std::span<const TensorEntry> entries,
-                               const Metadata& metadata) {
+                               std::span<const std::size_t> order, const Metadata& metadata) {
   std::string text = "{";
   const auto out = std::back_inserter(text);
   const auto close_object = [&] {
@@ -223,7 +223,8 @@ std::string format_header_json(const std::string& label, std::span<const TensorE
     close_object();
     text += ',';
   }
-  for (const TensorEntry& entry : entries) {
+  for (const std::size_t index : order) {
+    const TensorEntry& entry = entries[index];
     if (entry.name == metadata_key) {
       fail<std::invalid_argument>(label, "the format reserves the name {}", quote(entry.name));
     }

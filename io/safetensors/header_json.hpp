@@ -13,8 +13,9 @@ namespace tenon::io {
 /// below 2^63, and `by_name` is left empty.
 Header parse_header_json(const std::string& label, std::string_view text);
 
-/// Throws for text that is not UTF-8, and for a tensor that has the metadata's name.
+/// Lists `entries` by the indices in `order`. Throws for text that is not UTF-8, and for a tensor
+/// that has the metadata's name.
 std::string format_header_json(const std::string& label, std::span<const TensorEntry> entries,
-                               const Metadata& metadata);
+                               std::span<const std::size_t> order, const Metadata& metadata);
 
 }  // namespace tenon::io

@@ -47,10 +47,8 @@ Writer::Writer(const std::filesystem::path& path, std::vector<TensorEntry> entri
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, std::greater(),
                            [&](std::size_t index) { return bits_of(carrier_of(entries[index])); });
-  std::vector<TensorEntry> placed;
-  placed.reserve(entries.size());
   for (const std::size_t index : order_) {
-    TensorEntry& entry = placed.emplace_back(std::move(entries[index]));
+    TensorEntry& entry = entries[index];
     entry.offset = data_bytes_;
     places_[index] = {entry.offset, carrier_of(entry)};
     data_bytes_ += entry.bytes;
@@ -59,7 +57,7 @@ Writer::Writer(const std::filesystem::path& path, std::vector<TensorEntry> entri
     }
   }
 
-  std::string text = format_header_json(label, placed, metadata);
+  std::string text = format_header_json(label, entries, order_, metadata);
   const std::uint64_t length = (text.size() + 7) / 8 * 8;
   if (length > max_header_bytes) {
     fail<std::invalid_argument>(label, "the header would take {} bytes, over the limit of 100 MB",
