@@ -1,0 +1,13 @@
+add_library(tenon_test_files STATIC files.cpp)
+target_include_directories(tenon_test_files PUBLIC ..)
+target_compile_features(tenon_test_files PUBLIC cxx_std_20)
+
+# AtomicFile is built in, to reach the route that it takes on file systems without O_TMPFILE.
+find_package(fmt REQUIRED)
+set(io_sources ${PROJECT_SOURCE_DIR}/io)
+tenon_add_test(io fixtures.cpp test_bad_files.cpp test_convert.cpp test_load.cpp test_save.cpp
+               ${io_sources}/storage/atomic_file.cpp)
+target_include_directories(test_io PRIVATE ${io_sources})
+target_link_libraries(test_io PRIVATE tenon::io tenon_test_files fmt::fmt)
+target_compile_definitions(test_io PRIVATE OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
+add_dependencies(test_io tenon-cpu tenon-opaque)

@@ -1,0 +1,16 @@
+if(TENON_BUILD_TOOLS)
+  find_package(nlohmann_json 3.11 REQUIRED)
+  tenon_add_test(command test_command.cpp)
+  target_link_libraries(test_command PRIVATE tenon_test_files nlohmann_json::nlohmann_json)
+  target_compile_definitions(test_command PRIVATE
+    TENON_COMMAND="$<TARGET_FILE:tenon_cli>"
+    TENON_VERSION="${PROJECT_VERSION}"
+    OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
+  add_dependencies(test_command tenon_cli tenon-cpu tenon-opaque)
+endif()
+
+if(TENON_BUILD_EXAMPLES)
+  add_test(NAME quickstart COMMAND ${CMAKE_COMMAND} -DQUICKSTART=$<TARGET_FILE:quickstart>
+    -DPLUGINS=$<TARGET_FILE_DIR:tenon-opaque> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/temporary
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quickstart.cmake)
+endif()

@@ -1,0 +1,82 @@
+#include "io/fixtures.hpp"
+
+#include <stdexcept>
+
+#include "support/random.hpp"
+#include "tenon/registry.hpp"
+
+namespace tenon::test {
+namespace {
+
+Twins make_twins() {
+  Random random(2);
+  std::vector<std::int64_t> counts = {0,     1,     8191,  8192,   8193,
+                                      65535, 65536, 65537, 131073, 2'300'001};
+  for (int i = 0; i < 600; ++i) counts.push_back(random.between(0, 40));
+  for (int i = 0; i < 60; ++i) counts.push_back(random.between(4000, 9000));
+
+  Twins twins;
+  for (const std::int64_t count : counts) {
+    std::vector<std::uint16_t> narrow(count);
+    std::vector<std::uint32_t> wide(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      narrow[i] = random.bits() & 0xBFFF;  // Finite.
+      wide[i] = std::uint32_t{narrow[i]} << 16;
+    }
+    const std::string name = std::to_string(1000 + twins.f32.size());
+    twins.f32.push_back({name, "F32", std::to_string(count), raw(wide)});
+    twins.bf16.push_back({name, "BF16", std::to_string(count), raw(narrow)});
+  }
+  return twins;
+}
+
+}  // namespace
+
+std::vector<Device> both_devices() {
+  DeviceRegistry::instance().load_plugin(OPAQUE_PLUGIN);
+  return {device("cpu"), device("opaque")};
+}
+
+Weights load_bytes(const std::string& file, const LoadOptions& options) {
+  return load(std::as_bytes(std::span(file)), options);
+}
+
+std::string stored_bytes(const Tensor& tensor) {
+  const Tensor on_host = tensor.to(Device());
+  const char* const first = reinterpret_cast<const char*>(on_host.bytes().data());
+  return {first, first + on_host.storage_bytes()};
+}
+
+std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::invalid_argument& error) {
+    return std::string("invalid_argument: ") + error.what();
+  } catch (const std::overflow_error& error) {
+    return std::string("overflow_error: ") + error.what();
+  } catch (const std::runtime_error& error) {
+    return std::string("runtime_error: ") + error.what();
+  }
+  return "no error";
+}
+
+std::vector<Stored> one_of_each_dtype() {
+  const std::string data = "0123456789abcdef";
+  return {{"c64", "C64", "2,1", data},         {"f64", "F64", "2,1", data},
+          {"i64", "I64", "2,1", data},         {"u64", "U64", "2,1", data},
+          {"f32", "F32", "2,2", data},         {"i32", "I32", "2,2", data},
+          {"u32", "U32", "2,2", data},         {"bf16", "BF16", "2,4", data},
+          {"f16", "F16", "2,4", data},         {"i16", "I16", "2,4", data},
+          {"u16", "U16", "2,4", data},         {"bool", "BOOL", "2", {0, 1}},
+          {"f8_e4m3", "F8_E4M3", "2,8", data}, {"f8_e4m3fnuz", "F8_E4M3FNUZ", "2,8", data},
+          {"f8_e5m2", "F8_E5M2", "2,8", data}, {"f8_e5m2fnuz", "F8_E5M2FNUZ", "2,8", data},
+          {"f8_e8m0", "F8_E8M0", "2,8", data}, {"i8", "I8", "2,8", data},
+          {"u8", "U8", "2,8", data},           {"f4_e2m1", "F4", "2,16", data}};
+}
+
+const Twins& tensors_of_many_sizes() {
+  static const Twins twins = make_twins();
+  return twins;
+}
+
+}  // namespace tenon::test

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/files.hpp"
+#include "tenon/io.hpp"
+
+namespace tenon::test {
+
+/// The cpu, and a device whose memory the host cannot read.
+std::vector<Device> both_devices();
+
+Weights load_bytes(const std::string& file, const LoadOptions& options = {});
+
+/// The storage of a contiguous tensor on any device.
+std::string stored_bytes(const Tensor& tensor);
+
+/// As "runtime_error: message", or "no error".
+std::string error_of(const std::function<void()>& action);
+
+/// One tensor of each dtype of the format, named after Tenon's dtype, in the order of a saved file.
+std::vector<Stored> one_of_each_dtype();
+
+/// The same seeded values as F32 and as BF16, which holds them exactly. The tensors range from
+/// empty to several threads' shares, with long runs of small ones.
+struct Twins {
+  std::vector<Stored> f32;
+  std::vector<Stored> bf16;
+};
+const Twins& tensors_of_many_sizes();
+
+}  // namespace tenon::test
