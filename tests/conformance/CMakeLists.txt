@@ -12,6 +12,7 @@ add_executable(tenon-conformance
   test_layouts.cpp
   test_view_chains.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
+add_dependencies(tenon-conformance tenon-cpu)
 
 tenon_add_backend(opaque ../support/opaque_backend.cpp)
 set_target_properties(tenon-opaque PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,24 @@
+tenon_add_test(core
+  helpers.cpp
+  test_buffer.cpp
+  test_cache.cpp
+  test_copy.cpp
+  test_dtype.cpp
+  test_host_access.cpp
+  test_log.cpp
+  test_parallel.cpp
+  test_print.cpp
+  test_resources.cpp
+  test_shape.cpp
+  test_tensor.cpp
+  test_views.cpp
+  test_wrap.cpp)
+target_compile_definitions(test_core PRIVATE TENON_OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
+add_dependencies(test_core tenon-cpu tenon-opaque)
+
+add_test(NAME core.log_level_from_environment COMMAND test_core [log_environment])
+set_tests_properties(core.log_level_from_environment PROPERTIES ENVIRONMENT TENON_LOG=Debug)
+
+# A program of its own, because it replaces operator new.
+tenon_add_test(steady_state test_steady_state.cpp)
+add_dependencies(test_steady_state tenon-cpu)

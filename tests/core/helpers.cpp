@@ -1,0 +1,91 @@
+#include "core/helpers.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <numeric>
+#include <thread>
+
+namespace tenon::test {
+
+void check_error(const std::string& type, const char* words, const char* expression,
+                 const std::function<void()>& body) {
+  std::string thrown = "nothing";
+  std::string message;
+  const auto record = [&](const char* name, const std::exception& error) {
+    thrown = name;
+    message = error.what();
+  };
+  try {
+    body();
+  } catch (const std::invalid_argument& error) {
+    record("invalid_argument", error);
+  } catch (const std::overflow_error& error) {
+    record("overflow_error", error);
+  } catch (const std::bad_alloc& error) {
+    record("bad_alloc", error);
+  }
+  INFO(expression);
+  CHECK(thrown == type);
+  CHECK_THAT(message, contains(words));
+}
+
+Device opaque(int index) {
+  DeviceRegistry::instance().load_plugin(TENON_OPAQUE_PLUGIN);
+  return device("opaque:" + std::to_string(index));
+}
+
+Tensor counting(const Shape& shape, Device device) {
+  Ints values(shape.numel());
+  std::iota(values.begin(), values.end(), 0);
+  return from_values(values, shape, device);
+}
+
+Ints ints(const Tensor& tensor) { return tensor.to_vector<int>(); }
+
+void check_holds(const Tensor& tensor, const Shape& shape, const Ints& values) {
+  CHECK(tensor.shape() == shape);
+  CHECK(tensor.numel() == std::ssize(values));
+  CHECK(ints(tensor) == values);
+}
+
+void on_threads(int count, const std::function<void(int)>& body) {
+  std::vector<std::thread> threads(count);
+  for (int number = 0; number < count; ++number) threads[number] = std::thread(body, number);
+  for (std::thread& thread : threads) thread.join();
+}
+
+Allocation HeapResource::do_allocate(const AllocationRequest& request) {
+  void* address = nullptr;
+  if (live_bytes + request.bytes > capacity ||
+      posix_memalign(&address, traits()->alignment, request.bytes) != 0) {
+    throw OutOfMemory("the heap is full");
+  }
+  live_bytes += request.bytes;
+  ++allocations;
+  return {std::memset(address, 0xFF, request.bytes)};
+}
+
+void HeapResource::deallocate(void* handle, std::uint64_t bytes, IStream* /*stream*/) noexcept {
+  live_bytes -= bytes;
+  std::free(handle);
+}
+
+CapturedLog::CapturedLog() {
+  set_log_handler([this](LogLevel level, std::string_view line) {
+    levels.push_back(level);
+    lines.emplace_back(line);
+  });
+}
+
+CapturedLog::~CapturedLog() {
+  set_log_handler(nullptr);
+  set_log_level(LogLevel::warn);
+}
+
+void FreshMemory::reset() const {
+  device_.set_memory_resource(nullptr);
+  device_.set_memory_limit(unlimited);
+  device_.release_cached();
+}
+
+}  // namespace tenon::test
