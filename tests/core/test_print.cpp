@@ -71,6 +71,14 @@ TEST_CASE("a name cannot steer the terminal", "[print]") {
   CHECK(to_string(tensor) == R"(tensor(1, i32[], cpu:0, "a\x1b[2J\n\""))");
 }
 
+TEST_CASE("quote keeps UTF-8, and escapes each byte that is not", "[print]") {
+  CHECK(quote("") == R"("")");
+  CHECK(quote("größe") == R"("größe")");
+  CHECK(quote("\xBF|\xC0|\xFF") == R"("\xbf|\xc0|\xff")");
+  CHECK(quote("\xC3\x1Bö\xE2\x80") == R"("\xc3\x1bö\xe2\x80")");
+  CHECK(quote("\xC0\x9B\xED\xA0\x80") == R"("\xc0\x9b\xed\xa0\x80")");
+}
+
 TEST_CASE("sizes print in readable units", "[print]") {
   CHECK(format_bytes(0) == "0 B");
   CHECK(format_bytes(1023) == "1023 B");
