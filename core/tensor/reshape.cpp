@@ -13,7 +13,9 @@ using detail::View;
 void fit_shape(const char* operation, const TensorState& base, const Shape& asked, Shape& shape) {
   std::int64_t* inferred = nullptr;
   for (std::int64_t& extent : shape) {
-    if (extent != -1 || inferred != nullptr) continue;
+    if (extent != -1) continue;
+    if (inferred != nullptr)
+      fail("{}: only one extent of {} may be -1", operation, to_string(asked));
     inferred = &extent;
     extent = 1;
   }

@@ -58,6 +58,7 @@ TEST_CASE("view regroups in place, and reshape copies if it must", "[views]") {
   check_holds(left.reshape({-1}), {4}, {0, 1, 6, 7});
   CHECK_REFUSED("12 elements of i32[2, 6] do not make the shape [5, -1]", matrix.view({5, -1}));
   CHECK_REFUSED("reshape", matrix.reshape({13}));
+  CHECK_REFUSED("[-1, -1]", matrix.view({-1, -1}));
   CHECK_REFUSED("negative", matrix.view({-2, -6}));
   CHECK_REFUSED("[0, -1]", empty({0}).view({0, -1}));
   CHECK_OVERFLOWS("63 bits", matrix.view({4, (1LL << 62) + 3}));
