@@ -65,7 +65,7 @@ add_dependencies(test_plugins plugin_probe toy_plugins)
 # Sanitizers add symbols of their own, and change nothing about the headers.
 if(NOT TENON_SANITIZE)
   add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DREADELF=${CMAKE_READELF}
-    "-DLIBRARIES=$<TARGET_FILE:tenon_core>"
+    "-DLIBRARIES=$<TARGET_FILE:tenon_core>;$<TARGET_FILE:tenon_io>"
     "-DPLUGINS=$<TARGET_FILE:tenon-cpu>;$<TARGET_FILE:tenon-foo>"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
   add_test(NAME headers COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}

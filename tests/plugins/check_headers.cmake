@@ -19,6 +19,10 @@ foreach(header ${headers})
     message(SEND_ERROR "${header} may not have: ${includes}")
   endif()
 
+  # A .h file is text that C++ and GPU kernels share, and needs its includer's definitions.
+  if(header MATCHES "[.]h$")
+    continue()
+  endif()
   execute_process(
     COMMAND ${COMPILER} -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror -I${INCLUDE}
             -include ${header} -x c++ /dev/null
