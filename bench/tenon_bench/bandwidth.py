@@ -45,8 +45,8 @@ def checked_entry(
     seconds = task.deliver()
     if fault := check.fault(packed, exact=contender == TENON):
         raise WrongResultError(f"{case.name} {case.size} on {contender}: {fault}")
-    entry = Entry(contender, task.time)
-    if contender != TENON and not case.fresh and seconds > SLOW_CALL:
+    entry = Entry(contender, task.time, rationed=contender != TENON)
+    if entry.rationed and not case.fresh and seconds > SLOW_CALL:
         entry.record(seconds)
     return entry, seconds
 

@@ -29,7 +29,7 @@ def _small_call(
     modes = LIBTORCH_MODES if rig.with_peers else ()
     peers = [entry(PYTORCH, mode, variant) for variant, mode in enumerate(modes)]
     tenon = entry(TENON, TENON)
-    rig.timer.race([tenon, *peers], patient=True)
+    rig.timer.race([tenon, *peers])
     for peer in reversed(peers):
         yield Cost(name, "s", tenon.median, peer.contender, peer.median, least_ratio)
     if not peers:
@@ -42,7 +42,7 @@ def _zeros(operation: str, name: str, rig: Rig) -> Iterator[Cost]:
     tenon, calloc = (
         Entry(each, rig.driver(each).prepare(case).time) for each in ("tenon", "limit")
     )
-    rig.timer.race([tenon, calloc], patient=True)
+    rig.timer.race([tenon, calloc])
     yield Cost(name, "s", tenon.median, "calloc", calloc.median, least_ratio=0.9)
 
 

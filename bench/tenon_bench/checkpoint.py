@@ -84,7 +84,7 @@ def _measure(operation: str, stored: str, wanted: str, name: str, rig: Rig) -> I
         if rig.with_peers:
             verify(PEER, peer)
             entries.append(Entry(PEER, timeit.Timer(peer).timeit))
-        best = rig.timer.race(entries, patient=True)
+        best = rig.timer.race(entries)
     peer_seconds = best[PEER].median if rig.with_peers else None
     yield Cost(name, "s", best[TENON].median, PEER, peer_seconds, PEER_TARGET)
 

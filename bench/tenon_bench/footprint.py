@@ -21,7 +21,7 @@ def command_timer(*command: str | Path) -> Callable[[int], float]:
 def _start(name: str, rig: Rig) -> Iterator[Cost]:
     libraries = ["tenon", "libtorch"] if rig.with_peers else ["tenon"]
     timers = {each: command_timer(BUILD / "bench" / f"footprint_{each}") for each in libraries}
-    best = rig.timer.race([Entry(*each) for each in timers.items()], patient=True)
+    best = rig.timer.race([Entry(*each) for each in timers.items()])
     peer = best["libtorch"].median if rig.with_peers else None
     yield Cost(name, "s", best["tenon"].median, "libtorch", peer, least_ratio=25)
 

@@ -23,8 +23,8 @@ class Entry:
     contender: str
     time: Callable[[int], float]
     variant: str = ""
+    rationed: bool = False  # It may get fewer turns, if it is slow.
     samples: list[float] = field(default_factory=list)  # Seconds a call.
-    calls: int = 0
     spent: float = 0.0
 
     @property
@@ -68,32 +68,27 @@ class Timer:
                 raise RuntimeError("a worker thread keeps spinning")
         openmp.kmp_set_blocktime(block_time)
 
-    def _calibrate(self, entry: Entry) -> None:
-        """Finds how many calls fill a sample."""
-        entry.calls = 1
-        while (seconds := entry.time(entry.calls)) < self._sample_seconds / 4:
-            entry.calls *= 8
-        if seconds < LONG_CALL:
-            seconds = min(seconds, entry.time(entry.calls))  # The first may have woken threads.
-        entry.calls = max(1, round(entry.calls * self._sample_seconds / seconds))
+    def _estimate(self, entry: Entry) -> float:
+        """Roughly the seconds of a call."""
+        calls = 1
+        while (seconds := entry.time(calls)) < self._sample_seconds / 4:
+            calls *= 8
+        return seconds / calls
 
     def _take_turn(self, entry: Entry) -> None:
         self.settle()
-        if entry.samples and min(entry.samples) > max(LONG_CALL, self._sample_seconds):
-            entry.calls = 1
-        elif entry.samples:
-            entry.calls = max(1, round(self._sample_seconds / min(entry.samples)))
-            entry.time(entry.calls)
-        else:
-            self._calibrate(entry)
-        entry.record(entry.time(entry.calls), entry.calls)
+        seconds = min(entry.samples) if entry.samples else self._estimate(entry)
+        calls = max(1, round(self._sample_seconds / seconds))
+        if seconds < LONG_CALL:
+            entry.time(calls)
+        entry.record(entry.time(calls), calls)
 
-    def race(self, entries: Sequence[Entry], patient: bool = False) -> dict[str, Entry]:
-        """Returns each contender's best entry. Unless `patient`, slow ones get fewer turns."""
-        budget = self.rounds * self._sample_seconds * 10
+    def race(self, entries: Sequence[Entry]) -> dict[str, Entry]:
+        """Returns each contender's best entry."""
+        ration = self.rounds * self._sample_seconds * 10
         for _ in range(self.rounds):
             for entry in entries:
-                if patient or not (entry.spent > budget or _is_hopeless(entry, entries)):
+                if not ((entry.rationed and entry.spent > ration) or _is_hopeless(entry, entries)):
                     self._take_turn(entry)
         slowest_first = sorted(entries, key=lambda entry: -entry.median)
         return {entry.contender: entry for entry in slowest_first}
