@@ -4,16 +4,21 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(tenon_core SHARED
+  device/deferred.cpp
+  device/device_state.cpp
+  device/stream.cpp
+  device/timeline.cpp
   memory/adaptor.cpp
   memory/caching_resource.cpp
   memory/limit_resource.cpp
   memory/tracking_resource.cpp
   registry/backend_entry.cpp
   registry/device.cpp
-  registry/device_state.cpp
   registry/parallel.cpp
   registry/plugin_files.cpp
   registry/registry.cpp
+  storage/storage.cpp
+  storage/usage.cpp
   support/dtype.cpp
   support/leaf_lock.cpp
   support/log.cpp
@@ -33,8 +38,9 @@ add_library(tenon_core SHARED
   transfer/nibbles.cpp
   transfer/overlap.cpp
   transfer/router.cpp
-  transfer/scratch.cpp
-  transfer/staging.cpp)
+  transfer/staging.cpp
+  transfer/staging_ring.cpp
+  transfer/submit.cpp)
 tenon_public_library(tenon_core core)
 set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_core PRIVATE .)

@@ -59,7 +59,7 @@ Allocation HostMemory::do_allocate(const AllocationRequest& request) {
   return {address, false};
 }
 
-void HostMemory::deallocate(void* handle, std::uint64_t bytes, IStream* /*stream*/) noexcept {
+void HostMemory::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* /*queue*/) noexcept {
   if (bytes >= huge_page) {
     munmap(handle, bytes);
   } else {

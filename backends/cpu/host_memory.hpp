@@ -10,7 +10,7 @@ class HostMemory final : public plugin::MemoryResource {
  public:
   HostMemory(std::uint32_t cache_line, std::uint32_t simd_bytes);
 
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
 
  private:
   Allocation do_allocate(const AllocationRequest& request) override;

@@ -93,16 +93,12 @@ class CpuDevice final : public plugin::Device {
         memory_(settings.machine.cache_line,
                 static_cast<std::uint32_t>(settings.instructions.layout->vector_bytes)),
         threads_(settings.threads),
-        transfer_(settings, threads_) {}
+        transfer_(settings, threads_) {
+    offer<IParallel>(threads_);
+  }
 
   IMemoryResource* memory() noexcept override { return &memory_; }
   ITransferOps* transfer() noexcept override { return &transfer_; }
-
-  void* extension(const char* name, std::uint32_t version) noexcept override {
-    const bool is_pool = name == std::string_view(IParallel::interface_name) &&
-                         version == IParallel::interface_version;
-    return is_pool ? static_cast<IParallel*>(&threads_) : nullptr;
-  }
 
  private:
   HostMemory memory_;

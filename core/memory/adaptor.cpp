@@ -15,8 +15,8 @@ Status ResourceAdaptor::allocate(const AllocationRequest* request, Allocation* r
   return upstream_->allocate(request, result, message);
 }
 
-void ResourceAdaptor::deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept {
-  upstream_->deallocate(handle, bytes, stream);
+void ResourceAdaptor::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
+  upstream_->deallocate(handle, bytes, queue);
 }
 
 void ResourceAdaptor::label(void* handle, const char* name) noexcept {

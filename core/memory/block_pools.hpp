@@ -10,34 +10,48 @@
 #include <vector>
 
 #include "support/leaf_lock.hpp"
+#include "tenon/plugin/memory.hpp"
 
 namespace tenon::detail {
 
 struct Block {
   void* handle = nullptr;
   std::uint64_t bytes = 0;
+  IWorkQueue* queue = nullptr;  ///< Its work up to `position` may still use the block.
+  std::uint64_t position = 0;
+
+  bool is_idle() const noexcept { return queue == nullptr || queue->has_passed(position); }
+  bool is_usable_on(const IWorkQueue* next) const noexcept { return queue == next || is_idle(); }
 };
+
+/// How many blocks of the right size are asked before a pool gives up.
+inline constexpr int most_tries = 8;
 
 /// A few threads' small blocks, in one list for each size.
 class alignas(64) SmallPool {
  public:
   static constexpr std::uint64_t largest_block = 256 << 10;
 
-  void* take(std::uint64_t bytes) noexcept {
+  /// A null block if there is none.
+  Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
-    std::vector<void*>& list = lists_[list_of(bytes)];
-    if (list.empty()) return nullptr;
-    void* const handle = list.back();
-    list.pop_back();
-    bytes_ -= bytes;
-    return handle;
+    std::vector<Block>& list = lists_[list_of(bytes)];
+    for (auto entry = list.rbegin(); entry != list.rend() && entry - list.rbegin() < most_tries;
+         ++entry) {
+      if (!entry->is_usable_on(queue)) continue;
+      const Block block = std::exchange(*entry, list.back());
+      list.pop_back();
+      bytes_ -= bytes;
+      return block;
+    }
+    return {};
   }
 
   /// False if it would then hold more than `capacity`.
   bool put(Block block, std::uint64_t capacity) {
     const std::lock_guard guard(lock_);
     if (bytes_ + block.bytes > capacity) return false;
-    lists_[list_of(block.bytes)].push_back(block.handle);
+    lists_[list_of(block.bytes)].push_back(block);
     bytes_ += block.bytes;
     return true;
   }
@@ -51,8 +65,8 @@ class alignas(64) SmallPool {
       taken.swap(lists_);
       bytes_ = 0;
     }
-    for (std::size_t list = 0; list < taken.size(); ++list) {
-      for (void* const handle : taken[list]) receive(Block{handle, bytes_of(list)});
+    for (const std::vector<Block>& list : taken) {
+      for (const Block& block : list) receive(block);
     }
   }
 
@@ -67,10 +81,7 @@ class alignas(64) SmallPool {
     const int shift = std::countl_zero(std::uint64_t{4}) - std::countl_zero(bytes);
     return 4 * (shift - 4) + (bytes >> shift) - 4;
   }
-  static constexpr std::uint64_t bytes_of(std::size_t list) {
-    return (4 + list % 4) << (list / 4 + 4);
-  }
-  using Lists = std::array<std::vector<void*>, 4 * (std::countr_zero(largest_block) - 6) + 1>;
+  using Lists = std::array<std::vector<Block>, 4 * (std::countr_zero(largest_block) - 6) + 1>;
 
   LeafLock lock_;
   std::uint64_t bytes_ = 0;
@@ -81,16 +92,19 @@ class alignas(64) SmallPool {
 class SharedPool {
  public:
   /// The most recently freed one, which is the likeliest to be in the processor's cache.
-  void* take(std::uint64_t bytes) noexcept {
+  Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
-    auto entry = by_size_.lower_bound({bytes + 1, 0});
-    if (entry == by_size_.begin() || (--entry)->first.first != bytes) return nullptr;
-    return remove(entry).handle;
+    auto entry = by_size_.upper_bound({bytes, clock_});
+    for (int tries = 0; tries < most_tries && entry != by_size_.begin(); ++tries) {
+      if ((--entry)->second.bytes != bytes) break;
+      if (entry->second.is_usable_on(queue)) return remove(entry);
+    }
+    return {};
   }
 
   void put(Block block) {
     // Built before the lock is taken, so that a failure changes nothing.
-    BySize size_entry{{{block.bytes, 0}, block.handle}};
+    BySize size_entry{{{block.bytes, 0}, block}};
     ByAge age_entry{{0, block.bytes}};
     auto size_node = size_entry.extract(size_entry.begin());
     auto age_node = age_entry.extract(age_entry.begin());
@@ -115,11 +129,11 @@ class SharedPool {
   }
 
  private:
-  using BySize = std::map<std::pair<std::uint64_t, std::uint64_t>, void*>;
+  using BySize = std::map<std::pair<std::uint64_t, std::uint64_t>, Block>;
   using ByAge = std::map<std::uint64_t, std::uint64_t>;
 
   Block remove(BySize::iterator entry) noexcept {
-    const Block block{entry->second, entry->first.first};
+    const Block block = entry->second;
     by_age_.erase(entry->first.second);
     by_size_.erase(entry);
     bytes_ -= block.bytes;

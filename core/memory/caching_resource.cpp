@@ -27,18 +27,20 @@ unsigned small_pool_of_this_thread() noexcept {
 
 struct CachingResource::Pools {
   IMemoryResource* upstream = nullptr;
-  bool host_memory = false;
-  std::uint64_t zeroed_from_bytes = 0;
+  MemoryTraits traits;
   std::atomic<std::uint64_t> small_capacity{0};  ///< Of each.
   std::atomic<std::uint64_t> shared_capacity{0};
   std::array<SmallPool, small_pool_count> small;
   detail::SharedPool shared;
 
-  void* take(std::uint64_t bytes) noexcept {
-    void* const handle = bytes <= SmallPool::largest_block
-                             ? small[small_pool_of_this_thread()].take(bytes)
-                             : nullptr;
-    return handle != nullptr ? handle : shared.take(bytes);
+  bool is_host_memory() const noexcept { return traits.kind == MemoryKind::host; }
+
+  Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
+    if (bytes <= SmallPool::largest_block) {
+      const Block block = small[small_pool_of_this_thread()].take(bytes, queue);
+      if (block.handle != nullptr) return block;
+    }
+    return shared.take(bytes, queue);
   }
 
   void put(Block block) noexcept try {
@@ -67,20 +69,24 @@ struct CachingResource::Pools {
   }
 
   void release(Block block) const noexcept {
-    if (host_memory) detail::unpoison(block.handle, block.bytes);
-    upstream->deallocate(block.handle, block.bytes, nullptr);
+    if (!block.is_idle() && !upstream->traits()->stream_ordered)
+      block.queue->wait_for(block.position);
+    if (is_host_memory()) detail::unpoison(block.handle, block.bytes);
+    upstream->deallocate(block.handle, block.bytes, block.is_idle() ? nullptr : block.queue);
   }
 };
 
 CachingResource::CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes)
     : ResourceAdaptor(std::move(upstream)), pools_(std::make_unique<Pools>()) {
   pools_->upstream = this->upstream().get();
-  pools_->host_memory = traits()->kind == MemoryKind::host;
-  pools_->zeroed_from_bytes = traits()->zeroed_from_bytes;
+  pools_->traits = *ResourceAdaptor::traits();
+  pools_->traits.stream_ordered = true;
   set_capacity(capacity_bytes);
 }
 
 CachingResource::~CachingResource() { release_cached(); }
+
+const MemoryTraits* CachingResource::traits() const noexcept { return &pools_->traits; }
 
 std::uint64_t CachingResource::block_bytes(std::uint64_t bytes) noexcept {
   const std::uint64_t steps_per_doubling = bytes > mebibyte ? 8 : 4;
@@ -110,32 +116,36 @@ void CachingResource::set_capacity(std::uint64_t bytes) noexcept {
 Status CachingResource::allocate(const AllocationRequest* request, Allocation* result,
                                  Message* message) noexcept {
   const std::uint64_t bytes = block_bytes(request->bytes);
-  *result = {pools_->take(bytes), false};
-  if (result->handle != nullptr && request->prefer_zeroed && pools_->zeroed_from_bytes != 0 &&
-      bytes >= pools_->zeroed_from_bytes) {
+  Block block = pools_->take(bytes, request->queue);
+  const std::uint64_t zeroed_from = pools_->traits.zeroed_from_bytes;
+  if (request->prefer_zeroed && block.handle != nullptr && zeroed_from != 0 &&
+      bytes >= zeroed_from) {
     // Fresh pages are cheaper than clearing. Giving up the old block keeps the cache from growing.
-    pools_->release({std::exchange(result->handle, nullptr), bytes});
+    pools_->release(std::exchange(block, {}));
   }
-  if (result->handle == nullptr) {
+  *result = {block.handle, false, block.handle != nullptr && block.is_idle()};
+  if (block.handle == nullptr) {
     AllocationRequest rounded = *request;
     rounded.bytes = bytes;
+    if (!upstream()->traits()->stream_ordered) rounded.queue = nullptr;
     Status status = upstream()->allocate(&rounded, result, message);
     if (status == Status::out_of_memory) {
       release_cached();
       status = upstream()->allocate(&rounded, result, message);
     }
     if (status != Status::ok) return status;
+    result->idle |= rounded.queue == nullptr;
   }
-  if (pools_->host_memory) {
+  if (pools_->is_host_memory()) {
     detail::poison(result->handle, bytes);
     detail::unpoison(result->handle, request->bytes);
   }
   return Status::ok;
 }
 
-void CachingResource::deallocate(void* handle, std::uint64_t bytes, IStream* /*stream*/) noexcept {
-  if (pools_->host_memory) detail::poison(handle, block_bytes(bytes));
-  pools_->put({handle, block_bytes(bytes)});
+void CachingResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
+  if (pools_->is_host_memory()) detail::poison(handle, block_bytes(bytes));
+  pools_->put({handle, block_bytes(bytes), queue, queue != nullptr ? queue->position() : 0});
 }
 
 }  // namespace tenon

@@ -26,8 +26,8 @@ Status LimitResource::allocate(const AllocationRequest* request, Allocation* res
   });
 }
 
-void LimitResource::deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept {
-  upstream()->deallocate(handle, bytes, stream);
+void LimitResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
+  upstream()->deallocate(handle, bytes, queue);
   used_ -= bytes;
 }
 

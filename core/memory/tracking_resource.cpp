@@ -76,11 +76,11 @@ Status TrackingResource::allocate(const AllocationRequest* request, Allocation* 
     if (options_.log) log_change(*traits(), "allocated", {"", request->bytes}, stats);
     return Status::ok;
   });
-  if (status != Status::ok) upstream()->deallocate(result->handle, request->bytes, request->stream);
+  if (status != Status::ok) upstream()->deallocate(result->handle, request->bytes, request->queue);
   return status;
 }
 
-void TrackingResource::deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept {
+void TrackingResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
   std::unique_lock guard(ledger_->lock);
   const auto entry = ledger_->live.extract(handle);
   ledger_->stats.live_bytes -= bytes;
@@ -88,7 +88,7 @@ void TrackingResource::deallocate(void* handle, std::uint64_t bytes, IStream* st
   const AllocationStats stats = ledger_->stats;
   guard.unlock();
   if (options_.log && entry) log_change(*traits(), "freed", entry.mapped(), stats);
-  upstream()->deallocate(handle, bytes, stream);
+  upstream()->deallocate(handle, bytes, queue);
 }
 
 void TrackingResource::label(void* handle, const char* name) noexcept try {

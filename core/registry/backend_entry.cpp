@@ -1,6 +1,8 @@
 #include "registry/backend_entry.hpp"
 
 #include <cstddef>
+#include <cstdlib>
+#include <filesystem>
 
 #include "support/errors.hpp"
 #include "support/log.hpp"
@@ -8,6 +10,24 @@
 #include "tenon/text.hpp"
 
 namespace tenon::detail {
+
+namespace {
+
+std::string user_cache_folder() {
+  const auto variable = [](const char* name) {
+    const char* const value = secure_getenv(name);
+    return std::filesystem::path(value != nullptr ? value : "");
+  };
+  std::error_code ignored;
+  if (const auto own = variable("TENON_CACHE_DIR"); !own.empty()) {
+    return std::filesystem::absolute(own, ignored);
+  }
+  if (const auto caches = variable("XDG_CACHE_HOME"); caches.is_absolute()) return caches / "tenon";
+  if (const auto home = variable("HOME"); home.is_absolute()) return home / ".cache/tenon";
+  return {};
+}
+
+}  // namespace
 
 void check_descriptor(const PluginDescriptor& descriptor) {
   if (descriptor.struct_size < offsetof(PluginDescriptor, attach) || descriptor.name == nullptr) {
@@ -32,7 +52,7 @@ void check_descriptor(const PluginDescriptor& descriptor) {
 }
 
 BackendEntry::BackendEntry(std::string name, std::string path)
-    : name_(std::move(name)), path_(std::move(path)) {}
+    : name_(std::move(name)), path_(std::move(path)), cache_folder_(user_cache_folder()) {}
 
 PluginStatus BackendEntry::status() {
   const std::lock_guard guard(problem_lock_);

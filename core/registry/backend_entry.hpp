@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "registry/device_state.hpp"
+#include "device/device_state.hpp"
 #include "support/leaf_lock.hpp"
 #include "tenon/registry.hpp"
 
@@ -38,10 +38,12 @@ class BackendEntry final : public IHost {
 
   Status register_backend(IBackend* backend, Message* message) noexcept override;
   void log(LogLevel level, const char* text) noexcept override;
+  const char* cache_folder() noexcept override { return cache_folder_.c_str(); }
 
  private:
   std::string name_;
   std::string path_;
+  std::string cache_folder_;
   IBackend* backend_ = nullptr;
   bool attached_ = false;
 

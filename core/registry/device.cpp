@@ -1,9 +1,10 @@
 #include "tenon/device.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ostream>
 
-#include "registry/device_state.hpp"
+#include "device/device_state.hpp"
 #include "tenon/registry.hpp"
 
 namespace tenon {
@@ -27,6 +28,9 @@ bool Device::handles_natively(DType dtype) const noexcept {
 void Device::synchronize() const { state_->synchronize(); }
 
 ResourcePtr Device::memory_resource() const { return state_->resource(); }
+ResourcePtr Device::memory_resource(MemoryKind kind) const {
+  return state_->resource_of_kind(kind);
+}
 ResourcePtr Device::backend_resource() const noexcept { return state_->backend_resource; }
 
 void Device::set_memory_resource(ResourcePtr resource) const {
@@ -39,12 +43,23 @@ void Device::set_memory_limit(std::uint64_t bytes) const {
 }
 
 void Device::set_cache_capacity(std::uint64_t bytes) const { state_->cache.set_capacity(bytes); }
-void Device::release_cached() const { state_->cache.release_cached(); }
+void Device::release_cached() const { state_->release_cached(); }
 
 MemoryUsage Device::memory_usage() const {
   const std::uint64_t reserved = state_->limit.used_bytes();
   return {reserved, std::min(reserved, state_->cache.cached_bytes())};
 }
+
+std::uint64_t Device::fallback_count(Fallback kind) const {
+  return state_->fallbacks.at(static_cast<std::size_t>(kind));
+}
+
+std::uint64_t Device::fallback_count() const {
+  return std::accumulate(state_->fallbacks.begin(), state_->fallbacks.end(), std::uint64_t{0});
+}
+
+void Device::set_strict(bool strict) const noexcept { state_->strict = strict; }
+bool Device::is_strict() const noexcept { return state_->strict; }
 
 Device device(std::string_view name) { return DeviceRegistry::instance().device(name); }
 std::vector<Device> devices() { return DeviceRegistry::instance().devices(); }

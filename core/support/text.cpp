@@ -67,6 +67,16 @@ std::string_view name_of(MemoryKind kind) {
   return "unknown";
 }
 
+std::string_view name_of(Fallback kind) {
+  switch (kind) {
+    case Fallback::copy: return "copy";
+    case Fallback::fill: return "fill";
+    case Fallback::strided_transfer: return "strided transfer";
+    case Fallback::peer_copy: return "peer copy";
+  }
+  return "unknown";
+}
+
 std::string detail::lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -2,11 +2,14 @@
 
 #include <utility>
 
+#include "device/current_stream.hpp"
 #include "support/errors.hpp"
 #include "transfer/router.hpp"
 
 namespace tenon {
 namespace {
+
+using detail::Storage;
 
 Device owner_of(const ResourcePtr& resource) {
   const MemoryTraits* const traits = resource ? resource->traits() : nullptr;
@@ -15,57 +18,45 @@ Device owner_of(const ResourcePtr& resource) {
   return device(fmt::format("{}:{}", traits->backend, traits->device_index));
 }
 
+/// A buffer hands out its raw handle, so the memory must be ready for anything now, and whatever is
+/// queued on the current stream when it goes may be using it.
+Storage* hand_out(Storage::Ptr storage) {
+  storage->usage.order(nullptr, Access::write);
+  if (detail::Timeline* const queue = detail::queue_of(storage->device)) {
+    storage->usage.order(queue, Access::write);
+    storage->usage.record_foreign(*queue, Access::write);
+  }
+  return storage.release();
+}
+
 }  // namespace
 
 TensorBuffer::TensorBuffer(Uninitialized /*tag*/, std::size_t size, DType dtype, Device device,
                            const ResourcePtr& resource)
-    : dtype_(dtype),
-      device_(&device.state()),
-      resource_(resource ? resource : device_->resource()) {
-  traits_ = resource_->traits();
-  if (resource) device_->require_usable(traits_);
-  allocate(size, false);
+    : size_(size), bytes_(tenon::storage_bytes(dtype, size)), dtype_(dtype) {
+  storage_ = hand_out(Storage::allocate(device.state(), resource, bytes_));
 }
 
 TensorBuffer::TensorBuffer(std::size_t size, DType dtype, Device device,
                            const ResourcePtr& resource)
-    : TensorBuffer(Uninitialized{}, 0, dtype, device, resource) {
-  if (allocate(size, true)) return;
-  const auto count = static_cast<std::int64_t>(bytes_);
-  const std::int64_t stride = 1;
-  detail::route_fill({&count, 1}, {device_, traits_, DType::u8, handle_, 0}, &stride,
-                     std::uint8_t{0});
+    : size_(size), bytes_(tenon::storage_bytes(dtype, size)), dtype_(dtype) {
+  Storage::Ptr storage = Storage::allocate(device.state(), resource, bytes_, true);
+  detail::clear(*storage, static_cast<std::int64_t>(bytes_));
+  storage_ = hand_out(std::move(storage));
 }
 
 TensorBuffer::TensorBuffer(std::size_t size, DType dtype, const ResourcePtr& resource)
     : TensorBuffer(size, dtype, owner_of(resource), resource) {}
-
-bool TensorBuffer::allocate(std::size_t size, bool prefer_zeroed) {
-  const std::size_t bytes = tenon::storage_bytes(dtype_, size);
-  if (bytes == 0) return true;
-  const Allocation allocation = device_->allocate(*resource_, bytes, prefer_zeroed);
-  handle_ = allocation.handle;
-  size_ = size;
-  bytes_ = bytes;
-  // A write of the last element keeps the spare nibble, which must not carry old data into a file.
-  if (is_packed(dtype_) && size % 2 != 0 && !allocation.zeroed && traits_->host_accessible &&
-      !traits_->needs_host_sync) {
-    static_cast<unsigned char*>(handle_)[bytes - 1] = 0;
-  }
-  return allocation.zeroed;
-}
 
 TensorBuffer TensorBuffer::wrap(void* data, std::size_t size, DType dtype, Deleter deleter,
                                 Device device) {
   if (data == nullptr && size != 0) detail::fail("wrap: the memory of {} elements is null", size);
   TensorBuffer buffer;
   buffer.bytes_ = tenon::storage_bytes(dtype, size);
-  buffer.handle_ = data;
   buffer.size_ = size;
   buffer.dtype_ = dtype;
-  buffer.device_ = &device.state();
-  buffer.traits_ = &device.state().traits;
-  buffer.deleter_ = std::move(deleter);
+  buffer.storage_ = hand_out(Storage::external(device.state(), data));
+  buffer.storage_->deleter = std::move(deleter);
   return buffer;
 }
 
@@ -75,40 +66,50 @@ TensorBuffer& TensorBuffer::operator=(TensorBuffer&& other) noexcept {
 }
 
 TensorBuffer::~TensorBuffer() {
-  if (resource_) {
-    if (handle_ != nullptr) resource_->deallocate(handle_, bytes_, nullptr);
-    return;
-  }
-  if (device_ != nullptr && !device_->is_host) device_->drain();  // The owner may now free it.
-  if (deleter_) deleter_(handle_);
+  if (storage_ != nullptr) storage_->release();
 }
 
-std::size_t TensorBuffer::alignment() const noexcept { return traits_->alignment; }
+void* TensorBuffer::data() noexcept { return storage_ != nullptr ? storage_->handle : nullptr; }
+Device TensorBuffer::device() const {
+  return storage_ != nullptr ? Device(storage_->device) : Device();
+}
+ResourcePtr TensorBuffer::resource() const noexcept {
+  return storage_ != nullptr ? storage_->resource : nullptr;
+}
+
+const MemoryTraits& TensorBuffer::traits() const noexcept {
+  static constexpr MemoryTraits unallocated = host_memory_traits();
+  return storage_ != nullptr ? *storage_->traits : unallocated;
+}
 
 std::size_t TensorBuffer::aligned_size() const noexcept {
   return (bytes_ + alignment() - 1) & ~(alignment() - 1);
 }
 
 bool TensorBuffer::is_aligned() const noexcept {
-  return !traits_->host_accessible || reinterpret_cast<std::uintptr_t>(handle_) % alignment() == 0;
+  return !traits().host_accessible || reinterpret_cast<std::uintptr_t>(data()) % alignment() == 0;
 }
 
 void TensorBuffer::resize(std::size_t size) {
-  if (device_ != nullptr && !resource_) {
+  if (storage_ != nullptr && !storage_->resource) {
     detail::fail("resize: the buffer wraps external memory, which it cannot reallocate");
   }
-  *this = TensorBuffer(Uninitialized{}, size, dtype_, device(), resource_);
+  *this = TensorBuffer(Uninitialized{}, size, dtype_, device(), resource());
 }
 
 void TensorBuffer::swap(TensorBuffer& other) noexcept {
-  std::swap(handle_, other.handle_);
+  std::swap(storage_, other.storage_);
   std::swap(size_, other.size_);
   std::swap(bytes_, other.bytes_);
   std::swap(dtype_, other.dtype_);
-  std::swap(device_, other.device_);
-  std::swap(traits_, other.traits_);
-  resource_.swap(other.resource_);
-  deleter_.swap(other.deleter_);
+}
+
+detail::Storage* TensorBuffer::release() {
+  Storage* const storage =
+      storage_ != nullptr ? storage_ : Storage::allocate(Device().state(), nullptr, 0).release();
+  storage_ = nullptr;
+  size_ = bytes_ = 0;
+  return storage;
 }
 
 }  // namespace tenon

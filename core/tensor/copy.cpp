@@ -24,11 +24,8 @@ Tensor copied(const Tensor& source, Device device, DType dtype, CopyOptions opti
   return result;
 }
 
-}  // namespace
-
-void copy(const Tensor& source, const Tensor& destination, CopyOptions options) {
-  const TensorState& from = source.state();
-  const TensorState& to = destination.state();
+void copy_checked(const TensorState& from, const TensorState& to, CopyOptions options,
+                  detail::HostMemory host_memory) {
   if (from.shape != to.shape) {
     fail("copy: cannot copy {} to {}: the shapes must be equal (see broadcast_to and reshape)",
          from.text(), to.text());
@@ -37,7 +34,38 @@ void copy(const Tensor& source, const Tensor& destination, CopyOptions options) 
   require_convertible("copy", from.dtype, to.dtype);
   if (to.numel == 0) return;
   detail::route_copy({to.shape, from.location(), from.strides.data(), to.location(),
-                      to.strides.data(), options.clamp});
+                      to.strides.data(), options.clamp},
+                     host_memory);
+}
+
+const Stream& checked(const Stream& stream, const Tensor& source, const Tensor& destination) {
+  if (stream.defined() && stream.device() != source.device() &&
+      stream.device() != destination.device()) {
+    fail("the stream is of {}, which holds neither the source ({}) nor the destination ({})",
+         stream.device().name(), source.device().name(), destination.device().name());
+  }
+  return stream;
+}
+
+}  // namespace
+
+void copy(const Tensor& source, const Tensor& destination, CopyOptions options) {
+  copy_checked(source.state(), destination.state(), options,
+               detail::HostMemory::released_on_return);
+}
+
+void copy(const Tensor& source, const Tensor& destination, const Stream& stream,
+          CopyOptions options) {
+  const StreamScope scope(checked(stream, source, destination));
+  copy(source, destination, options);
+}
+
+Event copy_async(const Tensor& source, const Tensor& destination, const Stream& stream,
+                 CopyOptions options) {
+  const StreamScope scope(checked(stream, source, destination));
+  copy_checked(source.state(), destination.state(), options, detail::HostMemory::may_stay_in_use);
+  const Tensor& last = destination.device().state().is_host ? source : destination;
+  return Stream::current(last.device()).record();
 }
 
 void fill(const Tensor& destination, Scalar value) {
@@ -46,6 +74,11 @@ void fill(const Tensor& destination, Scalar value) {
   require_convertible("fill", value.dtype(), to.dtype);
   if (to.numel == 0) return;
   detail::route_fill(to.shape, to.location(), to.strides.data(), value.to(to.dtype));
+}
+
+void fill(const Tensor& destination, Scalar value, const Stream& stream) {
+  const StreamScope scope(checked(stream, destination, destination));
+  fill(destination, value);
 }
 
 void copy_from_blob(const ITensorBlob& source, const Tensor& destination, CopyOptions options) {

@@ -4,17 +4,23 @@
 #include "tenon/copy.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tensor/state.hpp"
+#include "transfer/router.hpp"
 
 namespace tenon {
 namespace {
 
-/// `tag` is `TensorBuffer::Uninitialized`, or nothing for zero bits.
-template <class... Tag>
 Tensor allocate(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource,
-                Tag... tag) try {
+                bool zeroed) try {
   detail::TensorState& state = *new detail::TensorState(shape, dtype);
   Tensor tensor(state);
-  state.storage = new detail::Storage(device, tag..., state.numel, dtype, device, resource);
+  const std::int64_t bytes = detail::bytes_of(dtype, 0, state.numel - 1).end;
+  state.storage = detail::Storage::allocate(device.state(), resource, bytes, zeroed).release();
+  if (zeroed) {
+    detail::clear(*state.storage, bytes);
+  } else if (is_packed(dtype) && state.numel % 2 != 0 && device.state().is_host) {
+    // Writes keep the spare nibble, which must not carry old data out through `bytes()`.
+    static_cast<unsigned char*>(state.storage->handle)[bytes - 1] = 0;
+  }
   return tensor;
 } catch (const OutOfMemory& error) {
   detail::fail<OutOfMemory>("{}: {}", describe(dtype, shape), error.what());
@@ -23,11 +29,11 @@ Tensor allocate(const Shape& shape, DType dtype, Device device, const ResourcePt
 }  // namespace
 
 Tensor empty(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource) {
-  return allocate(shape, dtype, device, resource, TensorBuffer::Uninitialized{});
+  return allocate(shape, dtype, device, resource, false);
 }
 
 Tensor zeros(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource) {
-  return allocate(shape, dtype, device, resource);
+  return allocate(shape, dtype, device, resource, true);
 }
 
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device,

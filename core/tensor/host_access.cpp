@@ -12,17 +12,24 @@ using detail::fail;
 using detail::TensorState;
 
 /// Of the element whose index is all zeros, once the host may touch it. Null if there is none.
-std::byte* first_byte(const TensorState& tensor) {
-  const detail::Location location = tensor.location();
-  if (!location.traits->host_accessible) {
+std::byte* first_byte(const TensorState& tensor, Access access) {
+  detail::Storage& storage = *tensor.storage;
+  if (!storage.traits->host_accessible) {
     fail(
         "{} is in {} memory of {}, which the host cannot read; use to_vector, or move it to the "
         "cpu",
-        tensor.text(), name_of(location.traits->kind), location.device->name);
+        tensor.text(), name_of(storage.traits->kind), storage.device.name);
   }
   if (tensor.numel == 0) return nullptr;
-  location.device->wait_for_host_access(*location.traits);
-  return static_cast<std::byte*>(location.memory) + detail::byte_of(tensor.dtype, tensor.offset);
+  storage.wait_for_host(access);
+  return static_cast<std::byte*>(storage.handle) + detail::byte_of(tensor.dtype, tensor.offset);
+}
+
+std::span<std::byte> byte_span(const Tensor& tensor, Access access) {
+  if (is_packed(tensor.dtype()) && tensor.offset() % 2 != 0 && tensor.numel() != 0) {
+    fail("bytes: {} starts in the middle of a byte; clone it first", tensor.state().text());
+  }
+  return {first_byte(tensor.state(), access), tensor.storage_bytes()};
 }
 
 }  // namespace
@@ -35,7 +42,7 @@ void* Tensor::host_address(DType dtype, bool writable) const {
   if (writable && tensor.read_only) {
     fail("{} is read-only; access it through a const element type", tensor.text());
   }
-  std::byte* const address = first_byte(tensor);
+  std::byte* const address = first_byte(tensor, writable ? Access::write : Access::read);
   if (reinterpret_cast<std::uintptr_t>(address) % (format_of(dtype).bits / 8) != 0) {
     fail("{} wraps memory that is not aligned for its elements; clone it first", tensor.text());
   }
@@ -64,7 +71,7 @@ void Tensor::require_contiguous() const {
 Scalar Tensor::item() const {
   const TensorState& tensor = state();
   if (tensor.numel != 1) fail("item: {} has {} elements, not one", tensor.text(), tensor.numel);
-  const std::byte* const address = first_byte(tensor);
+  const std::byte* const address = first_byte(tensor, Access::read);
   if (is_packed(tensor.dtype)) {
     const auto byte = std::to_integer<unsigned>(*address);
     return Scalar::from_bits(tensor.dtype, (tensor.offset & 1) != 0 ? byte >> 4 : byte & 0xF);
@@ -79,16 +86,13 @@ Scalar Tensor::item() const {
 
 std::span<const std::byte> Tensor::bytes() const {
   require_contiguous();
-  if (is_packed(dtype()) && offset() % 2 != 0 && numel() != 0) {
-    fail("bytes: {} starts in the middle of a byte; clone it first", state().text());
-  }
-  return {first_byte(state()), storage_bytes()};
+  return byte_span(*this, Access::read);
 }
 
 std::span<std::byte> Tensor::mutable_bytes() const {
   state().require_writable("mutable_bytes");
-  const std::span<const std::byte> view = bytes();
-  return {const_cast<std::byte*>(view.data()), view.size()};
+  require_contiguous();
+  return byte_span(*this, Access::write);
 }
 
 }  // namespace tenon

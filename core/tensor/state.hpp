@@ -1,43 +1,15 @@
 // What a `Tensor` handle points to.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "support/recycled.hpp"
-#include "tenon/buffer.hpp"
 #include "tenon/tensor.hpp"
 #include "transfer/job.hpp"
 
 namespace tenon::detail {
-
-/// An intrusive count that starts at one.
-class Counted {
- public:
-  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
-
-  /// True for the last owner. A sole owner has nobody to race with, and skips the atomic write.
-  bool release() noexcept {
-    return references_.load(std::memory_order_acquire) == 1 ||
-           references_.fetch_sub(1, std::memory_order_acq_rel) == 1;
-  }
-
- private:
-  std::atomic<std::int64_t> references_{1};
-};
-
-/// Shared by a tensor and its views.
-struct Storage : Counted, Recycled<Storage> {
-  template <class... Args>
-  explicit Storage(Device owner, Args&&... args)
-      : buffer(std::forward<Args>(args)...), device(&owner.state()) {}
-
-  TensorBuffer buffer;
-  DeviceState* device;
-  std::atomic<std::uint64_t> named_by{0};  ///< The id of the tensor whose name it has.
-};
 
 struct TensorState final : ITensor, Counted, Recycled<TensorState> {
   /// Row-major. Throws if the rank is too high or the size overflows. The caller sets `storage`.
@@ -48,14 +20,12 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
 
   TensorState& operator=(const TensorState&) = delete;
   ~TensorState() {
-    if (storage != nullptr && storage->release()) delete storage;
+    if (storage != nullptr) storage->release();
   }
 
   void describe(TensorDescription* description) const noexcept override;
 
-  Location location() const {
-    return {storage->device, &storage->buffer.traits(), dtype, storage->buffer.data(), offset};
-  }
+  Location location() const { return {storage, dtype, offset}; }
   int rank() const { return static_cast<int>(shape.size()); }
   bool is_contiguous() const;
 

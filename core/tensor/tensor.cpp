@@ -1,3 +1,4 @@
+#include "device/current_stream.hpp"
 #include "support/errors.hpp"
 #include "tensor/state.hpp"
 
@@ -49,7 +50,7 @@ TensorState::TensorState(const TensorState& base)
 void TensorState::describe(TensorDescription* description) const noexcept {
   description->rank = rank();
   description->shape = shape.data();
-  description->elements = {dtype, storage->buffer.data(), offset, strides.data()};
+  description->elements = {dtype, storage->handle, offset, strides.data()};
   description->read_only = read_only;
 }
 
@@ -101,14 +102,14 @@ void Tensor::set_name(std::string_view name) const {
   // The first tensor to be named names the storage, so that naming a slice renames nothing.
   std::uint64_t namer = 0;
   tensor.storage->named_by.compare_exchange_strong(namer, tensor.id);
-  TensorBuffer& buffer = tensor.storage->buffer;
-  if ((namer == 0 || namer == tensor.id) && buffer.resource() && !buffer.empty()) {
-    buffer.resource()->label(buffer.data(), tensor.name.c_str());
+  const detail::Storage& storage = *tensor.storage;
+  if ((namer == 0 || namer == tensor.id) && storage.resource && storage.handle != nullptr) {
+    storage.resource->label(storage.handle, tensor.name.c_str());
   }
 }
 
 DType Tensor::dtype() const { return state().dtype; }
-Device Tensor::device() const { return Device(*state().storage->device); }
+Device Tensor::device() const { return Device(state().storage->device); }
 const Shape& Tensor::shape() const { return state().shape; }
 int Tensor::rank() const { return state().rank(); }
 std::int64_t Tensor::size(std::int64_t axis) const { return shape()[state().axis("size", axis)]; }
@@ -118,8 +119,27 @@ const Shape& Tensor::strides() const { return state().strides; }
 std::int64_t Tensor::offset() const { return state().offset; }
 bool Tensor::is_contiguous() const { return state().is_contiguous(); }
 bool Tensor::is_read_only() const { return state().read_only; }
-const MemoryTraits& Tensor::memory_traits() const { return state().storage->buffer.traits(); }
+const MemoryTraits& Tensor::memory_traits() const { return *state().storage->traits; }
 const ITensor& Tensor::interface() const { return state(); }
+
+Elements Tensor::native(const Stream& stream, Access access) const {
+  detail::TensorState& tensor = state();
+  if (access == Access::write) tensor.require_writable("native");
+  detail::Storage& storage = *tensor.storage;
+  detail::Timeline& queue =
+      stream.defined() ? stream.timeline() : *detail::current_stream(storage.device);
+  if (&queue.device != &storage.device && !storage.traits->host_accessible) {
+    detail::fail("native: {} is on {}, and the stream is of {}", tensor.text(), storage.device.name,
+                 queue.device.name);
+  }
+  if (queue.device.is_host) {
+    storage.wait_for_host(access);
+  } else {
+    storage.usage.order(&queue, access);
+    storage.usage.record_foreign(queue, access);
+  }
+  return {tensor.dtype, storage.handle, tensor.offset, tensor.strides.data()};
+}
 
 bool Tensor::shares_storage_with(const Tensor& other) const {
   return state().storage == other.state().storage;

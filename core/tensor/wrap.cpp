@@ -46,9 +46,9 @@ Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions options) {
   state.offset = options.offset;
   state.read_only = options.read_only;
   check_reach(state, options.device.state().traits);
-  state.storage = new detail::Storage(options.device);
-  state.storage->buffer =
-      TensorBuffer::wrap(data, state.numel, dtype, std::move(options.deleter), options.device);
+  if (data == nullptr && state.numel != 0) fail("wrap: the memory of {} is null", state.text());
+  state.storage = detail::Storage::external(options.device.state(), data).release();
+  state.storage->deleter = std::move(options.deleter);
   return tensor;
 }
 
@@ -84,8 +84,7 @@ Tensor wrap(TensorBuffer&& buffer, const Shape& shape) {
     fail("wrap: {} needs {} elements, and the buffer has {}", state.text(), state.numel,
          buffer.size());
   }
-  const Device device = buffer.device();
-  state.storage = new detail::Storage(device, std::move(buffer));
+  state.storage = buffer.release();
   return tensor;
 }
 

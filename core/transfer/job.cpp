@@ -1,32 +1,11 @@
 #include "transfer/job.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
 #include <utility>
 
-#include "support/errors.hpp"
-#include "tenon/plugin/errors.hpp"
-
 namespace tenon::detail {
-namespace {
-
-Elements elements_of(const Side& side) {
-  return {side.dtype, side.memory, side.offset, side.strides.data()};
-}
-
-bool accepted(Status status, const plugin::Reply& reply, const DeviceState& device,
-              const char* operation) {
-  if (status != Status::ok && status != Status::declined) {
-    reply.raise(status, fmt::format("{} on {}: ", operation, device.name));
-  }
-  return status == Status::ok;
-}
-
-}  // namespace
-
-Location host_location(const void* address, DType dtype, std::int64_t offset) {
-  DeviceState& host = Device().state();
-  return {&host, &host.traits, dtype, const_cast<void*>(address), offset};
-}
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the first `rank` axes are read.
 Job::Job(std::span<const std::int64_t> shape, const Location& from,
@@ -104,31 +83,44 @@ bool Job::writes_whole_bytes() const {
   return destination.strides[rank - 1] == 1 && odd % 2 == 0;
 }
 
-bool try_copy(DeviceState& device, const Job& job) {
-  CopyJob copy;
-  copy.clamp = job.clamp;
-  copy.shape = {job.rank, job.extents.data()};
-  copy.source = elements_of(job.source);
-  copy.destination = elements_of(job.destination);
-  plugin::Reply reply;
-  return accepted(device.transfer.copy(&copy, reply.message()), reply, device, "copy");
+Job Job::slice(int axis, std::int64_t start, std::int64_t length) const {
+  Job part = *this;
+  part.extents[axis] = length;
+  part.source.offset += start * source.strides[axis];
+  part.destination.offset += start * destination.strides[axis];
+  return part.to(part.destination, part.destination.strides);
 }
 
-bool try_fill(DeviceState& device, const Job& job) {
-  FillJob fill;
-  fill.shape = {job.rank, job.extents.data()};
-  fill.destination = elements_of(job.destination);
-  std::memcpy(fill.value, job.source.memory, sizeof fill.value);
-  plugin::Reply reply;
-  return accepted(device.transfer.fill(&fill, reply.message()), reply, device, "fill");
-}
-
-void copy_on_host(const Job& job) {
-  DeviceState& owner = *job.destination.device;
-  if (!try_copy(owner.is_host ? owner : Device().state(), job)) {
-    fail<std::runtime_error>("copy: the cpu backend declined {} to {}", name_of(job.source.dtype),
-                             name_of(job.destination.dtype));
+Compact Job::compact_source() const {
+  std::array<int, max_rank> order{};
+  std::iota(order.begin(), order.begin() + rank, 0);
+  std::sort(order.begin(), order.begin() + rank, [&](int one, int other) {
+    return std::abs(source.strides[one]) < std::abs(source.strides[other]);
+  });
+  Compact layout;
+  for (const int axis : std::span(order).first(rank)) {
+    if (source.strides[axis] == 0) continue;
+    const bool backwards = source.strides[axis] < 0;
+    layout.strides[axis] = backwards ? -layout.count : layout.count;
+    if (backwards) layout.offset += (extents[axis] - 1) * layout.count;
+    layout.count *= extents[axis];
   }
+  return layout;
+}
+
+Job Job::compacting_source(Location array, const Compact& layout) const {
+  Axes distinct{};
+  for (int axis = 0; axis < rank; ++axis)
+    distinct[axis] = source.strides[axis] != 0 ? extents[axis] : 1;
+  array.offset = layout.offset;
+  return {std::span(distinct).first(rank), source, source.strides.data(), array,
+          layout.strides.data(),           false};
+}
+
+Job Job::reading_source() const {
+  const Job forward = compacting_source({nullptr, source.dtype, 0}, compact_source());
+  return {forward.shape(), forward.destination,           forward.destination.strides.data(),
+          forward.source,  forward.source.strides.data(), false};
 }
 
 }  // namespace tenon::detail

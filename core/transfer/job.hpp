@@ -6,22 +6,17 @@
 #include <cstdint>
 #include <span>
 
-#include "registry/device_state.hpp"
+#include "storage/storage.hpp"
 #include "tenon/plugin/transfer.hpp"
 
 namespace tenon::detail {
 
 /// One end of a copy, less its strides.
 struct Location {
-  DeviceState* device;
-  const MemoryTraits* traits;
+  Storage* storage;
   DType dtype;
-  void* memory;
   std::int64_t offset;
 };
-
-/// Ordinary memory of the process.
-Location host_location(const void* address, DType dtype, std::int64_t offset = 0);
 
 /// The byte that holds the element at `position`.
 constexpr std::int64_t byte_of(DType dtype, std::int64_t position) {
@@ -45,6 +40,13 @@ using Axes = std::array<std::int64_t, max_rank>;
 
 struct Side : Location {
   Axes strides;
+};
+
+/// A layout with no gaps and no repeats, whose axes have the order and direction of another's.
+struct Compact {
+  Axes strides{};
+  std::int64_t offset = 0;
+  std::int64_t count = 1;
 };
 
 /// Not empty, and simplified as `JobShape` says, but for its rule on four-bit destinations.
@@ -78,20 +80,42 @@ struct Job {
     return {shape(), source, source.strides.data(), location, strides.data(), clamp};
   }
 
-  /// Calls `visit(position, count)` for each run of neighbouring destination elements, in order.
+  /// Items [start, start + length) of one axis.
+  Job slice(int axis, std::int64_t start, std::int64_t length) const;
+
+  Compact compact_source() const;
+
+  /// The job that copies each distinct element of the source, unclamped, to `layout` in `array`.
+  Job compacting_source(Location array, const Compact& layout) const;
+
+  /// The reverse of that: its destination is this job's source, and so is in the source's order.
+  Job reading_source() const;
+
+  /// How many elements in a row are neighbours on both sides.
+  std::int64_t run_length() const {
+    return source.strides[rank - 1] == 1 && destination.strides[rank - 1] == 1 ? extents[rank - 1]
+                                                                               : 1;
+  }
+
+  /// Calls `visit(source position, destination position, count)` for each such run, in order.
   template <class Visit>
-  void for_each_destination_run(Visit visit) const {
-    const bool in_runs = destination.strides[rank - 1] == 1;
-    const int outer = in_runs ? rank - 1 : rank;
+  void for_each_run(Visit visit) const {
+    const std::int64_t length = run_length();
+    const int outer = length > 1 ? rank - 1 : rank;
     Axes index{};
-    std::int64_t position = destination.offset;
-    for (int axis = 0; axis >= 0;) {
-      visit(position, in_runs ? extents[rank - 1] : 1);
-      for (axis = outer - 1; axis >= 0 && ++index[axis] == extents[axis]; --axis) {
-        position -= (extents[axis] - 1) * destination.strides[axis];
+    std::int64_t read = source.offset;
+    std::int64_t write = destination.offset;
+    for (;;) {
+      visit(read, write, length);
+      int axis = outer - 1;
+      for (; axis >= 0 && ++index[axis] == extents[axis]; --axis) {
+        read -= (extents[axis] - 1) * source.strides[axis];
+        write -= (extents[axis] - 1) * destination.strides[axis];
         index[axis] = 0;
       }
-      if (axis >= 0) position += destination.strides[axis];
+      if (axis < 0) return;
+      read += source.strides[axis];
+      write += destination.strides[axis];
     }
   }
 
@@ -101,14 +125,5 @@ struct Job {
   Side source;
   Side destination;
 };
-
-/// Has `device` run a job that writes whole bytes. False if it declines.
-bool try_copy(DeviceState& device, const Job& job);
-
-/// As `try_copy`, for a job whose source is one `FillJob::value` in host memory.
-bool try_fill(DeviceState& device, const Job& job);
-
-/// For a job that writes whole bytes, between memory that the host may touch now.
-void copy_on_host(const Job& job);
 
 }  // namespace tenon::detail

@@ -3,17 +3,12 @@
 #include <cstring>
 
 #include "tenon/dtype.hpp"
-#include "transfer/scratch.hpp"
+#include "transfer/submit.hpp"
 
 namespace tenon::detail {
 namespace {
 
-/// A dtype of whole bytes that holds every value of `dtype`.
-DType unpacked(DType dtype) {
-  if (!is_packed(dtype)) return dtype;
-  if (is_floating(dtype)) return DType::f8_e4m3;
-  return is_signed(dtype) ? DType::i8 : DType::u8;
-}
+unsigned char* bytes_in(Storage& storage) { return static_cast<unsigned char*>(storage.handle); }
 
 void move_nibble(const unsigned char* from, std::int64_t read, unsigned char* to,
                  std::int64_t write) {
@@ -45,46 +40,30 @@ void convert_and_scatter(const Job& job) {
   const std::int64_t count = job.count();
   const std::int64_t padded = count + count % 2;
   const DType wide = unpacked(job.source.dtype);
-  const Scratch values(storage_bytes(wide, padded));
-  std::memset(values.bytes() + byte_of(wide, padded - 1), 0, byte_of(wide, 1));
-  copy_on_host(job.to(values.as(wide), job.dense_strides()));
+  DeviceState& host = Device().state();
+  const Storage::Ptr values = Storage::scratch(host, storage_bytes(wide, padded));
+  std::memset(bytes_in(*values) + byte_of(wide, padded - 1), 0, byte_of(wide, 1));
+  Job gather = job.to({values.get(), wide, 0}, job.dense_strides());
+  gather.clamp = false;
+  copy_on_host(gather);
 
-  const Scratch codes(padded / 2);
+  const Storage::Ptr codes = Storage::scratch(host, padded / 2);
+  const Location packed{codes.get(), job.destination.dtype, 0};
   const std::int64_t unit = 1;
-  copy_on_host(
-      {{&padded, 1}, values.as(wide), &unit, codes.as(job.destination.dtype), &unit, job.clamp});
+  copy_on_host({{&padded, 1}, gather.destination, &unit, packed, &unit, job.clamp});
 
-  auto* const memory = static_cast<unsigned char*>(job.destination.memory);
-  std::int64_t read = 0;
-  job.for_each_destination_run([&](std::int64_t position, std::int64_t length) {
-    move_nibbles(codes.bytes(), read, memory, position, length);
-    read += length;
-  });
-}
-
-/// Elements [start, start + length) of the last axis.
-Job columns(const Job& job, std::int64_t start, std::int64_t length) {
-  Job part = job;
-  const int last = job.rank - 1;
-  part.extents[last] = length;
-  part.source.offset += start * job.source.strides[last];
-  part.destination.offset += start;
-  return part.to(part.destination, part.destination.strides);
+  Storage& destination = *job.destination.storage;
+  destination.wait_for_host(Access::write);
+  job.from(packed, job.dense_strides())
+      .for_each_run([&](std::int64_t read, std::int64_t write, std::int64_t length) {
+        move_nibbles(bytes_in(*codes), read, bytes_in(destination), write, length);
+      });
 }
 
 }  // namespace
 
-void merge_nibbles_on_host(const Job& job) {
-  // Where all rows start alike, only their first and last elements can share a byte.
-  const std::int64_t extent = job.extents[job.rank - 1];
-  const std::int64_t head = job.destination.offset & 1;
-  const std::int64_t middle = (extent - head) & ~std::int64_t{1};
-  if (middle == 0 || job.destination.strides[job.rank - 1] != 1) return convert_and_scatter(job);
-  const Job body = columns(job, head, middle);
-  if (!body.writes_whole_bytes()) return convert_and_scatter(job);
-  copy_on_host(body);
-  if (head != 0) convert_and_scatter(columns(job, 0, 1));
-  if (head + middle != extent) convert_and_scatter(columns(job, extent - 1, 1));
+void write_on_host(const Job& job) {
+  job.writes_whole_bytes() ? copy_on_host(job) : convert_and_scatter(job);
 }
 
 }  // namespace tenon::detail

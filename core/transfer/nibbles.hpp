@@ -5,7 +5,7 @@
 
 namespace tenon::detail {
 
-/// Between memory that the host may touch now. Writes no byte that holds no destination element.
-void merge_nibbles_on_host(const Job& job);
+/// Any job between host-accessible memory. Writes no byte that holds no destination element.
+void write_on_host(const Job& job);
 
 }  // namespace tenon::detail

@@ -12,7 +12,7 @@ namespace {
   if (job.count() / 2 > reach.size()) return true;  // Bounds the work below by the memory.
   std::vector<std::int64_t> starts;
   std::int64_t length = 0;
-  job.for_each_destination_run([&](std::int64_t position, std::int64_t count) {
+  job.for_each_run([&](std::int64_t /*read*/, std::int64_t position, std::int64_t count) {
     starts.push_back(position);
     length = count;
   });
@@ -34,25 +34,25 @@ bool destination_overlaps_itself(const Job& job) {
 }
 
 bool source_may_overlap_destination(const Job& job) {
-  const Side& source = job.source;
-  const Side& destination = job.destination;
+  const Storage& source = *job.source.storage;
+  const Storage& destination = *job.destination.storage;
   if (!source.traits->host_accessible || !destination.traits->host_accessible) {
-    if (source.device != destination.device) return false;
-    if (!source.traits->handles_are_addresses && source.memory != destination.memory) return false;
+    if (&source.device != &destination.device) return false;
+    if (!source.traits->handles_are_addresses && source.handle != destination.handle) return false;
   }
   const auto distance =
-      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(source.memory) -
-                                reinterpret_cast<std::uintptr_t>(destination.memory));
-  const ByteRange read = job.reach(source);
-  const ByteRange written = job.reach(destination);
+      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(source.handle) -
+                                reinterpret_cast<std::uintptr_t>(destination.handle));
+  const ByteRange read = job.reach(job.source);
+  const ByteRange written = job.reach(job.destination);
   return distance < written.end - read.begin && distance > written.begin - read.end;
 }
 
 bool is_identity(const Job& job) {
   const Side& source = job.source;
   const Side& destination = job.destination;
-  return source.memory == destination.memory && source.offset == destination.offset &&
-         source.dtype == destination.dtype && !job.clamp &&
+  return source.storage->handle == destination.storage->handle &&
+         source.offset == destination.offset && source.dtype == destination.dtype && !job.clamp &&
          std::equal(source.strides.begin(), source.strides.begin() + job.rank,
                     destination.strides.begin());
 }

@@ -1,107 +1,245 @@
+// A chunk is fetched from the source's device into a ring, converted and laid out by the host, and
+// sent from another ring to the destination's device. An end that the host can reach skips its
+// step.
 #include "transfer/staging.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
 
-#include "tenon/plugin/errors.hpp"
+#include "tenon/dtype.hpp"
 #include "transfer/nibbles.hpp"
-#include "transfer/scratch.hpp"
+#include "transfer/staging_ring.hpp"
+#include "transfer/submit.hpp"
 
 namespace tenon::detail {
 namespace {
 
-enum class Direction { upload, download };
+/// Below this, converting on the host is quicker than launching a kernel.
+constexpr std::int64_t least_bytes_for_a_kernel = 256 << 10;
 
-/// Queues a copy between `range` of a device's memory and `host`.
-void queue_bytes(Direction direction, const Location& remote, ByteRange range, void* host) {
-  ByteJob job;
-  job.host = host;
-  job.memory = remote.memory;
-  job.byte_offset = range.begin;
-  job.bytes = range.size();
-  ITransferOps& transfer = remote.device->transfer;
-  plugin::Reply reply;
-  const bool up = direction == Direction::upload;
-  const Status status =
-      up ? transfer.upload(&job, reply.message()) : transfer.download(&job, reply.message());
-  if (status == Status::ok) return;
-  remote.device->drain();  // Earlier parts may still use host memory that is about to be freed.
-  reply.raise(status,
-              fmt::format("{} {}: ", up ? "upload to" : "download from", remote.device->name));
+/// Fetching this many unwanted bytes costs about as much as one more call.
+constexpr std::int64_t bytes_per_call = 2048;
+
+/// One end of the job.
+struct Leg {
+  explicit Leg(const Side& side)
+      : device(side.storage->device),
+        is_remote(!side.storage->traits->host_accessible),
+        has_kernels(handles(side.dtype) && handles(unpacked(side.dtype))),
+        wire(side.dtype),
+        ring(device) {}
+
+  bool handles(DType dtype) const {
+    return (device.properties.native_dtypes & dtype_bit(dtype)) != 0;
+  }
+
+  /// Counted once for the whole job.
+  void fall_back(const char* direction, DType dtype) {
+    if (!std::exchange(has_fallen_back, true)) {
+      device.fall_back(Fallback::strided_transfer, std::string(direction) + " of " +
+                                                       std::string(name_of(dtype)) + " with gaps");
+    }
+  }
+
+  DeviceState& device;
+  const bool is_remote;
+  bool has_kernels;
+  bool has_fallen_back = false;
+  DType wire;  ///< What crosses the bus.
+  StagingRing ring;
+  Storage::Ptr scratch;
+  std::int64_t scratch_bytes = 0;
+};
+
+Storage& device_scratch(Leg& leg, std::int64_t bytes) {
+  if (leg.scratch_bytes < bytes) {
+    leg.scratch = nullptr;
+    leg.scratch = Storage::scratch(leg.device, bytes);
+    leg.scratch_bytes = bytes;
+  }
+  return *leg.scratch;
 }
 
-/// A host copy of the bytes that one side of a job spans.
-class Mirror {
+/// Where `side` lies in a slot that mirrors the bytes of `span`.
+Location mirrored(const Side& side, ByteRange span, Storage& slot) {
+  const std::int64_t skipped =
+      is_packed(side.dtype) ? 2 * span.begin : span.begin / byte_of(side.dtype, 1);
+  return {&slot, side.dtype, side.offset - skipped};
+}
+
+/// The axis along which `side` steps farthest, or else the outermost.
+int widest_axis(const Job& job, const Side& side) {
+  int widest = 0;
+  for (int axis = 1; axis < job.rank; ++axis) {
+    if (std::abs(side.strides[axis]) > std::abs(side.strides[widest])) widest = axis;
+  }
+  return widest;
+}
+
+class StagedCopy {
  public:
-  Mirror(const Job& job, const Side& side)
-      : remote_(side), range_(job.reach(side)), scratch_(range_.size()) {}
-
-  Location location() const {
-    const std::int64_t skipped =
-        is_packed(remote_.dtype) ? 2 * range_.begin : range_.begin / byte_of(remote_.dtype, 1);
-    return scratch_.as(remote_.dtype, remote_.offset - skipped);
+  explicit StagedCopy(const Job& job) : from_(job.source), to_(job.destination) {
+    const DType source = job.source.dtype;
+    const DType destination = job.destination.dtype;
+    // The narrower dtype crosses the bus, if the device can convert it.
+    if (job.count() * bits_of(source) / 8 >= least_bytes_for_a_kernel) {
+      if (bits_of(destination) < bits_of(source) && from_.handles(destination))
+        from_.wire = destination;
+      if (bits_of(source) < bits_of(destination) && to_.handles(source)) to_.wire = source;
+    }
+    chunk_count_ =
+        StagingRing::slot_bytes * 8 / std::max({bits_of(source), bits_of(destination), 8});
   }
 
-  void download() const {
-    queue_bytes(Direction::download, remote_, range_, scratch_.bytes());
-    remote_.device->synchronize();
-  }
-
-  /// Only the bytes that hold destination elements: others may be writing to the rest.
-  void upload(const Job& job) const {
-    job.for_each_destination_run([&](std::int64_t position, std::int64_t count) {
-      const ByteRange run = bytes_of(remote_.dtype, position, position + count - 1);
-      queue_bytes(Direction::upload, remote_, run, scratch_.bytes() + (run.begin - range_.begin));
-    });
-    remote_.device->synchronize();
+  void run(const Job& job) {
+    move(job);
+    while (!fetched_.empty()) deliver_oldest();
   }
 
  private:
-  Location remote_;
-  ByteRange range_;
-  Scratch scratch_;
+  /// Halves `part` until it fits a slot.
+  void move(const Job& part) {
+    const Side* too_large = nullptr;
+    if (part.count() > chunk_count_) too_large = to_.is_remote ? &part.destination : &part.source;
+    if (too_large == nullptr && from_.is_remote && !from_.has_kernels &&
+        is_packed(part.source.dtype) && !suits_mirror(part.reading_source())) {
+      too_large = &part.source;
+    }
+    if (too_large == nullptr && to_.is_remote && !part.writes_whole_bytes() &&
+        !suits_mirror(part)) {
+      too_large = &part.destination;
+    }
+    if (too_large != nullptr) {
+      const int axis = widest_axis(part, *too_large);
+      const std::int64_t extent = part.extents[axis];
+      const std::int64_t half = extent > 2 ? (extent / 2 + 1) & ~std::int64_t{1} : 1;
+      move(part.slice(axis, 0, half));
+      return move(part.slice(axis, half, extent - half));
+    }
+    if (!from_.is_remote) return deliver(part);
+    if (fetched_.size() + 1 >= StagingRing::slot_count) deliver_oldest();
+    if (!fetch(part)) move(part);
+  }
+
+  /// Whether the span of the job's destination fits a slot, and is not mostly gaps.
+  static bool suits_mirror(const Job& job) {
+    const std::int64_t span = job.reach(job.destination).size();
+    const std::int64_t payload = storage_bytes(job.destination.dtype, job.count());
+    const std::int64_t runs = job.count() / job.run_length();
+    return span <= StagingRing::slot_bytes && span - payload <= runs * bytes_per_call;
+  }
+
+  /// Queues the download. False if the device declined a kernel, and the part must be cut again.
+  bool fetch(const Job& part) {
+    const Job read = part.reading_source();
+    const Side& source = part.source;
+    const bool is_dense = read.is_dense(read.destination);
+    if (from_.has_kernels && (!is_dense || from_.wire != source.dtype)) return fetch_packed(part);
+    if (!is_dense) from_.fall_back("a download", source.dtype);
+
+    if (is_dense || suits_mirror(read)) {
+      const ByteRange span = part.reach(source);
+      Storage& slot = from_.ring.next(span.size());
+      ByteTransfers(Direction::download, *source.storage, slot).queue(span, 0);
+      fetched_.push_back(part.from(mirrored(source, span, slot), source.strides));
+      return true;
+    }
+    Storage& slot = from_.ring.next(storage_bytes(source.dtype, read.count()));
+    const ByteTransfers transfers(Direction::download, *source.storage, slot);
+    read.for_each_run([&](std::int64_t local, std::int64_t remote, std::int64_t count) {
+      transfers.queue(bytes_of(source.dtype, remote, remote + count - 1),
+                      byte_of(source.dtype, local));
+    });
+    const Compact layout = part.compact_source();
+    fetched_.push_back(part.from({&slot, source.dtype, layout.offset}, layout.strides));
+    return true;
+  }
+
+  /// Has the device close the gaps, and perhaps narrow the dtype.
+  bool fetch_packed(const Job& part) {
+    const Compact layout = part.compact_source();
+    DType wire = from_.wire;
+    if (!part.compacting_source({nullptr, wire, 0}, layout).writes_whole_bytes()) {
+      wire = unpacked(part.source.dtype);
+    }
+    const std::int64_t bytes = storage_bytes(wire, layout.count);
+    Storage& scratch = device_scratch(from_, bytes);
+    Job gather = part.compacting_source({&scratch, wire, 0}, layout);
+    gather.clamp = part.clamp && wire == part.destination.dtype;
+    if (!try_copy(from_.device, gather)) return from_.has_kernels = false;
+    Storage& slot = from_.ring.next(bytes);
+    ByteTransfers(Direction::download, scratch, slot).queue({0, bytes}, 0);
+    fetched_.push_back(part.from({&slot, wire, layout.offset}, layout.strides));
+    return true;
+  }
+
+  void deliver_oldest() {
+    from_.ring.wait_for(*fetched_.front().source.storage);
+    deliver(fetched_.front());
+    fetched_.pop_front();
+  }
+
+  /// The host can reach the source of `part`.
+  void deliver(const Job& part) {
+    if (!to_.is_remote) return write_on_host(part);
+    if (!part.writes_whole_bytes()) return send_merged(part);
+    const Side& destination = part.destination;
+    const bool is_dense = part.is_dense(destination);
+    const bool is_narrower =
+        to_.wire != destination.dtype && !(is_packed(to_.wire) && part.count() % 2 != 0);
+    if (to_.has_kernels && (!is_dense || is_narrower)) {
+      if (send_packed(part, is_narrower ? to_.wire : destination.dtype)) return;
+      to_.has_kernels = false;
+    }
+    if (!is_dense) to_.fall_back("an upload", destination.dtype);
+    Storage& slot = to_.ring.next(storage_bytes(destination.dtype, part.count()));
+    const Location packed{&slot, destination.dtype, 0};
+    write_on_host(part.to(packed, part.dense_strides()));
+    send_runs(part.from(packed, part.dense_strides()));
+  }
+
+  /// Only the bytes that hold destination elements: others may be writing to the rest.
+  static void send_runs(const Job& part) {
+    const DType dtype = part.destination.dtype;
+    const ByteTransfers transfers(Direction::upload, *part.destination.storage,
+                                  *part.source.storage);
+    part.for_each_run([&](std::int64_t local, std::int64_t remote, std::int64_t count) {
+      transfers.queue(bytes_of(dtype, remote, remote + count - 1), byte_of(dtype, local));
+    });
+  }
+
+  /// Has the device spread the elements, and perhaps widen them. False if it declines.
+  bool send_packed(const Job& part, DType wire) {
+    const std::int64_t bytes = storage_bytes(wire, part.count());
+    Storage& slot = to_.ring.next(bytes);
+    Job pack = part.to({&slot, wire, 0}, part.dense_strides());
+    pack.clamp = part.clamp && wire == part.destination.dtype;
+    write_on_host(pack);
+    Storage& scratch = device_scratch(to_, bytes);
+    ByteTransfers(Direction::upload, scratch, slot).queue({0, bytes}, 0);
+    return try_copy(to_.device, part.from({&scratch, wire, 0}, part.dense_strides()));
+  }
+
+  /// Reads the bytes that the elements share with others, and writes them back.
+  void send_merged(const Job& part) {
+    const Side& destination = part.destination;
+    const ByteRange span = part.reach(destination);
+    Storage& slot = to_.ring.next(span.size());
+    ByteTransfers(Direction::download, *destination.storage, slot).queue(span, 0);
+    const Location mirror = mirrored(destination, span, slot);
+    write_on_host(part.to(mirror, destination.strides));
+    send_runs(part.from(mirror, destination.strides));
+  }
+
+  Leg from_;
+  Leg to_;
+  std::int64_t chunk_count_;
+  std::deque<Job> fetched_;  ///< Their sources are slots, whose downloads may still be queued.
 };
-
-bool is_byte_copy(const Job& job) {
-  return job.source.dtype == job.destination.dtype && !job.clamp && job.is_dense(job.source) &&
-         job.is_dense(job.destination) && job.writes_whole_bytes() &&
-         (!is_packed(job.source.dtype) || job.source.offset % 2 == 0);
-}
-
-void copy_bytes(const Job& job, Direction direction, const Side& remote, const Side& local) {
-  local.device->wait_for_host_access(*local.traits);
-  queue_bytes(direction, remote, job.reach(remote),
-              static_cast<unsigned char*>(local.memory) + job.reach(local).begin);
-  remote.device->synchronize();
-}
-
-[[gnu::noinline]] void copy_with_mirror(const Job& job) {
-  const bool reads_host = job.source.traits->host_accessible;
-  if (is_byte_copy(job) && (reads_host || job.destination.traits->host_accessible)) {
-    return reads_host ? copy_bytes(job, Direction::upload, job.destination, job.source)
-                      : copy_bytes(job, Direction::download, job.source, job.destination);
-  }
-  if (!reads_host) {
-    const Mirror source(job, job.source);
-    source.download();
-    return copy_through_host(job.from(source.location(), job.source.strides));
-  }
-  const Mirror destination(job, job.destination);
-  if (!job.writes_whole_bytes()) destination.download();
-  copy_through_host(job.to(destination.location(), job.destination.strides));
-  destination.upload(job);
-}
 
 }  // namespace
 
-void copy_through_host(const Job& job) {
-  const Side& source = job.source;
-  const Side& destination = job.destination;
-  if (!source.traits->host_accessible || !destination.traits->host_accessible) {
-    return copy_with_mirror(job);
-  }
-  source.device->wait_for_host_access(*source.traits);
-  destination.device->wait_for_host_access(*destination.traits);
-  return job.writes_whole_bytes() ? copy_on_host(job) : merge_nibbles_on_host(job);
-}
+void copy_in_stages(const Job& job) { StagedCopy(job).run(job); }
 
 }  // namespace tenon::detail

@@ -1,11 +1,12 @@
-// The route that works for every backend: through host memory, with byte copies alone.
+// The route that works for every backend: in chunks, through host memory.
 #pragma once
 
 #include "transfer/job.hpp"
 
 namespace tenon::detail {
 
-/// For a job whose ends do not overlap. Returns when it is done.
-void copy_through_host(const Job& job);
+/// For a job whose ends do not overlap, and of which the host cannot reach at least one. Returns
+/// when a host source has been read and a host destination filled; uploads may still be queued.
+void copy_in_stages(const Job& job);
 
 }  // namespace tenon::detail

@@ -10,6 +10,13 @@
 
 namespace tenon {
 
+class Shape;
+class Tensor;
+
+namespace detail {
+class Storage;
+}
+
 /// Called once with the wrapped handle, when nothing uses it any more. Must not throw.
 using Deleter = std::function<void(void*)>;
 
@@ -45,7 +52,7 @@ class TENON_API TensorBuffer {
   std::size_t storage_bytes() const noexcept { return bytes_; }
 
   /// The resource's preference: 64 on the cpu.
-  std::size_t alignment() const noexcept;
+  std::size_t alignment() const noexcept { return traits().alignment; }
 
   /// `storage_bytes()`, rounded up to `alignment()`. The padding is not the buffer's to use.
   std::size_t aligned_size() const noexcept;
@@ -54,14 +61,14 @@ class TENON_API TensorBuffer {
   bool is_aligned() const noexcept;
 
   /// The memory's handle: an address only if `traits().host_accessible`. Null when nothing is held.
-  void* data() noexcept { return handle_; }
-  const void* data() const noexcept { return handle_; }
+  void* data() noexcept;
+  const void* data() const noexcept { return const_cast<TensorBuffer*>(this)->data(); }
 
-  Device device() const { return device_ != nullptr ? Device(*device_) : Device(); }
-  const MemoryTraits& traits() const noexcept { return *traits_; }
+  Device device() const;
+  const MemoryTraits& traits() const noexcept;
 
   /// Null for external memory.
-  const ResourcePtr& resource() const noexcept { return resource_; }
+  ResourcePtr resource() const noexcept;
 
   /// Discards the contents, and does not initialise the new ones. If it throws, nothing has
   /// changed. External memory is refused.
@@ -70,19 +77,15 @@ class TENON_API TensorBuffer {
   void swap(TensorBuffer& other) noexcept;
 
  private:
-  static constexpr MemoryTraits unallocated_traits = host_memory_traits();
+  friend TENON_API Tensor wrap(TensorBuffer&& buffer, const Shape& shape);
 
-  /// Returns whether the memory is known to be zero.
-  bool allocate(std::size_t size, bool prefer_zeroed);
+  /// Never null. Leaves the buffer empty.
+  detail::Storage* release();
 
-  void* handle_ = nullptr;
+  detail::Storage* storage_ = nullptr;
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
   DType dtype_ = DType::u8;
-  detail::DeviceState* device_ = nullptr;
-  const MemoryTraits* traits_ = &unallocated_traits;
-  ResourcePtr resource_;
-  Deleter deleter_;
 };
 
 }  // namespace tenon

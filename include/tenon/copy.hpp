@@ -8,12 +8,21 @@
 
 namespace tenon {
 
+/// Returns when a host source may be changed and a host destination is filled.
 /// Between any devices, dtypes and layouts; the shapes must be equal. If the two overlap, the
 /// result is that of reading the whole source first.
 TENON_API void copy(const Tensor& source, const Tensor& destination, CopyOptions options = {});
+TENON_API void copy(const Tensor& source, const Tensor& destination, const Stream& stream,
+                    CopyOptions options = {});
+
+/// As `copy`, but it may return while a device still reads or writes host memory. Tenon's own later
+/// uses wait by themselves; pointers that you already hold must wait for the event.
+TENON_API Event copy_async(const Tensor& source, const Tensor& destination,
+                           const Stream& stream = {}, CopyOptions options = {});
 
 /// `value` is converted as by a copy.
 TENON_API void fill(const Tensor& destination, Scalar value);
+TENON_API void fill(const Tensor& destination, Scalar value, const Stream& stream);
 
 /// Row-major elements in host memory, at any alignment: a message, say, or part of a file.
 class ITensorBlob {

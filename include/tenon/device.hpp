@@ -26,6 +26,16 @@ struct MemoryUsage {
   std::uint64_t cached_bytes = 0;
 };
 
+/// What a backend could not do by itself, so that the core took the data through the host.
+enum class Fallback {
+  copy,  ///< A copy within the device.
+  fill,
+  strided_transfer,  ///< An upload or download of a view with gaps.
+  peer_copy,         ///< A copy between two devices of one backend.
+};
+
+inline constexpr int fallback_kinds = 4;
+
 /// A handle that is free to copy. A device stays open until the process ends.
 class TENON_API Device {
  public:
@@ -42,11 +52,15 @@ class TENON_API Device {
   /// Whether the device's own kernels copy and convert `dtype`. Any device can store any dtype.
   bool handles_natively(DType dtype) const noexcept;
 
-  /// Waits for queued work, and throws if any of it failed.
+  /// Waits for the work on all its streams, and throws if any of it failed.
   void synchronize() const;
 
   /// Where new tensors are allocated. Built in: a cache, over a limit, over `backend_resource()`.
   ResourcePtr memory_resource() const;
+
+  /// A cached resource of that kind, or null if the backend has none. A cpu tensor in a device's
+  /// pinned memory moves to and from that device at full speed, and without blocking.
+  ResourcePtr memory_resource(MemoryKind kind) const;
 
   /// For later allocations, from any thread. Null restores the built-in resource.
   void set_memory_resource(ResourcePtr resource) const;
@@ -60,11 +74,18 @@ class TENON_API Device {
   void release_cached() const;
   MemoryUsage memory_usage() const;
 
+  /// Calls that have fallen back. The first of each kind is logged, as information.
+  std::uint64_t fallback_count(Fallback kind) const;
+  std::uint64_t fallback_count() const;
+
+  /// In strict mode, a call that would fall back throws `std::runtime_error` instead.
+  void set_strict(bool strict) const noexcept;
+  bool is_strict() const noexcept;
+
   /// An optional interface of the backend, or null.
   template <class Interface>
   Interface* extension() const {
-    return static_cast<Interface*>(
-        interface().extension(Interface::interface_name, Interface::interface_version));
+    return extension_of<Interface>(interface());
   }
 
   IDevice& interface() const noexcept;

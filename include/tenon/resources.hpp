@@ -26,7 +26,7 @@ class TENON_API ResourceAdaptor : public IMemoryResource {
   const MemoryTraits* traits() const noexcept override { return traits_; }
   Status allocate(const AllocationRequest* request, Allocation* result,
                   Message* message) noexcept override;
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
   void label(void* handle, const char* name) noexcept override;
 
  private:
@@ -65,7 +65,7 @@ class TENON_API TrackingResource final : public ResourceAdaptor {
 
   Status allocate(const AllocationRequest* request, Allocation* result,
                   Message* message) noexcept override;
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
   void label(void* handle, const char* name) noexcept override;
 
  private:
@@ -87,14 +87,15 @@ class TENON_API LimitResource final : public ResourceAdaptor {
 
   Status allocate(const AllocationRequest* request, Allocation* result,
                   Message* message) noexcept override;
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
 
  private:
   std::atomic<std::uint64_t> used_{0};
   std::atomic<std::uint64_t> limit_;
 };
 
-/// Keeps freed blocks, up to `capacity_bytes` in all, and hands them out again. When upstream is
+/// Keeps freed blocks, up to `capacity_bytes` in all, and hands them out again: at once to
+/// the stream that last used them, and to others when that use is done. When upstream is
 /// out of memory, it releases them and tries once more.
 class TENON_API CachingResource final : public ResourceAdaptor {
  public:
@@ -110,9 +111,10 @@ class TENON_API CachingResource final : public ResourceAdaptor {
   /// Also releases what is cached.
   void set_capacity(std::uint64_t bytes) noexcept;
 
+  const MemoryTraits* traits() const noexcept override;
   Status allocate(const AllocationRequest* request, Allocation* result,
                   Message* message) noexcept override;
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
 
  private:
   struct Pools;

@@ -14,5 +14,6 @@
 #include "tenon/resources.hpp"
 #include "tenon/scalar.hpp"
 #include "tenon/shape.hpp"
+#include "tenon/stream.hpp"
 #include "tenon/tensor.hpp"
 #include "tenon/text.hpp"

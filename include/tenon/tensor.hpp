@@ -17,6 +17,7 @@
 #include "tenon/plugin/tensor.hpp"
 #include "tenon/scalar.hpp"
 #include "tenon/shape.hpp"
+#include "tenon/stream.hpp"
 
 namespace tenon {
 
@@ -81,6 +82,10 @@ class TENON_API Tensor {
 
   /// Valid while any handle to this tensor is.
   const ITensor& interface() const;
+
+  /// For a kernel of your own, to be queued on `stream` before Tenon next uses these elements. It
+  /// orders that stream after earlier uses, and later uses, and the release, after that stream.
+  Elements native(const Stream& stream, Access access) const;
 
   // Views. They share the elements, and never copy.
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "tenon/device.hpp"
 #include "tenon/export.hpp"
-#include "tenon/plugin/backend.hpp"
 
 namespace tenon {
 
@@ -19,5 +19,6 @@ TENON_API std::string quote(std::string_view text);
 
 TENON_API std::string_view name_of(DeviceKind kind);
 TENON_API std::string_view name_of(MemoryKind kind);
+TENON_API std::string_view name_of(Fallback kind);
 
 }  // namespace tenon

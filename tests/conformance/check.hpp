@@ -15,7 +15,9 @@ using CopyFunction = std::function<void(const Tensor&, const Tensor&, CopyOption
 struct Route {
   Device from = device_under_test();
   Device to = device_under_test();
-  CopyFunction run = tenon::copy;
+  CopyFunction run = [](const Tensor& source, const Tensor& destination, CopyOptions options) {
+    copy(source, destination, options);
+  };
 };
 
 /// The source's memory holds the samples, repeated. Every byte of the destination's memory that is

@@ -65,7 +65,7 @@ Allocation HeapResource::do_allocate(const AllocationRequest& request) {
   return {std::memset(address, 0xFF, request.bytes)};
 }
 
-void HeapResource::deallocate(void* handle, std::uint64_t bytes, IStream* /*stream*/) noexcept {
+void HeapResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* /*queue*/) noexcept {
   live_bytes -= bytes;
   std::free(handle);
 }

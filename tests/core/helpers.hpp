@@ -51,7 +51,7 @@ class HeapResource final : public plugin::MemoryResource {
   explicit HeapResource(const MemoryTraits& traits = host_memory_traits())
       : MemoryResource(traits) {}
 
-  void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept override;
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
 
   std::atomic<std::uint64_t> capacity{unlimited};
   std::atomic<std::uint64_t> live_bytes{0};

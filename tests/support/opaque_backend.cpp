@@ -57,7 +57,7 @@ class OpaqueDevice final : public plugin::Device, plugin::MemoryResource, plugin
     return {handle};
   }
 
-  void deallocate(void* handle, std::uint64_t /*bytes*/, IStream* /*stream*/) noexcept override {
+  void deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept override {
     const std::lock_guard guard(mutex_);
     blocks_.erase(handle);
   }

@@ -122,11 +122,6 @@ bool keeps_bits(DType from, DType to, bool clamp) {
   return !clamp && is_integer(from) && is_integer(to) && bits_of(from) == bits_of(to);
 }
 
-DType unpacked(DType dtype) {
-  if (is_floating(dtype)) return DType::f8_e4m3;
-  return is_signed(dtype) ? DType::i8 : DType::u8;
-}
-
 std::array<Byte, 16> nibble_table(DType from, DType to, bool clamp) {
   std::array<Byte, 16> table{};
   for (std::size_t code = 0; code < table.size(); ++code) {

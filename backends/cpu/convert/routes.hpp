@@ -16,9 +16,6 @@ struct Stage {
 /// Whether converting leaves every bit as it is.
 bool keeps_bits(DType from, DType to, bool clamp);
 
-/// The 8-bit dtype that holds every value of a four-bit one.
-DType unpacked(DType dtype);
-
 /// Each of a four-bit dtype's 16 codes, as a `to` of 8 bits or fewer.
 std::array<Byte, 16> nibble_table(DType from, DType to, bool clamp);
 

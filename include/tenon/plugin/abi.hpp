@@ -24,15 +24,13 @@ enum class Status : std::int32_t {
   out_of_memory = 3,
   overflow = 4,
   failed = 5,
+  /// A fatal error of the driver. The core refuses all later work on this device.
+  device_lost = 6,
 };
 
 /// The caller's storage for the reason of a failure: UTF-8, ended by a zero byte.
 struct Message {
   char text[512];
 };
-
-/// A queue of work on a device. Null names the device's default queue, which is the only one that
-/// the core uses so far.
-class IStream;
 
 }  // namespace tenon

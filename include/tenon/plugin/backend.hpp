@@ -35,7 +35,7 @@ class IDevice {
   /// Never null.
   virtual ITransferOps* transfer() noexcept = 0;
 
-  /// Waits for all queued work, and reports a failure in it.
+  /// Waits for all queued work, and reports a failure in it. Not called if there is an `IStreams`.
   virtual Status synchronize(Message* message) noexcept = 0;
 
   /// An optional interface, Tenon's or a vendor's, or null.
@@ -44,6 +44,12 @@ class IDevice {
  protected:
   ~IDevice() = default;
 };
+
+template <class Interface>
+Interface* extension_of(IDevice& device) noexcept {
+  return static_cast<Interface*>(
+      device.extension(Interface::interface_name, Interface::interface_version));
+}
 
 class IBackend {
  public:
@@ -67,6 +73,10 @@ class IHost {
   virtual Status register_backend(IBackend* backend, Message* message) noexcept = 0;
 
   virtual void log(LogLevel level, const char* text) noexcept = 0;
+
+  /// Where this user's disposable files go, such as compiled kernels. It may not exist yet, or not
+  /// be writable. Empty if there is no such place.
+  virtual const char* cache_folder() noexcept = 0;
 
  protected:
   ~IHost() = default;

@@ -122,6 +122,13 @@ constexpr bool is_floating(DType dtype) {
   return format_of(dtype).encoding >= rules::encoding_float && !is_complex(dtype);
 }
 
+/// For a four-bit dtype, the 8-bit one that holds all its values; else `dtype`.
+constexpr DType unpacked(DType dtype) {
+  if (!is_packed(dtype)) return dtype;
+  if (is_floating(dtype)) return DType::f8_e4m3;
+  return is_signed(dtype) ? DType::i8 : DType::u8;
+}
+
 /// A set of dtypes is the `|` of these.
 constexpr std::uint64_t dtype_bit(DType dtype) {
   return std::uint64_t{1} << static_cast<int>(dtype);

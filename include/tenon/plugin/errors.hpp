@@ -22,6 +22,12 @@ class __attribute__((visibility("default"))) OutOfMemory : public std::bad_alloc
   std::runtime_error text_;  // Unlike a string, it copies without throwing.
 };
 
+/// A device can do no more work in this process. The others go on.
+class __attribute__((visibility("default"))) DeviceLost : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 namespace plugin {
 
 inline Status report(Message* message, Status status, const char* text) noexcept {
@@ -40,6 +46,8 @@ Status guard(Message* message, Body&& body) noexcept {
     return report(message, Status::invalid_argument, error.what());
   } catch (const std::overflow_error& error) {
     return report(message, Status::overflow, error.what());
+  } catch (const DeviceLost& error) {
+    return report(message, Status::device_lost, error.what());
   } catch (const std::exception& error) {
     return report(message, Status::failed, error.what());
   } catch (...) {
@@ -66,6 +74,7 @@ class Reply {
       case Status::out_of_memory: throw OutOfMemory(what);
       case Status::invalid_argument: throw std::invalid_argument(what);
       case Status::overflow: throw std::overflow_error(what);
+      case Status::device_lost: throw DeviceLost(what);
       default: throw std::runtime_error(what);
     }
   }

@@ -36,6 +36,9 @@ struct MemoryTraits {
   bool zero_copy = false;       ///< Host and device use the same pages.
   bool atomics = false;
   bool concurrent_access = false;  ///< Host threads may work on different bytes at once.
+  /// The resource heeds the queues that it is given. Any other is given none: the core frees its
+  /// memory only when no queued work uses it.
+  bool stream_ordered = false;
   /// Allocations of this size and more arrive zeroed at no cost. 0: none do.
   std::uint64_t zeroed_from_bytes = 0;
 };
@@ -58,17 +61,37 @@ constexpr MemoryTraits host_memory_traits() {
   return traits;
 }
 
+/// A stream, as a memory resource sees it. The core implements it, and never destroys one.
+class IWorkQueue {
+ public:
+  /// Grows with each piece of work that is queued.
+  virtual std::uint64_t position() const noexcept = 0;
+
+  /// Whether the work up to `position` is known to be done. Does not ask the device.
+  virtual bool has_passed(std::uint64_t position) const noexcept = 0;
+
+  virtual void wait_for(std::uint64_t position) noexcept = 0;
+
+  /// Null if the device has no streams, or the stream has been released.
+  virtual void* native_handle() noexcept = 0;
+
+ protected:
+  ~IWorkQueue() = default;
+};
+
 struct AllocationRequest {
   std::uint32_t struct_size = sizeof(AllocationRequest);
   /// The caller wants zeros, and writes them itself unless the result says `zeroed`.
   bool prefer_zeroed = false;
   std::uint64_t bytes = 0;  ///< Never 0.
-  IStream* stream = nullptr;
+  /// Where the memory is first used. With null, it must be usable anywhere at once.
+  IWorkQueue* queue = nullptr;
 };
 
 struct Allocation {
   void* handle = nullptr;  ///< Opaque unless the memory is host-accessible. Never null.
   bool zeroed = false;
+  bool idle = false;  ///< It is usable anywhere at once, even though the request named a queue.
 };
 
 class IMemoryResource {
@@ -79,14 +102,27 @@ class IMemoryResource {
   virtual Status allocate(const AllocationRequest* request, Allocation* result,
                           Message* message) noexcept = 0;
 
-  /// `bytes` is what was requested. Work already queued on `stream` may still use the memory.
-  virtual void deallocate(void* handle, std::uint64_t bytes, IStream* stream) noexcept = 0;
+  /// `bytes` is what was requested. Work already in `queue`, if any, may still use the memory.
+  virtual void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept = 0;
 
   /// Names a live allocation, for diagnostics. `name` is valid only during the call.
   virtual void label(void* handle, const char* name) noexcept = 0;
 
  protected:
   ~IMemoryResource() = default;
+};
+
+/// An extension of a device that has more kinds of memory than its own.
+class IMemoryKinds {
+ public:
+  static constexpr const char* interface_name = "tenon.memory_kinds";
+  static constexpr std::uint32_t interface_version = 1;
+
+  /// Null for a kind that the device lacks.
+  virtual IMemoryResource* memory_of_kind(MemoryKind kind) noexcept = 0;
+
+ protected:
+  ~IMemoryKinds() = default;
 };
 
 }  // namespace tenon

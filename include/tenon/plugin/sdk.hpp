@@ -3,6 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <vector>
 
 #include "tenon/plugin/backend.hpp"
 #include "tenon/plugin/errors.hpp"
@@ -54,6 +57,9 @@ class TransferOps : public ITransferOps {
     if (!is_known(job->destination.dtype)) return Status::declined;
     return guard(message, [&] { return try_fill(*job) ? Status::ok : Status::declined; });
   }
+  Status copy_from_peer(const PeerJob* job, Message* message) noexcept final {
+    return guard(message, [&] { return try_copy_from_peer(*job) ? Status::ok : Status::declined; });
+  }
 
  private:
   virtual void do_upload(const ByteJob& job) = 0;
@@ -62,6 +68,68 @@ class TransferOps : public ITransferOps {
   /// Return false to have the core do the job on the host.
   virtual bool try_copy(const CopyJob& /*job*/) { return false; }
   virtual bool try_fill(const FillJob& /*job*/) { return false; }
+  virtual bool try_copy_from_peer(const PeerJob& /*job*/) { return false; }
+};
+
+/// Made with `new`; it deletes itself when released.
+class Event : public IEvent {
+ public:
+  virtual ~Event() = default;
+
+  Status wait(Message* message) noexcept final {
+    return guard(message, [&] { return do_wait(), Status::ok; });
+  }
+  Status query(bool* done, Message* message) noexcept final {
+    return guard(message, [&] { return *done = is_done(), Status::ok; });
+  }
+  Status seconds_since(IEvent* earlier, double* seconds, Message* message) noexcept final {
+    return guard(message, [&] { return *seconds = do_seconds_since(*earlier), Status::ok; });
+  }
+  void* native_handle() noexcept override { return nullptr; }
+  void release() noexcept final { delete this; }
+
+ private:
+  virtual void do_wait() = 0;
+  virtual bool is_done() = 0;
+  virtual double do_seconds_since(IEvent& earlier) = 0;
+};
+
+/// Made with `new`; it deletes itself when released.
+class Stream : public IStream {
+ public:
+  virtual ~Stream() = default;
+
+  Status synchronize(Message* message) noexcept final {
+    return guard(message, [&] { return do_synchronize(), Status::ok; });
+  }
+  Status record(bool timed, IEvent** event, Message* message) noexcept final {
+    return guard(message, [&] { return *event = do_record(timed), Status::ok; });
+  }
+  Status wait(IEvent* event, Message* message) noexcept final {
+    return guard(message, [&] { return try_wait(*event) ? Status::ok : Status::declined; });
+  }
+  void* native_handle() noexcept override { return nullptr; }
+  void release() noexcept final { delete this; }
+
+ private:
+  virtual void do_synchronize() = 0;
+  virtual IEvent* do_record(bool timed) = 0;
+
+  /// Return false to have the core wait on the host.
+  virtual bool try_wait(IEvent& event) = 0;
+};
+
+class Streams : public IStreams {
+ public:
+  virtual ~Streams() = default;
+
+  Status open_stream(void* borrowed, IStream** stream, Message* message) noexcept final {
+    return guard(message, [&] { return *stream = do_open_stream(borrowed), Status::ok; });
+  }
+
+ private:
+  /// Null if it cannot borrow.
+  virtual IStream* do_open_stream(void* borrowed) = 0;
 };
 
 /// A derived class supplies `memory()` and `transfer()`.
@@ -76,15 +144,32 @@ class Device : public IDevice {
     return guard(message, [&] { return do_synchronize(), Status::ok; });
   }
 
-  void* extension(const char* /*name*/, std::uint32_t /*version*/) noexcept override {
+  void* extension(const char* name, std::uint32_t version) noexcept final {
+    for (const Extension& offered : extensions_) {
+      if (offered.name == name && offered.version == version) return offered.object;
+    }
     return nullptr;
+  }
+
+ protected:
+  /// Call this in the constructor, naming the interface: `offer<IStreams>(streams_)`.
+  template <class Interface>
+  void offer(std::type_identity_t<Interface>& object) {
+    extensions_.push_back({Interface::interface_name, Interface::interface_version, &object});
   }
 
  private:
   /// A device that finishes each call before it returns has nothing to wait for.
   virtual void do_synchronize() {}
 
+  struct Extension {
+    std::string_view name;
+    std::uint32_t version;
+    void* object;
+  };
+
   DeviceProperties properties_;
+  std::vector<Extension> extensions_;
 };
 
 class Backend : public IBackend {

@@ -4,11 +4,12 @@
 #include <cstdint>
 
 #include "tenon/plugin/abi.hpp"
+#include "tenon/plugin/stream.hpp"
 #include "tenon/plugin/tensor.hpp"
 
 namespace tenon {
 
-/// `host` stays valid, and untouched by others, until the device has been synchronised.
+/// `host` stays valid, and untouched by others, until the job is done.
 struct ByteJob {
   std::uint32_t struct_size = sizeof(ByteJob);
   void* host = nullptr;  ///< An upload only reads it.
@@ -48,7 +49,20 @@ struct FillJob {
   IStream* stream = nullptr;
 };
 
-/// Each call may return before its work is done; work on one stream runs in order.
+/// Bytes from another device of the same backend.
+struct PeerJob {
+  std::uint32_t struct_size = sizeof(PeerJob);
+  std::int32_t source_device = 0;
+  void* source = nullptr;
+  std::uint64_t source_offset = 0;
+  void* destination = nullptr;
+  std::uint64_t destination_offset = 0;
+  std::uint64_t bytes = 0;
+  IStream* stream = nullptr;  ///< Of this device.
+};
+
+/// Each call may return before its work is done, but what a job points to, other than memory, is
+/// valid only during the call. Work on one stream runs in order.
 class ITransferOps {
  public:
   virtual Status upload(const ByteJob* job, Message* message) noexcept = 0;
@@ -59,6 +73,9 @@ class ITransferOps {
 
   /// May decline.
   virtual Status fill(const FillJob* job, Message* message) noexcept = 0;
+
+  /// May decline.
+  virtual Status copy_from_peer(const PeerJob* job, Message* message) noexcept = 0;
 
  protected:
   ~ITransferOps() = default;

@@ -18,7 +18,7 @@ class Memory final : public tenon::plugin::MemoryResource {
   Memory() : MemoryResource(acme_traits()) {}
 
   void deallocate(void* handle, std::uint64_t /*bytes*/,
-                  tenon::IStream* /*stream*/) noexcept override {
+                  tenon::IWorkQueue* /*queue*/) noexcept override {
     std::free(handle);
   }
 

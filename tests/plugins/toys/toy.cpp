@@ -60,7 +60,7 @@ class Memory final : public plugin::MemoryResource {
   Memory(const char* backend, std::int32_t index, Queue& queue)
       : MemoryResource({.backend = backend, .device_index = index}), queue_(&queue) {}
 
-  void deallocate(void* handle, std::uint64_t /*bytes*/, IStream* /*stream*/) noexcept override {
+  void deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept override {
     queue_->wait();
     delete static_cast<Block*>(handle);
   }

@@ -1,0 +1,130 @@
+// A stream, as the core keeps track of it.
+//
+// Each piece of queued work takes a ticket, and storage remembers the tickets of its uses. Events
+// are recorded only when another stream, or a deferred release, needs one. Waits here keep a
+// failure rather than throw it, so that destructors can wait too; `throw_failure` reports it.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include "tenon/plugin/errors.hpp"
+#include "tenon/plugin/memory.hpp"
+#include "tenon/plugin/stream.hpp"
+
+namespace tenon::detail {
+
+class DeviceState;
+class Timeline;
+
+using Ticket = std::uint64_t;
+
+/// Stands after all the work of a timeline up to a ticket.
+class Marker {
+ public:
+  Marker(Timeline& owner, Ticket last, bool is_timed)
+      : timeline(owner), ticket(last), timed(is_timed) {}
+  Marker(const Marker&) = delete;
+  Marker& operator=(const Marker&) = delete;
+  ~Marker() {
+    if (event != nullptr) event->release();
+  }
+
+  void wait() const noexcept;
+
+  /// Never blocks.
+  bool poll() const noexcept;
+
+  Timeline& timeline;
+  const Ticket ticket;
+  const bool timed;
+  IEvent* event = nullptr;  ///< Null if the work was done when the marker was made.
+  std::chrono::steady_clock::time_point host_time;
+};
+
+using MarkerPtr = std::shared_ptr<const Marker>;
+
+/// Never destroyed, so that anything may point to it. When its stream is released and its work is
+/// done, it serves a later stream, and its tickets go on counting.
+class Timeline final : public IWorkQueue {
+ public:
+  explicit Timeline(DeviceState& owner) : device(owner) {}
+
+  DeviceState& device;
+
+  /// For whoever holds a handle to the stream. Null on a device without streams.
+  IStream* stream() const noexcept { return stream_; }
+
+  /// Takes on `stream` if the last one has been released and its work is done.
+  bool try_bind(IStream* stream) noexcept;
+
+  /// Releases the stream, leaving an event to stand in for it.
+  void unbind() noexcept;
+
+  /// Call this after queueing.
+  Ticket submit() noexcept { return submitted_.fetch_add(1, std::memory_order_acq_rel) + 1; }
+
+  /// For work that may have been queued at any time before now, by a caller that may have no
+  /// handle.
+  Ticket submit_foreign() noexcept;
+
+  /// After everything queued so far, Tenon's or not. Without events, it waits for that.
+  MarkerPtr mark(bool timed = false);
+
+  /// Reuses the latest marker if that is late enough.
+  MarkerPtr marker_after(Ticket ticket);
+
+  /// Holds this stream's later work back until `marker`, or else blocks.
+  void order_after(const Marker& marker);
+  void order_after(Timeline& other, Ticket ticket);
+
+  /// Waits for everything queued so far, Tenon's or not.
+  void drain() noexcept;
+
+  /// Throws, once, the first failure that a wait has seen. A lost device always throws.
+  void throw_failure();
+  bool has_failure() const noexcept { return has_failure_; }
+
+  Ticket position() const noexcept override { return submitted_.load(std::memory_order_acquire); }
+  bool has_passed(Ticket ticket) const noexcept override {
+    return completed_.load(std::memory_order_acquire) >= ticket;
+  }
+  void wait_for(Ticket ticket) noexcept override;
+  void* native_handle() noexcept override;
+
+ private:
+  friend Marker;
+
+  struct Failure {
+    Status status;
+    plugin::Reply reply;
+  };
+
+  /// Notes that a wait for `ticket` has returned. Failed work is finished too.
+  void finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept;
+  MarkerPtr record(bool timed);
+  MarkerPtr latest();
+  bool already_waits_for(const Timeline& other, Ticket ticket);
+
+  std::atomic<Ticket> submitted_{0};
+  std::atomic<Ticket> completed_{0};
+
+  // Shared by threads that use the stream without a handle to it, so that `unbind` waits for them.
+  std::shared_mutex binding_;
+  IStream* stream_ = nullptr;
+  bool released_ = false;
+
+  std::mutex mutex_;
+  MarkerPtr latest_;
+  std::unordered_map<const Timeline*, Ticket> waits_for_;
+  std::optional<Failure> failure_;
+  std::atomic<bool> has_failure_{false};
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,80 @@
+#include "storage/storage.hpp"
+
+#include "device/current_stream.hpp"
+#include "device/deferred.hpp"
+
+namespace tenon::detail {
+
+Storage::Ptr Storage::allocate(DeviceState& device, const ResourcePtr& resource,
+                               std::uint64_t bytes, bool prefer_zeroed) {
+  Ptr storage(new Storage(device, resource ? resource : device.resource()));
+  if (resource) device.require_usable(storage->traits);
+  storage->zeroed = bytes == 0;
+  if (bytes == 0) return storage;
+
+  Timeline* const queue = queue_of(device);
+  if (queue != nullptr) {
+    device.require_alive();
+    run_finished_deferrals();
+    storage->usage.order(queue, Access::write);
+  }
+  AllocationRequest request;
+  request.bytes = bytes;
+  request.prefer_zeroed = prefer_zeroed;
+  request.queue = storage->traits->stream_ordered ? queue : nullptr;
+  const Allocation allocation = device.allocate(*storage->resource, request);
+  storage->handle = allocation.handle;
+  storage->zeroed = allocation.zeroed;
+  storage->bytes_ = bytes;
+  if (request.queue != nullptr && !allocation.idle) {
+    storage->usage.record(*queue, queue->submit(), Access::write);
+  }
+  return storage;
+}
+
+Storage::Ptr Storage::scratch(DeviceState& device, std::uint64_t bytes,
+                              const ResourcePtr& resource) {
+  Ptr storage = allocate(device, resource, bytes);
+  storage->is_scratch_ = true;
+  return storage;
+}
+
+Storage::Ptr Storage::external(DeviceState& device, void* handle) {
+  Ptr storage(new Storage(device, nullptr));
+  storage->handle = handle;
+  return storage;
+}
+
+Storage::~Storage() {
+  if (resource && handle != nullptr) resource->deallocate(handle, bytes_, last_queue_);
+  if (deleter) deleter(handle);
+}
+
+void Storage::retire(void* context) noexcept {
+  auto* const storage = static_cast<Storage*>(context);
+  for (;;) {
+    const std::vector<Use>& uses = storage->usage.unfinished();
+    if (uses.empty()) break;
+    Timeline& queue = *uses.back().timeline;
+    if (uses.size() == 1 && storage->resource && storage->traits->stream_ordered &&
+        &queue.device == &storage->device) {
+      storage->last_queue_ = &queue;
+      break;
+    }
+    // Whoever lent memory without a deleter may free it as soon as this returns.
+    if ((storage->resource || storage->deleter) && queue.device.streams != nullptr) {
+      try {
+        MarkerPtr marker = queue.marker_after(uses.back().last);
+        run_finished_deferrals();
+        return defer(
+            {std::move(marker), retire, storage, storage->is_scratch_ ? storage->bytes_ : 0});
+      } catch (const std::exception&) {
+        // Waiting needs neither memory nor an event.
+      }
+    }
+    queue.wait_for(uses.back().last);
+  }
+  delete storage;
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,69 @@
+// One allocation, or a piece of external memory, with what is known of its use.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "device/device_state.hpp"
+#include "storage/usage.hpp"
+#include "support/counted.hpp"
+#include "support/recycled.hpp"
+#include "tenon/buffer.hpp"
+
+namespace tenon::detail {
+
+/// Shared by a tensor and its views. Its memory is released only after the work that uses it.
+class Storage : public Recycled<Storage> {
+ public:
+  struct Releaser {
+    void operator()(Storage* storage) const noexcept { storage->release(); }
+  };
+  using Ptr = std::unique_ptr<Storage, Releaser>;
+
+  /// For use on the device's current stream. A null `resource` means the device's.
+  static Ptr allocate(DeviceState& device, const ResourcePtr& resource, std::uint64_t bytes,
+                      bool prefer_zeroed = false);
+
+  /// Temporary memory of a transfer. It comes from a resource, so that limits and tracking see it.
+  static Ptr scratch(DeviceState& device, std::uint64_t bytes,
+                     const ResourcePtr& resource = nullptr);
+
+  static Ptr external(DeviceState& device, void* handle);
+
+  void retain() noexcept { references_.retain(); }
+  void release() noexcept {
+    if (references_.release()) usage.is_untouched() ? delete this : retire(this);
+  }
+
+  /// Returns once the host may touch the memory, which must be host-accessible.
+  void wait_for_host(Access access) {
+    usage.order(nullptr, access);
+    if (traits->needs_host_sync) device.synchronize();
+  }
+
+  DeviceState& device;
+  const MemoryTraits* traits;
+  ResourcePtr resource;  ///< Null for external memory.
+  Deleter deleter;       ///< Only for external memory.
+  void* handle = nullptr;
+  bool zeroed = false;  ///< When it was allocated.
+  Usage usage;
+  std::atomic<std::uint64_t> named_by{0};  ///< The id of the tensor whose name it has.
+
+ private:
+  Storage(DeviceState& owner, ResourcePtr source)
+      : device(owner),
+        traits(source ? source->traits() : &owner.traits),
+        resource(std::move(source)) {}
+  ~Storage();
+
+  static void retire(void* storage) noexcept;
+
+  Counted references_;
+  std::uint64_t bytes_ = 0;
+  bool is_scratch_ = false;
+  Timeline* last_queue_ = nullptr;
+};
+
+}  // namespace tenon::detail
