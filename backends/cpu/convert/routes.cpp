@@ -118,7 +118,7 @@ class Router {
 }  // namespace
 
 bool keeps_bits(DType from, DType to, bool clamp) {
-  if (from == to) return !clamp || !format_of(to).has_infinity;
+  if (from == to) return !clamp || !(format_of(to).has_infinity || to == DType::boolean);
   return !clamp && is_integer(from) && is_integer(to) && bits_of(from) == bits_of(to);
 }
 
