@@ -30,7 +30,7 @@ foreach(isa IN LISTS instruction_sets ITEMS scalar)
 endforeach()
 
 foreach(threads 1 5)
-  add_test(NAME conformance.cpu.threads_${threads} COMMAND tenon-conformance --device cpu)
+  add_test(NAME conformance.cpu.threads_${threads} COMMAND tenon-conformance --device cpu [threads])
   set_tests_properties(conformance.cpu.threads_${threads} PROPERTIES
     ENVIRONMENT TENON_NUM_THREADS=${threads})
 endforeach()
