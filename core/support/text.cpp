@@ -26,7 +26,10 @@ std::string format_bytes(std::uint64_t bytes) {
   constexpr std::array units = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto value = static_cast<double>(bytes);
   std::size_t unit = 0;
-  for (; value >= 1023.95; value /= 1024) ++unit;
+  while (value >= 1023.95) {
+    value /= 1024;
+    ++unit;
+  }
   std::string number = fmt::format("{:.1f}", value);
   if (number.ends_with(".0")) number.resize(number.size() - 2);
   return number + ' ' + units.at(unit);

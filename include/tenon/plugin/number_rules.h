@@ -50,6 +50,7 @@ TENON_RULE struct Number decode_number(struct NumberFormat format, uint64_t code
     number.nan = code == format.nan_code;
   } else {
     const uint64_t magnitude = code & ~sign_bit(format);
+    // NOLINTNEXTLINE(modernize-use-auto): this is also C.
     const int32_t biased = (int32_t)(magnitude >> format.mantissa_bits);
     number.significand = magnitude & low_bits(format.mantissa_bits);
     if (biased != 0) number.significand |= (uint64_t)1 << format.mantissa_bits;
