@@ -119,7 +119,7 @@ void split_off_partial_bytes(const Job& job, Body body) {
   } else if (is_on_host(job.source) != is_on_host(job.destination)) {
     if (is_byte_copy(job) && try_direct_bytes(job, host_memory)) return;
   } else if (from.backend == to.backend) {
-    if (is_byte_copy(job) && try_peer_copy(job)) return;
+    if (is_byte_copy(job) ? try_peer_copy(job) : try_relay(job)) return;
     to.fall_back(Fallback::peer_copy, fmt::format("a copy from {} of {}", from.name, dtypes()));
   }
   copy_through_host(job);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <optional>
+#include <utility>
 
 #include "tenon/dtype.hpp"
 #include "transfer/nibbles.hpp"
@@ -77,6 +79,26 @@ int widest_axis(const Job& job, const Side& side) {
   return widest;
 }
 
+/// Along the axis on which `side` steps farthest, at an even item where there is one.
+std::pair<Job, Job> halves(const Job& job, const Side& side) {
+  const int axis = widest_axis(job, side);
+  const std::int64_t extent = job.extents[axis];
+  const std::int64_t half = extent > 2 ? (extent / 2 + 1) & ~std::int64_t{1} : 1;
+  return {job.slice(axis, 0, half), job.slice(axis, half, extent - half)};
+}
+
+/// The distinct elements of a part's source, with no gaps.
+struct Gathered {
+  DType dtype;
+  Compact layout;
+  std::int64_t bytes;
+
+  /// `part`, reading them from the start of `storage`.
+  Job as_source_of(const Job& part, Storage& storage) const {
+    return part.from({&storage, dtype, layout.offset}, layout.strides);
+  }
+};
+
 class StagedCopy {
  public:
   explicit StagedCopy(const Job& job) : from_(job.source), to_(job.destination) {
@@ -97,6 +119,22 @@ class StagedCopy {
     while (!fetched_.empty()) deliver_oldest();
   }
 
+  /// Gathers each chunk on one device, sends it as bytes, and spreads it on the other.
+  bool relay(const Job& part) {
+    if (!from_.has_kernels || !to_.has_kernels || !part.writes_whole_bytes()) return false;
+    if (part.count() > chunk_count_) {
+      const auto [first, second] = halves(part, part.destination);
+      return relay(first) && relay(second);
+    }
+    const std::optional<Gathered> chunk = gather(part);
+    if (!chunk) return false;
+    Storage& arrived = device_scratch(to_, chunk->bytes);
+    const std::int64_t unit = 1;
+    const Job bytes({&chunk->bytes, 1}, {from_.scratch.get(), DType::u8, 0}, &unit,
+                    {&arrived, DType::u8, 0}, &unit, false);
+    return try_peer_copy(bytes) && try_copy(to_.device, chunk->as_source_of(part, arrived));
+  }
+
  private:
   /// Halves `part` until it fits a slot.
   void move(const Job& part) {
@@ -111,11 +149,9 @@ class StagedCopy {
       too_large = &part.destination;
     }
     if (too_large != nullptr) {
-      const int axis = widest_axis(part, *too_large);
-      const std::int64_t extent = part.extents[axis];
-      const std::int64_t half = extent > 2 ? (extent / 2 + 1) & ~std::int64_t{1} : 1;
-      move(part.slice(axis, 0, half));
-      return move(part.slice(axis, half, extent - half));
+      const auto [first, second] = halves(part, *too_large);
+      move(first);
+      return move(second);
     }
     if (!from_.is_remote) return deliver(part);
     if (fetched_.size() + 1 >= StagingRing::slot_count) deliver_oldest();
@@ -156,21 +192,27 @@ class StagedCopy {
     return true;
   }
 
-  /// Has the device close the gaps, and perhaps narrow the dtype.
-  bool fetch_packed(const Job& part) {
+  /// Has the device close the gaps, and perhaps narrow the dtype, in its scratch memory. Nothing if
+  /// it declines.
+  std::optional<Gathered> gather(const Job& part) {
     const Compact layout = part.compact_source();
     DType wire = from_.wire;
     if (!part.compacting_source({nullptr, wire, 0}, layout).writes_whole_bytes()) {
       wire = unpacked(part.source.dtype);
     }
     const std::int64_t bytes = storage_bytes(wire, layout.count);
-    Storage& scratch = device_scratch(from_, bytes);
-    Job gather = part.compacting_source({&scratch, wire, 0}, layout);
-    gather.clamp = part.clamp && wire == part.destination.dtype;
-    if (!try_copy(from_.device, gather)) return from_.has_kernels = false;
-    Storage& slot = from_.ring.next(bytes);
-    ByteTransfers(Direction::download, scratch, slot).queue({0, bytes}, 0);
-    fetched_.push_back(part.from({&slot, wire, layout.offset}, layout.strides));
+    Job pack = part.compacting_source({&device_scratch(from_, bytes), wire, 0}, layout);
+    pack.clamp = part.clamp && wire == part.destination.dtype;
+    if (!try_copy(from_.device, pack)) return std::nullopt;
+    return Gathered{wire, layout, bytes};
+  }
+
+  bool fetch_packed(const Job& part) {
+    const std::optional<Gathered> chunk = gather(part);
+    if (!chunk) return from_.has_kernels = false;
+    Storage& slot = from_.ring.next(chunk->bytes);
+    ByteTransfers(Direction::download, *from_.scratch, slot).queue({0, chunk->bytes}, 0);
+    fetched_.push_back(chunk->as_source_of(part, slot));
     return true;
   }
 
@@ -241,5 +283,6 @@ class StagedCopy {
 }  // namespace
 
 void copy_in_stages(const Job& job) { StagedCopy(job).run(job); }
+bool try_relay(const Job& job) { return StagedCopy(job).relay(job); }
 
 }  // namespace tenon::detail

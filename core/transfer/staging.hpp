@@ -9,4 +9,8 @@ namespace tenon::detail {
 /// when a host source has been read and a host destination filled; uploads may still be queued.
 void copy_in_stages(const Job& job);
 
+/// In the same chunks between two devices of one backend, by their own kernels and peer copies.
+/// False if either declines; the job is then still to be done.
+bool try_relay(const Job& job);
+
 }  // namespace tenon::detail
