@@ -2,9 +2,12 @@
 
 #include <deque>
 #include <map>
+#include <utility>
 
 namespace tenon::detail {
 namespace {
+
+thread_local bool is_inside_deferral = false;
 
 /// One queue for each timeline, so that only the front of each needs asking.
 class Deferrals {
@@ -32,7 +35,9 @@ class Deferrals {
       staging_bytes -= finished.staging_bytes;
       --count;
       guard.unlock();
+      const bool was_inside = std::exchange(is_inside_deferral, true);
       finished.run(finished.context);
+      is_inside_deferral = was_inside;
       return true;
     }
     return false;
@@ -64,7 +69,11 @@ class Deferrals {
 
 }  // namespace
 
-void defer(Deferral deferral) { Deferrals::instance().push(std::move(deferral)); }
+void defer(Deferral deferral) {
+  // One release may defer another, and a backlog of those must not nest.
+  if (!is_inside_deferral) run_finished_deferrals();
+  Deferrals::instance().push(std::move(deferral));
+}
 
 void run_finished_deferrals() noexcept {
   while (Deferrals::count != 0 && Deferrals::instance().run_one()) {

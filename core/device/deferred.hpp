@@ -15,6 +15,7 @@ struct Deferral {
   std::uint64_t staging_bytes = 0;  ///< Of Tenon's own temporary memory that it holds.
 };
 
+/// First runs those that are finished, unless this thread is inside one.
 void defer(Deferral deferral);
 
 /// Never blocks on a device.

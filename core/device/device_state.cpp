@@ -86,7 +86,8 @@ void DeviceState::require_usable(const MemoryTraits* memory) const {
     fail("{}: a memory resource's traits need a backend name and a power-of-two alignment", name);
   }
   const bool usable = is_host ? memory->host_accessible
-                              : memory->backend == backend && memory->device_index == index;
+                              : memory->device_accessible && memory->backend == backend &&
+                                    memory->device_index == index;
   if (!usable) {
     fail("{} cannot use {} memory that belongs to {}, index {}", name, name_of(memory->kind),
          quote(memory->backend), memory->device_index);
@@ -101,7 +102,7 @@ Allocation DeviceState::allocate(IMemoryResource& resource, const AllocationRequ
     status = resource.allocate(&request, &allocation, reply.message());
   }
   if (status == Status::ok) return allocation;
-  note(status, reply);
+  if (!is_host) note(status, reply);  // The cpu may be using a lost device's pinned memory.
   const std::string usage =
       &resource == &cache ? fmt::format(", with {} in use", format_bytes(limit.used_bytes())) : "";
   const char* const verb =

@@ -86,8 +86,9 @@ class DeviceState {
   /// Marks the device as lost if `status` says so.
   void note(Status status, const plugin::Reply& reply) noexcept;
 
+  bool is_lost() const noexcept { return lost_.load(std::memory_order_acquire); }
   void require_alive() {
-    if (lost_.load(std::memory_order_acquire)) throw_lost();
+    if (is_lost()) throw_lost();
   }
 
   // ---- Fallbacks.

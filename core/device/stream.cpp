@@ -52,7 +52,10 @@ void Stream::synchronize() const {
 Event Stream::record(EventOptions options) const { return Event(timeline().mark(options.timed)); }
 
 void Stream::wait(const Event& event) const {
-  if (event.marker() != nullptr) timeline().order_after(*event.marker());
+  const detail::MarkerPtr& marker = event.marker();
+  if (!marker) return;
+  timeline().order_after(marker);
+  if (marker->timeline.may_have_failed(marker->ticket)) marker->timeline.throw_failure();
 }
 
 void Event::wait() const {

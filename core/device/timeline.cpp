@@ -4,8 +4,15 @@
 #include <utility>
 
 #include "device/device_state.hpp"
+#include "support/errors.hpp"
 
 namespace tenon::detail {
+namespace {
+
+/// With more, those that are done are let go without a wait.
+constexpr std::size_t dependencies_kept = 32;
+
+}  // namespace
 
 void Marker::wait() const noexcept {
   if (event == nullptr || timeline.has_passed(ticket)) return;
@@ -30,7 +37,7 @@ bool Timeline::try_bind(IStream* stream) noexcept {
   const std::unique_lock guard(binding_, std::try_to_lock);
   if (!guard || stream_ != nullptr) return false;
   const MarkerPtr last = latest();
-  if ((last && !last->poll()) || has_failure_) return false;
+  if ((last && !last->poll()) || first_suspect_ != no_suspect) return false;
   stream_ = stream;
   released_ = false;
   return true;
@@ -75,6 +82,7 @@ MarkerPtr Timeline::record(bool timed) {
   plugin::Reply reply;
   IEvent* event = nullptr;
   device.check(stream_->record(timed, &event, reply.message()), reply, "recording an event on");
+  if (event == nullptr) fail<std::runtime_error>("{} recorded no event", device.name);
   marker->event = event;
   MarkerPtr replaced = marker;  // Released after the lock is.
   const std::lock_guard guard(mutex_);
@@ -93,25 +101,56 @@ bool Timeline::already_waits_for(const Timeline& other, Ticket ticket) {
   return waits_for_[&other] >= ticket;
 }
 
-void Timeline::order_after(const Marker& marker) {
-  Timeline& other = marker.timeline;
-  if (already_waits_for(other, marker.ticket)) return;
+bool Timeline::can_wait_for(const Timeline& other) const noexcept {
+  return stream_ != nullptr && other.device.backend == device.backend && !other.device.is_lost();
+}
+
+void Timeline::order_after(const MarkerPtr& marker) {
+  if (already_waits_for(marker->timeline, marker->ticket)) return;
   plugin::Reply reply;
-  const bool can_ask =
-      stream_ != nullptr && marker.event != nullptr && other.device.backend == device.backend;
-  if (can_ask && device.check(stream_->wait(marker.event, reply.message()), reply,
-                              "waiting for an event on")) {
-    const std::lock_guard guard(mutex_);
-    waits_for_[&other] = std::max(waits_for_[&other], marker.ticket);
-    return;
-  }
-  marker.wait();
-  other.throw_failure();
+  const bool is_queued =
+      marker->event != nullptr && can_wait_for(marker->timeline) &&
+      device.check(stream_->wait(marker->event, reply.message()), reply, "waiting for an event on");
+  is_queued ? add_dependency(marker) : marker->wait();
 }
 
 void Timeline::order_after(Timeline& other, Ticket ticket) {
-  if (!already_waits_for(other, ticket)) order_after(*other.marker_after(ticket));
-  other.throw_failure();
+  if (already_waits_for(other, ticket)) return;
+  can_wait_for(other) ? order_after(other.marker_after(ticket)) : other.wait_for(ticket);
+}
+
+void Timeline::add_dependency(MarkerPtr marker) {
+  std::unique_lock guard(mutex_);
+  Ticket& awaited = waits_for_[&marker->timeline];
+  awaited = std::max(awaited, marker->ticket);
+  dependencies_.push_back({submit(), std::move(marker)});
+  while (dependencies_.size() > dependencies_kept) {
+    const Dependency oldest = dependencies_.front();
+    guard.unlock();
+    if (!oldest.marker->poll()) return;
+    settle_dependencies(oldest.ticket);
+    guard.lock();
+  }
+}
+
+void Timeline::settle_dependencies(Ticket ticket) noexcept {
+  for (;;) {
+    std::unique_lock guard(mutex_);
+    if (dependencies_.empty() || dependencies_.front().ticket > ticket) return;
+    const Dependency oldest = dependencies_.front();
+    guard.unlock();
+    oldest.marker->wait();
+    guard.lock();
+    // It leaves the list only now, so that no other thread passes it before its failure is known.
+    if (!dependencies_.empty() && dependencies_.front().ticket == oldest.ticket) {
+      dependencies_.pop_front();
+      if (oldest.marker->timeline.may_have_failed(oldest.marker->ticket)) {
+        failed_dependency_ = &oldest.marker->timeline;
+        suspect_unfinished_work();
+      }
+    }
+    guard.unlock();  // Before the marker releases its event.
+  }
 }
 
 void Timeline::wait_for(Ticket ticket) noexcept {
@@ -140,13 +179,18 @@ void* Timeline::native_handle() noexcept {
   return stream_ != nullptr ? stream_->native_handle() : nullptr;
 }
 
+void Timeline::suspect_unfinished_work() noexcept {
+  first_suspect_ = std::min<Ticket>(first_suspect_, completed_ + 1);
+}
+
 void Timeline::finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept {
   if (status != Status::ok) {
     device.note(status, reply);
     const std::lock_guard guard(mutex_);
     if (!failure_) failure_ = {status, reply};
-    has_failure_ = true;
+    suspect_unfinished_work();
   }
+  settle_dependencies(ticket);
   Ticket known = completed_;
   while (known < ticket && !completed_.compare_exchange_weak(known, ticket)) {
   }
@@ -154,12 +198,14 @@ void Timeline::finished(Ticket ticket, Status status, const plugin::Reply& reply
 
 void Timeline::throw_failure() {
   device.require_alive();
-  if (!has_failure_) return;
+  if (first_suspect_ == no_suspect) return;
   std::unique_lock guard(mutex_);
   const std::optional<Failure> failure = std::exchange(failure_, std::nullopt);
-  has_failure_ = false;
+  Timeline* const dependency = std::exchange(failed_dependency_, nullptr);
+  first_suspect_ = no_suspect;
   guard.unlock();
   if (failure) failure->reply.raise(failure->status, device.name + ": queued work failed: ");
+  if (dependency != nullptr) dependency->throw_failure();
 }
 
 }  // namespace tenon::detail

@@ -8,6 +8,8 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <deque>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -80,8 +82,9 @@ class Timeline final : public IWorkQueue {
   /// Reuses the latest marker if that is late enough.
   MarkerPtr marker_after(Ticket ticket);
 
-  /// Holds this stream's later work back until `marker`, or else blocks.
-  void order_after(const Marker& marker);
+  /// Holds this stream's later work back until `marker`, or else blocks. A wait for that later work
+  /// also meets a failure before the marker.
+  void order_after(const MarkerPtr& marker);
   void order_after(Timeline& other, Ticket ticket);
 
   /// Waits for everything queued so far, Tenon's or not.
@@ -89,7 +92,9 @@ class Timeline final : public IWorkQueue {
 
   /// Throws, once, the first failure that a wait has seen. A lost device always throws.
   void throw_failure();
-  bool has_failure() const noexcept { return has_failure_; }
+
+  /// Whether a failure that `throw_failure` would throw may lie in the work up to `ticket`.
+  bool may_have_failed(Ticket ticket) const noexcept { return ticket >= first_suspect_; }
 
   Ticket position() const noexcept override { return submitted_.load(std::memory_order_acquire); }
   bool has_passed(Ticket ticket) const noexcept override {
@@ -106,11 +111,27 @@ class Timeline final : public IWorkQueue {
     plugin::Reply reply;
   };
 
+  /// Another timeline's marker that the work from `ticket` on waits for.
+  struct Dependency {
+    Ticket ticket;
+    MarkerPtr marker;
+  };
+
+  static constexpr Ticket no_suspect = std::numeric_limits<Ticket>::max();
+
   /// Notes that a wait for `ticket` has returned. Failed work is finished too.
   void finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept;
   MarkerPtr record(bool timed);
   MarkerPtr latest();
   bool already_waits_for(const Timeline& other, Ticket ticket);
+  bool can_wait_for(const Timeline& other) const noexcept;
+  void add_dependency(MarkerPtr marker);
+
+  /// Waits for the dependencies up to `ticket`, and takes on their failures.
+  void settle_dependencies(Ticket ticket) noexcept;
+
+  /// With `mutex_` held.
+  void suspect_unfinished_work() noexcept;
 
   std::atomic<Ticket> submitted_{0};
   std::atomic<Ticket> completed_{0};
@@ -123,8 +144,10 @@ class Timeline final : public IWorkQueue {
   std::mutex mutex_;
   MarkerPtr latest_;
   std::unordered_map<const Timeline*, Ticket> waits_for_;
+  std::deque<Dependency> dependencies_;
   std::optional<Failure> failure_;
-  std::atomic<bool> has_failure_{false};
+  Timeline* failed_dependency_ = nullptr;
+  std::atomic<Ticket> first_suspect_{no_suspect};
 };
 
 }  // namespace tenon::detail

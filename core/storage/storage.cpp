@@ -64,10 +64,8 @@ void Storage::retire(void* context) noexcept {
     // Whoever lent memory without a deleter may free it as soon as this returns.
     if ((storage->resource || storage->deleter) && queue.device.streams != nullptr) {
       try {
-        MarkerPtr marker = queue.marker_after(uses.back().last);
-        run_finished_deferrals();
-        return defer(
-            {std::move(marker), retire, storage, storage->is_scratch_ ? storage->bytes_ : 0});
+        return defer({queue.marker_after(uses.back().last), retire, storage,
+                      storage->is_scratch_ ? storage->bytes_ : 0});
       } catch (const std::exception&) {
         // Waiting needs neither memory nor an event.
       }

@@ -13,6 +13,11 @@ void give_foreign_work_a_ticket(Use& use) noexcept {
   if (std::exchange(use.foreign_write, false)) use.last_write = use.last;
 }
 
+void forget_finished_work(Use& use) noexcept {
+  if (use.timeline->has_passed(use.last)) use.last = 0;
+  if (use.timeline->has_passed(use.last_write)) use.last_write = 0;
+}
+
 Use* find(std::vector<Use>& list, const Timeline* queue) noexcept {
   const auto found =
       std::find_if(list.begin(), list.end(), [&](const Use& use) { return use.timeline == queue; });
@@ -36,15 +41,18 @@ void Usage::order_uses(Timeline* queue, Access access) {
     if (access == Access::write || use.foreign_write) give_foreign_work_a_ticket(use);
     const Ticket ticket = access == Access::write ? use.last : use.last_write;
     Timeline& other = *use.timeline;
-    if (other.has_passed(ticket) && (ticket == 0 || !other.has_failure())) continue;
-    guard.unlock();
-    if (queue != nullptr) {
-      queue->order_after(other, ticket);
-    } else {
-      other.wait_for(ticket);
-      other.throw_failure();
+    if (!other.has_passed(ticket)) {
+      guard.unlock();
+      queue != nullptr ? queue->order_after(other, ticket) : other.wait_for(ticket);
+      guard.lock();
     }
-    guard.lock();
+    if (other.may_have_failed(ticket)) {
+      // A lost device throws for ever, but memory that it once used must say so only once.
+      forget_finished_work(uses->list[i]);
+      guard.unlock();
+      other.throw_failure();
+      guard.lock();
+    }
   }
 }
 

@@ -64,8 +64,9 @@ Event copy_async(const Tensor& source, const Tensor& destination, const Stream& 
                  CopyOptions options) {
   const StreamScope scope(checked(stream, source, destination));
   copy_checked(source.state(), destination.state(), options, detail::HostMemory::may_stay_in_use);
-  const Tensor& last = destination.device().state().is_host ? source : destination;
-  return Stream::current(last.device()).record();
+  const bool downloads =
+      destination.memory_traits().host_accessible && !source.memory_traits().host_accessible;
+  return Stream::current((downloads ? source : destination).device()).record();
 }
 
 void fill(const Tensor& destination, Scalar value) {

@@ -12,6 +12,7 @@ constexpr std::uint64_t most_bytes_in_flight = 64 << 20;
 }  // namespace
 
 Storage& StagingRing::next(std::int64_t bytes) {
+  device_.require_alive();
   if (taken_ == 0) {
     limit_deferred_staging(most_bytes_in_flight);
   } else if (device_.streams != nullptr) {

@@ -40,7 +40,7 @@ class TENON_API Event {
   /// The backend's own event, such as a `cl_event`, or null.
   void* native_handle() const noexcept;
 
-  const detail::Marker* marker() const noexcept { return marker_.get(); }
+  const std::shared_ptr<const detail::Marker>& marker() const noexcept { return marker_; }
 
  private:
   std::shared_ptr<const detail::Marker> marker_;

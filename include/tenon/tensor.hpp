@@ -83,7 +83,7 @@ class TENON_API Tensor {
   /// Valid while any handle to this tensor is.
   const ITensor& interface() const;
 
-  /// For a kernel of your own, to be queued on `stream` before Tenon next uses these elements. It
+  /// For a kernel of your own, to be queued on `stream` before Tenon next uses this storage. It
   /// orders that stream after earlier uses, and later uses, and the release, after that stream.
   Elements native(const Stream& stream, Access access) const;
 
