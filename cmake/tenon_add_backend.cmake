@@ -11,4 +11,15 @@ function(tenon_add_backend name)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     LINK_DEPENDS ${exports})
+
+  # A shared libc++ would bind to the exception runtime of a program built on libstdc++.
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    include(CheckCXXSymbolExists)
+    set(CMAKE_REQUIRED_QUIET ON)
+    unset(TENON_USES_LIBCXX CACHE) # The flags may have changed since it was last asked.
+    check_cxx_symbol_exists(_LIBCPP_VERSION cstddef TENON_USES_LIBCXX)
+    if(TENON_USES_LIBCXX)
+      target_link_options(tenon-${name} PRIVATE -static-libstdc++) # Clang applies it to libc++.
+    endif()
+  endif()
 endfunction()

@@ -172,6 +172,17 @@ class Device : public IDevice {
   std::vector<Extension> extensions_;
 };
 
+/// A device that is its own memory resource and transfers: the shortest way to write one. A derived
+/// class supplies `do_allocate`, `deallocate`, `do_upload` and `do_download`.
+class BasicDevice : public Device, public MemoryResource, public TransferOps {
+ public:
+  BasicDevice(const DeviceProperties& properties, const MemoryTraits& traits)
+      : Device(properties), MemoryResource(traits) {}
+
+  IMemoryResource* memory() noexcept final { return this; }
+  ITransferOps* transfer() noexcept final { return this; }
+};
+
 class Backend : public IBackend {
  public:
   explicit Backend(IHost& host) : host_(&host) {}
@@ -195,6 +206,16 @@ class Backend : public IBackend {
   virtual IDevice* do_open_device(std::int32_t index) = 0;
 
   IHost* host_;
+};
+
+/// A backend with one device, which is default-constructed when a program first asks for it.
+template <class DeviceType>
+class OneDevice final : public Backend {
+ public:
+  using Backend::Backend;
+
+ private:
+  IDevice* do_open_device(std::int32_t /*index*/) override { return new DeviceType; }
 };
 
 /// The descriptor of a backend that is constructed from an `IHost&`. A program that has the backend
