@@ -12,6 +12,9 @@ library_packages=(
 )
 # shellcheck disable=SC2034 # The scripts use it.
 build_packages=(g++ cmake ninja-build "${library_packages[@]}")
+# For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
+# shellcheck disable=SC2034 # The CI script uses it.
+libcxx_packages=(clang libc++-dev libc++abi-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 

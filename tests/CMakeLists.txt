@@ -1,10 +1,11 @@
 find_package(Catch2 REQUIRED)
 find_package(Threads REQUIRED)
 
-add_library(tenon_catch STATIC support/catch_runner.cpp)
-target_include_directories(tenon_catch PUBLIC .)
-target_compile_definitions(tenon_catch PUBLIC TENON_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
-target_link_libraries(tenon_catch PUBLIC Catch2::Catch2 tenon::core Threads::Threads)
+add_subdirectory(support)
+add_subdirectory(conformance)
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
 
 add_library(tenon_test_main STATIC support/main.cpp)
 target_link_libraries(tenon_test_main PUBLIC tenon_catch)
@@ -16,8 +17,19 @@ function(tenon_add_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-add_subdirectory(conformance)
+# Has CTest run the suite on the first device of the plugin tenon-`name`, with any more arguments.
+function(tenon_check_backend name)
+  add_test(NAME conformance.${name}
+           COMMAND tenon-conformance --device ${name} --plugin $<TARGET_FILE:tenon-${name}> ${ARGN})
+  # The suite asks for more memory than there is, and expects an error.
+  set_tests_properties(conformance.${name} PROPERTIES
+    ENVIRONMENT_MODIFICATION ASAN_OPTIONS=path_list_append:allocator_may_return_null=1)
+endfunction()
+
+add_subdirectory(backends)
 add_subdirectory(core)
+add_subdirectory(streams)
+add_subdirectory(tutorial)
 add_subdirectory(plugins)
 add_subdirectory(io)
 add_subdirectory(tools)

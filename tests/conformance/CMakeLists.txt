@@ -1,12 +1,18 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
+# Test cases run in the order of their files.
 add_executable(tenon-conformance
   check.cpp
+  direct.cpp
   image.cpp
   main.cpp
   reference.cpp
+  report.cpp
   samples.cpp
+  test_memory.cpp
+  test_transfers.cpp
+  test_ordering.cpp
   test_cases.cpp
   test_conversion.cpp
   test_layouts.cpp
@@ -14,8 +20,9 @@ add_executable(tenon-conformance
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
 add_dependencies(tenon-conformance tenon-cpu)
 
-tenon_add_backend(opaque ../support/opaque_backend.cpp)
-set_target_properties(tenon-opaque PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets avx3 avx2 sse4)
@@ -35,10 +42,14 @@ foreach(threads 1 5)
     ENVIRONMENT TENON_NUM_THREADS=${threads})
 endforeach()
 
-add_test(NAME conformance.opaque
-         COMMAND tenon-conformance --device opaque --plugin $<TARGET_FILE:tenon-opaque>)
+# The suite must fail when given the remaining arguments, and print what `expected` matches.
+function(tenon_check_suite_fails name expected)
+  add_test(NAME conformance.rejects.${name} COMMAND ${CMAKE_COMMAND}
+    "-DCOMMAND=$<TARGET_FILE:tenon-conformance>;${ARGN}" "-DEXPECTED=${expected}"
+    -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_failure.cmake)
+endfunction()
 
-add_test(NAME conformance.fails_without_device COMMAND tenon-conformance --device absent)
-add_test(NAME conformance.fails_without_tests COMMAND tenon-conformance --device cpu [absent])
-set_tests_properties(conformance.fails_without_device conformance.fails_without_tests PROPERTIES
-  WILL_FAIL ON)
+tenon_check_suite_fails(absent_device "no backend has that name" --device absent)
+tenon_check_suite_fails(absent_plugin "could not load" --device cpu --plugin absent.so)
+tenon_check_suite_fails(no_cases "[Nn]o tests? ran" --device cpu [absent])
+tenon_check_suite_fails(only_skips "no --peer was given.*no test ran" --device cpu [peer])

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <string>
 
+#include "conformance/report.hpp"
 #include "support/catch.hpp"
 
 namespace tenon::test {
@@ -26,6 +27,13 @@ std::string text(const Format& format, const Layout& layout, Device device) {
                      layout.offset, layout.skew);
 }
 
+const char* kind_of(const Route& route) {
+  if (route.fills) return "fills";
+  if (route.from == route.to) return "copies on the device";
+  if (route.from == Device()) return "uploads";
+  return route.to == Device() ? "downloads" : "copies with the peer";
+}
+
 /// One copy, and the comparisons of its result. Each returns what is wrong, or nothing.
 struct Trial {
   const Samples& samples;
@@ -36,8 +44,10 @@ struct Trial {
   /// Leaves in `result` what the destination's memory then holds.
   void run(const Resident& input, const Resident& output, Image& result) const {
     const Conversion& conversion = samples.conversion;
-    route.run(input.view(conversion.from, source), output.view(conversion.to, destination),
-              {.clamp = conversion.clamp});
+    tally(kind_of(route), route.from, route.to, [&] {
+      route.run(input.view(conversion.from, source), output.view(conversion.to, destination),
+                {.clamp = conversion.clamp});
+    });
     output.download(result);
   }
 
@@ -181,7 +191,8 @@ Route fill_route(const Samples& samples) {
   const Code code = samples.inputs.front();
   const Scalar value = Scalar::from_bits(samples.conversion.from.dtype, code.real, code.imaginary);
   return {.run = [value](const Tensor& /*source*/, const Tensor& destination,
-                         CopyOptions /*options*/) { fill(destination, value); }};
+                         CopyOptions /*options*/) { fill(destination, value); },
+          .fills = true};
 }
 
 Layout constant(const Dims& shape) { return {shape, Dims(shape.size(), 0)}; }

@@ -18,6 +18,7 @@ struct Route {
   CopyFunction run = [](const Tensor& source, const Tensor& destination, CopyOptions options) {
     copy(source, destination, options);
   };
+  bool fills = false;
 };
 
 /// The source's memory holds the samples, repeated. Every byte of the destination's memory that is

@@ -113,6 +113,7 @@ Resident::Resident(const Image& image, Device device, std::size_t skew) : start_
   const std::int64_t size = std::ssize(image.bytes);
   bytes_ = empty({moved + size}, DType::u8, device).slice(0, moved, moved + size);
   copy(wrap(image.bytes.data(), {size}, DType::u8), bytes_);
+  Stream::current(device).synchronize();  // Tenon does not know that a view is the same memory.
 }
 
 Tensor Resident::view(const Format& format, const Layout& layout) const {

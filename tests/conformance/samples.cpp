@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "conformance/device_under_test.hpp"
+
 namespace tenon::test {
 namespace {
 
@@ -102,7 +104,9 @@ std::vector<Conversion> all_conversions() {
   std::vector<Conversion> conversions;
   for (const Format& from : formats()) {
     for (const Format& to : formats()) {
-      if (const Conversion pair{from, to}; pair.is_allowed()) conversions.push_back(pair);
+      const Conversion pair{from, to};
+      const bool is_sampled = from.dtype == DType::f32 || (&to - &from) % 11 == 0;
+      if (pair.is_allowed() && (is_sampled || !is_quick())) conversions.push_back(pair);
     }
   }
   return conversions;

@@ -17,7 +17,8 @@ struct Samples {
   std::vector<Code> expected;
 };
 
-/// Every pair of dtypes but complex to real, without clamping.
+/// Every pair of dtypes but complex to real, without clamping. Under `--quick`, those from f32, and
+/// a few for each other dtype.
 std::vector<Conversion> all_conversions();
 
 /// Any format, or for `to` any that `from` converts to.

@@ -161,12 +161,14 @@ TEST_CASE("zeros are zero in memory that has been used", "[cases]") {
 }
 
 TEST_CASE("transposes pass the limits of a launch grid", "[cases][large]") {
+  if (skips_large_case()) return;
   check_large_copy(counting_bytes(), permuted(dense({2'097'153, 2}), {1, 0}));
   check_large_copy(counting_bytes(), permuted(dense({2, 2'097'153}), {1, 0}));
   check_large_copy(counting_bytes(), permuted(dense({65'536, 2, 2}), {0, 2, 1}));
 }
 
 TEST_CASE("one column of a tall matrix is uploaded", "[cases][large]") {
+  if (skips_large_case()) return;
   Random random(1);
   check_large_copy(mixed_samples({format(DType::f32), format(DType::f32)}, 251, random),
                    {{4'194'304}, {2}, 1}, 0, {.from = Device()});

@@ -104,7 +104,7 @@ TEST_CASE("every pair converts at every tail length and misalignment", "[convers
   for (const Conversion& pair : all_conversions()) {
     const Samples plain = mixed_samples(pair, 331, random);
     const Samples clamped({pair.from, pair.to, true}, plain.inputs);
-    for (std::int64_t length = 0; length <= 260; ++length) {
+    for (std::int64_t length = 0; length <= 260; length += is_quick() ? 37 : 1) {
       const Layout source = misaligned_run(length, random);
       const Layout destination = misaligned_run(length, random);
       check_copy(random.one_in(2) ? plain : clamped, source, destination);
@@ -124,6 +124,7 @@ TEST_CASE("the caller's floating-point mode changes no result, and is kept", "[c
 }
 
 TEST_CASE("the caller's floating-point mode does not reach the threads", "[conversion][threads]") {
+  if (skips_large_case()) return;
   Random random(4);
   for (const DType from :
        {DType::i32, DType::u64, DType::f8_e8m0, DType::f16, DType::bf16, DType::f32, DType::f64}) {

@@ -184,16 +184,17 @@ void enlarge(Plan& plan, const Conversion& conversion, Random& random) {
   extent = extent * wanted / product(plan.shape) + 1;
 }
 
-void check_plan(const Plan& plan, const Conversion& conversion, Random& random) {
+void check_plan(const Plan& plan, const Conversion& conversion, Random& random,
+                const std::optional<Route>& route = {}) {
   const Samples samples = mixed_samples(conversion, 127, random);
   const Layout source = lay_out(plan.shape, plan.source, random);
   const Layout destination = lay_out(plan.shape, plan.destination, random);
-  check_copy(samples, source, destination, draw_route(random));
+  check_copy(samples, source, destination, route ? *route : draw_route(random));
 }
 
-void check_family(Family family, int trials) {
-  Random random(trials);
-  for (int trial = 0; trial < trials; ++trial) {
+void check_family(Family family, int count) {
+  Random random(count);
+  for (int trial = 0; trial < trials(count); ++trial) {
     const Plan plan = family(random, random.one_in(8) ? 70'000 : 5000);
     check_plan(plan, draw_conversion(random), random);
   }
@@ -220,11 +221,24 @@ TEST_CASE("stepped destinations", "[layout]") { check_family(stepped_destination
 TEST_CASE("any layouts up to rank 8", "[layout]") { check_family(any_layout, 1400); }
 TEST_CASE("any layouts up to rank 64", "[layout]") { check_family(high_rank, 20); }
 
+TEST_CASE("any layouts, to and from a peer", "[layout][peer]") {
+  const std::optional<Device> peer = peer_or_skip();
+  if (!peer) return;
+  Random random(4);
+  for (int trial = 0; trial < trials(600); ++trial) {
+    const Plan plan =
+        random.one_in(3) ? Plan({draw_extent(random, 5000)}) : any_layout(random, 2000);
+    Route route;
+    (random.one_in(2) ? route.from : route.to) = *peer;
+    check_plan(plan, draw_conversion(random), random, route);
+  }
+}
+
 TEST_CASE("layouts that are worth several threads", "[layout][threads]") {
   Random random(1);
   for (const Family family : {runs, transposition, channels, stepped_source, broadcast,
                               stepped_destination, any_layout}) {
-    for (int trial = 0; trial < 12; ++trial) {
+    for (int trial = 0; trial < trials(12); ++trial) {
       Plan plan = family(random, 40'000);
       const Conversion conversion = draw_conversion(random);
       enlarge(plan, conversion, random);
@@ -246,7 +260,7 @@ TEST_CASE("fill converts as a copy does, into any layout", "[layout][threads]") 
 
 TEST_CASE("overlapping views read the whole source first", "[layout][threads]") {
   Random random(3);
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int trial = 0; trial < trials(1000); ++trial) {
     Plan plan =
         random.pick<Family>({runs, transposition, stepped_source, any_layout})(random, 2000);
     if (random.one_in(3)) plan.source = plan.destination;
@@ -260,6 +274,7 @@ TEST_CASE("overlapping views read the whole source first", "[layout][threads]") 
 
 // Each result is over 40 MiB, which outgrows a cache and so may be written with streaming stores.
 TEST_CASE("results that outgrow the cache", "[large][threads]") {
+  if (skips_large_case()) return;
   check_large(DType::u8, DType::u8, dense({43'000'001}, 3), 1);
   check_large(DType::bf16, DType::f32, dense({11'000'003}), 5);
   check_large(DType::f32, DType::f32, permuted(dense({3301, 3329}), {1, 0}), 1);

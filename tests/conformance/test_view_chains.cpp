@@ -229,7 +229,7 @@ void check_chain(Random& random) {
 
 TEST_CASE("chains of views read and write the elements that a model names", "[views]") {
   Random random(1);
-  for (int trial = 0; trial < 3000; ++trial) check_chain(random);
+  for (int trial = 0; trial < trials(3000); ++trial) check_chain(random);
 }
 
 }  // namespace tenon::test

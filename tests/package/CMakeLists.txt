@@ -1,14 +1,26 @@
-# A sanitized library cannot be linked by an ordinary outside project.
-if(NOT TENON_SANITIZE)
-  add_test(NAME package COMMAND ${CMAKE_COMMAND}
+function(add_package_test name script)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND}
     -DTENON_BUILD=${PROJECT_BINARY_DIR}
     -DCONFIG=$<CONFIG>
-    -DWORK=${CMAKE_CURRENT_BINARY_DIR}/work
+    -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}
     -DGENERATOR=${CMAKE_GENERATOR}
     -DCOMPILER=${CMAKE_CXX_COMPILER}
     -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
-    -DHAS_TOOLS=${TENON_BUILD_TOOLS}
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_package.cmake)
+    ${ARGN} -P ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+endfunction()
+
+# A sanitized library cannot be linked by an ordinary outside project.
+if(NOT TENON_SANITIZE)
+  add_package_test(package check_package.cmake -DHAS_TOOLS=${TENON_BUILD_TOOLS})
+
+  set(examples ${PROJECT_SOURCE_DIR}/examples)
+  foreach(runtime usual old_abi libcxx)
+    add_package_test(package.example.${runtime} check_backend.cmake
+      -DSOURCE=${examples}/backend -DNAME=example -DRUNTIME=${runtime} -DREADELF=${CMAKE_READELF})
+  endforeach()
+  set_tests_properties(package.example.libcxx PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
+  add_package_test(package.queued check_backend.cmake
+    -DSOURCE=${examples}/queued_backend -DNAME=queued -DRUNTIME=usual)
 endif()
 
 # Never built here: it gives clang-tidy and editors the commands for the outside project's files.

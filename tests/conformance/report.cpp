@@ -1,0 +1,68 @@
+#include "conformance/report.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <ostream>
+#include <set>
+#include <vector>
+
+#include "support/catch.hpp"
+#include "tenon/dtype.hpp"
+
+namespace tenon::test {
+namespace {
+
+struct Outcomes {
+  std::uint64_t native = 0;
+  std::uint64_t fell_back = 0;
+};
+
+std::set<std::string> reached;
+std::map<std::string, std::string> skipped;
+std::map<std::string, Outcomes> outcomes;
+
+std::string current_test_case() { return Catch::getResultCapture().getCurrentTestName(); }
+
+std::string dtypes(Device device, bool native) {
+  std::vector<std::string_view> names;
+  for (const DType dtype : all_dtypes) {
+    if (device.handles_natively(dtype) == native) names.push_back(name_of(dtype));
+  }
+  if (names.size() == all_dtypes.size()) return "all";
+  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, " "));
+}
+
+}  // namespace
+
+void note_test_case() { reached.insert(current_test_case()); }
+void skip(const std::string& reason) { skipped[current_test_case()] = reason; }
+
+void tally(const std::string& kind, Device from, Device to,
+           const std::function<void()>& operation) {
+  const std::uint64_t before = from.fallback_count() + to.fallback_count();
+  operation();
+  Outcomes& row = outcomes[kind];
+  ++(from.fallback_count() + to.fallback_count() == before ? row.native : row.fell_back);
+}
+
+bool anything_ran() {
+  return std::any_of(reached.begin(), reached.end(),
+                     [](const std::string& name) { return !skipped.contains(name); });
+}
+
+void print_report(std::ostream& out, Device device) {
+  out << fmt::format("{:<24}{:>10}{:>12}\n", device.name(), "native", "fell back");
+  for (const auto& [kind, row] : outcomes) {
+    out << fmt::format("  {:<22}{:>10}{:>12}\n", kind, row.native, row.fell_back);
+  }
+  out << "native dtypes: " << dtypes(device, true) << '\n';
+  out << "dtypes through the host: " << dtypes(device, false) << '\n';
+  for (const auto& [name, reason] : skipped) {
+    out << fmt::format("skipped \"{}\": {}\n", name, reason);
+  }
+}
+
+}  // namespace tenon::test
