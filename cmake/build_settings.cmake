@@ -34,3 +34,10 @@ if(TENON_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TENON_SANITIZE})
 endif()
+
+# For a target with no hot loop. Under sanitizers, optimising it would double its compile time.
+function(tenon_cold_target target)
+  if(TENON_SANITIZE)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+endfunction()
