@@ -29,6 +29,11 @@ void expect_threads(const std::string& output, int planned, const std::string& w
   CHECK(live >= std::min(planned, 2));
 }
 
+void expect_silence(const std::string& output) {
+  INFO(output);
+  CHECK(output.empty());
+}
+
 void expect_quota(const Sandbox& box, int cpus) {
   CHECK(cpu::cgroup_limits(box.path("")).cpus == cpus);
 }
@@ -44,13 +49,14 @@ TEST_CASE("tensors and queued work outlive their handles and main, 100 times in 
 }
 
 TEST_CASE("a forked child repeats a parallel cast") {
-  CHECK(Sandbox().probe({"fork-after-cast"}).empty());
+  // In a child, LeakSanitizer would look for the parent's threads.
+  expect_silence(Sandbox().probe({"fork-after-cast"}, {"ASAN_OPTIONS=detect_leaks=0"}));
 }
 
 // A child can inherit AddressSanitizer's own allocator in a locked state.
 #ifndef __SANITIZE_ADDRESS__
 TEST_CASE("a child forked while other threads allocate can allocate and cast") {
-  CHECK(Sandbox().probe({"fork-while-busy"}).empty());
+  expect_silence(Sandbox().probe({"fork-while-busy"}));
 }
 #endif
 
@@ -81,11 +87,11 @@ TEST_CASE("a TENON_NUM_THREADS that is no positive number is ignored, with a war
 
 TEST_CASE("nothing is printed unless TENON_LOG asks") {
   const Sandbox box;
-  CHECK(box.probe({"cast"}).empty());
+  expect_silence(box.probe({"cast"}));
   CHECK_THAT(box.probe({"cast"}, {"TENON_LOG=DEBUG"}),
              contains("[tenon debug] cpu: registered \"BUNDLED/libtenon-cpu.so\"\n"));
   CHECK_THAT(box.probe({"cast"}, {"TENON_LOG=loud"}), contains("TENON_LOG is \"loud\"; expected"));
-  CHECK(box.probe({"cast"}, {"TENON_LOG=off", "TENON_NUM_THREADS=many"}).empty());
+  expect_silence(box.probe({"cast"}, {"TENON_LOG=off", "TENON_NUM_THREADS=many"}));
 }
 
 TEST_CASE("the tightest quota of nested version 2 cgroups holds") {
