@@ -227,7 +227,10 @@ class StagedCopy {
     if (!to_.is_remote) return write_on_host(part);
     if (!part.writes_whole_bytes()) return send_merged(part);
     const Side& destination = part.destination;
-    const bool is_dense = part.is_dense(destination);
+    // Only the source's layout may have kept the axes from merging.
+    const bool is_dense =
+        std::equal(destination.strides.begin(), destination.strides.begin() + part.rank,
+                   part.dense_strides().begin());
     const bool is_narrower =
         to_.wire != destination.dtype && !(is_packed(to_.wire) && part.count() % 2 != 0);
     if (to_.has_kernels && (!is_dense || is_narrower)) {
