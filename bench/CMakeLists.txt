@@ -33,6 +33,11 @@ target_compile_options(bench_limit PRIVATE -march=native)
 target_compile_definitions(bench_limit PRIVATE HWY_COMPILE_ONLY_STATIC)
 tenon_bench_program(tenon tenon::core)
 
+if(TARGET tenon-opencl)
+  add_executable(bench_opencl opencl.cpp)
+  target_link_libraries(bench_opencl PRIVATE tenon::core OpenCL::OpenCL)
+endif()
+
 if(TENON_PEERS)
   # Named by file: the peers' CMake packages would bring their own fmt and TBB into this build.
   add_library(bench_peers INTERFACE)

@@ -11,7 +11,10 @@ library_packages=(
   catch2                                # tests
 )
 # shellcheck disable=SC2034 # The scripts use it.
-build_packages=(g++ cmake ninja-build "${library_packages[@]}")
+build_packages=(
+  g++ cmake ninja-build "${library_packages[@]}"
+  ocl-icd-opencl-dev pocl-opencl-icd # opencl backend, and a device for its tests
+)
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
 # shellcheck disable=SC2034 # The CI script uses it.
 libcxx_packages=(clang libc++-dev libc++abi-dev)

@@ -61,6 +61,8 @@ target_include_directories(test_plugins PRIVATE ${cpu_sources})
 target_compile_definitions(test_plugins PRIVATE
   PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 add_dependencies(test_plugins plugin_probe toy_plugins)
+# With no OpenCL driver in that folder, "auto" chooses among the toys alone.
+set_tests_properties(plugins PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=${toys})
 
 # Sanitizers add symbols of their own, and change nothing about the headers.
 if(NOT TENON_SANITIZE)

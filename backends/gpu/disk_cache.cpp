@@ -1,0 +1,72 @@
+// An entry is named after its key's checksum. It holds the checksum of the rest, the whole key (so
+// that two keys of one name do no harm), a zero byte and the binary.
+#include "gpu/disk_cache.hpp"
+
+#include <unistd.h>
+
+#include <boost/crc.hpp>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+namespace tenon::gpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t checksum_digits = 16;
+
+/// Far above any kernel's size. A larger file is not read.
+constexpr std::uintmax_t most_entry_bytes = 256 << 20;
+
+/// CRC-64/XZ, in hexadecimal.
+std::string checksum(std::string_view bytes) {
+  boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  char digits[checksum_digits + 1];
+  static_cast<void>(
+      std::snprintf(digits, sizeof digits, "%016" PRIx64, std::uint64_t{crc.checksum()}));
+  return digits;
+}
+
+}  // namespace
+
+std::optional<std::string> DiskCache::load(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
+  const fs::path path = folder_ / checksum(key);
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);  // Fails unless it is a regular file.
+  if (error || size <= checksum_digits + key.size() || size > most_entry_bytes) return std::nullopt;
+  std::string entry(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(entry.data(), std::ssize(entry))) {
+    return std::nullopt;
+  }
+  const std::string_view body = std::string_view(entry).substr(checksum_digits);
+  if (!entry.starts_with(checksum(body)) || !body.starts_with(key) || body[key.size()] != '\0') {
+    return std::nullopt;
+  }
+  return std::string(body.substr(key.size() + 1));
+}
+
+bool DiskCache::store(std::string_view key, std::string_view binary) const {
+  if (folder_.empty()) return false;
+  std::error_code error;
+  // Entries are code, so nobody else may add one.
+  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+  std::string temporary = folder_ / "partial-XXXXXX";
+  const int descriptor = mkstemp(temporary.data());
+  if (descriptor < 0) return false;
+  close(descriptor);
+
+  const std::string body = std::string(key).append(1, '\0').append(binary);
+  std::ofstream file(temporary, std::ios::binary);
+  file << checksum(body) << body;
+  file.close();  // No sync: the checksum catches what a power cut leaves.
+  if (file) fs::rename(temporary, folder_ / checksum(key), error);
+  if (file && !error) return true;
+  fs::remove(temporary, error);
+  return false;
+}
+
+}  // namespace tenon::gpu

@@ -1,0 +1,130 @@
+#include "backlog.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace tenon::opencl {
+namespace {
+
+/// So many commands gather before the driver is asked about them.
+constexpr std::size_t commands_per_sweep = 32;
+
+/// Work may be held back by an event of the user's that is never set.
+constexpr std::chrono::seconds longest_wait_at_exit{10};
+
+/// Every backlog that is in use or unfinished. Never destroyed.
+class AllBacklogs {
+ public:
+  static AllBacklogs& instance() {
+    static auto* const all = new AllBacklogs;
+    return *all;
+  }
+
+  void add(std::shared_ptr<Backlog> backlog) {
+    const std::lock_guard guard(mutex_);
+    std::erase_if(backlogs_, [](const std::shared_ptr<Backlog>& other) {
+      return other.use_count() == 1 && other->has_finished();
+    });
+    backlogs_.push_back(std::move(backlog));
+  }
+
+  void finish() {
+    if (getpid() != process_) return;  // A forked child has none of the driver's threads.
+    const std::lock_guard guard(mutex_);
+    if (!deadline_) deadline_ = std::chrono::steady_clock::now() + longest_wait_at_exit;
+    for (const std::shared_ptr<Backlog>& backlog : backlogs_) {
+      while (!backlog->has_finished() && std::chrono::steady_clock::now() < *deadline_) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    }
+  }
+
+ private:
+  AllBacklogs() {
+    static_cast<void>(std::atexit([] { instance().finish(); }));
+  }
+
+  const pid_t process_ = getpid();
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Backlog>> backlogs_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+};
+
+/// `atexit` comes too late for the static objects that a driver's compiler makes on first use. The
+/// main thread's own objects are destroyed before all of those.
+void finish_when_main_returns() {
+  struct Finisher {
+    ~Finisher() {
+      if (gettid() == getpid()) AllBacklogs::instance().finish();
+    }
+  };
+  static thread_local const Finisher finisher;
+}
+
+}  // namespace
+
+cl_int status_of(cl_event event) {
+  cl_int status = CL_COMPLETE;
+  const cl_int code =
+      clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return code != CL_SUCCESS ? code : status;
+}
+
+std::shared_ptr<Backlog> Backlog::make() {
+  auto backlog = std::make_shared<Backlog>();
+  AllBacklogs::instance().add(backlog);
+  return backlog;
+}
+
+std::uint64_t Backlog::add(cl_event event, const char* operation) {
+  Command command{Owned<cl_event>(event), operation};
+  finish_when_main_returns();
+  const std::lock_guard guard(mutex_);
+  if (commands_.size() % commands_per_sweep == 0) drop_finished();
+  commands_.push_back(std::move(command));
+  return dropped_ + commands_.size();
+}
+
+void Backlog::wait_through(std::uint64_t number) {
+  while (true) {
+    std::unique_lock guard(mutex_);
+    drop_finished();
+    if (dropped_ >= number) return;
+    cl_event event = commands_.front().event.get();
+    TENON_CL_CALL(clRetainEvent, event);
+    const Owned<cl_event> oldest(event);
+    guard.unlock();
+    const cl_int code = clWaitForEvents(1, &event);
+    if (status_of(event) > CL_COMPLETE) check(code, "clWaitForEvents");
+  }
+}
+
+void Backlog::throw_failure() {
+  const std::lock_guard guard(mutex_);
+  drop_finished();
+  if (const auto failure = std::exchange(failure_, std::nullopt)) {
+    fail(failure->code, failure->operation);
+  }
+}
+
+bool Backlog::has_finished(std::uint64_t number) {
+  const std::lock_guard guard(mutex_);
+  drop_finished();
+  return commands_.empty() || dropped_ >= number;
+}
+
+void Backlog::drop_finished() {
+  for (; !commands_.empty(); commands_.pop_front(), ++dropped_) {
+    const cl_int status = status_of(commands_.front().event.get());
+    if (status > CL_COMPLETE) return;
+    if (status < 0 && !failure_) failure_ = {status, commands_.front().operation};
+  }
+}
+
+}  // namespace tenon::opencl

@@ -1,0 +1,25 @@
+// The kernels' dialect in OpenCL C 1.2. It needs no extension.
+
+// Macros, because some compilers already have types of these names.
+#define uint8_t uchar
+#define uint16_t ushort
+#define int32_t int
+#define uint32_t uint
+#define int64_t long
+#define uint64_t ulong
+typedef uint4 Bytes16;
+
+#define TENON_KERNEL __kernel __attribute__((reqd_work_group_size(TENON_GROUP_SIZE, 1, 1)))
+#define TENON_FUNCTION static inline __attribute__((always_inline))
+#define TENON_RULE TENON_FUNCTION
+#define TENON_TABLE static __constant
+#define TENON_GLOBAL __global
+#define TENON_SHARED __local
+#define TENON_RESTRICT restrict
+
+#define group_index() ((uint)get_group_id(0))
+#define thread_index() ((uint)get_local_id(0))
+#define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
+
+TENON_FUNCTION int leading_zeros(ulong value) { return (int)clz(value); }
+TENON_FUNCTION uint bits_of_float(float value) { return as_uint(value); }

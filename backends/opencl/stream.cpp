@@ -1,0 +1,111 @@
+#include "stream.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace tenon::opencl {
+namespace {
+
+class Marker final : public plugin::Event {
+ public:
+  Marker(cl_context context, Owned<cl_event> event, std::shared_ptr<Backlog> backlog,
+         std::uint64_t number)
+      : context_(context),
+        event_(std::move(event)),
+        backlog_(std::move(backlog)),
+        number_(number) {}
+
+  cl_context context() const { return context_; }
+  cl_event event() const { return event_.get(); }
+  void* native_handle() noexcept override { return event(); }
+
+ private:
+  void do_wait() override {
+    cl_event marker = event();
+    clWaitForEvents(1, &marker);  // One wake-up in place of many. The backlog reports any failure.
+    backlog_->wait_through(number_);
+    backlog_->throw_failure();
+  }
+
+  bool is_done() override {
+    const cl_int status = status_of(event());
+    return status < 0 ? backlog_->has_finished(number_) : status == CL_COMPLETE;
+  }
+
+  double do_seconds_since(IEvent& earlier) override {
+    const cl_ulong elapsed = nanoseconds() - static_cast<Marker&>(earlier).nanoseconds();
+    return static_cast<double>(static_cast<cl_long>(elapsed)) * 1e-9;
+  }
+
+  cl_ulong nanoseconds() const {
+    return TENON_CL_QUERY(cl_ulong, clGetEventProfilingInfo, event(), CL_PROFILING_COMMAND_END);
+  }
+
+  cl_context context_;
+  Owned<cl_event> event_;
+  std::shared_ptr<Backlog> backlog_;
+  std::uint64_t number_;
+};
+
+}  // namespace
+
+Queue::Queue(const Hardware& hardware, cl_command_queue borrowed)
+    : context_(hardware.context.get()) {
+  if (borrowed == nullptr) {
+    queue_ =
+        TENON_CL_CREATE(clCreateCommandQueue, context_, hardware.id, CL_QUEUE_PROFILING_ENABLE);
+    return;
+  }
+  if (TENON_CL_QUERY(cl_context, clGetCommandQueueInfo, borrowed, CL_QUEUE_CONTEXT) != context_) {
+    throw std::invalid_argument(
+        "the cl_command_queue is of another context; make it in the one that "
+        "device.extension<IOpenCL>() gives");
+  }
+  const auto properties = TENON_CL_QUERY(cl_command_queue_properties, clGetCommandQueueInfo,
+                                         borrowed, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    throw std::invalid_argument(
+        "the cl_command_queue runs out of order; make it without "
+        "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE");
+  }
+  has_clock_ = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+  TENON_CL_CALL(clRetainCommandQueue, borrowed);
+  queue_.reset(borrowed);
+}
+
+void Queue::do_synchronize() {
+  const cl_int code = clFinish(queue_.get());
+  if (code == CL_INVALID_COMMAND_QUEUE) {
+    // This holds a reference to the queue, so only a fault can have ended it.
+    throw DeviceLost("clFinish: CL_INVALID_COMMAND_QUEUE, after a fault on the device");
+  }
+  backlog_->throw_failure();
+  check(code, "clFinish");
+}
+
+IEvent* Queue::do_record(bool timed) {
+  if (timed && !has_clock_) {
+    throw std::invalid_argument(
+        "a timed event needs a cl_command_queue that was made with CL_QUEUE_PROFILING_ENABLE");
+  }
+  Owned<cl_event> marker;
+  const std::uint64_t number = submit("clEnqueueMarkerWithWaitList", [&](cl_event* event) {
+    const cl_int code = clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, event);
+    if (code == CL_SUCCESS && clRetainEvent(*event) == CL_SUCCESS) marker.reset(*event);
+    return code;
+  });
+  return new Marker(context_, std::move(marker), backlog_, number);
+}
+
+bool Queue::try_wait(IEvent& event) {
+  const auto& marker = static_cast<Marker&>(event);
+  cl_event awaited = marker.event();
+  // What waits for a failed event is the driver's choice, and may never run.
+  if (marker.context() != context_ || status_of(awaited) < 0) return false;
+  submit("clEnqueueBarrierWithWaitList", [&](cl_event* barrier) {
+    return clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, barrier);
+  });
+  return true;
+}
+
+}  // namespace tenon::opencl

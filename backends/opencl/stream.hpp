@@ -1,0 +1,57 @@
+// Streams are in-order command queues, and events are markers in them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "backlog.hpp"
+#include "hardware.hpp"
+#include "tenon/plugin/sdk.hpp"
+
+namespace tenon::opencl {
+
+class Queue final : public plugin::Stream {
+ public:
+  /// Makes a queue if `borrowed` is null. Throws if that queue does not suit.
+  Queue(const Hardware& hardware, cl_command_queue borrowed);
+
+  /// Calls one of the clEnqueue functions, given its parameters between the queue and the wait
+  /// list, and starts the command.
+  template <class Function, class... Arguments>
+  void enqueue(const char* operation, Function function, Arguments... arguments) {
+    submit(operation, [&](cl_event* event) {
+      return function(queue_.get(), arguments..., 0, nullptr, event);
+    });
+  }
+
+  void* native_handle() noexcept override { return queue_.get(); }
+
+ private:
+  void do_synchronize() override;
+  IEvent* do_record(bool timed) override;
+  bool try_wait(IEvent& event) override;
+
+  /// Returns the command's number in the backlog.
+  template <class Command>
+  std::uint64_t submit(const char* operation, Command command) {
+    std::unique_lock guard(order_);
+    cl_event event = nullptr;
+    check(command(&event), operation);
+    const std::uint64_t number = backlog_->add(event, operation);
+    guard.unlock();
+    // Until then a driver need not start it, and another queue may not wait for it.
+    TENON_CL_CALL(clFlush, queue_.get());
+    return number;
+  }
+
+  cl_context context_;
+  Owned<cl_command_queue> queue_;
+  bool has_clock_ = true;
+  std::shared_ptr<Backlog> backlog_ = Backlog::make();
+  std::mutex order_;  ///< Keeps the backlog in the queue's order.
+};
+
+}  // namespace tenon::opencl
+
+#define TENON_CL_ENQUEUE(queue, function, ...) (queue).enqueue(#function, function, __VA_ARGS__)

@@ -1,0 +1,22 @@
+# These run on opencl:0, and fail if there is none.
+
+tenon_add_test(opencl ../plugins/sandbox.cpp test_interop.cpp test_kernels.cpp test_planner.cpp
+               test_process.cpp)
+target_link_libraries(test_opencl PRIVATE tenon_gpu OpenCL::OpenCL)
+target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
+  PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
+add_dependencies(test_opencl opencl_probe)
+
+# It exports its clGetDeviceInfo, which the plugin then calls in place of the loader's.
+add_executable(opencl_probe probe.cpp)
+target_link_libraries(opencl_probe PRIVATE tenon::core OpenCL::OpenCL ${CMAKE_DL_LIBS})
+target_compile_definitions(opencl_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
+set_target_properties(opencl_probe PROPERTIES ENABLE_EXPORTS ON)
+
+add_test(NAME conformance.opencl COMMAND tenon-conformance --device opencl)
+
+set(caches ${CMAKE_CURRENT_BINARY_DIR}/caches)
+set(environment TENON_CACHE_DIR=${caches}/tenon POCL_CACHE_DIR=${caches}/pocl)
+set_tests_properties(opencl conformance.opencl PROPERTIES
+  LABELS opencl ENVIRONMENT "${environment}")
+set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)

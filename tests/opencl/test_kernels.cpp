@@ -1,0 +1,124 @@
+// A sample of the specialised builds, against the cpu. tenon-conformance covers the generic ones.
+// CTest sets TENON_SPECIALISE_AFTER below these sizes.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <tenon/tenon.hpp>
+
+#include "support/catch.hpp"
+#include "support/random.hpp"
+
+namespace tenon::test {
+namespace {
+
+using enum DType;
+using View = std::function<Tensor(const Tensor&)>;
+
+constexpr std::int64_t room = 1 << 16;
+
+/// Runs of ordinary values, which take a kernel's shortcut, between zeros, subnormals and
+/// overflows.
+Tensor samples(DType dtype) {
+  Random random(1);
+  const Tensor values = empty({2 * room}, f64);
+  for (double& value : values.span<double>()) {
+    const auto scale = random.one_in(16) ? random.between(-160, 130) : random.between(-13, -7);
+    value = std::ldexp(static_cast<double>(random.between(-4096, 4096)), static_cast<int>(scale));
+  }
+  return is_complex(dtype) ? values.bitcast(c128).to(dtype) : values.slice(0, 0, room).to(dtype);
+}
+
+View matrix(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0) {
+  return [=](const Tensor& all) {
+    return all.slice(0, offset, offset + rows * columns).view({rows, columns});
+  };
+}
+
+View turned(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0) {
+  return [=](const Tensor& all) { return matrix(columns, rows, offset)(all).transpose(); };
+}
+
+/// Has `write` change a tensor on each device, and compares all their bytes.
+void compare(const std::string& build, DType dtype,
+             const std::function<void(const Tensor&)>& write) {
+  INFO(build);
+  const Device tested = device("opencl");
+  const Tensor expected = samples(dtype).flip({0}).contiguous();
+  const Tensor actual = expected.to(tested);
+  write(expected);
+
+  std::string log;
+  set_log_handler([&](LogLevel, std::string_view line) { log.append(line) += '\n'; });
+  set_log_level(LogLevel::debug);
+  tested.set_strict(true);
+  CHECK_NOTHROW(write(actual));
+  tested.set_strict(false);
+  set_log_level(LogLevel::warn);
+  set_log_handler({});
+
+  CHECK_THAT(log, contains(build));
+  const Tensor result = actual.to(Device());
+  const auto wrong = std::ranges::mismatch(result.bytes(), expected.bytes()).in1;
+  CHECK(wrong - result.bytes().begin() == std::ssize(result.bytes()));
+}
+
+void compare_copy(const std::string& build, DType from, const View& read, DType to,
+                  const View& write, CopyOptions options = {}) {
+  compare(build, to, [&](const Tensor& all) {
+    copy(read(samples(from).to(all.device())), write(all), options);
+  });
+}
+
+}  // namespace
+
+TEST_CASE("specialised copies match the cpu") {
+  compare_copy("tenon_copy, f32 to f16, 8 lanes in and 8 out", f32, matrix(1, 60001, 3), f16,
+               matrix(1, 60001, 11));
+  compare_copy("tenon_copy, bf16 to f4_e2m1 clamped, 1 lanes in and 16 out", bf16,
+               matrix(1, 50002, 1), f4_e2m1, matrix(1, 50002, 2), {.clamp = true});
+  compare_copy("tenon_copy, i4 to f8_e5m2fnuz, 32 lanes in and 32 out", i4, matrix(1, 6400),
+               f8_e5m2fnuz, matrix(1, 6400));
+  compare_copy("tenon_copy, c128 to c64, 1 lanes in and 2 out", c128, turned(4, 5000), c64,
+               matrix(4, 5000));
+  const Shape six_axes{3, 5, 2, 7, 9, 4};
+  compare_copy(
+      "tenon_copy, f64 to i16, 4 lanes in and 4 out", f64,
+      [&](const Tensor& all) {
+        return matrix(1, 7560)(all).view(six_axes).flip({0, 2, 4});
+      },
+      i16, [&](const Tensor& all) { return matrix(1, 7560)(all).view(six_axes); });
+}
+
+TEST_CASE("tiled transpositions match the cpu") {
+  compare_copy("tenon_transpose, f32 to bf16, 4 lanes in and 8 out", f32, turned(132, 200, 4), bf16,
+               matrix(132, 200, 8));
+  compare_copy("tenon_transpose, u4 to u4, 1 lanes in and 2 out", u4, turned(67, 130, 1), u4,
+               matrix(67, 130, 2));
+  compare_copy(
+      "tenon_transpose, c128 to c128, 1 lanes in and 1 out", c128,
+      [](const Tensor& all) {
+        return matrix(1, 33 * 3 * 65)(all).view({33, 3, 65}).permute({2, 1, 0}).flip({0});
+      },
+      c128,
+      [](const Tensor& all) {
+        return matrix(1, 33 * 3 * 65)(all).view({65, 3, 33});
+      });
+}
+
+TEST_CASE("a specialised fill matches the cpu") {
+  compare("tenon_fill, u16 to u16, 8 lanes in and 8 out", f16,
+          [](const Tensor& all) { fill(matrix(50, 400)(all).slice(1, 3, 390), 3.14F); });
+}
+
+TEST_CASE("kernels reach past 2^32 elements") {
+  // A driver on the processor commits only the pages that are touched.
+  constexpr std::int64_t step = (std::int64_t{1} << 30) + 2;
+  const Tensor huge = empty({4 * step + 2}, u4, device("opencl"));
+  const Tensor bytes = huge.bitcast(u8).slice(0, 0, huge.numel(), step / 2);
+  copy(from_values<std::uint8_t>({0x21, 0x43, 0x65, 0x87, 0xA9}), bytes);
+  CHECK(huge.slice(0, 1, huge.numel(), step).to(u8).to_vector<int>() ==
+        std::vector<int>{2, 4, 6, 8, 10});
+  CHECK(huge.slice(0, 4 * step, huge.numel()).to_vector<int>() == std::vector<int>{9, 10});
+}
+
+}  // namespace tenon::test
