@@ -22,9 +22,6 @@ endfunction()
 function(tenon_check_backend name)
   add_test(NAME conformance.${name}
            COMMAND tenon-conformance --device ${name} --plugin $<TARGET_FILE:tenon-${name}> ${ARGN})
-  # The suite asks for more memory than there is, and expects an error.
-  set_tests_properties(conformance.${name} PROPERTIES
-    ENVIRONMENT_MODIFICATION ASAN_OPTIONS=path_list_append:allocator_may_return_null=1)
 endfunction()
 
 add_subdirectory(backends)

@@ -68,7 +68,7 @@ MarkerPtr Timeline::latest() {
 MarkerPtr Timeline::mark(bool timed) {
   std::shared_lock binding(binding_);
   if (stream_ != nullptr) return record(timed);
-  const MarkerPtr last = latest();
+  MarkerPtr last = latest();
   if (last && last->ticket == position()) return last;  // Left by a released stream.
   binding.unlock();
   const auto marker = std::make_shared<Marker>(*this, position(), timed);

@@ -35,6 +35,7 @@ void Usage::order_uses(Timeline* queue, Access access) {
   // Entries are only ever added, and a device has few timelines. Waiting happens outside the lock.
   std::unique_lock guard(uses->mutex);
   if (queue != nullptr && find(uses->list, queue) == nullptr) uses->list.push_back({queue});
+  // NOLINTNEXTLINE(modernize-loop-convert): the list may grow while the lock is released.
   for (std::size_t i = 0; i < uses->list.size(); ++i) {
     Use& use = uses->list[i];
     if (use.timeline == queue) continue;

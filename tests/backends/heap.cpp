@@ -27,8 +27,8 @@ void* Heap::allocate(std::uint64_t bytes, int device) {
   block->device = device;
   const std::lock_guard guard(mutex_);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
-  void* const handle =
-      device == Block::pinned ? block->bytes.data() : reinterpret_cast<void*>(++serial_);
+  void* const serial = reinterpret_cast<void*>(++serial_);
+  void* const handle = device == Block::pinned ? block->bytes.data() : serial;
   blocks_[handle] = block;
   return handle;
 }

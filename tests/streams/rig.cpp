@@ -34,7 +34,7 @@ Rig::~Rig() {
     if (!error.starts_with("DeviceLost")) CHECK(error == "nothing");
   }
   for (const Device each : {device, peer}) each.release_cached();
-  CHECK(backend.misuses() == std::vector<std::string>{});
+  for (const std::string& misuse : backend.misuses()) FAIL_CHECK(misuse);
   for (const int owner : {0, 1, Block::pinned}) CHECK(backend.heap.live_bytes(owner) == 0);
   CHECK(backend.counts.live_streams == (backend.features.streams ? Simulator::device_count : 0));
 }
