@@ -13,6 +13,7 @@ tenon_add_backend(cpu
   simd/convert_kernels.cpp
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
+  standby.cpp
   thread_pool.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
 target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)

@@ -8,6 +8,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "standby.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -16,15 +22,46 @@ namespace {
 // a global tensor's owner is.
 std::atomic<bool> workers_gone{false};
 
+constexpr std::int64_t units_to_wake_for = 32;
+
+/// Longer jobs go through oneTBB's scheduler, which balances them, in tasks of the second size.
+constexpr std::int64_t most_units_per_part = 256;
+constexpr std::int64_t units_per_task = 16;
+
 void lose_workers() { workers_gone = true; }
 
 }  // namespace
 
-struct ThreadPool::Arena : tbb::task_arena {
-  using task_arena::task_arena;
+struct ThreadPool::Workers {
+  explicit Workers(int threads) : arena(threads), standbys(threads - 1) {}
+
+  /// Sends for workers only if waking them pays: for this job, or for a series that it seems part
+  /// of.
+  bool gather(std::size_t helpers, std::int64_t units) noexcept {
+    const auto wanted = std::span(standbys).first(helpers);
+    if (std::all_of(wanted.begin(), wanted.end(), std::mem_fn(&Standby::is_attended))) return true;
+    const auto previous = std::exchange(last_missed, Standby::Clock::now());
+    if (units < units_to_wake_for && last_missed - previous > Standby::patience) return false;
+    for (Standby& standby : wanted) {
+      if (standby.is_attended()) continue;
+      standby.set_attended(true);
+      try {
+        arena.enqueue([&standby] { standby.attend(); });
+      } catch (const std::exception&) {
+        standby.set_attended(false);  // The caller does that part.
+      }
+    }
+    return true;
+  }
+
+  tbb::task_arena arena;
+  std::vector<Standby> standbys;
+  std::atomic<bool> standbys_taken{false};
+  Standby::Clock::time_point last_missed;
 };
 
-ThreadPool::ThreadPool(int threads) : threads_(threads), arena_(std::make_unique<Arena>(threads)) {
+ThreadPool::ThreadPool(int threads)
+    : threads_(threads), workers_(std::make_unique<Workers>(threads)) {
   if (pthread_atfork(nullptr, nullptr, lose_workers) != 0 || std::atexit(lose_workers) != 0) {
     throw std::bad_alloc();
   }
@@ -39,20 +76,36 @@ void ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* co
   grain = std::max<std::int64_t>(grain, 1);
   if (count <= grain || thread_count() == 1) return task(context, 0, count);
 
+  for (Standby& standby : workers_->standbys) standby.dismiss();
   using Range = tbb::blocked_range<std::int64_t>;
-  const Range all(0, count, grain);
-  const auto body = [&](const Range& range) { task(context, range.begin(), range.end()); };
-  arena_->execute([&] {
+  workers_->arena.execute([&] {
     // Isolated, so that a cancelled task group of the caller's cannot skip part of the job.
     tbb::task_group_context group(tbb::task_group_context::isolated);
-    // A short job gives each thread the same part every time, which its cache may still hold.
-    constexpr std::int64_t short_job_grains = 8;
-    if (count / grain <= short_job_grains * threads_) {
-      tbb::parallel_for(all, body, tbb::static_partitioner(), group);
-    } else {
-      tbb::parallel_for(all, body, tbb::auto_partitioner(), group);
-    }
+    tbb::parallel_for(
+        Range(0, count, grain),
+        [&](const Range& range) { task(context, range.begin(), range.end()); }, group);
   });
+}
+
+void ThreadPool::share(std::int64_t count, std::int64_t units, Task task, void* context) noexcept {
+  const std::int64_t parts = std::min({count, units, std::int64_t{thread_count()}});
+  if (parts < 2) return task(context, 0, count);
+  if (units > parts * most_units_per_part)
+    return run(count, count / (units / units_per_task), task, context);
+
+  // Each thread gets the same part every time, which its cache may still hold. If another thread
+  // has the standbys, the cores are busy already.
+  Workers& workers = *workers_;
+  if (workers.standbys_taken.exchange(true, std::memory_order_acquire))
+    return task(context, 0, count);
+  const std::int64_t helpers = workers.gather(parts - 1, units) ? parts - 1 : 0;
+  const auto boundary = [&](std::int64_t part) { return count * part / (helpers + 1); };
+  for (std::int64_t i = 0; i < helpers; ++i) {
+    workers.standbys[i].offer({task, context, boundary(i + 1), boundary(i + 2)});
+  }
+  task(context, 0, boundary(1));
+  for (std::int64_t i = 0; i < helpers; ++i) workers.standbys[i].finish();
+  workers.standbys_taken.store(false, std::memory_order_release);
 }
 
 }  // namespace tenon::cpu

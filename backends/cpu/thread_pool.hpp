@@ -18,19 +18,22 @@ class ThreadPool final : public IParallel {
   std::int32_t thread_count() const noexcept override;
   void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept override;
 
-  /// `body(begin, end)` must not throw.
+  /// For work of `units` microseconds or so that is spread evenly over [0, count). `body(begin,
+  /// end)` must not throw.
   template <class Body>
-  void for_ranges(std::int64_t count, std::int64_t grain, Body body) noexcept {
+  void share(std::int64_t count, std::int64_t units, Body body) noexcept {
     const auto task = [](void* context, std::int64_t begin, std::int64_t end) noexcept {
       (*static_cast<Body*>(context))(begin, end);
     };
-    run(count, grain, task, &body);
+    share(count, units, task, &body);
   }
 
  private:
-  struct Arena;
+  void share(std::int64_t count, std::int64_t units, Task task, void* context) noexcept;
+
+  struct Workers;
   int threads_;
-  std::unique_ptr<Arena> arena_;
+  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace tenon::cpu

@@ -11,7 +11,7 @@ namespace tenon::cpu {
 namespace {
 
 /// The least work, in bytes read and written, that repays handing it to another thread.
-constexpr std::int64_t bytes_per_task = 256 << 10;
+constexpr std::int64_t bytes_per_task = 128 << 10;
 
 Byte* address_of(const Elements& elements) {
   return static_cast<Byte*>(elements.memory) + (elements.offset * bits_of(elements.dtype) >> 3);
@@ -92,20 +92,22 @@ void CopyEngine::fill(const FillJob& job) {
     if (job.source.strides[axis] != 0) distinct_reads *= job.shape.extents[axis];
   }
   const std::int64_t touched = (distinct_reads * bits_of(from) + count * bits_of(to)) / 8;
-  const Plan plan(job, kernels_, touched > cache_bytes_ && kernels_.vector_bytes != 0);
 
   // Four-bit codes that stay as they are pass through the tiles as integers.
   const bool as_codes = packed && converter.keeps_bits();
   const DType read = as_codes ? DType::u4 : from;
-  const TileJob tiles{
-      plan,
-      kernels_,
-      static_cast<const Byte*>(job.source.memory),
-      job.source.offset * plan.element_bytes,
-      address_of(job.destination),
-      converter,
-      packed ? converters_.get(unpacked(read), as_codes ? read : to, job.clamp) : converter,
-      packed ? &converters_.get(read, unpacked(read), false) : nullptr};
+  const Converter& gathered =
+      packed ? converters_.get(unpacked(read), as_codes ? read : to, job.clamp) : converter;
+  const Plan plan(job, kernels_, !gathered.keeps_bits(),
+                  touched > cache_bytes_ && kernels_.vector_bytes != 0);
+  const TileJob tiles{plan,
+                      kernels_,
+                      static_cast<const Byte*>(job.source.memory),
+                      job.source.offset * plan.element_bytes,
+                      address_of(job.destination),
+                      converter,
+                      gathered,
+                      packed ? &converters_.get(read, unpacked(read), false) : nullptr};
 
   const auto copy_tiles = [&](std::int64_t begin, std::int64_t end) {
     TileCopier copier(tiles);
@@ -122,14 +124,13 @@ void CopyEngine::fill(const FillJob& job) {
   if (tasks < 2) return copy_tiles(0, plan.tile_count());
 
   std::atomic<bool> out_of_memory{false};
-  threads_.for_ranges(plan.tile_count(), plan.tile_count() / tasks,
-                      [&](std::int64_t begin, std::int64_t end) {
-                        try {
-                          copy_tiles(begin, end);
-                        } catch (const std::bad_alloc&) {
-                          out_of_memory = true;
-                        }
-                      });
+  threads_.share(plan.tile_count(), tasks, [&](std::int64_t begin, std::int64_t end) {
+    try {
+      copy_tiles(begin, end);
+    } catch (const std::bad_alloc&) {
+      out_of_memory = true;
+    }
+  });
   if (out_of_memory) throw std::bad_alloc();
 }
 

@@ -11,7 +11,11 @@ namespace {
 constexpr std::int64_t long_run_bytes = 1024;
 
 /// Enough work to hide a tile's set-up, and little enough to share among threads.
-constexpr std::int64_t row_tile_bytes = 32 << 10;
+constexpr std::int64_t direct_tile_bytes = 32 << 10;
+constexpr std::int64_t buffered_tile_bytes = 8 << 10;
+
+/// A job this small stays in the second-level cache, in whatever order it is walked.
+constexpr std::int64_t cached_job_bytes = 256 << 10;
 
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
@@ -22,12 +26,16 @@ Blocks cut(std::int64_t total, std::int64_t size) {
 /// are still in elements.
 class Planner {
  public:
-  Planner(Plan& plan, const CopyJob& job, const LayoutKernels& kernels)
-      : plan_(plan), kernels_(kernels), out_bits_(bits_of(job.destination.dtype)) {
+  Planner(Plan& plan, const CopyJob& job, const LayoutKernels& kernels, bool converts)
+      : plan_(plan),
+        kernels_(kernels),
+        converts_(converts),
+        out_bits_(bits_of(job.destination.dtype)) {
     do {
       const int axis = job.shape.rank - 1 - count_;
       axes_[count_] = {job.shape.extents[axis], job.source.strides[axis] * plan.element_bytes,
                        job.destination.strides[axis]};
+      bytes_ *= job.shape.extents[axis];
     } while (++count_ < job.shape.rank);
   }
 
@@ -38,18 +46,17 @@ class Planner {
     if (is_run && (count_ == 1 || run_bytes >= (plan_.packed_source ? 32 : long_run_bytes))) {
       return choose_rows(Gather::none);
     }
-    if (is_run && !plan_.packed_source) plan_.unit = take(0).extent;
-    out_step_ = axes_[0].out;
-    if (out_step_ != plan_.unit) plan_.out_gap_step = out_step_ * out_bits_ / 8;
-
     if (can_interleave()) {
       const Axis planes = take(0);
-      plan_.unit = planes.extent;
+      start_columns(planes.extent);
       plan_.plane_step = planes.in;
       return choose_rows(Gather::interleave);
     }
-    if (prefers_steps()) return choose_rows(Gather::step);
-    choose_tiles();
+    if (try_shuffle(is_run)) return choose_rows(Gather::shuffle);
+    start_columns(is_run && !plan_.packed_source ? take(0).extent : 1);
+    if (!prefers_steps()) return choose_tiles();
+    if (plan_.out_gap_step == 0) plan_.row_kernel = row_kernel_for(plan_.unit_bytes(), axes_[0].in);
+    choose_rows(Gather::step);
   }
 
  private:
@@ -59,6 +66,26 @@ class Planner {
     for (int i = position; i < count_; ++i) std::swap(axes_[i], axes_[i + 1]);
     axis.out = axis.out * out_bits_ / 8;
     return axis;
+  }
+
+  /// Once the axis of a unit, if any, has been taken.
+  void start_columns(std::int64_t unit) {
+    plan_.unit = unit;
+    out_step_ = axes_[0].out;
+    if (out_step_ != unit) plan_.out_gap_step = out_step_ * out_bits_ / 8;
+  }
+
+  void set_gather(Gather gather) {
+    plan_.gather = gather;
+    // Only the row kernels can stream, and units with gaps between them cannot be streamed.
+    plan_.buffered =
+        converts_ || (plan_.stream && plan_.row_kernel == nullptr && plan_.out_gap_step == 0);
+  }
+
+  RowKernel row_kernel_for(std::int64_t unit_bytes, std::int64_t step) const {
+    if (!is_lane_size(unit_bytes) || (step & (unit_bytes - 1)) != 0) return nullptr;
+    const std::int64_t units = step >> log2_of(unit_bytes);
+    return units < -1 || units > 4 ? nullptr : kernels_.gather_row[units + 1][log2_of(unit_bytes)];
   }
 
   /// The axis with the smallest source step other than 0, or else the first.
@@ -71,17 +98,45 @@ class Planner {
     return fastest;
   }
 
-  bool has_vector_unit() const {
-    const std::int64_t bytes = plan_.unit_bytes();
-    return kernels_.vector_bytes != 0 && bytes <= 8 && (bytes & (bytes - 1)) == 0 &&
-           plan_.out_gap_step == 0;
+  bool is_lane_size(std::int64_t bytes) const {
+    return kernels_.vector_bytes != 0 && bytes <= 8 && (bytes & (bytes - 1)) == 0;
   }
 
   bool can_interleave() const {
-    return has_vector_unit() && !plan_.packed_source && plan_.unit == 1 && count_ > 1 &&
-           axes_[0].extent <= 4 && axes_[1].out == axes_[0].extent &&
-           axes_[1].in == plan_.element_bytes &&
-           axes_[1].extent * plan_.element_bytes >= kernels_.vector_bytes;
+    const std::int64_t element = plan_.element_bytes;
+    return count_ > 1 && axes_[0].extent <= 4 && axes_[0].out == 1 &&
+           axes_[1].out == axes_[0].extent && axes_[1].in == element &&
+           std::abs(axes_[0].in) > element && is_lane_size(element) &&
+           axes_[1].extent * element >= kernels_.vector_bytes && !plan_.packed_source;
+  }
+
+  /// The columns are the first axis, or else the second, with the first as their parts.
+  bool try_shuffle(bool is_run) {
+    if (kernels_.shuffle == nullptr || plan_.packed_source) return false;
+    const std::int64_t element = plan_.element_bytes;
+    const bool has_parts =
+        count_ > 1 && axes_[0].out == 1 && 2 * axes_[0].extent * element <= kernels_.shuffle_bytes;
+    if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
+    const bool has_row_kernel = axes_[0].out == 1 &&
+                                axes_[0].extent * element >= 8 * kernels_.vector_bytes &&
+                                row_kernel_for(element, axes_[0].in) != nullptr;
+    const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
+    return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
+  }
+
+  bool try_shuffle(const Axis& parts, int column_axis, std::int32_t least_at_once) {
+    const std::int64_t element = plan_.element_bytes;
+    Axis columns = axes_[column_axis];
+    // Short rows are scattered over the memory, which only the tiles of other gathers make up for.
+    const std::int64_t row_bytes = columns.extent * parts.extent * element;
+    const bool is_local = bytes_ <= cached_job_bytes || count_ <= column_axis + 2;
+    if (row_bytes < (is_local && kernels_.has_masks ? 0 : 4 * cache_line)) return false;
+    columns.out = (converts_ ? parts.extent : columns.out) * element;
+    plan_.shuffle = fit_shuffle(kernels_, element, parts, columns);
+    const std::int32_t at_once = plan_.shuffle.columns_at_once;
+    if (at_once < least_at_once || (column_axis == 1 && at_once * parts.extent < 6)) return false;
+    start_columns(column_axis == 1 ? take(0).extent : 1);
+    return true;
   }
 
   bool prefers_steps() const {
@@ -94,7 +149,7 @@ class Planner {
 
   /// For gathers that take a row at a time.
   void choose_rows(Gather gather) {
-    plan_.gather = gather;
+    set_gather(gather);
     plan_.columns.append(take(0));
     // Channels that share their cache lines are taken from them in one tile.
     const std::int64_t step = std::abs(plan_.columns.first().in);
@@ -105,14 +160,25 @@ class Planner {
     const std::int64_t channels = std::min(plan_.rows.count(), most_listed / 2);
     while (count_ > 0) plan_.rows.append(take(0));
 
-    const std::int64_t unit_bytes = std::max(plan_.unit_bytes(), plan_.unit * out_bits_ / 8);
+    const bool is_buffered = plan_.buffered && (gather != Gather::none || plan_.packed_source);
+    const std::int64_t tile_bytes = is_buffered ? buffered_tile_bytes : direct_tile_bytes;
+    if (is_one_tile(tile_bytes)) return;
+    const std::int64_t units = tile_bytes / plan_.unit_bytes() / channels;
     const std::int64_t width =
-        (channels > 1 ? row_tile_bytes / 2 / channels : row_tile_bytes) / unit_bytes;
-    plan_.column_blocks = cut(plan_.columns.count(), std::max(width & -cache_line, cache_line));
-    const std::int64_t height = row_tile_bytes / (plan_.column_blocks.size * unit_bytes) / channels;
-    plan_.row_blocks =
-        cut(plan_.rows.count(),
-            channels * std::clamp<std::int64_t>(height, 1, most_listed / 2 / channels));
+        units >= cache_line ? units & -cache_line : std::max<std::int64_t>(units & -2, 2);
+    plan_.column_blocks = cut(plan_.columns.count(), width);
+    const std::int64_t height =
+        std::clamp<std::int64_t>(units / plan_.column_blocks.size, 1, most_listed / 2 / channels);
+    plan_.row_blocks = cut(plan_.rows.count(), channels * height);
+  }
+
+  /// Spares a small job the divisions.
+  bool is_one_tile(std::int64_t tile_bytes) {
+    plan_.column_blocks = {plan_.columns.count(), 1, plan_.columns.count()};
+    plan_.row_blocks = {plan_.rows.count(), 1, plan_.rows.count()};
+    return plan_.rows.count() * plan_.columns.count() * plan_.unit_bytes() <= tile_bytes &&
+           plan_.rows.count() <= most_listed &&
+           (plan_.columns.count() <= most_listed || !plan_.lists_columns());
   }
 
   bool columns_can_grow() const {
@@ -130,7 +196,7 @@ class Planner {
   /// Grows both sides' runs in turn, the shorter first. False, with nothing changed, if they stay
   /// too short for vectors.
   bool try_transposition(std::int64_t wanted) {
-    if (!has_vector_unit()) return false;
+    if (!is_lane_size(plan_.unit_bytes()) || plan_.out_gap_step != 0) return false;
     const int count_before = count_;
     Axis before[max_rank];
     std::copy_n(axes_, count_, before);
@@ -145,7 +211,10 @@ class Planner {
         plan_.columns.append(take(0));
       }
     }
-    if (std::min(plan_.rows.count(), plan_.columns.count()) * plan_.unit_bytes() >= 16) return true;
+    const auto [fewer, more] = std::minmax({plan_.rows.count(), plan_.columns.count()});
+    const std::int64_t unit_bytes = plan_.unit_bytes();
+    if (more * unit_bytes >= 16 && (fewer * unit_bytes >= 16 || (kernels_.has_masks && fewer >= 3)))
+      return true;
     count_ = count_before;
     std::copy_n(before, count_, axes_);
     plan_.rows.clear();
@@ -156,18 +225,19 @@ class Planner {
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
     const std::int64_t tile_bytes = plan_.stream ? 64 << 10 : 16 << 10;
-    const std::int64_t units = std::max<std::int64_t>(tile_bytes / unit_bytes, 4);
-    const std::int64_t side = std::int64_t{1} << (std::bit_width(std::uint64_t(units)) / 2);
+    const std::int64_t units = tile_bytes >> log2_of(unit_bytes);
+    const std::int64_t side = std::int64_t{1} << (log2_of(units) + 1) / 2;
     if (try_transposition(side)) {
-      plan_.gather = Gather::transpose;
+      set_gather(Gather::transpose);
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
-      plan_.gather = Gather::table;
+      set_gather(Gather::table);
       do {
         plan_.columns.append(take(0));
       } while (plan_.columns.count() < side / 2 && columns_can_grow());
       while (count_ > 0) plan_.rows.append(take(fastest_in_source()));
     }
+    if (is_one_tile(tile_bytes)) return;
     // A side that is short leaves room for the other.
     const auto room_beside = [&](std::int64_t other) {
       const auto room = static_cast<std::uint64_t>(std::max(units / other, side / 2));
@@ -180,7 +250,9 @@ class Planner {
 
   Plan& plan_;
   const LayoutKernels& kernels_;
+  bool converts_;
   std::int64_t out_bits_;
+  std::int64_t bytes_ = plan_.element_bytes;
   std::int64_t out_step_ = 1;
   int count_ = 0;
   Axis axes_[max_rank];
@@ -225,11 +297,30 @@ void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* i
   }
 }
 
-Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool streams)
+ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
+                           const Axis& parts, const Axis& columns) {
+  const std::int64_t unit_bytes = parts.extent * element_bytes;
+  const std::int64_t out_room = kernels.shuffle_bytes - unit_bytes;
+  const std::int64_t in_room =
+      2 * kernels.shuffle_bytes - element_bytes - (parts.extent - 1) * std::abs(parts.in);
+  if (out_room < columns.out || in_room < std::abs(columns.in) ||
+      (columns.out != unit_bytes && !kernels.has_masks)) {
+    return {};
+  }
+  // All of them are small now.
+  const auto small = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
+  std::int32_t more =
+      small(std::min<std::int64_t>(small(out_room) / small(columns.out), columns.extent - 1));
+  if (more * std::abs(columns.in) > in_room) more = small(in_room) / small(std::abs(columns.in));
+  return {small(element_bytes), small(parts.extent), small(parts.in),
+          small(columns.in),    small(columns.out),  more + 1};
+}
+
+Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, bool streams)
     : stream(streams),
       packed_source(is_packed(job.source.dtype)),
       element_bytes((bits_of(job.source.dtype) + 7) / 8) {
-  Planner(*this, job, kernels).choose();
+  Planner(*this, job, kernels, converts).choose();
 }
 
 }  // namespace tenon::cpu

@@ -60,6 +60,7 @@ struct Blocks {
 enum class Gather {
   none,        ///< A row is contiguous in the source.
   step,        ///< A row is evenly spaced in the source.
+  shuffle,     ///< Several units lie within a vector or two, on both sides.
   interleave,  ///< A unit takes one element from each of 2 to 4 planes.
   transpose,   ///< A column is contiguous in the source.
   table,       ///< Anything else.
@@ -68,29 +69,36 @@ enum class Gather {
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
 inline constexpr std::int64_t most_listed = 768;
 
+/// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
+ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
+                           const Axis& parts, const Axis& columns);
+
 struct Plan {
-  /// `stream` says that the job is larger than the caches.
-  Plan(const CopyJob& job, const LayoutKernels& kernels, bool streams);
+  /// `streams` says that the job is larger than the caches.
+  Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, bool streams);
 
   std::int64_t tile_count() const { return outer.count() * row_blocks.count * column_blocks.count; }
+  std::int64_t unit_bytes() const { return unit * element_bytes; }
+  bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
 
   Gather gather = Gather::table;
   bool stream;
   bool packed_source;
+  bool buffered = false;       ///< Tiles are gathered into a buffer, and written from there.
   std::int64_t element_bytes;  ///< As gathered: a four-bit element takes a byte.
   std::int64_t unit = 1;       ///< In elements.
-  std::int64_t plane_step = 0;
   /// Between columns. 0 if the units are adjacent, which is the only way for four-bit ones.
   std::int64_t out_gap_step = 0;
+
+  RowKernel row_kernel = nullptr;  ///< For `step`, if there is one for the step.
+  std::int64_t plane_step = 0;     ///< For `interleave`.
+  ShufflePattern shuffle{};
 
   AxisGroup columns;
   AxisGroup rows;
   AxisGroup outer;
   Blocks column_blocks;
   Blocks row_blocks;
-
-  std::int64_t unit_bytes() const { return unit * element_bytes; }
-  bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
 };
 
 }  // namespace tenon::cpu

@@ -30,17 +30,16 @@ class TileCopier {
   void copy_tiles(std::int64_t begin, std::int64_t end);
 
  private:
-  /// Of the pieces in which a row passes through a buffer.
+  /// Of the pieces in which converted units pass through a buffer, if they have gaps between them.
   static constexpr std::int64_t piece_bytes = 4096;
-  static constexpr std::int64_t small_tile_bytes = 40 << 10;
+  static constexpr std::int64_t small_tile_bytes = 24 << 10;
 
-  void copy_row(std::int64_t in, Byte* out, std::int64_t count);
-  void gather_row(std::int64_t in, Byte* out, std::int64_t count, bool stream) const;
+  void copy_tile(std::int64_t in, Byte* out);
+  void gather(std::int64_t in, Byte* out, const TileOffsets& tile, std::int64_t out_step) const;
+  void gather_row(const Byte* in, Byte* out, std::int64_t count, std::int64_t out_step) const;
+  void gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,
+                      std::int64_t out_step) const;
   void unpack_run(std::int64_t in, Byte* out, std::int64_t count) const;
-
-  void copy_listed_tile(std::int64_t in, Byte* out);
-  void gather_listed_tile(std::int64_t in, Byte* out, const TileOffsets& tile,
-                          std::int64_t out_step);
 
   /// Converts `count` gathered units into the destination.
   void write(const Byte* units, Byte* out, std::int64_t count);
@@ -53,9 +52,7 @@ class TileCopier {
   const Plan& plan_;
   const std::int64_t unit_bytes_;
   const std::int64_t out_unit_bits_;
-  bool gathers_into_destination_;
-  StepKernel step_;
-  RowKernel row_kernel_ = nullptr;
+  const StepKernel step_;
   std::array<Byte, 16> nibbles_;
 
   TileOffsets tile_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,6 +13,11 @@ namespace tenon::cpu {
 using Byte = std::uint8_t;
 
 inline constexpr std::int64_t cache_line = 64;
+
+/// Rounded down.
+constexpr int log2_of(std::int64_t value) {
+  return 63 - std::countl_zero(static_cast<std::uint64_t>(value));
+}
 
 /// What tells apart the dtypes that share a kernel.
 struct StageArgs {
@@ -77,18 +83,38 @@ using RowKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, bool s
 using InterleaveKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out,
                                   std::int64_t count);
 
+/// Rows whose columns lie close together on both sides. A column is `parts` neighbouring elements
+/// of the output, which are `part_step` apart in the input. Sizes and steps are in bytes.
+struct ShufflePattern {
+  std::int32_t element_bytes;
+  std::int32_t parts;
+  std::int32_t part_step;
+  std::int32_t in_step;
+  std::int32_t out_step;
+  std::int32_t columns_at_once;
+};
+
+/// Ignores `in_columns`. Writes nothing between the columns.
+using ShuffleKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile,
+                               const ShufflePattern& pattern);
+
 /// Only the first two are there for every instruction set.
 struct LayoutKernels {
   StepKernel (*step_kernel)(std::int64_t unit) = nullptr;
   TileKernel (*gather_kernel)(std::int64_t unit) = nullptr;
 
   std::int64_t vector_bytes = 0;
+  bool has_masks = false;  ///< Loads and stores can leave bytes out.
   RowKernel copy = nullptr;
   /// [input step in elements + 1]. Steps 2 to 4 read up to where one more element would be.
   std::array<BySize<RowKernel>, 6> gather_row{};
   std::array<BySize<InterleaveKernel>, 3> interleave{};  ///< [planes - 2]
-  /// For tiles whose input rows are adjacent and that are at least 16 bytes each way.
+  /// For tiles whose input rows are adjacent, and that have 16 bytes each way: one way, with masks.
   BySize<TileKernel> transpose{};
+
+  /// Makes up to `shuffle_bytes` of output at a time, from a window of twice that.
+  ShuffleKernel shuffle = nullptr;
+  std::int64_t shuffle_bytes = 0;
 };
 
 struct InstructionSet {

@@ -29,6 +29,9 @@ using Vec = hn::Vec<Tag<T>>;
 
 inline constexpr std::int64_t vector_bytes = hn::MaxLanes(Tag<Byte>());
 
+/// Whether loads and stores can leave bytes out, at no cost and with no fault.
+inline constexpr bool has_masks = HWY_TARGET == HWY_AVX3;
+
 template <class T>
 inline constexpr std::int64_t lanes = vector_bytes / sizeof(T);
 

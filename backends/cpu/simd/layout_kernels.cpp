@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "simd/lanes-inl.hpp"
+#include "simd/shuffle-inl.hpp"
 #include "simd/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -180,6 +181,9 @@ constexpr LayoutKernels make_kernels() {
 #if TENON_HAS_VECTORS
   kernels.vector_bytes = vector_bytes;
   kernels.copy = gather_row<Byte, 1>;
+  kernels.has_masks = has_masks;
+  kernels.shuffle = shuffle_tile;
+  kernels.shuffle_bytes = shuffle_bytes;
   add_size<Byte>(kernels);
   add_size<std::uint16_t>(kernels);
   add_size<std::uint32_t>(kernels);

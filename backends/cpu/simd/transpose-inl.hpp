@@ -81,23 +81,121 @@ HWY_INLINE void transpose_square(const Byte* in, const std::int64_t* in_columns,
   }
 }
 
-/// Uses the widest square that fits. The last square each way steps back to end at the edge.
-template <class T, int Bytes = vector_bytes>
-void transpose_tile(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t unit,
-                    std::int64_t out_step) {
-  constexpr std::int64_t side = Bytes / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
-  if constexpr (Bytes > 16) {
-    if (std::min(rows, columns) < side) {
-      return transpose_tile<T, Bytes / 2>(in, out, tile, unit, out_step);
+/// The first `count` bytes of a block: all 16, unless `has_masks`.
+class BlockPart {
+ public:
+  using Block = hn::FixedTag<Byte, 16>;
+
+  explicit HWY_INLINE BlockPart(std::int64_t count)
+      : mask_(hn::FirstN(Block(), std::min<std::int64_t>(count, 16))) {}
+
+  /// Block `i` of the result comes from `in + offsets[i * step]`.
+  template <class D>
+  HWY_INLINE hn::Vec<D> gather(D tag, const Byte* in, const std::int64_t* offsets, int step) const {
+    if constexpr (hn::MaxLanes(D()) > 16) {
+      const hn::Half<D> half;
+      const std::int64_t* const upper = offsets + step * (hn::MaxLanes(half) / 16);
+      return hn::Combine(tag, gather(half, in, upper, step), gather(half, in, offsets, step));
+    } else if constexpr (has_masks) {
+      return hn::MaskedLoad(mask_, tag, in + *offsets);
+    } else {
+      return hn::LoadU(tag, in + *offsets);
     }
   }
-  for (std::int64_t next_row = 0; next_row < rows; next_row += side) {
-    const std::int64_t row = std::min(next_row, rows - side);
-    for (std::int64_t next_column = 0; next_column < columns; next_column += side) {
-      const std::int64_t column = std::min(next_column, columns - side);
-      transpose_square<T, Bytes>(in + row * sizeof(T), in_columns + column,
-                                 out + column * sizeof(T), out_rows + row);
+
+  template <class D>
+  HWY_INLINE void scatter(D tag, hn::Vec<D> blocks, Byte* out, const std::int64_t* offsets,
+                          int step) const {
+    if constexpr (hn::MaxLanes(D()) > 16) {
+      const hn::Half<D> half;
+      scatter(half, hn::LowerHalf(half, blocks), out, offsets, step);
+      scatter(half, hn::UpperHalf(half, blocks), out, offsets + step * (hn::MaxLanes(half) / 16),
+              step);
+    } else if constexpr (has_masks) {
+      hn::BlendedStore(blocks, mask_, tag, out + *offsets);
+    } else {
+      hn::StoreU(blocks, tag, out + *offsets);
+    }
+  }
+
+ private:
+  hn::Mask<Block> mask_;
+};
+
+/// Steps through pieces of `side` that cover `extent`. The last steps back to end at the edge.
+HWY_INLINE std::int64_t next_piece(std::int64_t start, std::int64_t side, std::int64_t extent) {
+  return start + side >= extent ? extent : std::min(start + side, extent - side);
+}
+
+/// For few rows: takes 16 bytes of each column, and writes whole vectors.
+template <class T, int Bytes>
+HWY_NOINLINE void transpose_flat_tile(const Byte* in, Byte* out, const TileOffsets& tile) {
+  using D = hn::FixedTag<T, Bytes / sizeof(T)>;
+  constexpr std::int64_t per_block = 16 / sizeof(T);
+  constexpr std::int64_t side = Bytes / sizeof(T);
+  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const BlockPart part(rows * sizeof(T));
+  for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
+    for (std::int64_t row = 0; row < rows; row = next_piece(row, per_block, rows)) {
+      hn::Vec<D> vectors[per_block];
+#pragma GCC unroll 16
+      for (int i = 0; i < per_block; ++i) {
+        vectors[i] = hn::BitCast(D(), part.gather(hn::FixedTag<Byte, Bytes>(), in + row * sizeof(T),
+                                                  in_columns + column + i, per_block));
+      }
+      transpose_within_blocks(D(), vectors);
+#pragma GCC unroll 16
+      for (int i = 0; i < per_block; ++i) {
+        if (i < rows) store(D(), vectors[i], out + column * sizeof(T) + out_rows[row + i]);
+      }
+    }
+  }
+}
+
+/// For few columns: reads whole vectors, and writes 16 bytes of each row.
+template <class T, int Bytes>
+HWY_NOINLINE void transpose_narrow_tile(const Byte* in, Byte* out, const TileOffsets& tile) {
+  using D = hn::FixedTag<T, Bytes / sizeof(T)>;
+  const hn::FixedTag<Byte, Bytes> bytes;
+  constexpr std::int64_t per_block = 16 / sizeof(T);
+  constexpr std::int64_t side = Bytes / sizeof(T);
+  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const BlockPart part(columns * sizeof(T));
+  for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
+    for (std::int64_t column = 0; column < columns;
+         column = next_piece(column, per_block, columns)) {
+      hn::Vec<D> vectors[per_block];
+#pragma GCC unroll 16
+      for (int i = 0; i < per_block; ++i) {
+        vectors[i] =
+            load(D(), in + row * sizeof(T) + in_columns[std::min(column + i, columns - 1)]);
+      }
+      transpose_within_blocks(D(), vectors);
+#pragma GCC unroll 16
+      for (int i = 0; i < per_block; ++i) {
+        part.scatter(bytes, hn::BitCast(bytes, vectors[i]), out + column * sizeof(T),
+                     out_rows + row + i, per_block);
+      }
+    }
+  }
+}
+
+template <class T>
+void transpose_tile(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t /*unit*/,
+                    std::int64_t /*out_step*/) {
+  constexpr std::int64_t side = lanes<T>;
+  constexpr std::int64_t per_block = 16 / sizeof(T);
+  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  if (rows < side && columns >= side) return transpose_flat_tile<T, vector_bytes>(in, out, tile);
+  if (rows >= side && columns < side) return transpose_narrow_tile<T, vector_bytes>(in, out, tile);
+  if (rows < side) {
+    return columns >= per_block ? transpose_flat_tile<T, 16>(in, out, tile)
+                                : transpose_narrow_tile<T, 16>(in, out, tile);
+  }
+  for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
+    for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
+      transpose_square<T, vector_bytes>(in + row * sizeof(T), in_columns + column,
+                                        out + column * sizeof(T), out_rows + row);
     }
   }
 }
