@@ -12,8 +12,8 @@
 namespace tenon::cpu {
 
 /// While it lives, this thread rounds to nearest, keeps subnormals and traps on nothing. It then
-/// restores the modes and the exception flags. It writes a register only if that must change, since
-/// <cfenv> would cost more than a small copy does.
+/// restores the modes and the exception flags. It uses the registers, since <cfenv> would cost more
+/// than a small copy does.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
@@ -25,9 +25,7 @@ class DefaultFloatEnvironment {
     constexpr unsigned default_modes = 0x1F80;
     if ((saved_ & ~flags) != default_modes) _mm_setcsr(default_modes);
   }
-  ~DefaultFloatEnvironment() {
-    if (_mm_getcsr() != saved_) _mm_setcsr(saved_);
-  }
+  ~DefaultFloatEnvironment() { _mm_setcsr(saved_); }
 
  private:
   unsigned saved_;

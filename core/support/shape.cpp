@@ -13,8 +13,8 @@ void Shape::insert(std::size_t position, std::int64_t value) {
   if (size_ >= inline_rank) {
     auto* const grown = new std::int64_t[size_ + 1];
     std::copy(begin(), end(), grown);
-    delete[] heap_;
-    heap_ = grown;
+    free_heap();
+    data_ = grown;
   }
   // Rotating through `value` keeps this a loop over a few words, not a call of memmove.
   std::int64_t* const values = data();

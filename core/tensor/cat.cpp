@@ -1,7 +1,7 @@
 #include "support/errors.hpp"
-#include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 #include "tensor/state.hpp"
+#include "transfer/router.hpp"
 
 namespace tenon {
 
@@ -25,11 +25,15 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
   }
   shape[along] = total;
   Tensor result = empty(shape, first.dtype(), first.device());
-  std::int64_t start = 0;
+  const detail::TensorState& joined = result.state();
+  detail::Location place = joined.location();
   for (const Tensor& piece : tensors) {
-    const std::int64_t stop = start + piece.shape()[along];
-    copy(piece, result.slice(axis, start, stop));
-    start = stop;
+    const detail::TensorState& from = piece.state();
+    if (from.numel == 0) continue;
+    detail::route_copy(
+        {from.shape, from.location(), from.strides.data(), place, joined.strides.data(), false},
+        detail::HostMemory::released_on_return);
+    place.offset += from.shape[along] * joined.strides[along];
   }
   return result;
 }

@@ -59,11 +59,9 @@ bool regroup_strides(const TensorState& base, const Shape& shape, Shape& strides
 
 /// Undefined if the elements would have to move.
 Tensor try_view(const char* operation, const TensorState& base, const Shape& shape) {
-  View view(base);
-  view->shape = shape;
-  view->strides = shape;
+  View view(base, shape);
   fit_shape(operation, base, shape, view->shape);
-  if (base.is_contiguous()) {
+  if (base.contiguous) {
     detail::set_row_major(view->shape, view->strides);
   } else if (!regroup_strides(base, view->shape, view->strides)) {
     return {};

@@ -15,8 +15,11 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
   /// Row-major. Throws if the rank is too high or the size overflows. The caller sets `storage`.
   TensorState(const Shape& extents, DType type);
 
+  /// A view of the same storage, for the caller to finish.
+  TensorState(const TensorState& base, const Shape& extents, const Shape& steps);
+
   /// A view with the same layout, for the caller to change.
-  explicit TensorState(const TensorState& base);
+  explicit TensorState(const TensorState& base) : TensorState(base, base.shape, base.strides) {}
 
   TensorState& operator=(const TensorState&) = delete;
   ~TensorState() {
@@ -27,7 +30,9 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
 
   Location location() const { return {storage, dtype, offset}; }
   int rank() const { return static_cast<int>(shape.size()); }
-  bool is_contiguous() const;
+
+  /// Call this once the layout is final.
+  void note_layout();
 
   /// As "f32[2, 3]".
   std::string text() const { return tenon::describe(dtype, shape); }
@@ -51,6 +56,7 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
   std::uint64_t id;
   DType dtype;
   bool read_only = false;
+  bool contiguous = true;
   std::int64_t offset = 0;
   std::int64_t numel;
   Shape shape;
@@ -66,8 +72,15 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
 struct View {
   explicit View(const TensorState& base) : state(*new TensorState(base)), tensor(state) {}
 
+  /// With a new shape, and strides for the caller to set.
+  View(const TensorState& base, const Shape& shape)
+      : state(*new TensorState(base, shape, shape)), tensor(state) {}
+
   TensorState* operator->() const { return &state; }
-  Tensor done() { return std::move(tensor); }
+  Tensor done() {
+    state.note_layout();
+    return std::move(tensor);
+  }
 
   TensorState& state;
   Tensor tensor;
@@ -75,6 +88,16 @@ struct View {
 
 /// The number of elements of a shape that a tensor of `dtype` can have. Throws for any other.
 std::int64_t checked_numel(const Shape& shape, DType dtype);
+
+inline void TensorState::note_layout() {
+  std::int64_t expected = 1;
+  bool has_gaps = false;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    has_gaps |= shape[axis] != 1 && strides[axis] != expected;
+    expected *= shape[axis];
+  }
+  contiguous = !has_gaps || numel == 0;
+}
 
 /// Sets `strides`, which has the rank of `shape`, to row-major.
 inline void set_row_major(const Shape& shape, Shape& strides) {

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "device/current_stream.hpp"
 #include "support/errors.hpp"
 #include "tensor/state.hpp"
@@ -19,10 +21,19 @@ std::uint64_t next_id() noexcept {
 }  // namespace
 
 std::int64_t checked_numel(const Shape& shape, DType dtype) {
-  if (shape.size() > max_rank) fail("a tensor has at most {} axes, not {}", max_rank, shape.size());
-  const std::int64_t numel = shape.numel();
-  storage_bytes(dtype, numel);
-  return numel;
+  // Any dtype's size fits while the extents have fewer than 59 bits between them.
+  std::uint64_t numel = 1;
+  int bits = 0;
+  for (const std::int64_t extent : shape) {
+    numel *= extent;
+    bits += 64 - std::countl_zero(static_cast<std::uint64_t>(extent) | 1);
+  }
+  if (bits > 58 || !is_known(dtype)) [[unlikely]] {
+    if (shape.size() > max_rank)
+      fail("a tensor has at most {} axes, not {}", max_rank, shape.size());
+    storage_bytes(dtype, shape.numel());
+  }
+  return static_cast<std::int64_t>(numel);
 }
 
 TensorState::TensorState(const Shape& extents, DType type)
@@ -34,16 +45,15 @@ TensorState::TensorState(const Shape& extents, DType type)
   set_row_major(shape, strides);
 }
 
-// NOLINTNEXTLINE(bugprone-copy-constructor-init): a view has a count of its own.
-TensorState::TensorState(const TensorState& base)
+TensorState::TensorState(const TensorState& base, const Shape& extents, const Shape& steps)
     : storage(base.storage),
       id(next_id()),
       dtype(base.dtype),
       read_only(base.read_only),
       offset(base.offset),
       numel(base.numel),
-      shape(base.shape),
-      strides(base.strides) {
+      shape(extents),
+      strides(steps) {
   storage->retain();
 }
 
@@ -52,16 +62,6 @@ void TensorState::describe(TensorDescription* description) const noexcept {
   description->shape = shape.data();
   description->elements = {dtype, storage->handle, offset, strides.data()};
   description->read_only = read_only;
-}
-
-bool TensorState::is_contiguous() const {
-  if (numel == 0) return true;
-  std::int64_t expected = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1 && strides[axis] != expected) return false;
-    expected *= shape[axis];
-  }
-  return true;
 }
 
 std::int64_t TensorState::index(const char* operation, std::size_t axis, std::int64_t index) const {
@@ -117,7 +117,7 @@ std::int64_t Tensor::numel() const { return state().numel; }
 std::size_t Tensor::storage_bytes() const { return tenon::storage_bytes(dtype(), numel()); }
 const Shape& Tensor::strides() const { return state().strides; }
 std::int64_t Tensor::offset() const { return state().offset; }
-bool Tensor::is_contiguous() const { return state().is_contiguous(); }
+bool Tensor::is_contiguous() const { return state().contiguous; }
 bool Tensor::is_read_only() const { return state().read_only; }
 const MemoryTraits& Tensor::memory_traits() const { return *state().storage->traits; }
 const ITensor& Tensor::interface() const { return state(); }

@@ -135,10 +135,8 @@ Tensor Tensor::broadcast_to(const Shape& shape) const {
     fail("broadcast_to: cannot broadcast {} to {}, which has fewer axes", base.text(),
          to_string(shape));
   }
-  View view(base);
+  View view(base, shape);
   view->numel = detail::checked_numel(shape, base.dtype);
-  view->shape = shape;
-  view->strides = shape;
   const std::size_t added = shape.size() - base.shape.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const std::int64_t extent = axis < added ? 1 : base.shape[axis - added];

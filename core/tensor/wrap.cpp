@@ -46,6 +46,7 @@ Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions options) {
   state.offset = options.offset;
   state.read_only = options.read_only;
   check_reach(state, options.device.state().traits);
+  state.note_layout();
   if (data == nullptr && state.numel != 0) fail("wrap: the memory of {} is null", state.text());
   state.storage = detail::Storage::external(options.device.state(), data).release();
   state.storage->deleter = std::move(options.deleter);

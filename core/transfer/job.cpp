@@ -12,8 +12,8 @@ Job::Job(std::span<const std::int64_t> shape, const Location& from,
          const std::int64_t* source_strides, const Location& to,
          const std::int64_t* destination_strides, bool clamps)
     : clamp(clamps) {
-  static_cast<Location&>(source) = from;
-  static_cast<Location&>(destination) = to;
+  source.place(from);
+  destination.place(to);
   Axes& reads = source.strides;
   Axes& writes = destination.strides;
 
@@ -56,15 +56,6 @@ std::int64_t Job::count() const {
   std::int64_t count = 1;
   for (const std::int64_t extent : shape()) count *= extent;
   return count;
-}
-
-ByteRange Job::reach(const Side& side) const {
-  std::int64_t first = side.offset;
-  std::int64_t last = side.offset;
-  for (int axis = 0; axis < rank; ++axis) {
-    (side.strides[axis] < 0 ? first : last) += (extents[axis] - 1) * side.strides[axis];
-  }
-  return bytes_of(side.dtype, first, last);
 }
 
 Axes Job::dense_strides() const {

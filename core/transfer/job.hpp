@@ -1,6 +1,7 @@
 // A copy, reduced to the form that backends take.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -39,6 +40,13 @@ constexpr ByteRange bytes_of(DType dtype, std::int64_t first, std::int64_t last)
 using Axes = std::array<std::int64_t, max_rank>;
 
 struct Side : Location {
+  /// Field by field: a wide load of fields that were just stored would stall.
+  void place(const Location& location) {
+    storage = location.storage;
+    dtype = location.dtype;
+    offset = location.offset;
+  }
+
   Axes strides;
 };
 
@@ -55,13 +63,31 @@ struct Job {
   Job(std::span<const std::int64_t> shape, const Location& from, const std::int64_t* source_strides,
       const Location& to, const std::int64_t* destination_strides, bool clamps);
 
+  /// One run on each side.
+  Job(std::int64_t count, const Location& from, const Location& to, bool clamps)
+      : rank(1), clamp(clamps) {
+    source.place(from);
+    destination.place(to);
+    extents[0] = count;
+    source.strides[0] = destination.strides[0] = 1;
+  }
+
   std::span<const std::int64_t> shape() const {
     return {extents.data(), static_cast<std::size_t>(rank)};
   }
   std::int64_t count() const;
 
   /// The first to the last byte that one side touches.
-  ByteRange reach(const Side& side) const;
+  ByteRange reach(const Side& side) const {
+    std::int64_t first = side.offset;
+    std::int64_t last = side.offset;
+    for (int axis = 0; axis < rank; ++axis) {
+      const std::int64_t distance = (extents[axis] - 1) * side.strides[axis];
+      first += std::min<std::int64_t>(distance, 0);
+      last += std::max<std::int64_t>(distance, 0);
+    }
+    return bytes_of(side.dtype, first, last);
+  }
 
   /// Whether one side is a single run of elements.
   bool is_dense(const Side& side) const { return rank == 1 && side.strides[0] == 1; }

@@ -49,8 +49,7 @@ void convert_and_scatter(const Job& job) {
 
   const Storage::Ptr codes = Storage::scratch(host, padded / 2);
   const Location packed{codes.get(), job.destination.dtype, 0};
-  const std::int64_t unit = 1;
-  copy_on_host({{&padded, 1}, gather.destination, &unit, packed, &unit, job.clamp});
+  copy_on_host({padded, gather.destination, packed, job.clamp});
 
   Storage& destination = *job.destination.storage;
   destination.wait_for_host(Access::write);

@@ -36,6 +36,7 @@ bool destination_overlaps_itself(const Job& job) {
 bool source_may_overlap_destination(const Job& job) {
   const Storage& source = *job.source.storage;
   const Storage& destination = *job.destination.storage;
+  if (&source != &destination && source.resource && destination.resource) return false;
   if (!source.traits->host_accessible || !destination.traits->host_accessible) {
     if (&source.device != &destination.device) return false;
     if (!source.traits->handles_are_addresses && source.handle != destination.handle) return false;

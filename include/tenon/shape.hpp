@@ -24,14 +24,20 @@ class TENON_API Shape {
   Shape(std::initializer_list<std::int64_t> values) { assign(values.begin(), values.size()); }
   Shape(std::span<const std::int64_t> values) { assign(values.data(), values.size()); }
   Shape(const std::vector<std::int64_t>& values) { assign(values.data(), values.size()); }
-  Shape(const Shape& other) { assign(other.data(), other.size_); }
+  Shape(const Shape& other) : size_(other.size_) {
+    if (other.is_inline()) {
+      std::memcpy(inline_, other.inline_, sizeof inline_);
+    } else {
+      assign(other.data_, size_);
+    }
+  }
   Shape(Shape&& other) noexcept { take(other); }
-  ~Shape() { delete[] heap_; }
+  ~Shape() { free_heap(); }
 
   Shape& operator=(const Shape& other) { return *this = Shape(other); }
   Shape& operator=(Shape&& other) noexcept {
     if (this != &other) {
-      delete[] heap_;
+      free_heap();
       take(other);
     }
     return *this;
@@ -40,8 +46,8 @@ class TENON_API Shape {
   std::size_t size() const noexcept { return size_; }
   bool empty() const noexcept { return size_ == 0; }
 
-  std::int64_t* data() noexcept { return heap_ != nullptr ? heap_ : inline_; }
-  const std::int64_t* data() const noexcept { return heap_ != nullptr ? heap_ : inline_; }
+  std::int64_t* data() noexcept { return data_; }
+  const std::int64_t* data() const noexcept { return data_; }
   std::int64_t* begin() noexcept { return data(); }
   std::int64_t* end() noexcept { return data() + size_; }
   const std::int64_t* begin() const noexcept { return data(); }
@@ -68,26 +74,32 @@ class TENON_API Shape {
   }
 
  private:
+  bool is_inline() const noexcept { return data_ == inline_; }
+
+  void free_heap() noexcept {
+    if (!is_inline()) delete[] data_;
+  }
+
   void assign(const std::int64_t* values, std::size_t count) {
-    if (count > inline_rank) {
-      heap_ = new std::int64_t[count];
-      std::memcpy(heap_, values, count * sizeof *values);
-    } else {
-      // The fixed bound keeps compilers from calling memcpy for a few words.
-      for (std::size_t i = 0; i < inline_rank; ++i) inline_[i] = i < count ? values[i] : 0;
-    }
     size_ = count;
+    if (count > inline_rank) {
+      data_ = new std::int64_t[count];
+      std::memcpy(data_, values, count * sizeof *values);
+      return;
+    }
+    // The fixed bound keeps compilers from calling memcpy for a few words.
+    for (std::size_t i = 0; i < inline_rank; ++i) inline_[i] = i < count ? values[i] : 0;
   }
 
   void take(Shape& other) noexcept {
     std::memcpy(inline_, other.inline_, sizeof inline_);
-    heap_ = other.heap_;
+    data_ = other.is_inline() ? inline_ : other.data_;
     size_ = other.size_;
-    other.heap_ = nullptr;
+    other.data_ = other.inline_;
     other.size_ = 0;
   }
 
-  std::int64_t* heap_ = nullptr;
+  std::int64_t* data_ = inline_;
   std::size_t size_ = 0;
   std::int64_t inline_[inline_rank] = {};
 };

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "float_environment.hpp"
+#include "layout/steps.hpp"
 #include "layout/tile_copier.hpp"
 
 namespace tenon::cpu {
@@ -71,6 +72,15 @@ void CopyEngine::copy(const CopyJob& job) {
 }
 
 void CopyEngine::fill(const FillJob& job) {
+  const std::int64_t unit = bits_of(job.destination.dtype) / 8;
+  const std::int64_t count = job.shape.extents[0];
+  if (job.shape.rank == 1 && job.destination.strides[0] == 1 && unit != 0 &&
+      count * unit < bytes_per_task) {
+    if (const RowKernel kernel = row_kernel_for(kernels_, unit, 0)) {
+      return gather_steps(kernels_, kernel, {job.value, 0, unit, count},
+                          address_of(job.destination), false);
+    }
+  }
   static constexpr std::int64_t zero_strides[max_rank] = {};
   CopyJob repeat;
   repeat.shape = job.shape;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "layout/steps.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -55,7 +57,8 @@ class Planner {
     if (try_shuffle(is_run)) return choose_rows(Gather::shuffle);
     start_columns(is_run && !plan_.packed_source ? take(0).extent : 1);
     if (!prefers_steps()) return choose_tiles();
-    if (plan_.out_gap_step == 0) plan_.row_kernel = row_kernel_for(plan_.unit_bytes(), axes_[0].in);
+    if (plan_.out_gap_step == 0)
+      plan_.row_kernel = row_kernel_for(kernels_, plan_.unit_bytes(), axes_[0].in);
     choose_rows(Gather::step);
   }
 
@@ -80,12 +83,6 @@ class Planner {
     // Only the row kernels can stream, and units with gaps between them cannot be streamed.
     plan_.buffered =
         converts_ || (plan_.stream && plan_.row_kernel == nullptr && plan_.out_gap_step == 0);
-  }
-
-  RowKernel row_kernel_for(std::int64_t unit_bytes, std::int64_t step) const {
-    if (!is_lane_size(unit_bytes) || (step & (unit_bytes - 1)) != 0) return nullptr;
-    const std::int64_t units = step >> log2_of(unit_bytes);
-    return units < -1 || units > 4 ? nullptr : kernels_.gather_row[units + 1][log2_of(unit_bytes)];
   }
 
   /// The axis with the smallest source step other than 0, or else the first.
@@ -119,7 +116,7 @@ class Planner {
     if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
     const bool has_row_kernel = axes_[0].out == 1 &&
                                 axes_[0].extent * element >= 8 * kernels_.vector_bytes &&
-                                row_kernel_for(element, axes_[0].in) != nullptr;
+                                row_kernel_for(kernels_, element, axes_[0].in) != nullptr;
     const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
     return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
   }
@@ -260,13 +257,8 @@ class Planner {
 
 }  // namespace
 
-void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* in,
-                        std::int64_t* out) const {
-  if (rank_ == 0) {
-    in[0] = 0;
-    if (out != nullptr) out[0] = 0;
-    return;
-  }
+void AxisGroup::offsets_across_axes(std::int64_t begin, std::int64_t length, std::int64_t* in,
+                                    std::int64_t* out) const {
   std::int64_t index[max_rank];
   std::int64_t in_offset = 0;
   std::int64_t out_offset = 0;
@@ -280,9 +272,8 @@ void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* i
   const Axis inner = axes_[0];
   for (std::int64_t done = 0;;) {
     const std::int64_t run = std::min(inner.extent - index[0], length - done);
-    for (std::int64_t i = 0; i < run; ++i) in[done + i] = in_offset + i * inner.in;
-    for (std::int64_t i = 0; out != nullptr && i < run; ++i)
-      out[done + i] = out_offset + i * inner.out;
+    list_steps(in + done, in_offset, inner.in, run);
+    if (out != nullptr) list_steps(out + done, out_offset, inner.out, run);
     done += run;
     if (done == length) return;
     int axis = 0;

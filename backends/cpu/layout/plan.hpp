@@ -19,6 +19,14 @@ struct Axis {
   std::int64_t out;
 };
 
+/// Writes `length` offsets, and up to three more.
+inline void list_steps(std::int64_t* list, std::int64_t first, std::int64_t step,
+                       std::int64_t length) {
+  for (std::int64_t i = 0; i < length; i += 4, first += 4 * step) {
+    for (int j = 0; j < 4; ++j) list[i + j] = first + j * step;
+  }
+}
+
 /// Several axes, counted as one. The first is the fastest.
 class AxisGroup {
  public:
@@ -37,9 +45,17 @@ class AxisGroup {
   }
 
   /// The offsets of items [begin, begin + length). `out` may be null.
-  void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const;
+  void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const {
+    if (rank_ > 1) return offsets_across_axes(begin, length, in, out);
+    const Axis axis = rank_ == 1 ? axes_[0] : Axis{1, 0, 0};
+    list_steps(in, begin * axis.in, axis.in, length);
+    if (out != nullptr) list_steps(out, begin * axis.out, axis.out, length);
+  }
 
  private:
+  void offsets_across_axes(std::int64_t begin, std::int64_t length, std::int64_t* in,
+                           std::int64_t* out) const;
+
   int rank_ = 0;
   std::int64_t count_ = 1;
   Axis axes_[max_rank];
@@ -68,6 +84,8 @@ enum class Gather {
 
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
 inline constexpr std::int64_t most_listed = 768;
+
+using OffsetList = std::int64_t[most_listed + 3];
 
 /// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
 ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "layout/steps.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -53,20 +55,20 @@ void TileCopier::copy_tiles(std::int64_t begin, std::int64_t end) {
   }
   std::int64_t listed_column = -1;
   std::int64_t listed_row = -1;
-  std::int64_t listed_outer = -1;
-  std::int64_t outer_in = 0;
-  std::int64_t outer_out = 0;
+  std::int64_t listed_outer = 0;
+  std::int64_t outer_in[4] = {};
+  std::int64_t outer_out[4] = {};
   for (std::int64_t tile = begin; tile < end; ++tile) {
     tile_.rows = rows.length(row);
     tile_.columns = columns.length(column);
     const std::int64_t first_column = column * columns.size;
     if (std::exchange(listed_outer, outer) != outer)
-      plan_.outer.offsets(outer, 1, &outer_in, &outer_out);
+      plan_.outer.offsets(outer, 1, outer_in, outer_out);
     if (std::exchange(listed_row, row) != row) {
       plan_.rows.offsets(row * rows.size, tile_.rows, in_rows_, out_rows_);
     }
-    const std::int64_t in = job_.in_offset + outer_in;
-    Byte* const out = job_.out + outer_out + out_bytes(first_column);
+    const std::int64_t in = job_.in_offset + outer_in[0];
+    Byte* const out = job_.out + outer_out[0] + out_bytes(first_column);
     if (plan_.lists_columns() && std::exchange(listed_column, column) != column) {
       plan_.columns.offsets(first_column, tile_.columns, in_columns_, nullptr);
     }
@@ -98,7 +100,7 @@ void TileCopier::copy_tile(std::int64_t in, Byte* out) {
   const bool joins = tile_.rows > 1 && out_rows_[1] - out_rows_[0] == row_bytes;
   const std::int64_t pitch =
       joins ? tile_.columns * unit_bytes_ : pitch_of(tile_.columns * unit_bytes_);
-  for (std::int64_t row = 0; row < tile_.rows; ++row) buffer_rows_[row] = row * pitch;
+  list_steps(buffer_rows_, 0, pitch, tile_.rows);
   TileOffsets buffered = tile_;
   buffered.out_rows = buffer_rows_;
   gather(in, buffer_, buffered, unit_bytes_);
@@ -137,20 +139,9 @@ void TileCopier::gather_row(const Byte* in, Byte* out, std::int64_t count,
         in, plan_.plane_step, out, count);
   }
   const std::int64_t step = plan_.columns.first().in;
-  const auto one_by_one = [&](std::int64_t first, std::int64_t length) {
-    step_(in + first * step, step, out + first * out_step, out_step, length, unit_bytes_);
-  };
-  if (plan_.row_kernel == nullptr) return one_by_one(0, count);
-  // The kernel would read past the last element.
-  if (step > unit_bytes_) one_by_one(--count, 1);
-  const int shift = log2_of(unit_bytes_);
-  cover(
-      {count, job_.kernels.vector_bytes >> shift, 1, shift + 3}, out,
-      plan_.stream && !plan_.buffered,
-      [&](std::int64_t first, std::int64_t length, bool streams) {
-        plan_.row_kernel(in + first * step, out + (first << shift), length << shift, streams);
-      },
-      one_by_one);
+  if (plan_.row_kernel == nullptr) return step_(in, step, out, out_step, count, unit_bytes_);
+  gather_steps(job_.kernels, plan_.row_kernel, {in, step, unit_bytes_, count}, out,
+               plan_.stream && !plan_.buffered);
 }
 
 void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,

@@ -56,10 +56,10 @@ class TileCopier {
   std::array<Byte, 16> nibbles_;
 
   TileOffsets tile_;
-  std::int64_t in_rows_[most_listed];
-  std::int64_t out_rows_[most_listed];
-  std::int64_t in_columns_[most_listed];
-  std::int64_t buffer_rows_[most_listed];
+  OffsetList in_rows_;
+  OffsetList out_rows_;
+  OffsetList in_columns_;
+  OffsetList buffer_rows_;
 
   std::int64_t buffer_bytes_ = 0;
   Byte* buffer_ = nullptr;
