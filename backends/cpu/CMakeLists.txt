@@ -17,5 +17,3 @@ tenon_add_backend(cpu
   thread_pool.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
 target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)
-set_target_properties(tenon-cpu PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tenon/backends)

@@ -12,13 +12,22 @@ constexpr int spins_between_checks = 256;
 
 }  // namespace
 
+bool Standby::claim() noexcept {
+  // The job's description is in the caller's cache. Its lines can all travel while the claim does.
+  constexpr int described_bytes = 512;
+  const char* const context = context_.load(std::memory_order_relaxed);
+  for (int at = 0; context != nullptr && at < described_bytes; at += 64)
+    __builtin_prefetch(context + at);
+  State offered = State::offered;
+  return state_.compare_exchange_strong(offered, State::running, std::memory_order_acquire);
+}
+
 void Standby::attend() noexcept {
   Clock::time_point deadline = Clock::time_point::max();
   for (int spins = 1;; ++spins) {
-    State state = state_.load(std::memory_order_relaxed);
+    const State state = state_.load(std::memory_order_relaxed);
     if (state == State::dismissed) break;
-    if (state == State::offered &&
-        state_.compare_exchange_strong(state, State::running, std::memory_order_acquire)) {
+    if (state == State::offered && claim()) {
       part_.run();
       state_.store(State::idle, std::memory_order_release);
       deadline = Clock::time_point::max();
@@ -27,6 +36,7 @@ void Standby::attend() noexcept {
       hwy::Pause();
     } else if (const Clock::time_point now = Clock::now(); now < deadline) {
       deadline = std::min(deadline, now + patience);
+      std::this_thread::yield();  // The scheduler may have put this thread on the caller's core.
     } else {
       break;
     }
@@ -41,6 +51,7 @@ void Standby::dismiss() noexcept {
 
 void Standby::offer(const Part& part) noexcept {
   part_ = part;
+  context_.store(static_cast<const char*>(part.context), std::memory_order_relaxed);
   state_.store(State::offered, std::memory_order_release);
 }
 

@@ -47,7 +47,10 @@ class alignas(128) Standby {
  private:
   enum class State { idle, offered, running, dismissed };
 
+  bool claim() noexcept;
+
   std::atomic<State> state_{State::idle};
+  std::atomic<const char*> context_{nullptr};  ///< Readable before the part is claimed.
   Part part_;
   alignas(64) std::atomic<bool> attended_{false};
 };

@@ -22,11 +22,11 @@ namespace {
 // a global tensor's owner is.
 std::atomic<bool> workers_gone{false};
 
-constexpr std::int64_t units_to_wake_for = 32;
+constexpr std::int64_t microseconds_to_wake_for = 32;
 
 /// Longer jobs go through oneTBB's scheduler, which balances them, in tasks of the second size.
-constexpr std::int64_t most_units_per_part = 256;
-constexpr std::int64_t units_per_task = 16;
+constexpr std::int64_t most_microseconds_per_part = 256;
+constexpr std::int64_t microseconds_per_task = 16;
 
 void lose_workers() { workers_gone = true; }
 
@@ -37,11 +37,12 @@ struct ThreadPool::Workers {
 
   /// Sends for workers only if waking them pays: for this job, or for a series that it seems part
   /// of.
-  bool gather(std::size_t helpers, std::int64_t units) noexcept {
+  bool gather(std::size_t helpers, std::int64_t microseconds) noexcept {
     const auto wanted = std::span(standbys).first(helpers);
     if (std::all_of(wanted.begin(), wanted.end(), std::mem_fn(&Standby::is_attended))) return true;
     const auto previous = std::exchange(last_missed, Standby::Clock::now());
-    if (units < units_to_wake_for && last_missed - previous > Standby::patience) return false;
+    if (microseconds < microseconds_to_wake_for && last_missed - previous > Standby::patience)
+      return false;
     for (Standby& standby : wanted) {
       if (standby.is_attended()) continue;
       standby.set_attended(true);
@@ -56,7 +57,7 @@ struct ThreadPool::Workers {
 
   tbb::task_arena arena;
   std::vector<Standby> standbys;
-  std::atomic<bool> standbys_taken{false};
+  alignas(64) std::atomic<bool> standbys_taken{false};
   Standby::Clock::time_point last_missed;
 };
 
@@ -87,18 +88,19 @@ void ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* co
   });
 }
 
-void ThreadPool::share(std::int64_t count, std::int64_t units, Task task, void* context) noexcept {
-  const std::int64_t parts = std::min({count, units, std::int64_t{thread_count()}});
+void ThreadPool::share(std::int64_t count, std::int64_t microseconds, Task task,
+                       void* context) noexcept {
+  const std::int64_t parts = std::min({count, microseconds, std::int64_t{thread_count()}});
   if (parts < 2) return task(context, 0, count);
-  if (units > parts * most_units_per_part)
-    return run(count, count / (units / units_per_task), task, context);
+  if (microseconds > parts * most_microseconds_per_part)
+    return run(count, count / (microseconds / microseconds_per_task), task, context);
 
   // Each thread gets the same part every time, which its cache may still hold. If another thread
   // has the standbys, the cores are busy already.
   Workers& workers = *workers_;
   if (workers.standbys_taken.exchange(true, std::memory_order_acquire))
     return task(context, 0, count);
-  const std::int64_t helpers = workers.gather(parts - 1, units) ? parts - 1 : 0;
+  const std::int64_t helpers = workers.gather(parts - 1, microseconds) ? parts - 1 : 0;
   const auto boundary = [&](std::int64_t part) { return count * part / (helpers + 1); };
   for (std::int64_t i = 0; i < helpers; ++i) {
     workers.standbys[i].offer({task, context, boundary(i + 1), boundary(i + 2)});

@@ -18,19 +18,10 @@ class ThreadPool final : public IParallel {
   std::int32_t thread_count() const noexcept override;
   void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept override;
 
-  /// For work of `units` microseconds or so that is spread evenly over [0, count). `body(begin,
-  /// end)` must not throw.
-  template <class Body>
-  void share(std::int64_t count, std::int64_t units, Body body) noexcept {
-    const auto task = [](void* context, std::int64_t begin, std::int64_t end) noexcept {
-      (*static_cast<Body*>(context))(begin, end);
-    };
-    share(count, units, task, &body);
-  }
+  /// As `run`, for about `microseconds` of work that is spread evenly over [0, count).
+  void share(std::int64_t count, std::int64_t microseconds, Task task, void* context) noexcept;
 
  private:
-  void share(std::int64_t count, std::int64_t units, Task task, void* context) noexcept;
-
   struct Workers;
   int threads_;
   std::unique_ptr<Workers> workers_;

@@ -42,7 +42,7 @@ Converter::Converter(const InstructionSet& instructions, DType from, DType to, b
       out_bits_(bits_of(to)),
       cost_(in_bits_ + out_bits_),
       vector_bytes_(instructions.layout->vector_bytes),
-      copy_(instructions.layout->copy) {
+      copy_(instructions.layout->gather_rows[2][0]) {
   if (keeps_bits_) return;
   if (instructions.convert == nullptr) {
     cost_ = 2048;
@@ -56,6 +56,8 @@ Converter::Converter(const InstructionSet& instructions, DType from, DType to, b
     widest_intermediate = std::max(widest_intermediate, stage.out_bits);
     cost_ += 2 * stage.out_bits;
   }
+  // Arithmetic happens in 32-bit lanes or wider, however narrow the two ends are.
+  if (is_floating(from) || is_floating(to)) cost_ = std::max<std::int64_t>(cost_, 64);
   block_ = std::max<std::int64_t>(block_, is_packed(from) ? 2 : 1);
   chunk_ = chunk_bytes * 8 / widest_intermediate;
 }
@@ -76,16 +78,8 @@ void Converter::run(const Byte* in, Byte* out, std::int64_t count, bool stream) 
 }
 
 void Converter::copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream) const {
-  const auto by_library = [&](std::int64_t first, std::int64_t length) {
-    std::memcpy(out + first, in + first, length);
-  };
-  if (copy_ == nullptr) return by_library(0, bytes);
-  cover(
-      {bytes, vector_bytes_, 1, 3}, out, stream,
-      [&](std::int64_t first, std::int64_t length, bool streams) {
-        copy_(in + first, out + first, length, streams);
-      },
-      by_library);
+  if (copy_ != nullptr && bytes >= vector_bytes_) return copy_(in, out, one_row, bytes, stream);
+  std::memcpy(out, in, bytes);
 }
 
 void Converter::run_blocks(const Byte* in, Byte* out, std::int64_t count, bool stream) const {

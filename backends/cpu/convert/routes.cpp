@@ -96,14 +96,24 @@ class Router {
         bounds(wide, to));
   }
 
+  StageKernel fused_kernel(DType from, DType to) const {
+    if (to == DType::f16) return kernels_.to_f16[slot(from)];
+    if (to == DType::bf16) return kernels_.to_bf16[slot(from)];
+    return from == DType::bf16 ? kernels_.from_bf16[slot(to)] : nullptr;
+  }
+
   void add_to_float(DType from, DType to) {
     if (to == DType::f32 || to == DType::f64) return add_widening(from, to);
-    if (format_of(from).bits == 16 && is_floating(from) && bits_of(to) == 16) {
-      return add(from == DType::f16 ? kernels_.f16_to_bf16 : kernels_.bf16_to_f16, to,
-                 {format_of(DType::f16)});
+    if (const StageKernel fused = fused_kernel(from, to)) {
+      // The format is that of the side that needs one: an 8-bit float, or else f16.
+      const DType described = bits_of(to) <= 8                          ? to
+                              : is_floating(from) && bits_of(from) == 8 ? from
+                                                                        : DType::f16;
+      return add(fused, to, {format_of(described)});
     }
     if (const StageKernel to_odd = kernels_.to_odd_f32[slot(from)]) {
-      add(to_odd, DType::f32);
+      const bool keeps_sign = from == DType::f64 && to == DType::f8_e8m0;
+      add(keeps_sign ? kernels_.f64_to_odd_nonzero_f32 : to_odd, DType::f32);
     } else {
       add_widening(from, DType::f32);
     }

@@ -1,18 +1,24 @@
 #include "layout/copy.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <new>
+#include <optional>
 
 #include "float_environment.hpp"
-#include "layout/steps.hpp"
 #include "layout/tile_copier.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-/// The least work, in bytes read and written, that repays handing it to another thread.
-constexpr std::int64_t bytes_per_task = 128 << 10;
+/// Read and written by one core, roughly.
+constexpr std::int64_t bytes_per_microsecond = 160'000;
+
+/// In microseconds. Less does not repay a hand-over to another thread.
+constexpr std::int64_t least_shared_work = 2;
+constexpr std::int64_t least_shared_bytes = least_shared_work * bytes_per_microsecond;
+
+/// About the second-level cache of a core or two.
+constexpr std::int64_t core_cache_bytes = 1 << 20;
 
 Byte* address_of(const Elements& elements) {
   return static_cast<Byte*>(elements.memory) + (elements.offset * bits_of(elements.dtype) >> 3);
@@ -45,6 +51,18 @@ struct ByteJobView {
   std::int64_t out[max_rank];
 };
 
+void copy_bands(void* context, std::int64_t begin, std::int64_t end) noexcept {
+  TileJob& job = *static_cast<TileJob*>(context);
+  try {
+    std::optional<DefaultFloatEnvironment> environment;
+    if (!job.direct.keeps_bits()) environment.emplace();
+    TileCopier(job).copy_tiles(begin * job.tiles_per_band, end * job.tiles_per_band);
+  } catch (const std::bad_alloc&) {
+    job.out_of_memory = true;
+  }
+  if (job.plan.stream) finish_streaming();
+}
+
 }  // namespace
 
 CopyEngine::CopyEngine(const InstructionSet& instructions, ThreadPool& threads,
@@ -60,7 +78,7 @@ void CopyEngine::copy(const CopyJob& job) {
   const bool is_one_run = job.shape.rank == 1 && job.source.strides[0] == 1 &&
                           job.destination.strides[0] == 1 &&
                           (job.source.offset % 2 == 0 || !is_packed(job.source.dtype));
-  if (!is_one_run || count * converter.cost() / 8 >= 2 * bytes_per_task) {
+  if (!is_one_run || count * converter.cost() / 8 >= least_shared_bytes) {
     return copy_in_tiles(job, converter);
   }
   const auto run = [&] {
@@ -75,10 +93,9 @@ void CopyEngine::fill(const FillJob& job) {
   const std::int64_t unit = bits_of(job.destination.dtype) / 8;
   const std::int64_t count = job.shape.extents[0];
   if (job.shape.rank == 1 && job.destination.strides[0] == 1 && unit != 0 &&
-      count * unit < bytes_per_task) {
-    if (const RowKernel kernel = row_kernel_for(kernels_, unit, 0)) {
-      return gather_steps(kernels_, kernel, {job.value, 0, unit, count},
-                          address_of(job.destination), false);
+      2 * count * unit < least_shared_bytes) {
+    if (const RowKernel kernel = kernels_.row_kernel(unit, 0, count)) {
+      return kernel(job.value, address_of(job.destination), one_row, count * unit, false);
     }
   }
   static constexpr std::int64_t zero_strides[max_rank] = {};
@@ -108,40 +125,29 @@ void CopyEngine::fill(const FillJob& job) {
   const DType read = as_codes ? DType::u4 : from;
   const Converter& gathered =
       packed ? converters_.get(unpacked(read), as_codes ? read : to, job.clamp) : converter;
-  const Plan plan(job, kernels_, !gathered.keeps_bits(),
-                  touched > cache_bytes_ && kernels_.vector_bytes != 0);
-  const TileJob tiles{plan,
-                      kernels_,
-                      static_cast<const Byte*>(job.source.memory),
-                      job.source.offset * plan.element_bytes,
-                      address_of(job.destination),
-                      converter,
-                      gathered,
-                      packed ? &converters_.get(read, unpacked(read), false) : nullptr};
+  const Reach reach = touched > cache_bytes_       ? Reach::memory
+                      : touched > core_cache_bytes ? Reach::shared_cache
+                                                   : Reach::core_cache;
+  TileJob tiles{.kernels = kernels_,
+                .in = static_cast<const Byte*>(job.source.memory),
+                .in_offset = job.source.offset * ((bits_of(from) + 7) / 8),
+                .out = address_of(job.destination),
+                .direct = converter,
+                .gathered = gathered,
+                .unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr,
+                .plan = {job, kernels_, !gathered.keeps_bits(), reach}};
+  Plan& plan = tiles.plan;
 
-  const auto copy_tiles = [&](std::int64_t begin, std::int64_t end) {
-    TileCopier copier(tiles);
-    if (converter.keeps_bits()) {
-      copier.copy_tiles(begin, end);
-    } else {
-      const DefaultFloatEnvironment environment;
-      copier.copy_tiles(begin, end);
-    }
-    if (plan.stream) finish_streaming();
-  };
-  const std::int64_t gather_cost = plan.gather == Gather::none ? 0 : bits_of(from);
-  const std::int64_t tasks = count * (converter.cost() + gather_cost) / 8 / bytes_per_task;
-  if (tasks < 2) return copy_tiles(0, plan.tile_count());
-
-  std::atomic<bool> out_of_memory{false};
-  threads_.share(plan.tile_count(), tasks, [&](std::int64_t begin, std::int64_t end) {
-    try {
-      copy_tiles(begin, end);
-    } catch (const std::bad_alloc&) {
-      out_of_memory = true;
-    }
-  });
-  if (out_of_memory) throw std::bad_alloc();
+  const bool reads_runs = plan.gather == Gather::none || plan.row_kernel != nullptr;
+  const std::int64_t cost = converter.cost() + (reads_runs ? 0 : 2 * bits_of(from));
+  const std::int64_t work = count * cost / 8 / bytes_per_microsecond;
+  if (work < least_shared_work) {
+    copy_bands(&tiles, 0, plan.tile_count());
+  } else {
+    tiles.tiles_per_band = plan.balance(std::min<std::int64_t>(threads_.thread_count(), work));
+    threads_.share(plan.tile_count() / tiles.tiles_per_band, work, copy_bands, &tiles);
+  }
+  if (tiles.out_of_memory) throw std::bad_alloc();
 }
 
 }  // namespace tenon::cpu

@@ -4,20 +4,18 @@
 #include <bit>
 #include <cstdlib>
 
-#include "layout/steps.hpp"
-
 namespace tenon::cpu {
 namespace {
 
-/// A run this long pays for a call of its own. A shorter one becomes a unit.
-constexpr std::int64_t long_run_bytes = 1024;
-
 /// Enough work to hide a tile's set-up, and little enough to share among threads.
 constexpr std::int64_t direct_tile_bytes = 32 << 10;
-constexpr std::int64_t buffered_tile_bytes = 8 << 10;
 
-/// A job this small stays in the second-level cache, in whatever order it is walked.
-constexpr std::int64_t cached_job_bytes = 256 << 10;
+/// The farther away the data, the longer the runs that a two-dimensional tile needs on both sides.
+constexpr std::int64_t tile_bytes_by_reach[] = {16 << 10, 64 << 10, 256 << 10};
+constexpr std::int64_t source_run_bytes_by_reach[] = {256, 256, 512};
+
+/// So few rows are written well enough by ordinary stores, since the prefetchers follow them all.
+constexpr std::int64_t most_unstreamed_rows = 16;
 
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
@@ -32,12 +30,15 @@ class Planner {
       : plan_(plan),
         kernels_(kernels),
         converts_(converts),
-        out_bits_(bits_of(job.destination.dtype)) {
+        out_bits_(bits_of(job.destination.dtype)),
+        out_address_(
+            static_cast<std::int64_t>((reinterpret_cast<std::uintptr_t>(job.destination.memory) +
+                                       job.destination.offset * out_bits_ / 8) %
+                                      cache_line)) {
     do {
       const int axis = job.shape.rank - 1 - count_;
       axes_[count_] = {job.shape.extents[axis], job.source.strides[axis] * plan.element_bytes,
                        job.destination.strides[axis]};
-      bytes_ *= job.shape.extents[axis];
     } while (++count_ < job.shape.rank);
   }
 
@@ -45,20 +46,21 @@ class Planner {
     const Axis inner = axes_[0];
     const bool is_run = inner.in == plan_.element_bytes && inner.out == 1;
     const std::int64_t run_bytes = inner.extent * plan_.element_bytes;
-    if (is_run && (count_ == 1 || run_bytes >= (plan_.packed_source ? 32 : long_run_bytes))) {
-      return choose_rows(Gather::none);
-    }
+    if (is_run && (count_ == 1 || run_bytes >= shortest_run())) return choose_runs();
+    if (is_run && plan_.stream && writes_whole_lines()) return choose_runs();
     if (can_interleave()) {
       const Axis planes = take(0);
       start_columns(planes.extent);
       plan_.plane_step = planes.in;
       return choose_rows(Gather::interleave);
     }
-    if (try_shuffle(is_run)) return choose_rows(Gather::shuffle);
+    if (!can_deinterleave() && try_shuffle(is_run)) return choose_rows(Gather::shuffle);
     start_columns(is_run && !plan_.packed_source ? take(0).extent : 1);
     if (!prefers_steps()) return choose_tiles();
-    if (plan_.out_gap_step == 0)
-      plan_.row_kernel = row_kernel_for(kernels_, plan_.unit_bytes(), axes_[0].in);
+    if (can_deinterleave()) return choose_rows(Gather::deinterleave);
+    if (plan_.out_gap_step == 0) {
+      plan_.row_kernel = kernels_.row_kernel(plan_.unit_bytes(), axes_[0].in, axes_[0].extent);
+    }
     choose_rows(Gather::step);
   }
 
@@ -69,6 +71,25 @@ class Planner {
     for (int i = position; i < count_; ++i) std::swap(axes_[i], axes_[i + 1]);
     axis.out = axis.out * out_bits_ / 8;
     return axis;
+  }
+
+  /// A run this long pays for being taken by itself. A shorter one becomes a unit.
+  std::int64_t shortest_run() const {
+    if (plan_.packed_source) return 32;
+    return converts_ || plan_.reach != Reach::core_cache ? 1024 : 256;
+  }
+
+  /// Whether each run of the destination is whole cache lines, and so can be streamed in any order.
+  bool writes_whole_lines() const {
+    std::int64_t bits = out_address_ * 8 | axes_[0].extent * out_bits_;
+    for (int i = 1; i < count_; ++i) bits |= axes_[i].out * out_bits_;
+    return bits % (8 * cache_line) == 0 && axes_[0].extent * out_bits_ >= 2 * 8 * cache_line;
+  }
+
+  void choose_runs() {
+    if (converts_ || plan_.packed_source) return choose_rows(Gather::none);
+    plan_.row_kernel = kernels_.row_kernel(plan_.element_bytes, axes_[0].in, axes_[0].extent);
+    choose_rows(plan_.row_kernel != nullptr ? Gather::step : Gather::none);
   }
 
   /// Once the axis of a unit, if any, has been taken.
@@ -107,6 +128,20 @@ class Planner {
            axes_[1].extent * element >= kernels_.vector_bytes && !plan_.packed_source;
   }
 
+  bool can_deinterleave() const {
+    const std::int64_t unit = plan_.unit_bytes();
+    if (count_ < 2 || axes_[0].out != plan_.unit || axes_[0].in > 4 * unit || !is_lane_size(unit) ||
+        axes_[0].extent * unit < kernels_.vector_bytes || plan_.packed_source) {
+      return false;
+    }
+    const auto is_between = [&](const Axis& axis) {
+      return axis.in != 0 && std::abs(axis.in) < axes_[0].in;
+    };
+    const Axis& channels = axes_[fastest_in_source()];
+    return channels.in == unit && channels.extent * unit == axes_[0].in &&
+           std::count_if(axes_, axes_ + count_, is_between) == 1;
+  }
+
   /// The columns are the first axis, or else the second, with the first as their parts.
   bool try_shuffle(bool is_run) {
     if (kernels_.shuffle == nullptr || plan_.packed_source) return false;
@@ -114,9 +149,8 @@ class Planner {
     const bool has_parts =
         count_ > 1 && axes_[0].out == 1 && 2 * axes_[0].extent * element <= kernels_.shuffle_bytes;
     if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
-    const bool has_row_kernel = axes_[0].out == 1 &&
-                                axes_[0].extent * element >= 8 * kernels_.vector_bytes &&
-                                row_kernel_for(kernels_, element, axes_[0].in) != nullptr;
+    const bool has_row_kernel =
+        axes_[0].out == 1 && kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
     const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
     return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
   }
@@ -126,7 +160,7 @@ class Planner {
     Axis columns = axes_[column_axis];
     // Short rows are scattered over the memory, which only the tiles of other gathers make up for.
     const std::int64_t row_bytes = columns.extent * parts.extent * element;
-    const bool is_local = bytes_ <= cached_job_bytes || count_ <= column_axis + 2;
+    const bool is_local = plan_.reach == Reach::core_cache || count_ <= column_axis + 2;
     if (row_bytes < (is_local && kernels_.has_masks ? 0 : 4 * cache_line)) return false;
     columns.out = (converts_ ? parts.extent : columns.out) * element;
     plan_.shuffle = fit_shuffle(kernels_, element, parts, columns);
@@ -147,6 +181,7 @@ class Planner {
   /// For gathers that take a row at a time.
   void choose_rows(Gather gather) {
     set_gather(gather);
+    const bool writes_lines = plan_.stream && axes_[0].out == 1 && writes_whole_lines();
     plan_.columns.append(take(0));
     // Channels that share their cache lines are taken from them in one tile.
     const std::int64_t step = std::abs(plan_.columns.first().in);
@@ -155,14 +190,22 @@ class Planner {
       is_between ? plan_.rows.append(take(i)) : static_cast<void>(++i);
     }
     const std::int64_t channels = std::min(plan_.rows.count(), most_listed / 2);
-    while (count_ > 0) plan_.rows.append(take(0));
+    plan_.row_granule = channels;
+    // Streaming stores cost the same in any order, and loads do not.
+    const bool follows_source = writes_lines && step == plan_.element_bytes;
+    while (count_ > 0) plan_.rows.append(take(follows_source ? fastest_in_source() : 0));
 
+    // Nothing is loaded while a buffer is streamed out, so short turns keep the prefetchers busy.
+    const bool moves_planes = gather == Gather::interleave || gather == Gather::deinterleave;
+    const std::int64_t buffered_bytes =
+        plan_.stream && moves_planes && !converts_ ? 2 << 10 : 8 << 10;
     const bool is_buffered = plan_.buffered && (gather != Gather::none || plan_.packed_source);
-    const std::int64_t tile_bytes = is_buffered ? buffered_tile_bytes : direct_tile_bytes;
+    const std::int64_t tile_bytes = is_buffered ? buffered_bytes : direct_tile_bytes;
     if (is_one_tile(tile_bytes)) return;
     const std::int64_t units = tile_bytes / plan_.unit_bytes() / channels;
-    const std::int64_t width =
-        units >= cache_line ? units & -cache_line : std::max<std::int64_t>(units & -2, 2);
+    // Kernels of whole vectors need one even in a block that is half as wide.
+    const std::int64_t fewest = plan_.unit_bytes() <= 32 ? 4 * cache_line : 2;
+    const std::int64_t width = std::max(units & (units >= cache_line ? -cache_line : -2), fewest);
     plan_.column_blocks = cut(plan_.columns.count(), width);
     const std::int64_t height =
         std::clamp<std::int64_t>(units / plan_.column_blocks.size, 1, most_listed / 2 / channels);
@@ -221,11 +264,13 @@ class Planner {
 
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    const std::int64_t tile_bytes = plan_.stream ? 64 << 10 : 16 << 10;
+    const std::int64_t tile_bytes = tile_bytes_by_reach[static_cast<int>(plan_.reach)];
     const std::int64_t units = tile_bytes >> log2_of(unit_bytes);
     const std::int64_t side = std::int64_t{1} << (log2_of(units) + 1) / 2;
     if (try_transposition(side)) {
+      plan_.stream &= plan_.rows.count() > most_unstreamed_rows;
       set_gather(Gather::transpose);
+      plan_.row_granule = cache_line >> log2_of(unit_bytes);
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
       set_gather(Gather::table);
@@ -234,14 +279,19 @@ class Planner {
       } while (plan_.columns.count() < side / 2 && columns_can_grow());
       while (count_ > 0) plan_.rows.append(take(fastest_in_source()));
     }
+    plan_.by_columns = plan_.buffered && plan_.reach != Reach::core_cache && !plan_.packed_source &&
+                       plan_.rows.count() >= 4;
     if (is_one_tile(tile_bytes)) return;
     // A side that is short leaves room for the other.
     const auto room_beside = [&](std::int64_t other) {
-      const auto room = static_cast<std::uint64_t>(std::max(units / other, side / 2));
+      const auto room = static_cast<std::uint64_t>(
+          std::max({units / other, 2 * cache_line / unit_bytes, std::int64_t{2}}));
       return std::clamp<std::int64_t>(std::bit_floor(room), 2, most_listed * 2 / 3);
     };
+    const std::int64_t height = std::max<std::int64_t>(
+        source_run_bytes_by_reach[static_cast<int>(plan_.reach)] / unit_bytes, 2);
     plan_.column_blocks =
-        cut(plan_.columns.count(), room_beside(std::min(plan_.rows.count(), units / side)));
+        cut(plan_.columns.count(), room_beside(std::min(plan_.rows.count(), height)));
     plan_.row_blocks = cut(plan_.rows.count(), room_beside(plan_.column_blocks.size));
   }
 
@@ -249,7 +299,7 @@ class Planner {
   const LayoutKernels& kernels_;
   bool converts_;
   std::int64_t out_bits_;
-  std::int64_t bytes_ = plan_.element_bytes;
+  std::int64_t out_address_;  ///< Within a cache line.
   std::int64_t out_step_ = 1;
   int count_ = 0;
   Axis axes_[max_rank];
@@ -257,19 +307,20 @@ class Planner {
 
 }  // namespace
 
-void AxisGroup::offsets_across_axes(std::int64_t begin, std::int64_t length, std::int64_t* in,
-                                    std::int64_t* out) const {
+void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* in,
+                        std::int64_t* out) const {
   std::int64_t index[max_rank];
   std::int64_t in_offset = 0;
   std::int64_t out_offset = 0;
+  index[0] = 0;
   for (int axis = 0; axis < rank_; ++axis) {
-    const bool fits = begin < axes_[axis].extent;  // Mostly, and division is slow.
-    index[axis] = fits ? begin : begin % axes_[axis].extent;
-    begin = fits ? 0 : begin / axes_[axis].extent;
-    in_offset += index[axis] * axes_[axis].in;
-    out_offset += index[axis] * axes_[axis].out;
+    const bool fits = begin < at(axis).extent;  // Mostly, and division is slow.
+    index[axis] = fits ? begin : begin % at(axis).extent;
+    begin = fits ? 0 : begin / at(axis).extent;
+    in_offset += index[axis] * at(axis).in;
+    out_offset += index[axis] * at(axis).out;
   }
-  const Axis inner = axes_[0];
+  const Axis inner = at(0);
   for (std::int64_t done = 0;;) {
     const std::int64_t run = std::min(inner.extent - index[0], length - done);
     list_steps(in + done, in_offset, inner.in, run);
@@ -278,13 +329,13 @@ void AxisGroup::offsets_across_axes(std::int64_t begin, std::int64_t length, std
     if (done == length) return;
     int axis = 0;
     do {
-      in_offset -= index[axis] * axes_[axis].in;
-      out_offset -= index[axis] * axes_[axis].out;
+      in_offset -= index[axis] * at(axis).in;
+      out_offset -= index[axis] * at(axis).out;
       index[axis++] = 0;
-    } while (index[axis] + 1 == axes_[axis].extent);
+    } while (index[axis] + 1 == at(axis).extent);
     ++index[axis];
-    in_offset += axes_[axis].in;
-    out_offset += axes_[axis].out;
+    in_offset += at(axis).in;
+    out_offset += at(axis).out;
   }
 }
 
@@ -307,8 +358,28 @@ ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_by
           small(columns.in),    small(columns.out),  more + 1};
 }
 
-Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, bool streams)
-    : stream(streams),
+std::int64_t Plan::balance(std::int64_t threads) {
+  const auto recut = [&](Blocks& blocks, std::int64_t granule, std::int64_t longest) {
+    const std::int64_t wanted = (blocks.count + threads - 1) / threads * threads;
+    const std::int64_t size = ((blocks.total - 1) / (wanted * granule) + 1) * granule;
+    const std::int64_t count = (blocks.total + size - granule) / size;
+    const Blocks even{size, count, blocks.total};
+    if (count < threads || even.longest() > longest) return false;
+    blocks = even;
+    return true;
+  };
+  // Threads that take whole rows share next to no cache lines of the destination.
+  const std::int64_t bands = outer.count() * row_blocks.count;
+  if (bands >= 16 * threads || recut(row_blocks, row_granule, most_listed) || bands >= threads) {
+    return column_blocks.count;
+  }
+  recut(column_blocks, 2 * cache_line, lists_columns() ? most_listed : column_blocks.total);
+  return 1;
+}
+
+Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach)
+    : reach(job_reach),
+      stream(job_reach == Reach::memory && kernels.vector_bytes != 0),
       packed_source(is_packed(job.source.dtype)),
       element_bytes((bits_of(job.source.dtype) + 7) / 8) {
   Planner(*this, job, kernels, converts).choose();

@@ -30,12 +30,17 @@ inline void list_steps(std::int64_t* list, std::int64_t first, std::int64_t step
 /// Several axes, counted as one. The first is the fastest.
 class AxisGroup {
  public:
+  /// The groups of a plan take turns in one array, so that another thread fetches few lines of it.
+  static constexpr std::ptrdiff_t spacing = 3;
+
+  explicit AxisGroup(Axis* axes) : axes_(axes) {}
+
   std::int64_t count() const { return count_; }
   int rank() const { return rank_; }
   const Axis& first() const { return axes_[0]; }
 
   void append(const Axis& axis) {
-    axes_[rank_++] = axis;
+    axes_[spacing * rank_++] = axis;
     count_ *= axis.extent;
   }
 
@@ -44,21 +49,15 @@ class AxisGroup {
     count_ = 1;
   }
 
-  /// The offsets of items [begin, begin + length). `out` may be null.
-  void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const {
-    if (rank_ > 1) return offsets_across_axes(begin, length, in, out);
-    const Axis axis = rank_ == 1 ? axes_[0] : Axis{1, 0, 0};
-    list_steps(in, begin * axis.in, axis.in, length);
-    if (out != nullptr) list_steps(out, begin * axis.out, axis.out, length);
-  }
+  /// The offsets of items [begin, begin + length), as `list_steps` writes them. `out` may be null.
+  void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const;
 
  private:
-  void offsets_across_axes(std::int64_t begin, std::int64_t length, std::int64_t* in,
-                           std::int64_t* out) const;
+  const Axis& at(int axis) const { return axes_[spacing * axis]; }
 
   int rank_ = 0;
   std::int64_t count_ = 1;
-  Axis axes_[max_rank];
+  Axis* axes_;
 };
 
 /// An axis group, cut into blocks. The last one takes a short remainder with it.
@@ -74,35 +73,46 @@ struct Blocks {
 };
 
 enum class Gather {
-  none,        ///< A row is contiguous in the source.
-  step,        ///< A row is evenly spaced in the source.
-  shuffle,     ///< Several units lie within a vector or two, on both sides.
-  interleave,  ///< A unit takes one element from each of 2 to 4 planes.
-  transpose,   ///< A column is contiguous in the source.
-  table,       ///< Anything else.
+  none,          ///< A row is contiguous in the source.
+  step,          ///< A row is evenly spaced in the source.
+  shuffle,       ///< Several units lie within a vector or two, on both sides.
+  interleave,    ///< A unit takes one element from each of 2 to 4 planes.
+  deinterleave,  ///< Each 2 to 4 rows are the channels of one run of the source.
+  transpose,     ///< A column is contiguous in the source.
+  table,         ///< Anything else.
 };
 
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
 inline constexpr std::int64_t most_listed = 768;
 
-using OffsetList = std::int64_t[most_listed + 3];
+using OffsetList = std::int64_t[most_listed + columns_ahead + 3];
 
 /// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
 ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
                            const Axis& parts, const Axis& columns);
 
+/// The nearest place that can hold all of a job's data.
+enum class Reach { core_cache, shared_cache, memory };
+
 struct Plan {
-  /// `streams` says that the job is larger than the caches.
-  Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, bool streams);
+  Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach);
+
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  /// Evens the blocks out among `threads`. Returns how many tiles in a row should stay together.
+  std::int64_t balance(std::int64_t threads);
 
   std::int64_t tile_count() const { return outer.count() * row_blocks.count * column_blocks.count; }
   std::int64_t unit_bytes() const { return unit * element_bytes; }
   bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
 
   Gather gather = Gather::table;
+  Reach reach;
   bool stream;
   bool packed_source;
   bool buffered = false;       ///< Tiles are gathered into a buffer, and written from there.
+  bool by_columns = false;     ///< See `TileOffsets`.
   std::int64_t element_bytes;  ///< As gathered: a four-bit element takes a byte.
   std::int64_t unit = 1;       ///< In elements.
   /// Between columns. 0 if the units are adjacent, which is the only way for four-bit ones.
@@ -112,11 +122,13 @@ struct Plan {
   std::int64_t plane_step = 0;     ///< For `interleave`.
   ShufflePattern shuffle{};
 
-  AxisGroup columns;
-  AxisGroup rows;
-  AxisGroup outer;
+  AxisGroup columns{axes};
+  AxisGroup rows{axes + 1};
+  AxisGroup outer{axes + 2};
   Blocks column_blocks;
   Blocks row_blocks;
+  std::int64_t row_granule = 1;  ///< Row blocks start at multiples of this.
+  Axis axes[AxisGroup::spacing * max_rank];
 };
 
 }  // namespace tenon::cpu

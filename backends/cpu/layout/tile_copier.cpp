@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "layout/steps.hpp"
-
 namespace tenon::cpu {
 namespace {
 
@@ -23,8 +21,9 @@ TileCopier::TileCopier(const TileJob& job)
       plan_(job.plan),
       unit_bytes_(plan_.unit_bytes()),
       out_unit_bits_(plan_.unit * bits_of(job.direct.to())),
-      step_(job.kernels.step_kernel(unit_bytes_)),
-      tile_{0, 0, in_rows_, in_columns_, out_rows_},
+      rows_(plan_.rows, plan_.row_blocks, true, 0),
+      columns_(plan_.columns, plan_.column_blocks, false, plan_.by_columns ? columns_ahead : 0),
+      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns},
       buffer_(small_buffer_) {
   if (plan_.packed_source) {
     nibbles_ = nibble_table(job.unpack->from(), job.unpack->to(), false);
@@ -48,36 +47,39 @@ void TileCopier::copy_tiles(std::int64_t begin, std::int64_t end) {
   std::int64_t column = 0;
   std::int64_t row = 0;
   std::int64_t outer = 0;
+  std::int64_t outer_in[4] = {};
+  std::int64_t outer_out[4] = {};
   if (begin != 0) {
     column = begin % columns.count;
     row = begin / columns.count % rows.count;
     outer = begin / columns.count / rows.count;
+    if (outer != 0) plan_.outer.offsets(outer, 1, outer_in, outer_out);
   }
-  std::int64_t listed_column = -1;
-  std::int64_t listed_row = -1;
-  std::int64_t listed_outer = 0;
-  std::int64_t outer_in[4] = {};
-  std::int64_t outer_out[4] = {};
-  for (std::int64_t tile = begin; tile < end; ++tile) {
-    tile_.rows = rows.length(row);
-    tile_.columns = columns.length(column);
-    const std::int64_t first_column = column * columns.size;
-    if (std::exchange(listed_outer, outer) != outer)
-      plan_.outer.offsets(outer, 1, outer_in, outer_out);
-    if (std::exchange(listed_row, row) != row) {
-      plan_.rows.offsets(row * rows.size, tile_.rows, in_rows_, out_rows_);
-    }
-    const std::int64_t in = job_.in_offset + outer_in[0];
-    Byte* const out = job_.out + outer_out[0] + out_bytes(first_column);
-    if (plan_.lists_columns() && std::exchange(listed_column, column) != column) {
-      plan_.columns.offsets(first_column, tile_.columns, in_columns_, nullptr);
-    }
-    copy_tile(plan_.lists_columns() ? in : in + first_column * plan_.columns.first().in, out);
+  for (std::int64_t tile = begin;;) {
+    rows_.select(row);
+    tile_.rows = rows_.length;
+    select_columns(column);
+    copy_tile(job_.in_offset + outer_in[0] + rows_.in_base + columns_.in_base,
+              job_.out + outer_out[0] + rows_.out_base + out_bytes(column * columns.size));
+    if (++tile == end) return;
     if (++column < columns.count) continue;
     column = 0;
     if (++row < rows.count) continue;
     row = 0;
-    ++outer;
+    plan_.outer.offsets(++outer, 1, outer_in, outer_out);
+  }
+}
+
+void TileCopier::select_columns(std::int64_t block) {
+  tile_.columns = plan_.column_blocks.length(block);
+  if (!plan_.lists_columns()) {
+    columns_.in_base = block * plan_.column_blocks.size * plan_.columns.first().in;
+  } else if (columns_.select(block) && plan_.by_columns) {
+    // After the last columns come the first ones again, for the next rows.
+    const std::int64_t next_rows = plan_.row_blocks.size * plan_.rows.first().in;
+    for (std::int64_t i = columns_.listed; i < plan_.column_blocks.longest() + columns_ahead; ++i) {
+      columns_.in[i] = columns_.in[i - columns_.listed] + next_rows;
+    }
   }
 }
 
@@ -85,31 +87,42 @@ void TileCopier::copy_tile(std::int64_t in, Byte* out) {
   const auto starts_inside_a_byte = [&](std::int64_t row) { return (in + row) % 2 != 0; };
   if (plan_.gather == Gather::none &&
       !(plan_.packed_source &&
-        std::any_of(in_rows_, in_rows_ + tile_.rows, starts_inside_a_byte))) {
+        std::any_of(rows_.in, rows_.in + tile_.rows, starts_inside_a_byte))) {
     const int shift = plan_.packed_source ? 1 : 0;
     for (std::int64_t row = 0; row < tile_.rows; ++row) {
-      job_.direct.run(job_.in + ((in + in_rows_[row]) >> shift), out + out_rows_[row],
+      job_.direct.run(job_.in + ((in + rows_.in[row]) >> shift), out + rows_.out[row],
                       tile_.columns, plan_.stream);
     }
     return;
   }
-  if (!plan_.buffered) return gather(in, out, tile_, out_bytes(1));
+  plan_.buffered ? copy_through_buffer(in, out) : gather(in, out, tile_, out_bytes(1));
+}
 
+void TileCopier::copy_through_buffer(std::int64_t in, Byte* out) {
   // Rows that are neighbours in the destination are neighbours in the buffer, and written as one.
   const std::int64_t row_bytes = out_bytes(tile_.columns);
-  const bool joins = tile_.rows > 1 && out_rows_[1] - out_rows_[0] == row_bytes;
+  const std::int64_t* const out_rows = rows_.out;
+  const bool joins = plan_.rows.rank() > 0 && plan_.rows.first().out == row_bytes;
   const std::int64_t pitch =
       joins ? tile_.columns * unit_bytes_ : pitch_of(tile_.columns * unit_bytes_);
-  list_steps(buffer_rows_, 0, pitch, tile_.rows);
-  TileOffsets buffered = tile_;
-  buffered.out_rows = buffer_rows_;
-  gather(in, buffer_, buffered, unit_bytes_);
+  if (std::exchange(pitch_, pitch) != pitch)
+    list_steps(buffer_rows_, 0, pitch, plan_.row_blocks.longest());
+  gather(in, buffer_,
+         {tile_.rows, tile_.columns, rows_.in, columns_.in, buffer_rows_, plan_.by_columns},
+         unit_bytes_);
 
+  constexpr std::int64_t rows_ahead = 4;
   for (std::int64_t first = 0, next = 0; first < tile_.rows; first = next) {
-    do {
-      ++next;
-    } while (joins && next < tile_.rows && out_rows_[next] - out_rows_[next - 1] == row_bytes);
-    write(buffer_ + first * pitch, out + out_rows_[first], (next - first) * tile_.columns);
+    next = joins && plan_.rows.rank() == 1 ? tile_.rows : first + 1;
+    while (joins && next < tile_.rows && out_rows[next] - out_rows[next - 1] == row_bytes) ++next;
+    if (plan_.stream && !joins && first + rows_ahead < tile_.rows) {
+      // The lines that a row shares with its neighbours must be read before they are written.
+      const Byte* const start = out + out_rows[first + rows_ahead];
+      for (const Byte* const edge : {start, start + row_bytes}) {
+        if (reinterpret_cast<std::uintptr_t>(edge) % cache_line != 0) __builtin_prefetch(edge, 1);
+      }
+    }
+    write(buffer_ + first * pitch, out + out_rows[first], (next - first) * tile_.columns);
   }
 }
 
@@ -118,30 +131,42 @@ void TileCopier::gather(std::int64_t in, Byte* out, const TileOffsets& tile,
   if (plan_.packed_source) return gather_nibbles(in, out, tile, out_step);
   const LayoutKernels& kernels = job_.kernels;
   const Byte* const from = job_.in + in;
+  const std::int64_t step = plan_.columns.first().in;
   switch (plan_.gather) {
     case Gather::shuffle: return kernels.shuffle(from, out, tile, plan_.shuffle);
     case Gather::table:
       return kernels.gather_kernel(unit_bytes_)(from, out, tile, unit_bytes_, out_step);
     case Gather::transpose:
-      return kernels.transpose[log2_of(unit_bytes_)](from + in_rows_[0], out, tile, unit_bytes_,
+      return kernels.transpose[log2_of(unit_bytes_)](from + tile.in_rows[0], out, tile, unit_bytes_,
                                                      out_step);
-    default:
+    case Gather::interleave: {
+      const PlaneKernel kernel = kernels.interleave[log2_of(step)][plan_.unit - 2];
       for (std::int64_t row = 0; row < tile.rows; ++row) {
-        gather_row(from + in_rows_[row], out + tile.out_rows[row], tile.columns, out_step);
+        kernel(from + tile.in_rows[row], plan_.plane_step, out + tile.out_rows[row],
+               tile.columns * step);
       }
+      return;
+    }
+    case Gather::deinterleave: {
+      const std::int64_t channels = plan_.rows.first().extent;
+      const PlaneKernel kernel = kernels.deinterleave[log2_of(unit_bytes_)][channels - 2];
+      for (std::int64_t row = 0; row < tile.rows; row += channels) {
+        kernel(from + tile.in_rows[row], tile.out_rows[1] - tile.out_rows[0],
+               out + tile.out_rows[row], tile.columns * unit_bytes_);
+      }
+      return;
+    }
+    default: break;
   }
-}
-
-void TileCopier::gather_row(const Byte* in, Byte* out, std::int64_t count,
-                            std::int64_t out_step) const {
-  if (plan_.gather == Gather::interleave) {
-    return job_.kernels.interleave[plan_.unit - 2][log2_of(plan_.element_bytes)](
-        in, plan_.plane_step, out, count);
+  if (plan_.row_kernel != nullptr) {
+    return plan_.row_kernel(from, out, tile, tile.columns * unit_bytes_,
+                            plan_.stream && !plan_.buffered);
   }
-  const std::int64_t step = plan_.columns.first().in;
-  if (plan_.row_kernel == nullptr) return step_(in, step, out, out_step, count, unit_bytes_);
-  gather_steps(job_.kernels, plan_.row_kernel, {in, step, unit_bytes_, count}, out,
-               plan_.stream && !plan_.buffered);
+  const StepKernel kernel = kernels.step_kernel(unit_bytes_);
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    kernel(from + tile.in_rows[row], step, out + tile.out_rows[row], out_step, tile.columns,
+           unit_bytes_);
+  }
 }
 
 void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,
@@ -151,7 +176,8 @@ void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& t
     std::int64_t columns[most_listed];
     for (std::int64_t column = 0; column < tile.columns; ++column) {
       columns[column] = column * tile.rows;
-      unpack_run(in + in_rows_[0] + in_columns_[column], unpacked + columns[column], tile.rows);
+      unpack_run(in + tile.in_rows[0] + tile.in_columns[column], unpacked + columns[column],
+                 tile.rows);
     }
     return job_.kernels.transpose[0](
         unpacked, out, {tile.rows, tile.columns, nullptr, columns, tile.out_rows}, 1, 1);
@@ -159,11 +185,11 @@ void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& t
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     Byte* const to = out + tile.out_rows[row];
     if (plan_.gather == Gather::none) {
-      unpack_run(in + in_rows_[row], to, tile.columns);
+      unpack_run(in + tile.in_rows[row], to, tile.columns);
       continue;
     }
     for (std::int64_t column = 0; column < tile.columns; ++column) {
-      const std::int64_t at = in + in_rows_[row] + in_columns_[column];
+      const std::int64_t at = in + tile.in_rows[row] + tile.in_columns[column];
       to[column * out_step] = nibbles_[job_.in[at >> 1] >> (at & 1) * 4 & 0xF];
     }
   }
@@ -185,13 +211,12 @@ void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
       fit_shuffle(job_.kernels, 1, {out_unit, 1, 1}, {count, out_unit, plan_.out_gap_step});
   const StepKernel scatter = job_.kernels.step_kernel(out_unit);
   const std::int64_t piece = std::max<std::int64_t>(piece_bytes >> log2_of(out_unit), 1);
-  const std::int64_t start = 0;
   for (std::int64_t first = 0; first < count; first += piece) {
     const std::int64_t length = std::min(piece, count - first);
     job_.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit, false);
     if (spread.columns_at_once >= 4) {
-      job_.kernels.shuffle(converted_, out + out_bytes(first), {1, length, &start, nullptr, &start},
-                           spread);
+      job_.kernels.shuffle(converted_, out + out_bytes(first),
+                           {1, length, &no_offset, nullptr, &no_offset}, spread);
     } else {
       scatter(converted_, out_unit, out + out_bytes(first), plan_.out_gap_step, length, out_unit);
     }

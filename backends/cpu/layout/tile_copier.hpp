@@ -2,17 +2,17 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
 #include "convert/converter.hpp"
-#include "layout/plan.hpp"
+#include "layout/listing.hpp"
 
 namespace tenon::cpu {
 
 /// What all the threads of a job share.
 struct TileJob {
-  const Plan& plan;
   const LayoutKernels& kernels;
   const Byte* in;
   std::int64_t in_offset;  ///< In the plan's steps.
@@ -20,6 +20,9 @@ struct TileJob {
   const Converter& direct;    ///< From the source's dtype.
   const Converter& gathered;  ///< From what a gather gives, which differs for a four-bit source.
   const Converter* unpack;    ///< Between the two, for a four-bit source.
+  std::int64_t tiles_per_band = 1;
+  std::atomic<bool> out_of_memory{false};
+  Plan plan;
 };
 
 /// One thread's buffers and offset lists.
@@ -34,9 +37,10 @@ class TileCopier {
   static constexpr std::int64_t piece_bytes = 4096;
   static constexpr std::int64_t small_tile_bytes = 24 << 10;
 
+  void select_columns(std::int64_t block);
   void copy_tile(std::int64_t in, Byte* out);
+  void copy_through_buffer(std::int64_t in, Byte* out);
   void gather(std::int64_t in, Byte* out, const TileOffsets& tile, std::int64_t out_step) const;
-  void gather_row(const Byte* in, Byte* out, std::int64_t count, std::int64_t out_step) const;
   void gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,
                       std::int64_t out_step) const;
   void unpack_run(std::int64_t in, Byte* out, std::int64_t count) const;
@@ -52,15 +56,14 @@ class TileCopier {
   const Plan& plan_;
   const std::int64_t unit_bytes_;
   const std::int64_t out_unit_bits_;
-  const StepKernel step_;
   std::array<Byte, 16> nibbles_;
 
+  Listing rows_;
+  Listing columns_;
   TileOffsets tile_;
-  OffsetList in_rows_;
-  OffsetList out_rows_;
-  OffsetList in_columns_;
-  OffsetList buffer_rows_;
 
+  std::int64_t pitch_ = 0;
+  OffsetList buffer_rows_;
   std::int64_t buffer_bytes_ = 0;
   Byte* buffer_ = nullptr;
   std::unique_ptr<Byte[]> large_buffer_;

@@ -1,5 +1,8 @@
 // The vector form of plugin/number_rules.h: decoders to a wide type, and encoders from one.
 // They rely on the default floating-point environment.
+//
+// Each is an expression: a type with a `Lane` and a static `at(input, i)` that gives the whole
+// vector of results from lane `i` on. Expressions nest, and compile to one loop.
 #if defined(TENON_CPU_CONVERSIONS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_CONVERSIONS_INL
 #undef TENON_CPU_CONVERSIONS_INL
@@ -137,6 +140,19 @@ struct Convert {
   }
 };
 
+/// Toward zero, for values that i32 holds. Highway's conversion spends four more instructions on
+/// others.
+template <class From>
+struct ConvertInRange {
+  TENON_LANES_OF(int32_t) {
+    using Integers [[gnu::vector_size(vector_bytes)]] = int32_t;
+    Vec<int32_t> result;
+    result.raw = reinterpret_cast<decltype(result.raw)>(
+        __builtin_convertvector(From::at(in, i).raw, Integers));
+    return result;
+  }
+};
+
 // ---- Rounding to odd: dropping bits, but setting the lowest kept one if any dropped one was set.
 
 template <int Dropped, class V>
@@ -161,11 +177,12 @@ struct ReadOddInteger {
 };
 
 /// Leaves 14 significant bits: enough for f16, and exact in f32 down to bf16's smallest tie.
-/// Smaller values stay far below that tie, and non-zero, for the sake of their sign in f8_e8m0.
-template <class From>
+/// Smaller values stay far below that tie. `KeepsTiny` keeps them from vanishing, sign and all.
+template <class From, bool KeepsTiny>
 struct OddDouble {
   TENON_LANES_OF(double) {
     const auto odd = as<double>(round_to_odd<39>(as<uint64_t>(From::at(in, i))));
+    if constexpr (!KeepsTiny) return odd;
     const auto tiny = splat<double>(0x1p-140);
     const auto vanishes = hn::AndNot(hn::Eq(odd, splat<double>(0)), hn::Lt(hn::Abs(odd), tiny));
     return hn::IfThenElse(vanishes, hn::CopySign(tiny, odd), odd);
@@ -192,6 +209,15 @@ struct ToBf16 {
   TENON_LANES_OF(uint16_t) {
     return hn::ConcatOdd(Tag<uint16_t>(), in_upper_halves(From::at(in, i + lanes<float>)),
                          in_upper_halves(From::at(in, i)));
+  }
+};
+
+/// For values that bf16 holds.
+template <class From>
+struct ExactBf16 {
+  TENON_LANES_OF(uint16_t) {
+    return hn::ConcatOdd(Tag<uint16_t>(), as<uint16_t>(From::at(in, i + lanes<float>)),
+                         as<uint16_t>(From::at(in, i)));
   }
 };
 

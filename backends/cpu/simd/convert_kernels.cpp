@@ -15,7 +15,16 @@ namespace {
 
 template <class Expression>
 void stage(const Byte* in, Byte* out, int64_t bytes, const StageArgs& args, bool stream) {
-  write_vectors<Expression>(Input{in, args}, out, bytes, stream);
+  const Input input{in, args};
+  constexpr int64_t step = lanes<typename Expression::Lane>;
+  for (int64_t i = 0, written = 0; written < bytes; i += step, written += vector_bytes) {
+    const auto vector = as<Byte>(Expression::at(input, i));
+    if (stream) {
+      hn::Stream(vector, Tag<Byte>(), out + written);
+    } else {
+      hn::StoreU(vector, Tag<Byte>(), out + written);
+    }
+  }
 }
 
 constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
@@ -42,8 +51,11 @@ constexpr void add_integer(ConvertKernels& kernels, DType dtype) {
   if constexpr (sizeof(T) < 4) {
     using Sized = hwy::MakeUnsigned<T>;
     kernels.to_f32[at] = stage<Convert<float, Read<T, int32_t>>>;
+    kernels.to_f16[at] = stage<ToF16<Convert<float, Read<T, int32_t>>>>;
+    if constexpr (sizeof(T) == 1)
+      kernels.to_bf16[at] = stage<ExactBf16<Convert<float, Read<T, int32_t>>>>;
     kernels.to_f64[at] = stage<Convert<double, Read<T, int64_t>>>;
-    kernels.from_f32[at] = stage<Truncate<Sized, Convert<int32_t, Clamp<Read<float>>>>>;
+    kernels.from_f32[at] = stage<Truncate<Sized, ConvertInRange<Clamp<Read<float>>>>>;
     kernels.from_f64[at] = stage<Truncate<Sized, Demote<int32_t, Clamp<Read<double>>>>>;
   } else if constexpr (sizeof(T) == 4) {
     kernels.to_f32[at] = stage<Convert<float, Read<T>>>;
@@ -59,7 +71,7 @@ constexpr void add_integer(ConvertKernels& kernels, DType dtype) {
   } else {
     using Exact = Convert<double, ReadOddInteger<T>>;
     kernels.to_f32[at] = stage<ToF32<Exact>>;
-    kernels.to_odd_f32[at] = stage<ToF32<OddDouble<Exact>>>;
+    kernels.to_odd_f32[at] = stage<ToF32<OddDouble<Exact, false>>>;
     kernels.to_f64[at] = stage<Convert<double, Read<T>>>;
     kernels.from_f64[at] = stage<Convert<T, Clamp<Read<double>>>>;
   }
@@ -77,6 +89,8 @@ constexpr void add_floats(ConvertKernels& kernels) {
   for (const DType dtype :
        {DType::f4_e2m1, DType::f8_e4m3, DType::f8_e5m2, DType::f8_e4m3fnuz, DType::f8_e5m2fnuz}) {
     kernels.to_f32[slot(dtype)] = stage<ReadSmallFloat<Byte>>;
+    kernels.to_bf16[slot(dtype)] = stage<ExactBf16<ReadSmallFloat<Byte>>>;
+    kernels.from_bf16[slot(dtype)] = stage<Truncate<Byte, ToSmallFloat<ReadBf16>>>;
     kernels.from_f32[slot(dtype)] = stage<Truncate<Byte, ToSmallFloat<Read<float>>>>;
   }
   kernels.to_f32[slot(DType::f8_e8m0)] = stage<ReadPowerOfTwo>;
@@ -85,10 +99,12 @@ constexpr void add_floats(ConvertKernels& kernels) {
   kernels.from_f32[slot(DType::f16)] = stage<ToF16<Read<float>>>;
   kernels.to_f32[slot(DType::bf16)] = stage<ReadBf16>;
   kernels.from_f32[slot(DType::bf16)] = stage<ToBf16<Read<float>>>;
-  kernels.f16_to_bf16 = stage<ToBf16<ReadF16>>;
-  kernels.bf16_to_f16 = stage<ToF16<ReadBf16>>;
+  kernels.to_bf16[slot(DType::f16)] = stage<ToBf16<ReadF16>>;
+  kernels.to_f16[slot(DType::bf16)] = stage<ToF16<ReadBf16>>;
   kernels.to_f32[slot(DType::f64)] = stage<ToF32<Read<double>>>;
-  kernels.to_odd_f32[slot(DType::f64)] = stage<ToF32<OddDouble<Read<double>>>>;
+  kernels.to_odd_f32[slot(DType::f64)] = stage<ToF32<OddDouble<Read<double>, false>>>;
+  kernels.f64_to_odd_nonzero_f32 = stage<ToF32<OddDouble<Read<double>, true>>>;
+  kernels.to_bf16[slot(DType::f64)] = stage<ToBf16<ToF32<OddDouble<Read<double>, false>>>>;
   kernels.to_f64[slot(DType::f32)] = stage<Read<float, double>>;
 }
 

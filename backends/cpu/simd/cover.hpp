@@ -30,14 +30,17 @@ inline void cover(const RunShape& run, const Byte* out, bool stream, Blocks bloc
     if (!alignable || run.count < head + (stream ? 1 : 8) * run.block) {
       stream = false;
     } else if (first = head; stream) {
-      rest(0, head);
+      __builtin_prefetch(out, 1);
     } else {
       blocks(0, (head + run.block - 1) & whole, false);
     }
   }
 
   const std::int64_t end = first + ((run.count - first) & whole);
+  // The ends are ordinary stores, which would hold up the streaming ones until their lines came.
+  if (stream && end != run.count) __builtin_prefetch(out + (end << run.log2_out_bits >> 3), 1);
   blocks(first, end - first, stream);
+  if (stream && first != 0) rest(0, first);
   if (end == run.count) return;
   if (stream || (run.count & (run.granule - 1)) != 0) return rest(end, run.count - end);
   blocks(run.count - run.block, run.block, false);

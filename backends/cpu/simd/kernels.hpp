@@ -48,9 +48,12 @@ struct ConvertKernels {
   /// Those to integers clamp to `low` and `high`. A four-bit result takes a byte.
   ByDType from_f32{};
   ByDType from_f64{};
-  StageKernel f16_to_bf16 = nullptr;
-  StageKernel bf16_to_f16 = nullptr;
-  BySize<ByDType> resize_integer{};  ///< [new size][source]
+  /// Decoder and encoder in one loop, for the pairs that are used most.
+  ByDType to_f16{};
+  ByDType to_bf16{};
+  ByDType from_bf16{};
+  StageKernel f64_to_odd_nonzero_f32 = nullptr;  ///< For f8_e8m0, to which any negative is NaN.
+  BySize<ByDType> resize_integer{};              ///< [new size][source]
   ByDType clamp_integer{};
   BySize<StageKernel> replace_infinity{};  ///< With the largest finite value of `format`.
   BySize<StageKernel> to_bool{};           ///< `(code & low) | high` is not zero.
@@ -59,6 +62,11 @@ struct ConvertKernels {
   StageKernel pack_nibbles = nullptr;
 };
 
+inline constexpr std::int64_t columns_ahead = 64;
+
+/// Into the second-level cache: lines that are a power of two apart would collide in the first.
+inline void prefetch(const Byte* address) { __builtin_prefetch(address, 0, 2); }
+
 /// Offsets, in bytes, of the rows and columns of a tile.
 struct TileOffsets {
   std::int64_t rows = 0;
@@ -66,6 +74,9 @@ struct TileOffsets {
   const std::int64_t* in_rows = nullptr;
   const std::int64_t* in_columns = nullptr;
   const std::int64_t* out_rows = nullptr;
+  /// The input is far away and the output is near: go down the columns, and fetch ahead.
+  /// `in_columns` then has `columns_ahead` more entries, which say what is wanted next.
+  bool by_columns = false;
 };
 
 /// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.
@@ -76,12 +87,18 @@ using TileKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile, 
 using StepKernel = void (*)(const Byte* in, std::int64_t in_step, Byte* out, std::int64_t out_step,
                             std::int64_t count, std::int64_t unit);
 
-/// As a `StageKernel`, for one element size and input step.
-using RowKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, bool stream);
+/// Writes `bytes` of each row, for one element size and input step. That must be more than a
+/// vector. With `stream`, whole cache lines bypass the cache.
+using RowKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t bytes,
+                           bool stream);
 
-/// Merges planes that are `plane_step` bytes apart. `count`, of each, fills at least a vector.
-using InterleaveKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out,
-                                  std::int64_t count);
+/// Between channels and planes that are `plane_step` apart. `bytes`, of each, fill a vector or
+/// more.
+using PlaneKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out,
+                             std::int64_t bytes);
+
+inline constexpr std::int64_t no_offset = 0;
+inline constexpr TileOffsets one_row{1, 0, &no_offset, nullptr, &no_offset};
 
 /// Rows whose columns lie close together on both sides. A column is `parts` neighbouring elements
 /// of the output, which are `part_step` apart in the input. Sizes and steps are in bytes.
@@ -104,17 +121,25 @@ struct LayoutKernels {
   TileKernel (*gather_kernel)(std::int64_t unit) = nullptr;
 
   std::int64_t vector_bytes = 0;
-  bool has_masks = false;  ///< Loads and stores can leave bytes out.
-  RowKernel copy = nullptr;
-  /// [input step in elements + 1]. Steps 2 to 4 read up to where one more element would be.
-  std::array<BySize<RowKernel>, 6> gather_row{};
-  std::array<BySize<InterleaveKernel>, 3> interleave{};  ///< [planes - 2]
+  bool has_masks = false;                           ///< Loads and stores can leave bytes out.
+  std::array<BySize<RowKernel>, 6> gather_rows{};   ///< [input step in elements + 1]
+  BySize<std::array<PlaneKernel, 3>> interleave{};  ///< [size][planes - 2]
+  BySize<std::array<PlaneKernel, 3>> deinterleave{};
   /// For tiles whose input rows are adjacent, and that have 16 bytes each way: one way, with masks.
   BySize<TileKernel> transpose{};
 
   /// Makes up to `shuffle_bytes` of output at a time, from a window of twice that.
   ShuffleKernel shuffle = nullptr;
   std::int64_t shuffle_bytes = 0;
+
+  /// For `count` pieces of `unit` bytes that are `step` apart. Null if there is none.
+  RowKernel row_kernel(std::int64_t unit, std::int64_t step, std::int64_t count) const {
+    if (count * unit <= vector_bytes) return nullptr;
+    if (step == unit) return gather_rows[2][0];
+    if (unit > 8 || ((unit | step) & (unit - 1)) != 0) return nullptr;
+    const std::int64_t units = step >> log2_of(unit);
+    return units < -1 || units > 4 ? nullptr : gather_rows[units + 1][log2_of(unit)];
+  }
 };
 
 struct InstructionSet {

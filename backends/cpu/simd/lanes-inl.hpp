@@ -1,7 +1,4 @@
-// Loading, resizing and storing lanes. Included once for each target, after highway.h.
-//
-// A kernel is an expression: a type with a `Lane` and a static `at(input, i)` that gives the whole
-// vector of results from lane `i` on. Expressions nest, and compile to one loop.
+// What all the vector kernels share. Included once for each target.
 #if defined(TENON_CPU_LANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_LANES_INL
 #undef TENON_CPU_LANES_INL
@@ -11,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <type_traits>
 
 #include "simd/kernels.hpp"
@@ -57,17 +55,9 @@ HWY_INLINE void store(D /*tag*/, hn::Vec<D> vector, Byte* to) {
   hn::StoreU(hn::BitCast(bytes, vector), bytes, to);
 }
 
-template <class Expression, class Input>
-HWY_INLINE void write_vectors(const Input& input, Byte* out, std::int64_t bytes, bool stream) {
-  constexpr std::int64_t step = lanes<typename Expression::Lane>;
-  for (std::int64_t i = 0, written = 0; written < bytes; i += step, written += vector_bytes) {
-    const auto vector = as<Byte>(Expression::at(input, i));
-    if (stream) {
-      hn::Stream(vector, Tag<Byte>(), out + written);
-    } else {
-      hn::StoreU(vector, Tag<Byte>(), out + written);
-    }
-  }
+/// Steps through pieces of `side` that cover `extent`. The last steps back to end at the edge.
+HWY_INLINE std::int64_t next_piece(std::int64_t start, std::int64_t side, std::int64_t extent) {
+  return start + side >= extent ? extent : std::min(start + side, extent - side);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "simd/lanes-inl.hpp"
+#include "simd/rows-inl.hpp"
 #include "simd/shuffle-inl.hpp"
 #include "simd/transpose-inl.hpp"
 
@@ -17,8 +18,6 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 using std::int64_t;
-
-// ---- One piece at a time.
 
 template <int Bytes>
 HWY_INLINE void move_exactly(const Byte* in, Byte* out) {
@@ -60,7 +59,20 @@ template <int Bytes, bool Exact>
 struct TileMover {
   static void run(const Byte* in, Byte* out, const TileOffsets& tile, int64_t unit,
                   int64_t out_step) {
-    const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+    const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
+    if (by_columns) {
+      for (int64_t column = 0; column < columns; ++column) {
+        const Byte* const from = in + in_columns[column];
+        const Byte* const later = in + in_columns[column + 2];
+        Byte* const to = out + column * out_step;
+#pragma GCC unroll 2
+        for (int64_t row = 0; row < rows; ++row) {
+          if constexpr (Bytes >= 16) prefetch(later + in_rows[row]);
+          move_unit<Bytes, Exact>(from + in_rows[row], to + out_rows[row], unit);
+        }
+      }
+      return;
+    }
     for (int64_t row = 0; row < rows; ++row) {
       const Byte* const from = in + in_rows[row];
       Byte* const to = out + out_rows[row];
@@ -83,92 +95,17 @@ auto mover_for(int64_t unit) -> decltype(&Mover<1, true>::run) {
 
 #if TENON_HAS_VECTORS
 
-// ---- A vector at a time.
-
-/// Highway reads interleaved lanes through a typed pointer, with unaligned loads.
-template <class T, int Step>
-HWY_INLINE Vec<T> load_every(const Byte* in) {
-  const Tag<T> tag;
-  if constexpr (Step == 1) {
-    return load(tag, in);
-  } else if constexpr (Step == 3) {
-    Vec<T> planes[3];
-    hn::LoadInterleaved3(tag, reinterpret_cast<const T*>(in), planes[0], planes[1], planes[2]);
-    return planes[0];
-  } else {
-    return hn::ConcatEven(tag, load_every<T, Step / 2>(in + Step / 2 * vector_bytes),
-                          load_every<T, Step / 2>(in));
-  }
-}
-
-template <class T>
-HWY_INLINE Vec<T> reverse(Vec<T> vector) {
-  if constexpr (sizeof(T) > 1) {
-    return hn::Reverse(Tag<T>(), vector);
-  } else {
-    const auto pairs = reverse<std::uint16_t>(as<std::uint16_t>(vector));
-    return as<T>(hn::Or(hn::ShiftLeft<8>(pairs), hn::ShiftRight<8>(pairs)));
-  }
-}
-
-template <class T, int Step>
-struct Every {
-  using Lane = T;
-  static HWY_INLINE Vec<T> at(const Byte* in, int64_t i) {
-    constexpr int64_t size = sizeof(T);
-    if constexpr (Step < 0) {
-      return reverse<T>(load(Tag<T>(), in - (i + lanes<T> - 1) * size));
-    } else {
-      return load_every<T, Step>(in + i * Step * size);
-    }
-  }
-};
-
-template <class T>
-struct Repeated {
-  using Lane = T;
-  static HWY_INLINE Vec<T> at(T value, int64_t /*i*/) { return splat<T>(value); }
-};
-
-template <class T, int Step>
-void gather_row(const Byte* in, Byte* out, int64_t bytes, bool stream) {
-  if constexpr (Step == 0) {
-    T value;
-    std::memcpy(&value, in, sizeof value);
-    write_vectors<Repeated<T>>(value, out, bytes, stream);
-  } else {
-    write_vectors<Every<T, Step>>(in, out, bytes, stream);
-  }
-}
-
-template <class T, int Planes>
-void interleave(const Byte* in, int64_t plane_step, Byte* out, int64_t count) {
-  const Tag<T> tag;
-  for (int64_t next = 0; next < count; next += lanes<T>) {
-    const int64_t first = std::min(next, count - lanes<T>);
-    Vec<T> planes[Planes];
-    for (int i = 0; i < Planes; ++i)
-      planes[i] = load(tag, in + i * plane_step + first * int64_t{sizeof(T)});
-    T* const to = reinterpret_cast<T*>(out + first * Planes * sizeof(T));
-    if constexpr (Planes == 2) hn::StoreInterleaved2(planes[0], planes[1], tag, to);
-    if constexpr (Planes == 3) hn::StoreInterleaved3(planes[0], planes[1], planes[2], tag, to);
-    if constexpr (Planes == 4) {
-      hn::StoreInterleaved4(planes[0], planes[1], planes[2], planes[3], tag, to);
-    }
-  }
-}
-
 template <class T>
 constexpr void add_size(LayoutKernels& kernels) {
   const int size = std::countr_zero(sizeof(T));
-  kernels.gather_row[0][size] = gather_row<T, -1>;
-  kernels.gather_row[1][size] = gather_row<T, 0>;
-  kernels.gather_row[3][size] = gather_row<T, 2>;
-  kernels.gather_row[4][size] = gather_row<T, 3>;
-  kernels.gather_row[5][size] = gather_row<T, 4>;
-  kernels.interleave[0][size] = interleave<T, 2>;
-  kernels.interleave[1][size] = interleave<T, 3>;
-  kernels.interleave[2][size] = interleave<T, 4>;
+  kernels.gather_rows[0][size] = gather_rows<T, -1>;
+  kernels.gather_rows[1][size] = gather_rows<T, 0>;
+  kernels.gather_rows[2][size] = gather_rows<Byte, 1>;
+  kernels.gather_rows[3][size] = gather_rows<T, 2>;
+  kernels.gather_rows[4][size] = gather_rows<T, 3>;
+  kernels.gather_rows[5][size] = gather_rows<T, 4>;
+  kernels.interleave[size] = {interleave<T, 2>, interleave<T, 3>, interleave<T, 4>};
+  kernels.deinterleave[size] = {deinterleave<T, 2>, deinterleave<T, 3>, deinterleave<T, 4>};
   kernels.transpose[size] = transpose_tile<T>;
 }
 
@@ -180,7 +117,6 @@ constexpr LayoutKernels make_kernels() {
   kernels.gather_kernel = mover_for<TileMover>;
 #if TENON_HAS_VECTORS
   kernels.vector_bytes = vector_bytes;
-  kernels.copy = gather_row<Byte, 1>;
   kernels.has_masks = has_masks;
   kernels.shuffle = shuffle_tile;
   kernels.shuffle_bytes = shuffle_bytes;

@@ -119,7 +119,7 @@ template <bool Bytewise>
 HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& tile,
                                const ShufflePattern& pattern) {
   const Shuffler<Bytewise> shuffler(pattern);
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
   const std::int64_t steps = (columns - 1) / pattern.columns_at_once;
   const std::int64_t in_step = pattern.columns_at_once * pattern.in_step;
   const std::int64_t out_step = pattern.columns_at_once * pattern.out_step;
@@ -149,7 +149,7 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
                          const ShufflePattern& given) {
   const ShuffleBytes tag;
   const ShufflePattern pattern = given;
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
   const auto positions = low_bytes(window_positions(pattern, 0), window_positions(pattern, 1));
   const auto is_low = hn::Lt(positions, hn::Set(tag, 16));
   const auto in_low = hn::IfThenElse(is_low, positions, hn::Set(tag, 0x80));

@@ -54,8 +54,8 @@ HWY_INLINE void transpose_blocks([[maybe_unused]] D tag, hn::Vec<D> (&vectors)[C
 /// A square of `Bytes` each way. Whole vectors are read and written, so with 64-byte ones no cache
 /// line is needed twice, however the rows collide in the cache.
 template <class T, int Bytes>
-HWY_INLINE void transpose_square(const Byte* in, const std::int64_t* in_columns, Byte* out,
-                                 const std::int64_t* out_rows) {
+HWY_NOINLINE void transpose_square(const Byte* in, const std::int64_t* in_columns, Byte* out,
+                                   const std::int64_t* out_rows) {
   using D = hn::FixedTag<T, Bytes / sizeof(T)>;
   constexpr int per_block = 16 / sizeof(T);
   constexpr int blocks = Bytes / 16;
@@ -87,7 +87,7 @@ class BlockPart {
   using Block = hn::FixedTag<Byte, 16>;
 
   explicit HWY_INLINE BlockPart(std::int64_t count)
-      : mask_(hn::FirstN(Block(), std::min<std::int64_t>(count, 16))) {}
+      : mask_(hn::FirstN(Block(), std::min<std::int64_t>(count, 16))), is_partial_(count < 16) {}
 
   /// Block `i` of the result comes from `in + offsets[i * step]`.
   template <class D>
@@ -96,7 +96,7 @@ class BlockPart {
       const hn::Half<D> half;
       const std::int64_t* const upper = offsets + step * (hn::MaxLanes(half) / 16);
       return hn::Combine(tag, gather(half, in, upper, step), gather(half, in, offsets, step));
-    } else if constexpr (has_masks) {
+    } else if (has_masks && is_partial_) {
       return hn::MaskedLoad(mask_, tag, in + *offsets);
     } else {
       return hn::LoadU(tag, in + *offsets);
@@ -111,7 +111,7 @@ class BlockPart {
       scatter(half, hn::LowerHalf(half, blocks), out, offsets, step);
       scatter(half, hn::UpperHalf(half, blocks), out, offsets + step * (hn::MaxLanes(half) / 16),
               step);
-    } else if constexpr (has_masks) {
+    } else if (has_masks && is_partial_) {
       hn::BlendedStore(blocks, mask_, tag, out + *offsets);
     } else {
       hn::StoreU(blocks, tag, out + *offsets);
@@ -120,12 +120,8 @@ class BlockPart {
 
  private:
   hn::Mask<Block> mask_;
+  bool is_partial_;
 };
-
-/// Steps through pieces of `side` that cover `extent`. The last steps back to end at the edge.
-HWY_INLINE std::int64_t next_piece(std::int64_t start, std::int64_t side, std::int64_t extent) {
-  return start + side >= extent ? extent : std::min(start + side, extent - side);
-}
 
 /// For few rows: takes 16 bytes of each column, and writes whole vectors.
 template <class T, int Bytes>
@@ -133,7 +129,7 @@ HWY_NOINLINE void transpose_flat_tile(const Byte* in, Byte* out, const TileOffse
   using D = hn::FixedTag<T, Bytes / sizeof(T)>;
   constexpr std::int64_t per_block = 16 / sizeof(T);
   constexpr std::int64_t side = Bytes / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
   const BlockPart part(rows * sizeof(T));
   for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
     for (std::int64_t row = 0; row < rows; row = next_piece(row, per_block, rows)) {
@@ -159,7 +155,7 @@ HWY_NOINLINE void transpose_narrow_tile(const Byte* in, Byte* out, const TileOff
   const hn::FixedTag<Byte, Bytes> bytes;
   constexpr std::int64_t per_block = 16 / sizeof(T);
   constexpr std::int64_t side = Bytes / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
   const BlockPart part(columns * sizeof(T));
   for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
     for (std::int64_t column = 0; column < columns;
@@ -185,12 +181,23 @@ void transpose_tile(const Byte* in, Byte* out, const TileOffsets& tile, std::int
                     std::int64_t /*out_step*/) {
   constexpr std::int64_t side = lanes<T>;
   constexpr std::int64_t per_block = 16 / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
   if (rows < side && columns >= side) return transpose_flat_tile<T, vector_bytes>(in, out, tile);
   if (rows >= side && columns < side) return transpose_narrow_tile<T, vector_bytes>(in, out, tile);
   if (rows < side) {
     return columns >= per_block ? transpose_flat_tile<T, 16>(in, out, tile)
                                 : transpose_narrow_tile<T, 16>(in, out, tile);
+  }
+  if (by_columns) {
+    for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
+      for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
+        const Byte* const from = in + row * sizeof(T);
+        for (std::int64_t i = 0; i < side; ++i) prefetch(from + in_columns[column + side + i]);
+        transpose_square<T, vector_bytes>(from, in_columns + column, out + column * sizeof(T),
+                                          out_rows + row);
+      }
+    }
+    return;
   }
   for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
     for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
