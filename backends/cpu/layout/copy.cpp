@@ -11,7 +11,7 @@ namespace tenon::cpu {
 namespace {
 
 /// Read and written by one core, roughly.
-constexpr std::int64_t bytes_per_microsecond = 160'000;
+constexpr std::int64_t bytes_per_microsecond = 110'000;
 
 /// In microseconds. Less does not repay a hand-over to another thread.
 constexpr std::int64_t least_shared_work = 2;
@@ -19,10 +19,6 @@ constexpr std::int64_t least_shared_bytes = least_shared_work * bytes_per_micros
 
 /// About the second-level cache of a core or two.
 constexpr std::int64_t core_cache_bytes = 1 << 20;
-
-Byte* address_of(const Elements& elements) {
-  return static_cast<Byte*>(elements.memory) + (elements.offset * bits_of(elements.dtype) >> 3);
-}
 
 bool reads_whole_bytes(const CopyJob& job) {
   const int last = job.shape.rank - 1;
@@ -55,7 +51,7 @@ void copy_bands(void* context, std::int64_t begin, std::int64_t end) noexcept {
   TileJob& job = *static_cast<TileJob*>(context);
   try {
     std::optional<DefaultFloatEnvironment> environment;
-    if (!job.direct.keeps_bits()) environment.emplace();
+    if (!job.converters.direct.keeps_bits()) environment.emplace();
     TileCopier(job).copy_tiles(begin * job.tiles_per_band, end * job.tiles_per_band);
   } catch (const std::bad_alloc&) {
     job.out_of_memory = true;
@@ -128,14 +124,8 @@ void CopyEngine::fill(const FillJob& job) {
   const Reach reach = touched > cache_bytes_       ? Reach::memory
                       : touched > core_cache_bytes ? Reach::shared_cache
                                                    : Reach::core_cache;
-  TileJob tiles{.kernels = kernels_,
-                .in = static_cast<const Byte*>(job.source.memory),
-                .in_offset = job.source.offset * ((bits_of(from) + 7) / 8),
-                .out = address_of(job.destination),
-                .direct = converter,
-                .gathered = gathered,
-                .unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr,
-                .plan = {job, kernels_, !gathered.keeps_bits(), reach}};
+  const Converter* const unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr;
+  TileJob tiles(job, kernels_, {converter, gathered, unpack}, reach);
   Plan& plan = tiles.plan;
 
   const bool reads_runs = plan.gather == Gather::none || plan.row_kernel != nullptr;

@@ -149,8 +149,8 @@ class Planner {
     const bool has_parts =
         count_ > 1 && axes_[0].out == 1 && 2 * axes_[0].extent * element <= kernels_.shuffle_bytes;
     if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
-    const bool has_row_kernel =
-        axes_[0].out == 1 && kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
+    const bool is_short = kernels_.has_masks && axes_[0].in != 0 && axes_[0].extent * element < 4 * kernels_.vector_bytes;
+    const bool has_row_kernel = axes_[0].out == 1 && !is_short && kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
     const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
     return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
   }

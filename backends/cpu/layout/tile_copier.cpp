@@ -20,13 +20,13 @@ TileCopier::TileCopier(const TileJob& job)
     : job_(job),
       plan_(job.plan),
       unit_bytes_(plan_.unit_bytes()),
-      out_unit_bits_(plan_.unit * bits_of(job.direct.to())),
+      out_unit_bits_(plan_.unit * bits_of(job.converters.direct.to())),
       rows_(plan_.rows, plan_.row_blocks, true, 0),
       columns_(plan_.columns, plan_.column_blocks, false, plan_.by_columns ? columns_ahead : 0),
-      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns},
+      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.reach == Reach::memory},
       buffer_(small_buffer_) {
   if (plan_.packed_source) {
-    nibbles_ = nibble_table(job.unpack->from(), job.unpack->to(), false);
+    nibbles_ = nibble_table(job.converters.unpack->from(), job.converters.unpack->to(), false);
   } else if (!plan_.buffered || plan_.gather == Gather::none) {
     return;
   }
@@ -90,7 +90,7 @@ void TileCopier::copy_tile(std::int64_t in, Byte* out) {
         std::any_of(rows_.in, rows_.in + tile_.rows, starts_inside_a_byte))) {
     const int shift = plan_.packed_source ? 1 : 0;
     for (std::int64_t row = 0; row < tile_.rows; ++row) {
-      job_.direct.run(job_.in + ((in + rows_.in[row]) >> shift), out + rows_.out[row],
+      job_.converters.direct.run(job_.in + ((in + rows_.in[row]) >> shift), out + rows_.out[row],
                       tile_.columns, plan_.stream);
     }
     return;
@@ -107,9 +107,9 @@ void TileCopier::copy_through_buffer(std::int64_t in, Byte* out) {
       joins ? tile_.columns * unit_bytes_ : pitch_of(tile_.columns * unit_bytes_);
   if (std::exchange(pitch_, pitch) != pitch)
     list_steps(buffer_rows_, 0, pitch, plan_.row_blocks.longest());
-  gather(in, buffer_,
-         {tile_.rows, tile_.columns, rows_.in, columns_.in, buffer_rows_, plan_.by_columns},
-         unit_bytes_);
+  TileOffsets buffered = tile_;
+  buffered.out_rows = buffer_rows_;
+  gather(in, buffer_, buffered, unit_bytes_);
 
   constexpr std::int64_t rows_ahead = 4;
   for (std::int64_t first = 0, next = 0; first < tile_.rows; first = next) {
@@ -200,12 +200,12 @@ void TileCopier::unpack_run(std::int64_t in, Byte* out, std::int64_t count) cons
     *out++ = nibbles_[job_.in[in++ >> 1] >> 4];
     --count;
   }
-  job_.unpack->run(job_.in + in / 2, out, count, false);
+  job_.converters.unpack->run(job_.in + in / 2, out, count, false);
 }
 
 void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
   if (plan_.out_gap_step == 0)
-    return job_.gathered.run(units, out, count * plan_.unit, plan_.stream);
+    return job_.converters.gathered.run(units, out, count * plan_.unit, plan_.stream);
   const std::int64_t out_unit = out_unit_bits_ / 8;
   const ShufflePattern spread =
       fit_shuffle(job_.kernels, 1, {out_unit, 1, 1}, {count, out_unit, plan_.out_gap_step});
@@ -213,7 +213,7 @@ void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
   const std::int64_t piece = std::max<std::int64_t>(piece_bytes >> log2_of(out_unit), 1);
   for (std::int64_t first = 0; first < count; first += piece) {
     const std::int64_t length = std::min(piece, count - first);
-    job_.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit, false);
+    job_.converters.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit, false);
     if (spread.columns_at_once >= 4) {
       job_.kernels.shuffle(converted_, out + out_bytes(first),
                            {1, length, &no_offset, nullptr, &no_offset}, spread);

@@ -11,15 +11,31 @@
 
 namespace tenon::cpu {
 
-/// What all the threads of a job share.
-struct TileJob {
-  const LayoutKernels& kernels;
-  const Byte* in;
-  std::int64_t in_offset;  ///< In the plan's steps.
-  Byte* out;
+inline Byte* address_of(const Elements& elements) {
+  return static_cast<Byte*>(elements.memory) + (elements.offset * bits_of(elements.dtype) >> 3);
+}
+
+struct TileConverters {
   const Converter& direct;    ///< From the source's dtype.
   const Converter& gathered;  ///< From what a gather gives, which differs for a four-bit source.
   const Converter* unpack;    ///< Between the two, for a four-bit source.
+};
+
+/// What all the threads of a job share.
+struct TileJob {
+  TileJob(const CopyJob& job, const LayoutKernels& layout, TileConverters chosen, Reach reach)
+      : kernels(layout),
+        converters(chosen),
+        in(static_cast<const Byte*>(job.source.memory)),
+        in_offset(job.source.offset * ((bits_of(job.source.dtype) + 7) / 8)),
+        out(address_of(job.destination)),
+        plan(job, layout, !chosen.gathered.keeps_bits(), reach) {}
+
+  const LayoutKernels& kernels;
+  TileConverters converters;
+  const Byte* in;
+  std::int64_t in_offset;  ///< In the plan's steps.
+  Byte* out;
   std::int64_t tiles_per_band = 1;
   std::atomic<bool> out_of_memory{false};
   Plan plan;

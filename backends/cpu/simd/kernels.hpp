@@ -63,6 +63,7 @@ struct ConvertKernels {
 };
 
 inline constexpr std::int64_t columns_ahead = 64;
+inline constexpr std::int64_t bytes_ahead = 2048;
 
 /// Into the second-level cache: lines that are a power of two apart would collide in the first.
 inline void prefetch(const Byte* address) { __builtin_prefetch(address, 0, 2); }
@@ -77,6 +78,8 @@ struct TileOffsets {
   /// The input is far away and the output is near: go down the columns, and fetch ahead.
   /// `in_columns` then has `columns_ahead` more entries, which say what is wanted next.
   bool by_columns = false;
+  /// The job is larger than the caches. Masked loads seem not to train the hardware's prefetchers.
+  bool from_memory = false;
 };
 
 /// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.

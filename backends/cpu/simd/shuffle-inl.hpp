@@ -119,10 +119,11 @@ template <bool Bytewise>
 HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& tile,
                                const ShufflePattern& pattern) {
   const Shuffler<Bytewise> shuffler(pattern);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, from_memory] = tile;
   const std::int64_t steps = (columns - 1) / pattern.columns_at_once;
   const std::int64_t in_step = pattern.columns_at_once * pattern.in_step;
   const std::int64_t out_step = pattern.columns_at_once * pattern.out_step;
+  const bool pattern_has_gaps = pattern.out_step != pattern.parts * pattern.element_bytes;
   const auto whole = shuffler.masks(pattern.columns_at_once);
   const auto last =
       shuffler.masks(static_cast<std::int32_t>(columns - steps * pattern.columns_at_once));
@@ -130,6 +131,10 @@ HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& til
     const Byte* from = in + in_rows[row];
     Byte* to = out + out_rows[row];
     for (std::int64_t step = 0; step < steps; ++step, from += in_step, to += out_step) {
+      if (from_memory) {
+        prefetch(from + (in_step < 0 ? -bytes_ahead : bytes_ahead));
+        if (pattern_has_gaps) __builtin_prefetch(to + bytes_ahead, 1);
+      }
       shuffler.move(from, to, whole);
     }
     shuffler.move(from, to, last);
@@ -149,7 +154,7 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
                          const ShufflePattern& given) {
   const ShuffleBytes tag;
   const ShufflePattern pattern = given;
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, from_memory] = tile;
   const auto positions = low_bytes(window_positions(pattern, 0), window_positions(pattern, 1));
   const auto is_low = hn::Lt(positions, hn::Set(tag, 16));
   const auto in_low = hn::IfThenElse(is_low, positions, hn::Set(tag, 0x80));
