@@ -14,7 +14,7 @@ constexpr int spins_between_checks = 256;
 
 bool Standby::claim() noexcept {
   // The job's description is in the caller's cache. Its lines can all travel while the claim does.
-  constexpr int described_bytes = 512;
+  constexpr int described_bytes = 256;
   const char* const context = context_.load(std::memory_order_relaxed);
   for (int at = 0; context != nullptr && at < described_bytes; at += 64)
     __builtin_prefetch(context + at);

@@ -22,11 +22,11 @@ namespace {
 // a global tensor's owner is.
 std::atomic<bool> workers_gone{false};
 
-constexpr std::int64_t microseconds_to_wake_for = 32;
+/// Waking a thread costs the caller about a tenth of this.
+constexpr std::int64_t nanoseconds_to_wake_for = 50'000;
 
-/// Longer jobs go through oneTBB's scheduler, which balances them, in tasks of the second size.
-constexpr std::int64_t most_microseconds_per_part = 256;
-constexpr std::int64_t microseconds_per_task = 16;
+/// A part's way to another core and back, during which the caller works.
+constexpr std::int64_t hand_over_nanoseconds = 500;
 
 void lose_workers() { workers_gone = true; }
 
@@ -37,11 +37,11 @@ struct ThreadPool::Workers {
 
   /// Sends for workers only if waking them pays: for this job, or for a series that it seems part
   /// of.
-  bool gather(std::size_t helpers, std::int64_t microseconds) noexcept {
+  bool gather(std::size_t helpers, std::int64_t nanoseconds) noexcept {
     const auto wanted = std::span(standbys).first(helpers);
     if (std::all_of(wanted.begin(), wanted.end(), std::mem_fn(&Standby::is_attended))) return true;
     const auto previous = std::exchange(last_missed, Standby::Clock::now());
-    if (microseconds < microseconds_to_wake_for && last_missed - previous > Standby::patience)
+    if (nanoseconds < nanoseconds_to_wake_for && last_missed - previous > Standby::patience)
       return false;
     for (Standby& standby : wanted) {
       if (standby.is_attended()) continue;
@@ -88,20 +88,20 @@ void ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* co
   });
 }
 
-void ThreadPool::share(std::int64_t count, std::int64_t microseconds, Task task,
-                       void* context) noexcept {
-  const std::int64_t parts = std::min({count, microseconds, std::int64_t{thread_count()}});
-  if (parts < 2) return task(context, 0, count);
-  if (microseconds > parts * most_microseconds_per_part)
-    return run(count, count / (microseconds / microseconds_per_task), task, context);
-
-  // Each thread gets the same part every time, which its cache may still hold. If another thread
-  // has the standbys, the cores are busy already.
+void ThreadPool::share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds,
+                       Task task, void* context) noexcept {
   Workers& workers = *workers_;
-  if (workers.standbys_taken.exchange(true, std::memory_order_acquire))
+  std::int64_t helpers = std::min(count, threads) - 1;
+  // If another thread has the standbys, the cores are busy already.
+  if (helpers == 0 || workers.standbys_taken.exchange(true, std::memory_order_acquire)) {
     return task(context, 0, count);
-  const std::int64_t helpers = workers.gather(parts - 1, microseconds) ? parts - 1 : 0;
-  const auto boundary = [&](std::int64_t part) { return count * part / (helpers + 1); };
+  }
+  if (!workers.gather(helpers, nanoseconds)) helpers = 0;
+  const std::int64_t shared =
+      std::max(count - count * hand_over_nanoseconds / nanoseconds, helpers + 1);
+  const auto boundary = [&](std::int64_t part) {
+    return count - shared * (helpers + 1 - part) / (helpers + 1);
+  };
   for (std::int64_t i = 0; i < helpers; ++i) {
     workers.standbys[i].offer({task, context, boundary(i + 1), boundary(i + 2)});
   }

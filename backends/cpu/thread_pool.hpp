@@ -18,8 +18,10 @@ class ThreadPool final : public IParallel {
   std::int32_t thread_count() const noexcept override;
   void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept override;
 
-  /// As `run`, for about `microseconds` of work that is spread evenly over [0, count).
-  void share(std::int64_t count, std::int64_t microseconds, Task task, void* context) noexcept;
+  /// Gives each of at most `threads` one range of a short job, whose `nanoseconds` of work are
+  /// spread evenly. The ranges are the same each time, so a thread's cache may still hold its data.
+  void share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds, Task task,
+             void* context) noexcept;
 
  private:
   struct Workers;

@@ -1,65 +1,102 @@
 #include "layout/copy.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <new>
 #include <optional>
 
 #include "float_environment.hpp"
+#include "layout/job_copy.hpp"
 #include "layout/tile_copier.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-/// Read and written by one core, roughly.
-constexpr std::int64_t bytes_per_microsecond = 110'000;
+/// What one core reads and writes, roughly.
+constexpr std::int64_t bits_per_nanosecond = 1024;
 
-/// In microseconds. Less does not repay a hand-over to another thread.
-constexpr std::int64_t least_shared_work = 2;
-constexpr std::int64_t least_shared_bytes = least_shared_work * bytes_per_microsecond;
+/// Less work does not repay a hand-over to another thread.
+constexpr std::int64_t least_shared_nanoseconds = 1500;
+
+/// Longer jobs are cut into many tasks, which evens out threads that run at different speeds.
+constexpr std::int64_t longest_slice_nanoseconds = 300'000;
+constexpr std::int64_t task_nanoseconds = 32'000;
 
 /// About the second-level cache of a core or two.
 constexpr std::int64_t core_cache_bytes = 1 << 20;
 
-bool reads_whole_bytes(const CopyJob& job) {
-  const int last = job.shape.rank - 1;
-  std::int64_t odd = job.source.offset;
-  for (int axis = 0; axis < last; ++axis) odd |= job.source.strides[axis];
-  return odd % 2 == 0 && job.source.strides[last] == 1;
+bool is_one_run(const CopyJob& job) {
+  return job.shape.rank == 1 && job.destination.strides[0] == 1 &&
+         (job.source.offset % 2 == 0 || !is_packed(job.source.dtype));
 }
 
-/// Four-bit data that needs no conversion, and is in whole bytes on both sides, as u8.
-struct ByteJobView {
-  explicit ByteJobView(const CopyJob& packed) : job(packed) {
-    const int last = job.shape.rank - 1;
-    for (int axis = 0; axis <= last; ++axis) {
-      extents[axis] = job.shape.extents[axis] / (axis == last ? 2 : 1);
-      in[axis] = job.source.strides[axis] / (axis == last ? 1 : 2);
-      out[axis] = job.destination.strides[axis] / (axis == last ? 1 : 2);
+/// The outermost axis that shares out about as well as any. Threads must not write in turns to
+/// neighbouring cache lines, and should not all read the same ones, as they would with channels.
+int axis_to_slice(const CopyJob& job, std::int64_t threads) {
+  constexpr std::int64_t least_written_bits = 8 * 2048;
+  int best = 0;
+  double best_speed = 0;
+  for (int axis = 0; axis < job.shape.rank; ++axis) {
+    const std::int64_t items = (job.shape.extents[axis] + threads - 1) / threads;
+    if (axis > 0 &&
+        items * job.destination.strides[axis] * bits_of(job.destination.dtype) < least_written_bits)
+      break;
+    const std::int64_t read_bits =
+        items * std::abs(job.source.strides[axis]) * bits_of(job.source.dtype);
+    const double share = read_bits != 0 && read_bits < 8 * cache_line ? 0.6 : 1;
+    const double speed =
+        share * static_cast<double>(job.shape.extents[axis]) / static_cast<double>(items);
+    if (speed > 1.1 * best_speed) {
+      best = axis;
+      best_speed = speed;
     }
-    job.shape = {last > 0 && extents[last] == 1 ? last : last + 1, extents};
-    job.source = {DType::u8, job.source.memory, job.source.offset / 2, in};
-    job.destination = {DType::u8, job.destination.memory, job.destination.offset / 2, out};
   }
+  return best;
+}
 
-  CopyJob job;
-  std::int64_t extents[max_rank];
-  std::int64_t in[max_rank];
-  std::int64_t out[max_rank];
-};
-
-void copy_bands(void* context, std::int64_t begin, std::int64_t end) noexcept {
-  TileJob& job = *static_cast<TileJob*>(context);
+/// Runs `body`, and notes the one error that it may have.
+template <class Body>
+void note_failure(std::atomic<bool>& out_of_memory, Body body) noexcept {
   try {
-    std::optional<DefaultFloatEnvironment> environment;
-    if (!job.converters.direct.keeps_bits()) environment.emplace();
-    TileCopier(job).copy_tiles(begin * job.tiles_per_band, end * job.tiles_per_band);
+    body();
   } catch (const std::bad_alloc&) {
-    job.out_of_memory = true;
+    out_of_memory = true;
   }
-  if (job.plan.stream) finish_streaming();
 }
 
 }  // namespace
+
+/// A short job, cut along one axis. Each thread plans its own slice, so it needs only this from the
+/// caller's cache.
+struct CopyEngine::Slices {
+  static void copy(void* context, std::int64_t begin, std::int64_t end) noexcept {
+    Slices& slices = *static_cast<Slices*>(context);
+    JobCopy slice(slices.job);
+    for (int axis = 0; axis < slices.job.shape.rank; ++axis) {
+      slice.extents[axis] = slices.axes[axis].extent;
+      slice.in[axis] = slices.axes[axis].in;
+      slice.out[axis] = slices.axes[axis].out;
+    }
+    const Axis cut = slices.axes[slices.axis];
+    const std::int64_t first = begin * slices.granule;
+    const bool is_last = (end + 1) * slices.granule > cut.extent;
+    slice.extents[slices.axis] = (is_last ? cut.extent : end * slices.granule) - first;
+    slice.job.source.offset += first * cut.in;
+    slice.job.destination.offset += first * cut.out;
+    note_failure(slices.out_of_memory,
+                 [&] { slices.engine->copy_here(slice.job, *slices.converter, slices.reach); });
+  }
+
+  CopyEngine* engine;
+  const Converter* converter;
+  CopyJob job;
+  Reach reach;
+  int axis;
+  std::int64_t granule;
+  std::atomic<bool> out_of_memory{false};
+  Axis axes[max_rank];
+};
 
 CopyEngine::CopyEngine(const InstructionSet& instructions, ThreadPool& threads,
                        std::int64_t cache_bytes)
@@ -70,72 +107,141 @@ CopyEngine::CopyEngine(const InstructionSet& instructions, ThreadPool& threads,
 
 void CopyEngine::copy(const CopyJob& job) {
   const Converter& converter = converters_.get(job.source.dtype, job.destination.dtype, job.clamp);
-  const std::int64_t count = job.shape.extents[0];
-  const bool is_one_run = job.shape.rank == 1 && job.source.strides[0] == 1 &&
-                          job.destination.strides[0] == 1 &&
-                          (job.source.offset % 2 == 0 || !is_packed(job.source.dtype));
-  if (!is_one_run || count * converter.cost() / 8 >= least_shared_bytes) {
-    return copy_in_tiles(job, converter);
+  std::int64_t count = job.shape.extents[0];
+  for (int axis = 1; axis < job.shape.rank; ++axis) count *= job.shape.extents[axis];
+  if (count * converter.cost() < least_shared_nanoseconds * bits_per_nanosecond / 2) {
+    return copy_here(job, converter, Reach::core_cache);
   }
-  const auto run = [&] {
-    converter.run(address_of(job.source), address_of(job.destination), count, false);
-  };
-  if (converter.keeps_bits()) return run();
-  const DefaultFloatEnvironment environment;
-  run();
+  copy_large(job, converter, count);
 }
 
 void CopyEngine::fill(const FillJob& job) {
-  const std::int64_t unit = bits_of(job.destination.dtype) / 8;
-  const std::int64_t count = job.shape.extents[0];
-  if (job.shape.rank == 1 && job.destination.strides[0] == 1 && unit != 0 &&
-      2 * count * unit < least_shared_bytes) {
-    if (const RowKernel kernel = kernels_.row_kernel(unit, 0, count)) {
-      return kernel(job.value, address_of(job.destination), one_row, count * unit, false);
-    }
-  }
   static constexpr std::int64_t zero_strides[max_rank] = {};
   CopyJob repeat;
   repeat.shape = job.shape;
   repeat.source = {job.destination.dtype, const_cast<unsigned char*>(job.value), 0, zero_strides};
   repeat.destination = job.destination;
-  is_packed(job.destination.dtype) ? copy(ByteJobView(repeat).job) : copy(repeat);
+  is_packed(job.destination.dtype) ? copy(AsBytes(repeat).job) : copy(repeat);
 }
 
-[[gnu::noinline]] void CopyEngine::copy_in_tiles(const CopyJob& job, const Converter& converter) {
-  const DType from = job.source.dtype;
-  const DType to = job.destination.dtype;
-  const bool packed = is_packed(from);
-  if (packed && converter.keeps_bits() && reads_whole_bytes(job)) return copy(ByteJobView(job).job);
-
-  std::int64_t count = 1;
+[[gnu::noinline]] void CopyEngine::copy_large(const CopyJob& job, const Converter& converter,
+                                              std::int64_t count) {
+  const int in_bits = bits_of(job.source.dtype);
   std::int64_t distinct_reads = 1;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
-    count *= job.shape.extents[axis];
     if (job.source.strides[axis] != 0) distinct_reads *= job.shape.extents[axis];
   }
-  const std::int64_t touched = (distinct_reads * bits_of(from) + count * bits_of(to)) / 8;
-
-  // Four-bit codes that stay as they are pass through the tiles as integers.
-  const bool as_codes = packed && converter.keeps_bits();
-  const DType read = as_codes ? DType::u4 : from;
-  const Converter& gathered =
-      packed ? converters_.get(unpacked(read), as_codes ? read : to, job.clamp) : converter;
+  const std::int64_t touched =
+      (distinct_reads * in_bits + count * bits_of(job.destination.dtype)) / 8;
   const Reach reach = touched > cache_bytes_       ? Reach::memory
                       : touched > core_cache_bytes ? Reach::shared_cache
                                                    : Reach::core_cache;
+  const int last = job.shape.rank - 1;
+  const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
+  const std::int64_t nanoseconds =
+      count * converter.cost() * (moves_runs ? 1 : 2) / bits_per_nanosecond;
+  const std::int64_t threads = threads_.thread_count();
+  if (nanoseconds < least_shared_nanoseconds || threads == 1)
+    return copy_here(job, converter, reach);
+  if (nanoseconds < longest_slice_nanoseconds * threads)
+    return copy_in_slices(job, converter, reach, nanoseconds);
+  copy_in_tiles(job, converter, reach, nanoseconds);
+}
+
+void CopyEngine::copy_in_slices(const CopyJob& job, const Converter& converter, Reach reach,
+                                std::int64_t nanoseconds) {
+  const std::int64_t threads =
+      std::min<std::int64_t>(threads_.thread_count(), 2 * nanoseconds / least_shared_nanoseconds);
+  alignas(cache_line) Slices
+      slices;  // NOLINT(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
+  slices.engine = this;
+  slices.converter = &converter;
+  slices.job = job;
+  slices.reach = reach;
+  slices.axis = job.shape.rank > 1 ? axis_to_slice(job, threads) : 0;
+  for (int axis = 0; axis < job.shape.rank; ++axis) {
+    slices.axes[axis] = {job.shape.extents[axis], job.source.strides[axis],
+                         job.destination.strides[axis]};
+  }
+  // Whole cache lines on both sides where the axis allows that, and always whole bytes.
+  const Axis cut = slices.axes[slices.axis];
+  const std::int64_t out_bits = cut.out * bits_of(job.destination.dtype);
+  const std::int64_t in_bits = std::abs(cut.in) * bits_of(job.source.dtype);
+  const std::int64_t item_bits = in_bits != 0 ? std::min(in_bits, out_bits) : out_bits;
+  const std::int64_t per_line = 8 * cache_line >> std::min(log2_of(item_bits), 9);
+  slices.granule = cut.extent >= 4 * per_line * threads ? per_line : out_bits < 8 ? 2 : 1;
+  threads_.share(cut.extent >> log2_of(slices.granule), threads, nanoseconds, Slices::copy,
+                 &slices);
+  if (slices.out_of_memory) throw std::bad_alloc();
+}
+
+void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach reach) {
+  if (is_one_run(job) && reach != Reach::memory) {
+    const Byte* const in = address_of(job.source);
+    Byte* const out = address_of(job.destination);
+    const std::int64_t count = job.shape.extents[0];
+    if (job.source.strides[0] == 1) {
+      if (converter.keeps_bits()) return converter.run(in, out, count, false);
+      const DefaultFloatEnvironment environment;
+      return converter.run(in, out, count, false);
+    }
+    const std::int64_t unit = bits_of(job.source.dtype) / 8;
+    const RowKernel kernel = kernels_.row_kernel(unit, job.source.strides[0] * unit, count);
+    if (kernel != nullptr && converter.keeps_bits())
+      return kernel(in, out, one_row, count * unit, false);
+  }
+  if (converter.keeps_bits() || !try_gathering_whole(job, converter))
+    copy_in_tiles(job, converter, reach, 0);
+}
+
+/// A small result with no gaps is converted as one run, however short the rows that it is gathered
+/// in.
+[[gnu::noinline]] bool CopyEngine::try_gathering_whole(const CopyJob& job,
+                                                       const Converter& converter) {
+  constexpr std::int64_t most_bytes = 8 << 10;
+  const DType dtype = job.source.dtype;
+  std::int64_t count = 1;
+  for (int axis = job.shape.rank - 1; axis >= 0; count *= job.shape.extents[axis--]) {
+    if (job.destination.strides[axis] != count) return false;
+  }
+  if (is_packed(dtype) || count * bits_of(dtype) > 8 * most_bytes) return false;
+  alignas(cache_line) Byte gathered[most_bytes];
+  CopyJob gather = job;
+  gather.destination = {dtype, gathered, 0, job.destination.strides};
+  copy_in_tiles(gather, converters_.get(dtype, dtype, false), Reach::core_cache, 0);
+  const DefaultFloatEnvironment environment;
+  converter.run(gathered, address_of(job.destination), count, false);
+  return true;
+}
+
+[[gnu::noinline]] void CopyEngine::copy_in_tiles(const CopyJob& job, const Converter& converter,
+                                                 Reach reach, std::int64_t nanoseconds) {
+  const bool packed = is_packed(job.source.dtype);
+  if (packed && converter.keeps_bits() && reads_whole_bytes(job)) {
+    return copy_in_tiles(AsBytes(job).job, converters_.get(DType::u8, DType::u8, false), reach,
+                         nanoseconds);
+  }
+  // Four-bit codes that stay as they are pass through the tiles as integers.
+  const bool as_codes = packed && converter.keeps_bits();
+  const DType read = as_codes ? DType::u4 : job.source.dtype;
+  const DType written = as_codes ? DType::u4 : job.destination.dtype;
+  const Converter& gathered =
+      packed ? converters_.get(unpacked(read), written, job.clamp) : converter;
   const Converter* const unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr;
   TileJob tiles(job, kernels_, {converter, gathered, unpack}, reach);
-  Plan& plan = tiles.plan;
 
-  const bool reads_runs = plan.gather == Gather::none || plan.row_kernel != nullptr;
-  const std::int64_t cost = converter.cost() + (reads_runs ? 0 : 2 * bits_of(from));
-  const std::int64_t work = count * cost / 8 / bytes_per_microsecond;
-  if (work < least_shared_work) {
-    copy_bands(&tiles, 0, plan.tile_count());
+  const auto copy_tiles = [](void* context, std::int64_t begin, std::int64_t end) noexcept {
+    TileJob& shared = *static_cast<TileJob*>(context);
+    std::optional<DefaultFloatEnvironment> environment;
+    if (!shared.converters.direct.keeps_bits()) environment.emplace();
+    note_failure(shared.out_of_memory, [&] { TileCopier(shared).copy_tiles(begin, end); });
+    if (shared.plan.stream) finish_streaming();
+  };
+  const std::int64_t count = tiles.plan.tile_count();
+  if (nanoseconds == 0) {
+    copy_tiles(&tiles, 0, count);
   } else {
-    tiles.tiles_per_band = plan.balance(std::min<std::int64_t>(threads_.thread_count(), work));
-    threads_.share(plan.tile_count() / tiles.tiles_per_band, work, copy_bands, &tiles);
+    threads_.run(count, count / (nanoseconds / task_nanoseconds), copy_tiles, &tiles);
   }
   if (tiles.out_of_memory) throw std::bad_alloc();
 }

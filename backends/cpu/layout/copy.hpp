@@ -2,6 +2,7 @@
 #pragma once
 
 #include "convert/converter.hpp"
+#include "layout/plan.hpp"
 #include "tenon/plugin/transfer.hpp"
 #include "thread_pool.hpp"
 
@@ -16,7 +17,17 @@ class CopyEngine {
   void fill(const FillJob& job);
 
  private:
-  void copy_in_tiles(const CopyJob& job, const Converter& converter);
+  struct Slices;
+
+  void copy_large(const CopyJob& job, const Converter& converter, std::int64_t count);
+  void copy_in_slices(const CopyJob& job, const Converter& converter, Reach reach,
+                      std::int64_t nanoseconds);
+  void copy_here(const CopyJob& job, const Converter& converter, Reach reach);
+  bool try_gathering_whole(const CopyJob& job, const Converter& converter);
+
+  /// On all threads if `nanoseconds` of work is not 0.
+  void copy_in_tiles(const CopyJob& job, const Converter& converter, Reach reach,
+                     std::int64_t nanoseconds);
 
   const LayoutKernels& kernels_;
   Converters converters_;

@@ -76,7 +76,7 @@ class Planner {
   /// A run this long pays for being taken by itself. A shorter one becomes a unit.
   std::int64_t shortest_run() const {
     if (plan_.packed_source) return 32;
-    return converts_ || plan_.reach != Reach::core_cache ? 1024 : 256;
+    return plan_.reach == Reach::memory ? 1024 : converts_ ? 512 : 256;
   }
 
   /// Whether each run of the destination is whole cache lines, and so can be streamed in any order.
@@ -149,8 +149,11 @@ class Planner {
     const bool has_parts =
         count_ > 1 && axes_[0].out == 1 && 2 * axes_[0].extent * element <= kernels_.shuffle_bytes;
     if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
-    const bool is_short = kernels_.has_masks && axes_[0].in != 0 && axes_[0].extent * element < 4 * kernels_.vector_bytes;
-    const bool has_row_kernel = axes_[0].out == 1 && !is_short && kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
+    const bool is_short = kernels_.has_masks && axes_[0].in != 0 &&
+                          axes_[0].extent * element < 4 * kernels_.vector_bytes;
+    const bool has_row_kernel =
+        axes_[0].out == 1 && !is_short &&
+        kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
     const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
     return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
   }
@@ -190,7 +193,6 @@ class Planner {
       is_between ? plan_.rows.append(take(i)) : static_cast<void>(++i);
     }
     const std::int64_t channels = std::min(plan_.rows.count(), most_listed / 2);
-    plan_.row_granule = channels;
     // Streaming stores cost the same in any order, and loads do not.
     const bool follows_source = writes_lines && step == plan_.element_bytes;
     while (count_ > 0) plan_.rows.append(take(follows_source ? fastest_in_source() : 0));
@@ -253,7 +255,7 @@ class Planner {
     }
     const auto [fewer, more] = std::minmax({plan_.rows.count(), plan_.columns.count()});
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    if (more * unit_bytes >= 16 && (fewer * unit_bytes >= 16 || (kernels_.has_masks && fewer >= 3)))
+    if (more * unit_bytes >= 16 && (fewer * unit_bytes >= 16 || (kernels_.has_masks && fewer >= 5)))
       return true;
     count_ = count_before;
     std::copy_n(before, count_, axes_);
@@ -270,7 +272,6 @@ class Planner {
     if (try_transposition(side)) {
       plan_.stream &= plan_.rows.count() > most_unstreamed_rows;
       set_gather(Gather::transpose);
-      plan_.row_granule = cache_line >> log2_of(unit_bytes);
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
       set_gather(Gather::table);
@@ -314,13 +315,13 @@ void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* i
   std::int64_t out_offset = 0;
   index[0] = 0;
   for (int axis = 0; axis < rank_; ++axis) {
-    const bool fits = begin < at(axis).extent;  // Mostly, and division is slow.
-    index[axis] = fits ? begin : begin % at(axis).extent;
-    begin = fits ? 0 : begin / at(axis).extent;
-    in_offset += index[axis] * at(axis).in;
-    out_offset += index[axis] * at(axis).out;
+    const bool fits = begin < axes_[axis].extent;  // Mostly, and division is slow.
+    index[axis] = fits ? begin : begin % axes_[axis].extent;
+    begin = fits ? 0 : begin / axes_[axis].extent;
+    in_offset += index[axis] * axes_[axis].in;
+    out_offset += index[axis] * axes_[axis].out;
   }
-  const Axis inner = at(0);
+  const Axis inner = axes_[0];
   for (std::int64_t done = 0;;) {
     const std::int64_t run = std::min(inner.extent - index[0], length - done);
     list_steps(in + done, in_offset, inner.in, run);
@@ -329,13 +330,13 @@ void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* i
     if (done == length) return;
     int axis = 0;
     do {
-      in_offset -= index[axis] * at(axis).in;
-      out_offset -= index[axis] * at(axis).out;
+      in_offset -= index[axis] * axes_[axis].in;
+      out_offset -= index[axis] * axes_[axis].out;
       index[axis++] = 0;
-    } while (index[axis] + 1 == at(axis).extent);
+    } while (index[axis] + 1 == axes_[axis].extent);
     ++index[axis];
-    in_offset += at(axis).in;
-    out_offset += at(axis).out;
+    in_offset += axes_[axis].in;
+    out_offset += axes_[axis].out;
   }
 }
 
@@ -356,25 +357,6 @@ ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_by
   if (more * std::abs(columns.in) > in_room) more = small(in_room) / small(std::abs(columns.in));
   return {small(element_bytes), small(parts.extent), small(parts.in),
           small(columns.in),    small(columns.out),  more + 1};
-}
-
-std::int64_t Plan::balance(std::int64_t threads) {
-  const auto recut = [&](Blocks& blocks, std::int64_t granule, std::int64_t longest) {
-    const std::int64_t wanted = (blocks.count + threads - 1) / threads * threads;
-    const std::int64_t size = ((blocks.total - 1) / (wanted * granule) + 1) * granule;
-    const std::int64_t count = (blocks.total + size - granule) / size;
-    const Blocks even{size, count, blocks.total};
-    if (count < threads || even.longest() > longest) return false;
-    blocks = even;
-    return true;
-  };
-  // Threads that take whole rows share next to no cache lines of the destination.
-  const std::int64_t bands = outer.count() * row_blocks.count;
-  if (bands >= 16 * threads || recut(row_blocks, row_granule, most_listed) || bands >= threads) {
-    return column_blocks.count;
-  }
-  recut(column_blocks, 2 * cache_line, lists_columns() ? most_listed : column_blocks.total);
-  return 1;
 }
 
 Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach)

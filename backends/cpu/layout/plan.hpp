@@ -30,17 +30,12 @@ inline void list_steps(std::int64_t* list, std::int64_t first, std::int64_t step
 /// Several axes, counted as one. The first is the fastest.
 class AxisGroup {
  public:
-  /// The groups of a plan take turns in one array, so that another thread fetches few lines of it.
-  static constexpr std::ptrdiff_t spacing = 3;
-
-  explicit AxisGroup(Axis* axes) : axes_(axes) {}
-
   std::int64_t count() const { return count_; }
   int rank() const { return rank_; }
   const Axis& first() const { return axes_[0]; }
 
   void append(const Axis& axis) {
-    axes_[spacing * rank_++] = axis;
+    axes_[rank_++] = axis;
     count_ *= axis.extent;
   }
 
@@ -53,11 +48,9 @@ class AxisGroup {
   void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const;
 
  private:
-  const Axis& at(int axis) const { return axes_[spacing * axis]; }
-
   int rank_ = 0;
   std::int64_t count_ = 1;
-  Axis* axes_;
+  Axis axes_[max_rank];
 };
 
 /// An axis group, cut into blocks. The last one takes a short remainder with it.
@@ -97,12 +90,6 @@ enum class Reach { core_cache, shared_cache, memory };
 struct Plan {
   Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach);
 
-  Plan(const Plan&) = delete;
-  Plan& operator=(const Plan&) = delete;
-
-  /// Evens the blocks out among `threads`. Returns how many tiles in a row should stay together.
-  std::int64_t balance(std::int64_t threads);
-
   std::int64_t tile_count() const { return outer.count() * row_blocks.count * column_blocks.count; }
   std::int64_t unit_bytes() const { return unit * element_bytes; }
   bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
@@ -122,13 +109,11 @@ struct Plan {
   std::int64_t plane_step = 0;     ///< For `interleave`.
   ShufflePattern shuffle{};
 
-  AxisGroup columns{axes};
-  AxisGroup rows{axes + 1};
-  AxisGroup outer{axes + 2};
+  AxisGroup columns;
+  AxisGroup rows;
+  AxisGroup outer;
   Blocks column_blocks;
   Blocks row_blocks;
-  std::int64_t row_granule = 1;  ///< Row blocks start at multiples of this.
-  Axis axes[AxisGroup::spacing * max_rank];
 };
 
 }  // namespace tenon::cpu

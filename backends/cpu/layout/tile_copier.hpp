@@ -36,7 +36,6 @@ struct TileJob {
   const Byte* in;
   std::int64_t in_offset;  ///< In the plan's steps.
   Byte* out;
-  std::int64_t tiles_per_band = 1;
   std::atomic<bool> out_of_memory{false};
   Plan plan;
 };

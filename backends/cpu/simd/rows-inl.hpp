@@ -96,6 +96,15 @@ class SteppedRow {
   T value_ = 0;
 };
 
+#if HWY_ARCH_X86_64
+inline constexpr std::int64_t least_string_store_bytes = 32 << 10;
+
+/// Unlike vector stores, this overwrites cache lines without reading them first.
+HWY_INLINE void store_string(std::uint64_t word, Byte* out, std::int64_t count) {
+  asm volatile("rep stosq" : "+D"(out), "+c"(count) : "a"(word) : "memory");
+}
+#endif
+
 /// Whole cache lines bypass the cache. The two ends are ordinary stores, so their lines are sent
 /// for first.
 template <class T, class Row>
@@ -136,6 +145,13 @@ void gather_rows(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_
       stream_row<T>(row, to, bytes);
       continue;
     }
+#if HWY_ARCH_X86_64
+    if (Step == 0 && bytes >= least_string_store_bytes) {
+      store_string(hn::GetLane(as<std::uint64_t>(row[0])), to, bytes / 8);
+      store(Tag<T>(), row[0], to + bytes - vector_bytes);
+      continue;
+    }
+#endif
     // All but the first and last store are aligned, because one that straddles two lines costs two.
     at &= -size;
     if (at != 0) store(Tag<T>(), row[0], to);

@@ -33,22 +33,22 @@ HWY_INLINE void transpose_within_blocks(D tag, hn::Vec<D> (&vectors)[Count]) {
 /// Transposes the square of 16-byte blocks.
 template <class D, int Count>
 HWY_INLINE void transpose_blocks([[maybe_unused]] D tag, hn::Vec<D> (&vectors)[Count]) {
-  if constexpr (Count > 1) {
-#pragma GCC unroll 2
-    for (int i = 0; i < Count / 2; ++i) {
-      const auto lower = hn::ConcatLowerLower(tag, vectors[i + Count / 2], vectors[i]);
-      vectors[i + Count / 2] = hn::ConcatUpperUpper(tag, vectors[i + Count / 2], vectors[i]);
-      vectors[i] = lower;
+  if constexpr (Count == 2) {
+    const auto lower = hn::ConcatLowerLower(tag, vectors[1], vectors[0]);
+    vectors[1] = hn::ConcatUpperUpper(tag, vectors[1], vectors[0]);
+    vectors[0] = lower;
+  }
+#if HWY_TARGET == HWY_AVX3
+  // Twice the even and the odd blocks of each pair, for which Highway 1.0.3 has no operation.
+  for (int round = 0; round < 2; ++round) {
+    const hn::Vec<D> old[4] = {vectors[0], vectors[1], vectors[2], vectors[3]};
+    for (int i = 0; i < 2; ++i) {
+      vectors[i].raw = _mm512_maskz_shuffle_i64x2(0xFF, old[2 * i].raw, old[2 * i + 1].raw, 0x88);
+      vectors[i + 2].raw =
+          _mm512_maskz_shuffle_i64x2(0xFF, old[2 * i].raw, old[2 * i + 1].raw, 0xDD);
     }
   }
-  if constexpr (Count == 4) {
-#pragma GCC unroll 2
-    for (int i = 0; i < Count; i += 2) {
-      const auto crossed = hn::SwapAdjacentBlocks(hn::OddEvenBlocks(vectors[i], vectors[i + 1]));
-      vectors[i] = hn::OddEvenBlocks(crossed, vectors[i]);
-      vectors[i + 1] = hn::OddEvenBlocks(vectors[i + 1], crossed);
-    }
-  }
+#endif
 }
 
 /// A square of `Bytes` each way. Whole vectors are read and written, so with 64-byte ones no cache
@@ -132,7 +132,8 @@ HWY_NOINLINE void transpose_flat_tile(const Byte* in, Byte* out, const TileOffse
   const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, from_memory] = tile;
   const BlockPart part(rows * sizeof(T));
   for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
-    for (std::int64_t i = 0; from_memory && i < side; i += 2) prefetch(in + in_columns[column + i] + bytes_ahead);
+    for (std::int64_t i = 0; from_memory && i < side; i += 2)
+      prefetch(in + in_columns[column + i] + bytes_ahead);
     for (std::int64_t row = 0; row < rows; row = next_piece(row, per_block, rows)) {
       hn::Vec<D> vectors[per_block];
 #pragma GCC unroll 16
