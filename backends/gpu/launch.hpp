@@ -32,6 +32,7 @@ struct Variant {
   int rank = 0;         ///< 0: any.
   int tile = 0;         ///< The side of a transposition's tiles.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison's own zero.
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };
 

@@ -12,7 +12,7 @@ namespace tenon::gpu {
 /// A whole program with one kernel. `group_size` is a power of two.
 ///
 /// `prelude` fits the kernels' dialect to an API. It may use TENON_GROUP_SIZE, and it defines:
-/// - the fixed-width integers, and `Bytes16`, which is moved in one access;
+/// - the fixed-width integers (`uint4` is built into both CUDA and OpenCL);
 /// - the qualifiers TENON_KERNEL, TENON_FUNCTION, TENON_RULE, TENON_TABLE, TENON_GLOBAL,
 ///   TENON_SHARED and TENON_RESTRICT;
 /// - `group_index`, `thread_index`, `wait_for_group`, `leading_zeros` and `bits_of_float`.

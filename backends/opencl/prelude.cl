@@ -7,7 +7,6 @@
 #define uint32_t uint
 #define int64_t long
 #define uint64_t ulong
-typedef uint4 Bytes16;
 
 #define TENON_KERNEL __kernel __attribute__((reqd_work_group_size(TENON_GROUP_SIZE, 1, 1)))
 #define TENON_FUNCTION static inline __attribute__((always_inline))

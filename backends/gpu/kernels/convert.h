@@ -20,8 +20,8 @@ TENON_FUNCTION struct Element convert_element(struct Variant variant, struct Ele
 }
 
 /// Takes the shortcut in every lane at once, and then corrects the rare lanes that had none.
-TENON_FUNCTION void convert_narrow(struct Variant variant, const union Packet* input,
-                                   union Packet* output) {
+TENON_FUNCTION void convert_narrow(struct Variant variant, const struct Packet* input,
+                                   struct Packet* output) {
   const struct DType from = dtypes[variant.from];
   const struct DType to = dtypes[variant.to];
   uint32_t codes[most_lanes];
@@ -49,14 +49,14 @@ TENON_FUNCTION void convert_narrow(struct Variant variant, const union Packet* i
 }
 
 /// Converts the variant's `write_lanes` elements, and stores them.
-TENON_FUNCTION void store_converted(struct Variant variant, const union Packet* input,
+TENON_FUNCTION void store_converted(struct Variant variant, const struct Packet* input,
                                     TENON_GLOBAL uint8_t* memory, int64_t position) {
   const int32_t bits = bits_of(variant.to);
   if (variant.from == variant.to && !variant.clamp) {
     store_packet(memory, position, bits, variant.write_lanes, input);
     return;
   }
-  union Packet output;
+  struct Packet output;
   if (has_shortcut(dtypes[variant.from], dtypes[variant.to])) {
     convert_narrow(variant, input, &output);
   } else {

@@ -10,13 +10,13 @@ TENON_KERNEL void tenon_copy(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
   const struct Place place = locate(&job, item);
   const int32_t bits = bits_of(variant.from);
 
-  union Packet input;
+  struct Packet input;
   if (variant.read_lanes == variant.write_lanes) {
     load_packet(source, place.source, bits, variant.read_lanes, &input);
   } else {
     TENON_EACH_LANE
     for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-      union Packet one;
+      struct Packet one;
       load_packet(source, place.source + lane * job.source_column_stride, bits, 1, &one);
       set_lane(&input, bits, lane, get_lane(&one, bits, 0));
     }

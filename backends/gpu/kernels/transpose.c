@@ -48,7 +48,7 @@ TENON_KERNEL void tenon_transpose(TENON_GLOBAL const uint8_t* TENON_RESTRICT sou
     if (column >= TENON_TILE || column >= columns || row >= rows) continue;
     const int32_t distance =
         (int32_t)column * (int32_t)job.source_column_stride + (int32_t)row * job.source_row_stride;
-    union Packet packet;
+    struct Packet packet;
     load_packet(source, corner.source + distance, TENON_SOURCE_BITS, TENON_READ_LANES, &packet);
     TENON_EACH_LANE
     for (int32_t lane = 0; lane < TENON_READ_LANES; ++lane) {
@@ -63,7 +63,7 @@ TENON_KERNEL void tenon_transpose(TENON_GLOBAL const uint8_t* TENON_RESTRICT sou
     const uint32_t row = (first + thread_index()) / writes_per_line;
     const uint32_t column = (first + thread_index()) % writes_per_line * TENON_WRITE_LANES;
     if (row >= TENON_TILE || row >= rows || column >= columns) continue;
-    union Packet packet;
+    struct Packet packet;
     TENON_EACH_LANE
     for (int32_t lane = 0; lane < TENON_WRITE_LANES; ++lane) {
       set_lane(&packet, TENON_SOURCE_BITS, lane, from_cell(tile[column + lane][row]));
