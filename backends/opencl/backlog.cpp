@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdlib>
-#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -37,28 +35,25 @@ class AllBacklogs {
   void finish() {
     if (getpid() != process_) return;  // A forked child has none of the driver's threads.
     const std::lock_guard guard(mutex_);
-    if (!deadline_) deadline_ = std::chrono::steady_clock::now() + longest_wait_at_exit;
+    const auto deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
     for (const std::shared_ptr<Backlog>& backlog : backlogs_) {
-      while (!backlog->has_finished() && std::chrono::steady_clock::now() < *deadline_) {
+      while (!backlog->has_finished() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       }
     }
   }
 
  private:
-  AllBacklogs() {
-    static_cast<void>(std::atexit([] { instance().finish(); }));
-  }
-
   const pid_t process_ = getpid();
   std::mutex mutex_;
   std::vector<std::shared_ptr<Backlog>> backlogs_;
-  std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
-/// `atexit` comes too late for the static objects that a driver's compiler makes on first use. The
-/// main thread's own objects are destroyed before all of those.
-void finish_when_main_returns() {
+}  // namespace
+
+// The main thread's own objects are destroyed before any static one. An `atexit` handler would run
+// after those that a driver's compiler makes on first use.
+void finish_work_at_exit() {
   struct Finisher {
     ~Finisher() {
       if (gettid() == getpid()) AllBacklogs::instance().finish();
@@ -66,8 +61,6 @@ void finish_when_main_returns() {
   };
   static thread_local const Finisher finisher;
 }
-
-}  // namespace
 
 cl_int status_of(cl_event event) {
   cl_int status = CL_COMPLETE;
@@ -84,7 +77,7 @@ std::shared_ptr<Backlog> Backlog::make() {
 
 std::uint64_t Backlog::add(cl_event event, const char* operation) {
   Command command{Owned<cl_event>(event), operation};
-  finish_when_main_returns();
+  finish_work_at_exit();
   const std::lock_guard guard(mutex_);
   if (commands_.size() % commands_per_sweep == 0) drop_finished();
   commands_.push_back(std::move(command));

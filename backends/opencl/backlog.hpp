@@ -17,8 +17,7 @@ namespace tenon::opencl {
 /// Thread-safe. A stream shares it with its events, which may outlive the stream.
 class Backlog {
  public:
-  /// When the process exits, it first waits a while for what is left in every backlog: a driver
-  /// that runs on the processor crashes if its libraries are torn down under it.
+  /// One that `finish_work_at_exit` covers.
   static std::shared_ptr<Backlog> make();
 
   /// Takes over one reference to `event`. `operation` must be a literal. Returns the command's
@@ -53,6 +52,10 @@ class Backlog {
   std::uint64_t dropped_ = 0;
   std::optional<Failure> failure_;
 };
+
+/// If this is the main thread, has it wait a while at exit for what is left in every backlog: a
+/// driver that runs on the processor may crash if its libraries are torn down under it.
+void finish_work_at_exit();
 
 /// Negative if the command failed, or cannot be asked.
 cl_int status_of(cl_event event);

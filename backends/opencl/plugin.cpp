@@ -62,7 +62,7 @@ class OpenCLDevice final : public plugin::Device, plugin::Streams, IMemoryKinds,
 
 class OpenCLBackend final : public plugin::Backend {
  public:
-  using Backend::Backend;
+  explicit OpenCLBackend(IHost& host) : Backend(host) { finish_work_at_exit(); }
 
  private:
   std::int32_t do_count_devices() override {

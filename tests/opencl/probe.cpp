@@ -6,11 +6,11 @@
 #include <link.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <iostream>
 #include <map>
 #include <numeric>
 #include <tenon/tenon.hpp>
+#include <thread>
 
 namespace {
 
@@ -73,11 +73,21 @@ void hoard(std::int64_t mebibytes) {
   }
 }
 
+struct OutlivesMain {
+  ~OutlivesMain() { std::cout << (copied.done() ? "finished\n" : "unfinished\n"); }
+
+  Tensor tensor = empty({512, 512}, DType::f16, device("opencl"));
+  Event copied;
+};
+
 void leave_work_queued() {
-  static const Tensor global = empty({512, 512}, DType::f16, device("opencl"));
-  const Tensor source = empty({512, 512}, DType::f32, device("opencl"));
-  const StreamScope scope{Stream(device("opencl"))};
-  for (int i = 0; i < 8; ++i) copy(source.transpose(), global);
+  const Device opened = device("opencl");
+  std::thread([&] {
+    static OutlivesMain global;
+    const Tensor source = empty({512, 512}, DType::f32, opened).transpose();
+    const Stream stream(opened);
+    for (int i = 0; i < 8; ++i) global.copied = copy_async(source, global.tensor, stream);
+  }).join();
 }
 
 void take_step(std::string_view step) {

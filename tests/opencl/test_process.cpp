@@ -135,10 +135,8 @@ TEST_CASE("the cache notices any changed byte, any cut, and another key's entry"
 TEST_CASE("a process ends cleanly with work queued") {
   const Sandbox box;
   // With an empty cache of its own, PoCL is still compiling when main returns.
-  for (int run = 0; run < 4; ++run) {
-    CHECK(box.probe({"leave-work"}, {"TENON_CACHE_DIR=cache", "POCL_CACHE_DIR=" + box.path("pocl")})
-              .empty());
-  }
+  const Words caches = {"TENON_CACHE_DIR=cache", "POCL_CACHE_DIR=" + box.path("pocl")};
+  for (int run = 0; run < 4; ++run) CHECK(box.probe({"leave-work"}, caches) == "finished\n");
 }
 
 }  // namespace tenon::test
