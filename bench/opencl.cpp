@@ -47,7 +47,7 @@ class Bench {
     const Tensor host = empty(values_.shape(), DType::f32, {}, resource);
     const Tensor remote = empty(values_.shape(), DType::f32, device_);
     copy(values_, host);
-    float* const data = host.data<float>();
+    auto* const data = host.data<float>();
     const std::size_t bytes = host.storage_bytes();
     cl_mem buffer = buffer_of(remote);
 
