@@ -1,20 +1,45 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+# Not find_package: Debian's package file for libzip fails unless its programs are installed too.
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+
+# All that sees a file's bytes before they are validated. The fuzzer is built from these alone.
+set(parser_sources
+  formats/catalog.cpp
+  formats/detect.cpp
+  formats/json.cpp
+  formats/numpy.cpp
+  formats/safetensors.cpp
+  formats/safetensors_json.cpp
+  formats/shard_index.cpp
+  storage/source.cpp
+  storage/zip_reader.cpp)
 
 add_library(tenon_io SHARED
+  ${parser_sources}
   checkpoint.cpp
   convert.cpp
   save.cpp
   weights.cpp
-  safetensors/dtype_names.cpp
-  safetensors/header.cpp
-  safetensors/header_json.cpp
-  safetensors/writer.cpp
+  read/loader.cpp
+  read/open.cpp
+  read/reader.cpp
+  read/statistics.cpp
   storage/atomic_file.cpp
-  storage/source.cpp
+  storage/zip_writer.cpp
   transfer/batches.cpp
   transfer/dtype_choice.cpp
-  transfer/overflow.cpp)
+  transfer/overflow.cpp
+  transfer/parts.cpp
+  write/data.cpp
+  write/numpy.cpp
+  write/output.cpp
+  write/safetensors.cpp
+  write/shards.cpp)
 tenon_public_library(tenon_io io)
+set_target_properties(tenon_io PROPERTIES PARSER_SOURCES "${parser_sources}")
 target_include_directories(tenon_io PRIVATE .)
-target_link_libraries(tenon_io PUBLIC tenon::core PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(tenon_io SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
+target_link_libraries(tenon_io PUBLIC tenon::core
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})

@@ -1,122 +1,196 @@
-#include <algorithm>
+#include "tenon/io/checkpoint.hpp"
+
+#include <mutex>
 
 #include "errors.hpp"
-#include "safetensors/header.hpp"
+#include "read/loader.hpp"
+#include "read/open.hpp"
+#include "read/reader.hpp"
+#include "read/statistics.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
-#include "tenon/io.hpp"
-#include "transfer/batches.hpp"
 #include "transfer/dtype_choice.hpp"
 
 namespace tenon {
 namespace io {
-
-struct OpenFile {
-  explicit OpenFile(const std::filesystem::path& path) : source(path) {}
-  explicit OpenFile(std::span<const std::byte> bytes) : source(bytes) {}
-
-  Source source;
-  Header header = read_header(source);
-};
-
 namespace {
 
-/// The bytes of `piece` in `result`, if they are just what the file has. Otherwise empty.
-std::span<std::byte> direct_bytes(const Piece& piece, DType stored, const Tensor& result) {
-  if (result.dtype() != stored || !is_plain_memory(result)) return {};
-  return result.mutable_bytes().subspan(piece.start_byte(stored), piece.bytes(stored));
+const Record& readable(const Catalog& catalog, std::string_view name) {
+  const std::span<const std::uint32_t> found = catalog.find(name);
+  if (found.empty()) fail_missing_tensor(catalog.label, name);
+  const Record& record = catalog.records[found.front()];
+  if (!record.encoding->dtype) fail_unknown_dtype(catalog.label, name, record.encoding->spelling);
+  return record;
 }
 
-void read_batch(const Source& source, std::span<const TensorEntry> entries,
-                std::span<const Tensor> results, Batch batch, std::span<std::byte> buffer) {
-  const auto stored_of = [&](const Piece& piece) { return carrier_of(entries[piece.index]); };
-  const Piece& head = batch.front();
-  const std::uint64_t offset = entries[head.index].offset + head.start_byte(stored_of(head));
-  if (batch.size() == 1) {
-    const std::span<std::byte> direct = direct_bytes(head, stored_of(head), results[head.index]);
-    if (!direct.empty()) return source.read(offset, direct);
-  }
+Tensor sliced(const Catalog& catalog, const Record& record, Tensor view,
+              const std::vector<Slice>& slices) try {
+  for (const Slice& slice : slices)
+    view = view.slice(slice.axis, slice.start, slice.stop, slice.step);
+  return view;
+} catch (const std::invalid_argument& error) {
+  fail<std::invalid_argument>(catalog.label, "tensor {}: {}", quote(record.name), error.what());
+}
 
-  std::size_t total = 0;
-  for (const Piece& piece : batch) total += piece.bytes(stored_of(piece));
-  source.read(offset, buffer.first(total));
-  for (const Piece& piece : batch) {
-    const DType stored = stored_of(piece);
-    const Tensor& result = results[piece.index];
-    if (const std::span<std::byte> direct = direct_bytes(piece, stored, result); !direct.empty()) {
-      std::ranges::copy(buffer.first(direct.size()), direct.begin());
-    } else {
-      copy(wrap(buffer.data(), {piece.count}, stored), piece.of(result));
+/// The tensors of one call. Each is allocated or mapped when it is added, and filled by `finish`.
+class Request {
+ public:
+  Request(const Catalog& catalog, const LoadOptions& options)
+      : catalog_(catalog), options_(options), choice_("load", options.dtype, options.keep) {
+    if (!options.map) return;
+    if (options.dtype || options.device != Device()) {
+      fail<std::invalid_argument>(catalog.label,
+                                  "mapped tensors are as stored and on the cpu; give no dtype or "
+                                  "other device with `map`");
     }
-    buffer = buffer.subspan(piece.bytes(stored));
+    mappings_.resize(catalog.files.size());
   }
-}
 
-/// `entries` follow each other in the file. One of an unknown dtype gives its bytes, on the cpu.
-std::vector<Tensor> read_tensors(const Source& source, std::span<const TensorEntry> entries,
-                                 const LoadOptions& options) {
-  const DTypeChoice choice("load", options.dtype, options.keep);
-  std::vector<Tensor> results;
-  std::vector<Extent> extents;
-  results.reserve(entries.size());
-  extents.reserve(entries.size());
-  for (const TensorEntry& entry : entries) {
-    const DType target = choice.target_of(entry);
-    const Extent& extent = extents.emplace_back(extent_of(results.size(), entry, target));
-    results.push_back(entry.dtype ? empty(entry.shape, target, options.device)
-                                  : empty({extent.count}, target));
-    results.back().set_name(entry.name);
+  Tensor add(const Record& record, const std::vector<Slice>& slices = {}) {
+    Tensor tensor = options_.map ? mapped(record, slices) : Tensor();
+    if (!tensor.defined()) tensor = allocated(record, slices);
+    tensor.set_name(record.name);
+    if (!options_.map || tensor.is_read_only()) return tensor;
+    tensor = tensor.read_only();
+    tensor.set_name(record.name);
+    return tensor;
   }
-  const std::size_t batch_bytes = batch_bytes_for(options.device == Device());
-  for_each_batch(extents, batch_bytes, [&](Batch batch, const Buffers& buffers) {
-    read_batch(source, entries, results, batch, buffers.input);
-  });
-  return results;
-}
+
+  void finish() const { deliver(catalog_, deliveries_, options_.device, options_.progress); }
+
+ private:
+  /// Undefined if the data cannot be used where it lies.
+  Tensor mapped(const Record& record, const std::vector<Slice>& slices) {
+    if (record.is_zipped() || record.encoding->big_endian) return {};
+    std::shared_ptr<const std::byte>& mapping = mappings_[record.file];
+    if (!mapping) mapping = catalog_.files[record.file].map();
+    const std::byte* const data = mapping.get() + record.offset;
+    const int alignment = (format_of(record.carrier()).bits + 7) / 8;
+    if (reinterpret_cast<std::uintptr_t>(data) % alignment != 0) return {};
+    return sliced(catalog_, record, view_of(record, data, [mapping](void*) {}), slices);
+  }
+
+  Tensor allocated(const Record& record, const std::vector<Slice>& slices) {
+    const DType dtype = choice_.target_of(record);
+    Tensor selection;
+    Shape shape = record.encoding->dtype ? Shape(record.shape) : Shape{record.count()};
+    if (!slices.empty()) {
+      selection = sliced(catalog_, record, outline_of(record), slices);
+      shape = selection.shape();
+    }
+    // An opaque tensor's bytes stay on the host: they can only be saved again.
+    Tensor tensor = empty(shape, dtype, record.encoding->dtype ? options_.device : Device());
+    deliveries_.emplace_back(record, tensor, std::move(selection));
+    return tensor;
+  }
+
+  const Catalog& catalog_;
+  const LoadOptions& options_;
+  DTypeChoice choice_;
+  std::vector<std::shared_ptr<const std::byte>> mappings_;  // By file.
+  std::vector<Delivery> deliveries_;
+};
 
 }  // namespace
 }  // namespace io
 
+struct Checkpoint::State {
+  explicit State(std::unique_ptr<io::Catalog> opened) : catalog(std::move(opened)) {}
+
+  std::unique_ptr<const io::Catalog> catalog;
+  // Made at first use, since they take three times the catalog's memory.
+  mutable std::once_flag entries_made;
+  mutable std::vector<TensorEntry> entries;
+};
+
 Checkpoint::Checkpoint(const std::filesystem::path& path)
-    : file_(std::make_shared<io::OpenFile>(path)) {}
+    : state_(std::make_shared<State>(io::open_catalog(path))) {}
 
 Checkpoint::Checkpoint(std::span<const std::byte> bytes)
-    : file_(std::make_shared<io::OpenFile>(bytes)) {}
+    : state_(std::make_shared<State>(io::open_catalog(bytes))) {}
 
-const std::vector<TensorEntry>& Checkpoint::entries() const noexcept {
-  return file_->header.entries;
+FileFormat Checkpoint::format() const noexcept { return state_->catalog->format; }
+
+const Metadata& Checkpoint::metadata() const noexcept { return state_->catalog->metadata; }
+
+std::vector<std::filesystem::path> Checkpoint::files() const {
+  std::vector<std::filesystem::path> paths;
+  for (const io::Source& file : state_->catalog->files) paths.emplace_back(file.path());
+  return paths;
 }
 
-const Metadata& Checkpoint::metadata() const noexcept { return file_->header.metadata; }
+const std::vector<TensorEntry>& Checkpoint::entries() const {
+  std::call_once(state_->entries_made, [&] {
+    std::vector<TensorEntry> made;
+    made.reserve(state_->catalog->records.size());
+    for (const io::Record& record : state_->catalog->records) {
+      made.push_back({std::string(record.name), record.encoding->dtype, record.encoding->spelling,
+                      record.shape, record.file, record.offset, record.bytes});
+    }
+    state_->entries = std::move(made);
+  });
+  return state_->entries;
+}
 
-const TensorEntry* Checkpoint::find(std::string_view name) const noexcept {
-  const std::vector<std::size_t>& order = file_->header.by_name;
-  const auto name_at = [&](std::size_t index) -> std::string_view { return entries()[index].name; };
-  const auto found = std::ranges::lower_bound(order, name, {}, name_at);
-  return found != order.end() && name_at(*found) == name ? &entries()[*found] : nullptr;
+const TensorEntry* Checkpoint::find(std::string_view name) const {
+  const std::span<const std::uint32_t> found = state_->catalog->find(name);
+  return found.empty() ? nullptr : &entries()[found.front()];
 }
 
 Tensor Checkpoint::read(std::string_view name, const LoadOptions& options) const {
-  const TensorEntry* const entry = find(name);
-  if (entry == nullptr) io::fail_missing_tensor(file_->source.label(), name);
-  if (!entry->dtype) io::fail_unknown_dtype(file_->source.label(), name, entry->stored_dtype);
-  return io::read_tensors(file_->source, {entry, 1}, options).front();
+  return read_slice(name, {}, options);
+}
+
+Tensor Checkpoint::read_slice(std::string_view name, const std::vector<Slice>& slices,
+                              const LoadOptions& options) const {
+  io::Request request(*state_->catalog, options);
+  Tensor tensor = request.add(io::readable(*state_->catalog, name), slices);
+  request.finish();
+  return tensor;
+}
+
+void Checkpoint::read_into(std::string_view name, const Tensor& destination,
+                           const std::vector<Slice>& slices) const {
+  const io::Catalog& catalog = *state_->catalog;
+  const io::Record& record = io::readable(catalog, name);
+  const Tensor selection = io::sliced(catalog, record, io::outline_of(record), slices);
+  if (selection.shape() != destination.shape()) {
+    io::fail<std::invalid_argument>(catalog.label, "cannot read {} of tensor {} into {}",
+                                    describe(selection.dtype(), selection.shape()), quote(name),
+                                    describe(destination.dtype(), destination.shape()));
+  }
+  // Moves nothing, but refuses a destination that overlaps itself, which no one piece may show.
+  copy(destination, destination);
+  const io::Delivery delivery(record, destination, selection);
+  io::deliver(catalog, {&delivery, 1}, destination.device(), {});
 }
 
 Weights Checkpoint::read_all(const LoadOptions& options) const {
-  std::vector<Tensor> tensors = io::read_tensors(file_->source, entries(), options);
+  const io::Catalog& catalog = *state_->catalog;
+  io::Request request(catalog, options);
+  std::vector<Tensor> tensors;
+  tensors.reserve(catalog.records.size());
+  for (const io::Record& record : catalog.records) tensors.push_back(request.add(record));
+  request.finish();
+
   Weights weights;
-  weights.metadata_ = metadata();
-  for (const std::size_t index : file_->header.by_name) {
-    const TensorEntry& entry = entries()[index];
+  weights.metadata_ = catalog.metadata;
+  for (const std::uint32_t index : catalog.by_name) {
+    const io::Record& record = catalog.records[index];
     Tensor& tensor = tensors[index];
-    if (entry.dtype) {
-      weights.tensors_.emplace_hint(weights.tensors_.end(), entry.name, std::move(tensor));
+    if (record.encoding->dtype) {
+      weights.tensors_.emplace_hint(weights.tensors_.end(), record.name, std::move(tensor));
     } else {
-      weights.opaque_[entry.name] = {entry.stored_dtype, entry.shape, std::move(tensor)};
+      weights.opaque_[std::string(record.name)] = {catalog.format, record.encoding->spelling,
+                                                   record.shape, std::move(tensor)};
     }
   }
   return weights;
+}
+
+std::vector<std::optional<TensorStatistics>> Checkpoint::statistics(
+    const ProgressCallback& progress) const {
+  return io::measure(*state_->catalog, progress);
 }
 
 Weights load(const std::filesystem::path& path, const LoadOptions& options) {

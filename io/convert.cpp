@@ -2,103 +2,177 @@
 #include <map>
 
 #include "errors.hpp"
-#include "safetensors/header.hpp"
-#include "safetensors/writer.hpp"
+#include "read/open.hpp"
+#include "read/reader.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
-#include "tenon/io.hpp"
+#include "tenon/io/save.hpp"
 #include "transfer/dtype_choice.hpp"
 #include "transfer/overflow.hpp"
+#include "write/output.hpp"
 
 namespace tenon {
 namespace io {
 namespace {
 
-class Conversion {
- public:
-  Conversion(const std::filesystem::path& input, const ConvertOptions& options)
-      : options_(options), source_(input), header_(read_header(source_)) {}
+/// A piece of rows takes a read from every column, so the more rows it has, the fewer reads in all.
+constexpr std::size_t column_major_piece_bytes = 16 << 20;
 
-  ConvertReport write_to(const std::filesystem::path& output) {
-    Writer writer(output, plan(label_of(output)), header_.metadata);
-    std::vector<Extent> extents;
-    for (const std::size_t index : writer.order()) {
-      extents.push_back(extent_of(index, header_.entries[index], targets_[index]));
+class Conversion final : public IContents {
+ public:
+  Conversion(const Catalog& input, const ConvertOptions& options)
+      : input_(input), options_(options), stream_(Stream::current(options.device)) {
+    const DTypeChoice choice("convert", options.dtype, options.keep);
+    if (options.device != Device()) piece_bytes_ = large_piece_bytes;
+    targets_.reserve(input.records.size());
+    for (const Record& record : input.records) {
+      const DType stored = record.carrier();
+      const DType target = targets_.emplace_back(choice.target_of(record));
+      if (record.encoding->column_major) piece_bytes_ = column_major_piece_bytes;
+      if (target == stored) continue;
+      if (!options.allow_overflow) checks_.try_emplace(stored, stored, target);
+      ++converted_;
     }
-    writer.write(extents, batch_bytes_for(options_.device == Device()),
-                 std::bind_front(&Conversion::produce, this));
-    report_.tensors = header_.entries.size();
-    report_.unmatched_keep = unmatched_keep();
-    report_.input_bytes = source_.size();
-    report_.output_bytes = writer.commit();
-    return report_;
+  }
+
+  std::size_t converted() const { return converted_; }
+  std::size_t size() const override { return targets_.size(); }
+  const Metadata& metadata() const override { return input_.metadata; }
+  Pace pace() const override { return pace_for(input_, piece_bytes_); }
+  std::unique_ptr<Producer> producer() const override { return std::make_unique<Converter>(*this); }
+
+  Item item(std::size_t index) const override {
+    const Record& record = input_.records[index];
+    Item item{record.name,
+              record.shape,
+              {index, record.count(), targets_[index], record.carrier(), record.is_zipped()}};
+    if (!record.encoding->dtype) item.opaque = {input_.format, record.encoding->spelling};
+    return item;
   }
 
  private:
-  /// Chooses each tensor's dtype, and returns the entries of the output.
-  std::vector<TensorEntry> plan(const std::string& output_label) {
-    const DTypeChoice choice("convert", options_.dtype, options_.keep);
-    std::vector<TensorEntry> entries = header_.entries;
-    for (TensorEntry& entry : entries) {
-      const DType stored = carrier_of(entry);
-      const DType target = targets_.emplace_back(choice.target_of(entry));
-      if (target == stored) continue;
-      entry = entry_for(output_label, entry.name, target, entry.shape);
-      if (!options_.allow_overflow) checks_.try_emplace(stored, stored, target);
-      ++report_.converted;
+  struct Converter final : Producer {
+    explicit Converter(const Conversion& conversion) : job(conversion), reader(conversion.input_) {}
+
+    void expect(const Batch& batch) override {
+      reader.read_ahead(job.input_.records[batch.pieces.front().index],
+                        job.input_.records[batch.pieces.back().index]);
     }
-    return entries;
-  }
 
-  std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room,
-                                     std::span<std::byte> spare) const {
-    const TensorEntry& entry = header_.entries[piece.index];
-    const DType stored = carrier_of(entry);
+    std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) override {
+      const Record& record = job.input_.records[piece.index];
+      const bool changes = job.targets_[piece.index] != record.carrier();
+      const std::span<std::byte> bytes = changes ? stored.get(piece.bytes(record.carrier())) : room;
+      if (record.encoding->column_major) {
+        reader.read(record, outline_of(record), piece, bytes);
+      } else {
+        reader.read(record, piece, bytes);
+      }
+      if (changes) job.convert(record, piece, bytes, room);
+      return room;
+    }
+
+    const Conversion& job;
+    Reader reader;
+    Scratch stored;
+  };
+
+  void convert(const Record& record, const Piece& piece, std::span<const std::byte> bytes,
+               std::span<std::byte> room) const {
     const DType target = targets_[piece.index];
-    const std::span<std::byte> bytes = target == stored ? room : spare.first(piece.bytes(stored));
-    source_.read(entry.offset + piece.start_byte(stored), bytes);
-    if (target == stored) return room;
-
-    if (!options_.allow_overflow) refuse_overflow(entry, target, bytes);
-    Tensor values = wrap(bytes.data(), {piece.count}, stored);
+    if (!options_.allow_overflow) refuse_overflow(record, target, bytes);
+    const StreamScope scope(stream_);
+    Tensor values = wrap(bytes.data(), {piece.count}, record.carrier());
     if (options_.device != values.device()) values = values.to(options_.device).to(target);
     copy(values, wrap(room.data(), {piece.count}, target));
-    return room;
   }
 
-  void refuse_overflow(const TensorEntry& entry, DType target,
-                       std::span<const std::byte> bytes) const {
-    if (const std::optional<double> value = checks_.at(carrier_of(entry)).find(bytes)) {
+  void refuse_overflow(const Record& record, DType target, std::span<const std::byte> bytes) const {
+    if (const std::optional<double> value = checks_.at(record.carrier()).find(bytes)) {
       fail<std::overflow_error>(
-          source_.label(),
+          input_.files[record.file].label(),
           "tensor {} holds {:.9g}, which overflows {} (at most {:.9g}); nothing was written",
-          quote(entry.name), *value, name_of(target), largest_finite(target));
+          quote(record.name), *value, name_of(target), largest_finite(target));
     }
   }
 
-  std::vector<std::string> unmatched_keep() const {
-    std::vector<std::string> unmatched;
-    for (const std::string& pattern : options_.keep) {
-      const auto is_kept = [&](const TensorEntry& entry) { return matches(pattern, entry.name); };
-      if (std::ranges::none_of(header_.entries, is_kept)) unmatched.push_back(pattern);
-    }
-    return unmatched;
-  }
-
+  const Catalog& input_;
   const ConvertOptions& options_;
-  Source source_;
-  Header header_;
+  Stream stream_;
+  std::size_t piece_bytes_ = host_piece_bytes;
   std::vector<DType> targets_;
   std::map<DType, OverflowCheck> checks_;  // By the stored dtype.
-  ConvertReport report_;
+  std::size_t converted_ = 0;
 };
+
+/// A zip member is a stream, and each piece of a column-major tensor would read all of it. So such
+/// tensors are first unzipped to a file in `folder` that has no name.
+void unzip_column_major(Catalog& input, const Conversion& conversion, const Directory& folder) {
+  std::optional<AtomicFile> spool;
+  std::uint64_t spooled = 0;
+  Scratch scratch;
+  for (std::size_t index = 0; index < input.records.size(); ++index) {
+    Record& record = input.records[index];
+    if (!record.is_zipped() || !record.encoding->column_major) continue;
+    if (record.count() <= conversion.item(index).extent.piece_count(conversion.pace())) continue;
+    if (!spool) spool.emplace(folder, "");
+    const std::shared_ptr<ZipReader> zip = input.archive->borrow();
+    for (std::uint64_t done = 0; done < record.bytes; done += host_piece_bytes) {
+      const std::span<std::byte> chunk =
+          scratch.get(std::min(host_piece_bytes, record.bytes - done));
+      zip->read(record.member, record.offset + done, chunk);
+      spool->write(spooled + done, chunk);
+    }
+    zip->verify(std::exchange(record.member, -1));
+    record.file = 1;
+    record.offset = std::exchange(spooled, spooled + record.bytes);
+  }
+  if (spool) input.files.push_back(spool->reopen(input.label));
+}
+
+std::uint64_t largest_shard_bytes(const Catalog& input) {
+  std::vector<std::uint64_t> bytes(input.files.size());
+  for (const Record& record : input.records) bytes[record.file] += record.bytes;
+  bytes.push_back(1);  // The least size that is allowed.
+  return *std::ranges::max_element(bytes);
+}
+
+std::vector<std::string> unmatched(const std::vector<std::string>& patterns, const Catalog& input) {
+  std::vector<std::string> result;
+  for (const std::string& pattern : patterns) {
+    const auto is_kept = [&](const Record& record) { return matches(pattern, record.name); };
+    if (std::ranges::none_of(input.records, is_kept)) result.push_back(pattern);
+  }
+  return result;
+}
 
 }  // namespace
 }  // namespace io
 
 ConvertReport convert(const std::filesystem::path& input, const std::filesystem::path& output,
                       const ConvertOptions& options) {
-  return io::Conversion(input, options).write_to(output);
+  const std::unique_ptr<io::Catalog> catalog = io::open_catalog(input);
+  const io::Conversion conversion(*catalog, options);
+  const io::Output target(output);
+  ConvertReport report;
+  report.tensors = conversion.size();
+  report.converted = conversion.converted();
+  for (const io::Source& file : catalog->files) report.input_bytes += file.size();
+  report.unmatched_keep = io::unmatched(options.keep, *catalog);
+  report.dropped_metadata = target.format() == FileFormat::npy && !catalog->metadata.empty();
+
+  const bool is_sharded = !catalog->index_path.empty();
+  io::WriteOptions how{options.max_shard_bytes, options.progress};
+  if (input != output) how.input = is_sharded ? catalog->index_path : catalog->files.front().path();
+  if (!how.max_shard_bytes && is_sharded && target.names_a_set()) {
+    how.max_shard_bytes = io::largest_shard_bytes(*catalog);
+  }
+  io::unzip_column_major(*catalog, conversion, target.folder());
+  const io::Written written = target.write(conversion, how);
+  report.written = written.path;
+  report.output_bytes = written.bytes;
+  report.shards = written.shards;
+  return report;
 }
 
 }  // namespace tenon

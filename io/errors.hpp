@@ -1,7 +1,7 @@
 // Errors that start with the name of the file.
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <cerrno>
 #include <stdexcept>
@@ -13,6 +13,9 @@
 #include "tenon/text.hpp"
 
 namespace tenon::io {
+
+/// NumPy's dtype for Python objects, which it stores as a pickle.
+inline constexpr std::string_view numpy_objects = "|O";
 
 /// A path as messages show it: bare, unless something in it needs escaping.
 inline std::string label_of(const std::string& path) {
@@ -39,8 +42,9 @@ template <class Error = std::runtime_error, class... Args>
 
 [[noreturn]] inline void fail_unknown_dtype(std::string_view label, std::string_view name,
                                             std::string_view stored_dtype) {
-  fail<std::invalid_argument>(label, "tensor {} has dtype {}, whose values Tenon cannot read",
-                              quote(name), quote(stored_dtype));
+  fail<std::invalid_argument>(label, "tensor {} has dtype {}, whose values Tenon cannot read{}",
+                              quote(name), quote(stored_dtype),
+                              stored_dtype == numpy_objects ? ": they are a Python pickle" : "");
 }
 
 }  // namespace tenon::io

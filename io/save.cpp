@@ -1,81 +1,85 @@
+#include "tenon/io/save.hpp"
+
 #include <algorithm>
 
 #include "errors.hpp"
-#include "safetensors/writer.hpp"
-#include "tenon/copy.hpp"
-#include "tenon/create.hpp"
-#include "tenon/io.hpp"
+#include "transfer/parts.hpp"
+#include "write/output.hpp"
 
 namespace tenon {
 namespace io {
 namespace {
 
-/// Views are packed until their copies reach this, then written and freed.
-constexpr std::size_t packed_budget = 64 << 20;
-
-bool needs_packing(const Tensor& tensor) {
-  return !tensor.is_contiguous() || (is_packed(tensor.dtype()) && tensor.offset() % 2 != 0);
-}
-
-Tensor packed_on_host(const Tensor& tensor) {
-  Tensor packed = empty(tensor.shape(), tensor.dtype());
-  copy(tensor, packed);
-  return packed;
-}
-
-void write_tensors(Writer& writer, std::vector<Tensor> tensors) {
-  const auto produce = [&](const Piece& piece, std::span<std::byte> room,
-                           std::span<std::byte> /*spare*/) -> std::span<const std::byte> {
-    const Tensor& tensor = tensors[piece.index];
-    if (is_plain_memory(tensor)) {
-      return tensor.bytes().subspan(piece.start_byte(tensor.dtype()), room.size());
+class SavedWeights final : public IContents {
+ public:
+  SavedWeights(const std::string& label, const Weights& weights) : weights_(weights) {
+    tensors_.reserve(weights.size() + weights.opaque().size());
+    for (const auto& [name, tensor] : weights) {
+      if (!tensor.defined()) {
+        fail<std::invalid_argument>(label, "tensor {} is undefined", quote(name));
+      }
+      add({name, tensor, nullptr});
     }
-    copy(piece.of(tensor), wrap(room.data(), {piece.count}, tensor.dtype()));
-    return room;
+    for (const auto& [name, opaque] : weights.opaque()) add({name, opaque.bytes, &opaque});
+  }
+
+  std::size_t size() const override { return tensors_.size(); }
+  const Metadata& metadata() const override { return weights_.metadata(); }
+  Pace pace() const override { return {streams_.empty() ? host_piece_bytes : large_piece_bytes}; }
+  std::unique_ptr<Producer> producer() const override { return std::make_unique<Packer>(*this); }
+
+  Item item(std::size_t index) const override {
+    const auto& [name, tensor, opaque] = tensors_[index];
+    const Extent extent{index, tensor.numel(), tensor.dtype(), tensor.dtype()};
+    if (opaque == nullptr) return {name, tensor.shape(), extent};
+    return {name, opaque->shape, extent, Item::Opaque{opaque->format, opaque->stored_dtype}};
+  }
+
+ private:
+  struct Named {
+    const std::string& name;
+    const Tensor& tensor;
+    const OpaqueTensor* opaque;
   };
-  const std::size_t batch_bytes = batch_bytes_for(std::ranges::all_of(tensors, is_plain_memory));
 
-  std::vector<Extent> group;
-  std::size_t packed_bytes = 0;
-  for (const std::size_t index : writer.order()) {
-    Tensor& tensor = tensors[index];
-    if (needs_packing(tensor)) {
-      tensor = packed_on_host(tensor);
-      packed_bytes += tensor.storage_bytes();
+  struct Packer final : Producer {
+    explicit Packer(const SavedWeights& weights) : saved(weights) {}
+
+    std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) override {
+      const Tensor& tensor = saved.tensors_[piece.index].tensor;
+      if (is_plain_memory(tensor)) {
+        return tensor.bytes().subspan(piece.start_byte(tensor.dtype()), room.size());
+      }
+      const StreamScope scope(*saved.stream_of(tensor));
+      copy_from_piece(tensor, piece, room);
+      return room;
     }
-    group.push_back({index, tensor.numel(), tensor.dtype()});
-    if (packed_bytes >= packed_budget || index == writer.order().back()) {
-      writer.write(group, batch_bytes, produce);
-      for (const Extent& written : group) tensors[written.index] = Tensor();
-      group.clear();
-      packed_bytes = 0;
+
+    const SavedWeights& saved;
+  };
+
+  std::vector<Stream>::const_iterator stream_of(const Tensor& tensor) const {
+    return std::ranges::find(streams_, tensor.device(), &Stream::device);
+  }
+
+  void add(const Named& named) {
+    tensors_.push_back(named);
+    if (!is_plain_memory(named.tensor) && stream_of(named.tensor) == streams_.end()) {
+      streams_.push_back(Stream::current(named.tensor.device()));
     }
   }
-}
+
+  const Weights& weights_;
+  std::vector<Named> tensors_;
+  std::vector<Stream> streams_;  // The caller's, for the pool's threads to copy on.
+};
 
 }  // namespace
 }  // namespace io
 
-void save(const std::filesystem::path& path, const Weights& weights) {
-  const std::string label = io::label_of(path);
-  std::vector<TensorEntry> entries;
-  std::vector<Tensor> tensors;
-  entries.reserve(weights.size() + weights.opaque().size());
-  for (const auto& [name, tensor] : weights) {
-    if (!tensor.defined()) {
-      io::fail<std::invalid_argument>(label, "tensor {} is undefined", quote(name));
-    }
-    entries.push_back(io::entry_for(label, name, tensor.dtype(), tensor.shape()));
-    tensors.push_back(tensor);
-  }
-  for (const auto& [name, opaque] : weights.opaque()) {
-    entries.push_back(
-        {name, std::nullopt, opaque.stored_dtype, opaque.shape, 0, opaque.bytes.storage_bytes()});
-    tensors.push_back(opaque.bytes);
-  }
-  io::Writer writer(path, std::move(entries), weights.metadata());
-  io::write_tensors(writer, std::move(tensors));
-  writer.commit();
+void save(const std::filesystem::path& path, const Weights& weights, const SaveOptions& options) {
+  const io::SavedWeights contents(io::label_of(path), weights);
+  io::Output(path).write(contents, {options.max_shard_bytes});
 }
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
+#include "tenon/io/weights.hpp"
+
 #include "errors.hpp"
-#include "tenon/io.hpp"
 
 namespace tenon {
 

@@ -7,7 +7,8 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 library_packages=(
   libboost-dev libfmt-dev libspdlog-dev # core
   libhwy-dev libtbb-dev                 # cpu backend
-  nlohmann-json3-dev libcli11-dev       # io, tools
+  nlohmann-json3-dev libzip-dev         # io
+  libcli11-dev                          # tools
   catch2                                # tests
 )
 # shellcheck disable=SC2034 # The scripts use it.
@@ -18,6 +19,9 @@ build_packages=(
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
 # shellcheck disable=SC2034 # The CI script uses it.
 libcxx_packages=(clang libc++-dev libc++abi-dev)
+# For the fuzzer and the MPI example. Only CI installs these; without them their tests are skipped.
+# shellcheck disable=SC2034 # The CI script uses it.
+io_test_packages=(clang libclang-rt-dev libopenmpi-dev openmpi-bin)
 
 say() { printf '%s\n' "$*" >&2; }
 

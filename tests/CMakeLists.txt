@@ -7,7 +7,7 @@ if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 
-add_library(tenon_test_main STATIC support/main.cpp)
+add_library(tenon_test_main STATIC support/folder.cpp support/main.cpp)
 target_link_libraries(tenon_test_main PUBLIC tenon_catch)
 
 # Builds the Catch2 program test_`name` from the remaining arguments, and has CTest run it.
@@ -30,6 +30,7 @@ add_subdirectory(streams)
 add_subdirectory(tutorial)
 add_subdirectory(plugins)
 add_subdirectory(io)
+add_subdirectory(fuzz)
 add_subdirectory(tools)
 add_subdirectory(package)
 if(TARGET tenon-opencl)

@@ -1,6 +1,7 @@
 // The subcommands. Each prints its result on standard output, or throws.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,7 +10,7 @@ namespace tenon::cli {
 
 void list_devices(bool as_json);
 
-void inspect(const std::string& file, bool as_json);
+void inspect(const std::string& path, bool as_json, bool with_statistics);
 
 struct ConvertArguments {
   std::string input;
@@ -18,6 +19,7 @@ struct ConvertArguments {
   std::vector<std::string> keep;
   std::string device = "cpu";
   bool allow_overflow = false;
+  std::optional<std::uint64_t> max_shard_bytes;
 };
 
 void convert(const ConvertArguments& arguments);

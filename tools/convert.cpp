@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "commands.hpp"
+#include "progress_line.hpp"
 #include "tenon/io.hpp"
 #include "tenon/text.hpp"
 
@@ -11,11 +12,14 @@ namespace tenon::cli {
 void convert(const ConvertArguments& arguments) {
   ConvertOptions options{.device = device(arguments.device),
                          .keep = arguments.keep,
-                         .allow_overflow = arguments.allow_overflow};
+                         .allow_overflow = arguments.allow_overflow,
+                         .max_shard_bytes = arguments.max_shard_bytes};
   if (arguments.dtype) options.dtype = parse_dtype(*arguments.dtype);
 
   ConvertReport report;
   try {
+    ProgressLine line("converting");
+    options.progress = line.callback();
     report = tenon::convert(arguments.input, arguments.output, options);
   } catch (const std::overflow_error& error) {
     throw std::overflow_error(fmt::format(
@@ -24,9 +28,14 @@ void convert(const ConvertArguments& arguments) {
   for (const std::string& pattern : report.unmatched_keep) {
     fmt::print(stderr, "tenon: warning: --keep {} matched no tensor\n", quote(pattern));
   }
-  fmt::print("wrote {}: converted {} of {} tensors, {} -> {}\n", quote(arguments.output),
-             report.converted, report.tensors, format_bytes(report.input_bytes),
-             format_bytes(report.output_bytes));
+  if (report.dropped_metadata) {
+    fmt::print(stderr, "tenon: warning: an .npy file holds no metadata; an .npz would keep it\n");
+  }
+  const std::string shards =
+      fmt::format(" and {} shard{}", report.shards, report.shards == 1 ? "" : "s");
+  fmt::print("wrote {}{}: converted {} of {} tensors, {} -> {}\n", quote(report.written.native()),
+             report.shards == 0 ? "" : shards, report.converted, report.tensors,
+             format_bytes(report.input_bytes), format_bytes(report.output_bytes));
 }
 
 }  // namespace tenon::cli

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "commands.hpp"
 #include "json_output.hpp"
+#include "progress_line.hpp"
 #include "tenon/io.hpp"
 #include "tenon/text.hpp"
 
@@ -12,6 +14,9 @@ namespace {
 
 /// One long cell must not pad every other row.
 constexpr std::size_t max_column_width = 40;
+
+using Statistics = std::vector<std::optional<TensorStatistics>>;
+using Row = std::vector<std::string>;
 
 struct Totals {
   explicit Totals(const Checkpoint& checkpoint) {
@@ -25,47 +30,95 @@ struct Totals {
   std::uint64_t bytes = 0;
 };
 
-std::string dtype_text(const TensorEntry& entry) {
-  return entry.dtype ? std::string(name_of(*entry.dtype)) : quote(entry.stored_dtype);
+/// Exact, and null for NaN. JSON has no number for infinity.
+json bound_json(long double value, DType dtype) {
+  if (std::isnan(value)) return nullptr;
+  if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
+  if (is_floating(dtype)) return static_cast<double>(value);
+  return value < 0 ? json(static_cast<std::int64_t>(value))
+                   : json(static_cast<std::uint64_t>(value));
 }
 
-void print_table(const Checkpoint& checkpoint) {
-  std::size_t dtype_width = 5;
-  std::size_t shape_width = 5;
-  for (const TensorEntry& entry : checkpoint.entries()) {
-    dtype_width = std::clamp(dtype_text(entry).size(), dtype_width, max_column_width);
-    shape_width = std::clamp(to_string(entry.shape).size(), shape_width, max_column_width);
+std::string bound_text(long double value, DType dtype) {
+  if (std::isnan(value)) return "-";
+  return is_floating(dtype) ? fmt::format("{:.6g}", static_cast<double>(value))
+                            : bound_json(value, dtype).dump();
+}
+
+Row row_of(const TensorEntry& entry, const std::optional<TensorStatistics>* statistics) {
+  Row row = {entry.dtype ? std::string(name_of(*entry.dtype)) : quote(entry.stored_dtype),
+             to_string(entry.shape), format_bytes(entry.bytes)};
+  if (statistics == nullptr) return row;
+  if (const std::optional<TensorStatistics>& found = *statistics) {
+    row.insert(row.end(), {bound_text(found->min, *entry.dtype),
+                           bound_text(found->max, *entry.dtype), std::to_string(found->nan_count)});
+  }
+  row.resize(6, "-");
+  return row;
+}
+
+void print_table(const Checkpoint& checkpoint, const std::optional<Statistics>& statistics) {
+  const std::vector<TensorEntry>& entries = checkpoint.entries();
+  const auto row_at = [&](std::size_t index) {
+    return row_of(entries[index], statistics ? &(*statistics)[index] : nullptr);
+  };
+  Row titles = {"dtype", "shape", "size", "min", "max", "NaNs"};
+  if (!statistics) titles.resize(3);
+  std::vector<std::size_t> widths;
+  for (const std::string& title : titles) widths.push_back(title.size());
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    const Row row = row_at(index);
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::clamp(row[column].size(), widths[column], max_column_width);
+    }
   }
   // Names come last, where neither their length nor their script can upset the columns.
-  const auto print_row = [&](std::string_view dtype, std::string_view shape, std::string_view size,
-                             std::string_view name) {
-    fmt::print("{:{}}  {:{}}  {:>10}  {}\n", dtype, dtype_width, shape, shape_width, size, name);
+  const auto print_row = [&](const Row& row, std::string_view name) {
+    fmt::print("{:{}}  {:{}}  ", row[0], widths[0], row[1], widths[1]);
+    for (std::size_t column = 2; column < row.size(); ++column) {
+      fmt::print("{:>{}}  ", row[column], widths[column]);
+    }
+    fmt::print("{}\n", name);
   };
-  print_row("dtype", "shape", "size", "name");
-  for (const TensorEntry& entry : checkpoint.entries()) {
-    print_row(dtype_text(entry), to_string(entry.shape), format_bytes(entry.bytes),
-              quote(entry.name));
+  print_row(titles, "name");
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    print_row(row_at(index), quote(entries[index].name));
   }
+
   const Totals totals(checkpoint);
-  fmt::print("\ntensors: {}, elements: {}, data: {}\n", checkpoint.entries().size(),
-             totals.elements, format_bytes(totals.bytes));
+  const std::size_t files = checkpoint.files().size();
+  fmt::print("\ntensors: {}, elements: {}, data: {}{}\n", entries.size(), totals.elements,
+             format_bytes(totals.bytes), files > 1 ? fmt::format(", shards: {}", files) : "");
   for (const auto& [key, value] : checkpoint.metadata()) {
     fmt::print("metadata {}: {}\n", quote(key), quote(value));
   }
 }
 
-json to_json(const Checkpoint& checkpoint) {
+json statistics_json(const TensorEntry& entry, const std::optional<TensorStatistics>& statistics) {
+  if (!statistics) return nullptr;
+  return {{"min", bound_json(statistics->min, *entry.dtype)},
+          {"max", bound_json(statistics->max, *entry.dtype)},
+          {"nan_count", statistics->nan_count}};
+}
+
+json to_json(const Checkpoint& checkpoint, const std::optional<Statistics>& statistics) {
   json tensors = json::array();
   for (const TensorEntry& entry : checkpoint.entries()) {
-    tensors.push_back({{"name", entry.name},
-                       {"dtype", entry.dtype ? json(name_of(*entry.dtype)) : json()},
-                       {"stored_dtype", entry.stored_dtype},
-                       {"shape", entry.shape.to_vector()},
-                       {"offset", entry.offset},
-                       {"bytes", entry.bytes}});
+    json tensor = {{"name", entry.name},
+                   {"dtype", entry.dtype ? json(name_of(*entry.dtype)) : json()},
+                   {"stored_dtype", entry.stored_dtype},
+                   {"shape", entry.shape.to_vector()},
+                   {"file", entry.file},
+                   {"offset", entry.offset},
+                   {"bytes", entry.bytes}};
+    if (statistics) tensor["stats"] = statistics_json(entry, (*statistics)[tensors.size()]);
+    tensors.push_back(std::move(tensor));
   }
+  json files = json::array();
+  for (const std::filesystem::path& file : checkpoint.files()) files.push_back(file.native());
   const Totals totals(checkpoint);
   return {{"tensors", std::move(tensors)},
+          {"files", std::move(files)},
           {"metadata", checkpoint.metadata()},
           {"total_elements", totals.elements},
           {"total_bytes", totals.bytes}};
@@ -73,9 +126,11 @@ json to_json(const Checkpoint& checkpoint) {
 
 }  // namespace
 
-void inspect(const std::string& file, bool as_json) {
-  const Checkpoint checkpoint(file);
-  as_json ? print_json(to_json(checkpoint)) : print_table(checkpoint);
+void inspect(const std::string& path, bool as_json, bool with_statistics) {
+  const Checkpoint checkpoint(path);
+  std::optional<Statistics> statistics;
+  if (with_statistics) statistics = checkpoint.statistics(ProgressLine("reading").callback());
+  as_json ? print_json(to_json(checkpoint, statistics)) : print_table(checkpoint, statistics);
 }
 
 }  // namespace tenon::cli

@@ -12,6 +12,9 @@ namespace {
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
+constexpr const char* checkpoint_help =
+    "A .safetensors, .npz or .npy file, a shard index, or a model's folder";
+
 int run(int argc, char** argv) {
   CLI::App app("Lists and measures devices, and inspects and converts checkpoints.", "tenon");
   app.set_version_flag("--version", "tenon " TENON_VERSION);
@@ -23,15 +26,20 @@ int run(int argc, char** argv) {
   devices->callback([&] { tenon::cli::list_devices(as_json); });
 
   std::string file;
-  CLI::App* inspect = app.add_subcommand("inspect", "List the tensors of a safetensors file");
-  inspect->add_option("FILE", file, "The file to read")->required();
+  bool with_statistics = false;
+  CLI::App* inspect = app.add_subcommand("inspect", "List the tensors of a checkpoint");
+  inspect->add_option("FILE", file, checkpoint_help)->required();
   inspect->add_flag("--json", as_json, "Print JSON");
-  inspect->callback([&] { tenon::cli::inspect(file, as_json); });
+  inspect->add_flag("--stats", with_statistics, "Read the data, for each range and NaN count");
+  inspect->callback([&] { tenon::cli::inspect(file, as_json, with_statistics); });
 
   tenon::cli::ConvertArguments arguments;
-  CLI::App* convert = app.add_subcommand("convert", "Change the dtype of a safetensors file");
-  convert->add_option("IN", arguments.input, "The file to read")->required();
-  convert->add_option("OUT", arguments.output, "The file to write, which may be IN")->required();
+  CLI::App* convert = app.add_subcommand("convert", "Change a checkpoint's dtype or format");
+  convert->add_option("IN", arguments.input, checkpoint_help)->required();
+  convert
+      ->add_option("OUT", arguments.output,
+                   "A .safetensors, .npz or .npy file, or a folder; may be IN")
+      ->required();
   convert
       ->add_option_function<std::string>(
           "--dtype", [&](const std::string& name) { arguments.dtype = name; },
@@ -44,6 +52,12 @@ int run(int argc, char** argv) {
       ->type_name("NAME");
   convert->add_flag("--allow-overflow", arguments.allow_overflow,
                     "Convert even if a finite value is too large for the dtype");
+  convert
+      ->add_option_function<std::uint64_t>(
+          "--max-shard-size", [&](std::uint64_t bytes) { arguments.max_shard_bytes = bytes; },
+          "Write shards and an index if the data is larger, as in 5GB or 512MiB")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
   convert->callback([&] { tenon::cli::convert(arguments); });
 
   std::string device = "cpu";

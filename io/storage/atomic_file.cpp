@@ -20,34 +20,51 @@ std::string random_name() {
 
 }  // namespace
 
-AtomicFile::AtomicFile(const std::filesystem::path& path, Draft draft)
-    : label_(label_of(path)), name_(path.filename()) {
-  inspect_target(path);
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  if (!folder_.reset(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))) {
+Directory::Directory(std::string label, const std::filesystem::path& path)
+    : label_(std::move(label)), path_(path.empty() ? "." : path) {
+  if (!descriptor_.reset(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))) {
     fail_with_errno(label_, "open its folder");
   }
+}
+
+bool Directory::has(const std::string& name) const {
+  struct stat status {};
+  return ::fstatat(descriptor(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool Directory::remove(const std::string& name) const noexcept {
+  return ::unlinkat(descriptor(), name.c_str(), 0) == 0 || errno == ENOENT;
+}
+
+void Directory::sync() const {
+  // EINVAL: this file system has no way to sync a folder.
+  if (::fsync(descriptor()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");
+}
+
+AtomicFile::AtomicFile(const Directory& folder, const std::string& predecessor, Draft draft)
+    : folder_(folder), label_(folder.label()) {
+  if (!predecessor.empty()) inspect_target(folder.path() / predecessor);
   // The kernel applies the umask to a new file. A replacement is private until it is complete.
   const mode_t mode = replaced_ ? 0600 : 0666;
   if (draft == Draft::unnamed && open_unnamed(mode)) return;
   draft_name_ = random_name();
-  if (!file_.reset(::openat(folder_.get(), draft_name_.c_str(),
-                            O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode))) {
+  if (!file_.reset(::openat(folder_.descriptor(), draft_name_.c_str(),
+                            O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode))) {
     fail_with_errno(label_, "create a file in its folder");
   }
 }
 
 AtomicFile::~AtomicFile() {
-  if (!draft_name_.empty()) ::unlinkat(folder_.get(), draft_name_.c_str(), 0);
+  if (!draft_name_.empty()) folder_.remove(draft_name_);
 }
 
 void AtomicFile::inspect_target(const std::filesystem::path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) {
-    if (errno != ENOENT || name_.empty()) fail_with_errno(label_, "write");
+    if (errno != ENOENT) fail_with_errno(label_, "write");
     return;
   }
-  if (S_ISDIR(status.st_mode)) fail(label_, "is a directory; name a file in it");
+  if (S_ISDIR(status.st_mode)) fail(label_, "is a directory");
   std::error_code not_a_link;
   const std::string link = std::filesystem::read_symlink(path, not_a_link);
   // /dev/stdout is a link into /proc, and looks regular when the output is redirected to a file.
@@ -62,7 +79,7 @@ void AtomicFile::inspect_target(const std::filesystem::path& path) {
 }
 
 bool AtomicFile::open_unnamed(mode_t mode) {
-  return file_.reset(::openat(folder_.get(), ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)) &&
+  return file_.reset(::openat(folder_.descriptor(), ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode)) &&
          ::access(descriptor_path().c_str(), F_OK) == 0;
 }
 
@@ -80,7 +97,7 @@ void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
     offset += count;
     bytes = bytes.subspan(count);
   }
-  // Starts the disk on each finished window, so that `commit` has little left to wait for. This is
+  // Starts the disk on each finished window, so that `seal` has little left to wait for. This is
   // only a hint: a failure comes up again in fsync.
   if (const std::uint64_t windows = offset / write_back_bytes - first_window; windows > 0) {
     ::sync_file_range(file_.get(), static_cast<off_t>(first_window * write_back_bytes),
@@ -96,24 +113,47 @@ void AtomicFile::inherit_permissions() const {
   std::ignore = ::fchown(file_.get(), replaced_->st_uid, static_cast<gid_t>(-1));
 }
 
-void AtomicFile::commit() {
+Source AtomicFile::reopen(std::string label) const {
+  return Source(std::move(label), ::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+}
+
+void AtomicFile::seal() {
+  if (std::exchange(is_sealed_, true)) return;
   inherit_permissions();
   if (::fsync(file_.get()) != 0) fail_with_errno(label_, "write");
+}
+
+void AtomicFile::close() {
+  seal();
   if (draft_name_.empty()) {
-    // A link cannot replace a file, so the draft needs a name to be renamed from.
     std::string name = random_name();
-    if (::linkat(AT_FDCWD, descriptor_path().c_str(), folder_.get(), name.c_str(),
+    if (::linkat(AT_FDCWD, descriptor_path().c_str(), folder_.descriptor(), name.c_str(),
                  AT_SYMLINK_FOLLOW) != 0) {
       fail_with_errno(label_, "create a file in its folder");
     }
     draft_name_ = std::move(name);
   }
-  if (::renameat(folder_.get(), draft_name_.c_str(), folder_.get(), name_.c_str()) != 0) {
+  file_.reset(-1);
+}
+
+void AtomicFile::replace(const std::string& name) {
+  close();  // A link cannot replace a file, so the draft needs a name to be renamed from.
+  const int folder = folder_.descriptor();
+  if (::renameat(folder, draft_name_.c_str(), folder, name.c_str()) != 0) {
     fail_with_errno(label_, "replace");
   }
   draft_name_.clear();
-  // EINVAL: this file system has no way to sync a folder.
-  if (::fsync(folder_.get()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");
+}
+
+void AtomicFile::add(const std::string& name) {
+  close();
+  const int folder = folder_.descriptor();
+  if (::renameat2(folder, draft_name_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0) {
+    return draft_name_.clear();
+  }
+  // EINVAL: this file system, NFS for one, has only the plain rename.
+  if (errno != EINVAL || folder_.has(name)) fail_with_errno(label_, "create " + quote(name));
+  replace(name);
 }
 
 }  // namespace tenon::io

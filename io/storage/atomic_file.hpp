@@ -10,12 +10,35 @@
 #include <string>
 
 #include "storage/descriptor.hpp"
+#include "storage/source.hpp"
 
 namespace tenon::io {
 
-/// A new file that takes the place of `path` in one step, at `commit`, or else leaves no trace.
+/// The open folder of a checkpoint that is being written. `label` names the checkpoint.
+class Directory {
+ public:
+  Directory(std::string label, const std::filesystem::path& path);
+
+  const std::string& label() const noexcept { return label_; }
+  const std::filesystem::path& path() const noexcept { return path_; }
+  int descriptor() const noexcept { return descriptor_.get(); }
+
+  /// A dangling link counts.
+  bool has(const std::string& name) const;
+  /// Returns whether the name is gone.
+  bool remove(const std::string& name) const noexcept;
+  /// Returns once its names are on disk.
+  void sync() const;
+
+ private:
+  std::string label_;
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+};
+
+/// A new file that gets its name in one step, once it is on disk, or else leaves no trace.
 ///
-/// A symbolic link at `path` is replaced, not followed: model caches link many snapshots to one
+/// A symbolic link of that name is replaced, not followed: model caches link many snapshots to one
 /// blob that is named by its hash, and writing through the link would corrupt them all.
 class AtomicFile {
  public:
@@ -24,14 +47,25 @@ class AtomicFile {
     named,
   };
 
-  explicit AtomicFile(const std::filesystem::path& path, Draft draft = Draft::unnamed);
+  /// If `folder` has a file named `predecessor`, it must be a regular one that the caller may
+  /// write, and the new file gets its permissions.
+  AtomicFile(const Directory& folder, const std::string& predecessor, Draft draft = Draft::unnamed);
   ~AtomicFile();
 
   /// Threads may write different ranges at once.
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
 
-  /// Returns once the data and the name are on disk.
-  void commit();
+  /// What has been written so far. It stays readable when this is gone.
+  Source reopen(std::string label) const;
+
+  /// Ends the writing, and returns once the data is on disk.
+  void seal();
+  /// Seals, and frees the descriptor. The draft then has a temporary name.
+  void close();
+
+  /// Each of these closes and names the file. The name is on disk once the folder is synced.
+  void replace(const std::string& name);
+  void add(const std::string& name);  ///< Throws if the name is taken.
 
  private:
   void inspect_target(const std::filesystem::path& path);
@@ -39,12 +73,12 @@ class AtomicFile {
   std::string descriptor_path() const;
   void inherit_permissions() const;
 
-  std::string label_;
-  std::string name_;
+  const Directory& folder_;
+  const std::string& label_;
   std::string draft_name_;  // Empty while the draft has no name of its own.
   std::optional<struct stat> replaced_;
-  Descriptor folder_;
   Descriptor file_;
+  bool is_sealed_ = false;
 };
 
 }  // namespace tenon::io

@@ -2,14 +2,15 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 namespace tenon::io {
 
 /// Owns a file descriptor, or -1.
 class Descriptor {
  public:
   Descriptor() = default;
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   ~Descriptor() { reset(-1); }
 
   /// Takes the result of `open`, and returns whether that succeeded.

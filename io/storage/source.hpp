@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -12,14 +12,19 @@ namespace tenon::io {
 
 /// The bytes of a file or of a caller's buffer. Any number of threads may read at once.
 ///
-/// A file is read, never mapped: one that shrinks is then an error, where a mapping gives SIGBUS.
+/// `read` does not map the file: one that shrinks is then an error, where a mapping gives SIGBUS.
 class Source {
  public:
-  explicit Source(const std::filesystem::path& path);
-  explicit Source(std::span<const std::byte> memory)
-      : label_("checkpoint in memory"), size_(memory.size()), memory_(memory) {}
+  explicit Source(const std::string& path);
+  /// Takes the result of a call that opens a file, failed or not.
+  Source(std::string label, int descriptor);
+  explicit Source(std::span<const std::byte> memory, std::string label = "checkpoint in memory")
+      : label_(std::move(label)), size_(memory.size()), memory_(memory) {}
 
   const std::string& label() const noexcept { return label_; }
+
+  /// Empty unless it was opened by one.
+  const std::string& path() const noexcept { return path_; }
 
   /// When it was opened.
   std::uint64_t size() const noexcept { return size_; }
@@ -27,8 +32,20 @@ class Source {
   /// Fills all of `destination`, from a range within `size()`.
   void read(std::uint64_t offset, std::span<std::byte> destination) const;
 
+  /// All the bytes, read-only and in place.
+  std::shared_ptr<const std::byte> map() const;
+
+  /// Whether its path still leads to this file.
+  bool is_current() const;
+
+  /// Waits until no other `Source` of this file holds the lock, where the file system has locks.
+  void lock() const;
+
  private:
+  void adopt(int descriptor);
+
   std::string label_;
+  std::string path_;
   std::uint64_t size_ = 0;
   std::span<const std::byte> memory_;
   Descriptor file_;

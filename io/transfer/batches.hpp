@@ -1,26 +1,44 @@
-// Cuts the tensors of a file into even shares of work, whatever their sizes.
+// Cuts a list of tensors into even shares of work, whatever their sizes, for the cpu's threads.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <span>
+#include <string>
+#include <vector>
 
-#include "tenon/io.hpp"
+#include "tenon/dtype.hpp"
+#include "tenon/io/progress.hpp"
 
 namespace tenon::io {
 
-/// The dtype that an entry's data moves as: plain bytes, if Tenon lacks its own.
-inline DType carrier_of(const TensorEntry& entry) { return entry.dtype.value_or(DType::u8); }
+/// Stays in the cache from one step to the next. Small tensors share a batch of at most this.
+inline constexpr std::size_t host_piece_bytes = 256 << 10;
+
+/// Hides the latency of a transfer, and gives a transposition whole cache lines to work on.
+inline constexpr std::size_t large_piece_bytes = 4 << 20;
+
+struct Pace {
+  std::size_t piece_bytes = host_piece_bytes;
+  std::size_t max_threads = SIZE_MAX;
+};
 
 /// One tensor to move.
 struct Extent {
   std::size_t index = 0;
   std::int64_t count = 0;
-  DType widest = DType::u8;  ///< Of the dtypes that it has on the way.
-};
+  DType counted = DType::u8;  ///< The dtype whose bytes progress and positions count.
+  DType other = DType::u8;    ///< The dtype at the other end.
+  bool is_serial = false;     ///< One thread must take all its pieces, in order.
 
-Extent extent_of(std::size_t index, const TensorEntry& entry, DType target);
+  DType widest() const { return bits_of(other) > bits_of(counted) ? other : counted; }
+  std::int64_t piece_count(const Pace& pace) const {
+    return static_cast<std::int64_t>(pace.piece_bytes * 8 / bits_of(widest()));
+  }
+};
 
 /// Consecutive elements of one tensor, in row-major order. `first` is even.
 struct Piece {
@@ -30,31 +48,53 @@ struct Piece {
 
   std::size_t start_byte(DType dtype) const { return storage_bytes(dtype, first); }
   std::size_t bytes(DType dtype) const { return storage_bytes(dtype, count); }
-
-  /// These elements of a contiguous tensor, as a view with one axis.
-  Tensor of(const Tensor& tensor) const;
 };
 
-/// One piece of a large tensor, or the whole of several small ones that follow each other, which
-/// can then share a system call.
-using Batch = std::span<const Piece>;
-
-/// Host memory that is one thread's own. Each span can hold any batch.
-struct Buffers {
-  std::span<std::byte> input;
-  std::span<std::byte> output;
+/// One piece of a large tensor, or the whole of several small ones, which can share a system call.
+struct Batch {
+  std::vector<Piece> pieces;
+  std::uint64_t position = 0;  ///< The counted bytes before it.
+  std::size_t bytes = 0;
 };
 
-/// Whether a thread may read or write its piece of `tensor` in place.
-bool is_plain_memory(const Tensor& tensor);
+/// Tells a callback of progress, and throws on every thread once that has cancelled or thrown.
+class Meter {
+ public:
+  /// Makes the first call. `label` and `callback` must outlive this.
+  Meter(const std::string& label, const ProgressCallback& callback, std::uint64_t total_bytes);
 
-/// On the host, small enough that a batch stays in the cache from one step to the next. Otherwise,
-/// large enough to hide the latency of a transfer.
-std::size_t batch_bytes_for(bool on_host);
+  void add(std::uint64_t bytes);
 
-/// Calls `body` on the cpu's threads, working through `extents` from front to back. All buffers
-/// together stay within 128 MiB. If calls throw, the earliest batch's exception is rethrown.
-void for_each_batch(std::span<const Extent> extents, std::size_t batch_bytes,
-                    const std::function<void(Batch, const Buffers&)>& body);
+  /// Makes the last call.
+  void finish() const { report(total_bytes_); }
+
+ private:
+  void report(std::uint64_t done_bytes) const;
+
+  const std::string& label_;
+  const ProgressCallback& callback_;
+  std::uint64_t total_bytes_;
+  std::atomic<std::uint64_t> done_bytes_ = 0;
+  std::atomic<bool> is_reporting_ = false;  // Guards the next two, and stays set after an error.
+  std::uint64_t reported_bytes_ = 0;
+  std::exception_ptr error_;
+  std::atomic<bool> is_stopped_ = false;
+};
+
+/// One thread's batches.
+class IBatches {
+ public:
+  /// Null when none are left. The last one then counts as done.
+  virtual const Batch* next() = 0;
+
+ protected:
+  ~IBatches() = default;
+};
+
+/// Calls `work` on the cpu's threads, which go through `extent_at(0)` to `extent_at(count - 1)`
+/// from front to back. With three buffers of a piece each, they stay within 96 MiB together. If
+/// calls throw, the earliest batch's exception is rethrown.
+void run_batches(std::size_t count, const std::function<Extent(std::size_t)>& extent_at,
+                 const Pace& pace, Meter& meter, const std::function<void(IBatches&)>& work);
 
 }  // namespace tenon::io

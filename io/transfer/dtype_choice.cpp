@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "errors.hpp"
-#include "transfer/batches.hpp"
 
 namespace tenon::io {
 
-bool matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+bool matches(const std::string& pattern, std::string_view name) {
+  if (pattern == name) return true;
+  std::string text(name);
+  std::ranges::replace(text, '\0', '\1');  // Or only what comes before it would be matched.
+  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
 DTypeChoice::DTypeChoice(std::string_view operation, std::optional<DType> dtype,
@@ -22,10 +24,10 @@ DTypeChoice::DTypeChoice(std::string_view operation, std::optional<DType> dtype,
       is_known(*dtype) ? name_of(*dtype) : "an unknown value");
 }
 
-DType DTypeChoice::target_of(const TensorEntry& entry) const {
-  const DType stored = carrier_of(entry);
+DType DTypeChoice::target_of(const Record& record) const {
+  const DType stored = record.carrier();
   if (!dtype_ || !is_floating(stored) || stored == DType::f8_e8m0) return stored;
-  const auto keeps = [&](const std::string& pattern) { return matches(pattern, entry.name); };
+  const auto keeps = [&](const std::string& pattern) { return matches(pattern, record.name); };
   return std::ranges::any_of(keep_, keeps) ? stored : *dtype_;
 }
 

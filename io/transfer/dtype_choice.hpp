@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "tenon/io.hpp"
+#include "formats/catalog.hpp"
 
 namespace tenon::io {
 
 /// Whether `pattern` is `name`, or matches it as a shell pattern.
-bool matches(const std::string& pattern, const std::string& name);
+bool matches(const std::string& pattern, std::string_view name);
 
 /// Which dtype each tensor gets under the `dtype` and `keep` options.
 class DTypeChoice {
@@ -19,8 +19,8 @@ class DTypeChoice {
   DTypeChoice(std::string_view operation, std::optional<DType> dtype,
               std::span<const std::string> keep);
 
-  /// The entry's carrier, if it is to be left alone.
-  DType target_of(const TensorEntry& entry) const;
+  /// The record's carrier, if it is to be left alone.
+  DType target_of(const Record& record) const;
 
  private:
   std::optional<DType> dtype_;

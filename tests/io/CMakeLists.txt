@@ -5,9 +5,22 @@ target_compile_features(tenon_test_files PUBLIC cxx_std_20)
 # AtomicFile is built in, to reach the route that it takes on file systems without O_TMPFILE.
 find_package(fmt REQUIRED)
 set(io_sources ${PROJECT_SOURCE_DIR}/io)
-tenon_add_test(io fixtures.cpp test_bad_files.cpp test_convert.cpp test_load.cpp test_save.cpp
-               ${io_sources}/storage/atomic_file.cpp)
-target_include_directories(test_io PRIVATE ${io_sources})
-target_link_libraries(test_io PRIVATE tenon::io tenon_test_files fmt::fmt)
+add_library(tenon_test_storage OBJECT
+  ${io_sources}/storage/atomic_file.cpp ${io_sources}/storage/source.cpp)
+set_target_properties(tenon_test_storage PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(tenon_test_storage PUBLIC ${io_sources})
+target_link_libraries(tenon_test_storage PUBLIC tenon::core fmt::fmt)
+tenon_cold_target(tenon_test_storage)
+
+tenon_add_test(io
+  fixtures.cpp
+  test_bad_files.cpp
+  test_checkpoint.cpp
+  test_convert.cpp
+  test_load.cpp
+  test_numpy.cpp
+  test_save.cpp
+  test_shards.cpp)
+target_link_libraries(test_io PRIVATE tenon::io tenon_test_files tenon_test_storage simulator)
 target_compile_definitions(test_io PRIVATE OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
 add_dependencies(test_io tenon-cpu tenon-opaque)

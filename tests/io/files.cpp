@@ -1,45 +1,41 @@
 #include "io/files.hpp"
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <set>
-#include <sstream>
+#include <array>
+#include <cstring>
+#include <stdexcept>
 
 namespace tenon::test {
+namespace {
 
-namespace fs = std::filesystem;
-
-Folder::Folder() : root_(fs::temp_directory_path() / "tenon-io-XXXXXX") {
-  if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot make " + root_);
+std::string little(std::uint64_t value, int bytes) {
+  return raw<std::uint64_t>({value}).substr(0, bytes);
 }
 
-Folder::~Folder() {
-  std::error_code ignored;
-  fs::remove_all(root_, ignored);
+std::uint32_t crc32(const std::string& data) {
+  static const auto table = [] {
+    std::array<std::uint32_t, 256> rows{};
+    for (std::uint32_t byte = 0; byte < rows.size(); ++byte) {
+      std::uint32_t& row = rows[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) row = (row >> 1) ^ ((row & 1) * 0xEDB88320);
+    }
+    return rows;
+  }();
+  std::uint32_t crc = ~0U;
+  for (const char byte : data) crc = (crc >> 8) ^ table[(crc ^ byte) & 0xFF];
+  return ~crc;
 }
 
-std::string Folder::write(const std::string& name, const std::string& bytes) const {
-  std::ofstream file(path(name), std::ios::binary);
-  if (!(file << bytes).flush()) throw std::runtime_error("cannot write " + name);
-  return path(name);
+/// A valid deflate stream, all of whose blocks are stored.
+std::string deflate(const std::string& data) {
+  std::string stream;
+  for (std::size_t at = 0; at < data.size(); at += 60000) {
+    const std::string block = data.substr(at, 60000);
+    stream += '\0' + little(block.size(), 2) + little(~block.size(), 2) + block;
+  }
+  return stream + '\1' + little(0xFFFF0000, 4);
 }
 
-std::string Folder::read(const std::string& name) const {
-  const std::ifstream file(path(name), std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + name);
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return bytes.str();
-}
-
-std::string Folder::listing() const {
-  std::set<std::string> names;
-  for (const auto& entry : fs::directory_iterator(root_)) names.insert(entry.path().filename());
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : " ") + name;
-  return text;
-}
+}  // namespace
 
 std::string framed(const std::string& header, const std::string& data) {
   return raw<std::uint64_t>({header.size()}) + header + data;
@@ -58,6 +54,78 @@ std::string file_of(const std::vector<Stored>& tensors, const std::string& metad
   std::string header = '{' + members + '}';
   while (header.size() % 8 != 0) header += ' ';
   return framed(header, data);
+}
+
+std::string index_of(const std::vector<std::pair<std::string, std::string>>& places) {
+  std::string members;
+  for (const auto& [tensor, shard] : places) {
+    members.append(members.empty() ? "\"" : ",\"").append(tensor).append("\":\"").append(shard) +=
+        '"';
+  }
+  return R"({"metadata":{"total_size":0},"weight_map":{)" + members + "}}";
+}
+
+std::string npy_framed(const std::string& literal, const std::string& data, int version) {
+  const int field = version == 1 ? 2 : 4;
+  std::string header = literal;
+  while ((8 + field + header.size() + 1) % 64 != 0) header += ' ';
+  return "\x93NUMPY" + little(version, 2) + little(header.size() + 1, field) + header + '\n' + data;
+}
+
+std::string npy_of(const std::string& descr, const std::string& shape, const std::string& data,
+                   bool fortran_order) {
+  return npy_framed("{'descr': '" + descr + "', 'fortran_order': " +
+                        (fortran_order ? "True" : "False") + ", 'shape': " + shape + ", }",
+                    data);
+}
+
+std::string zip_of(const std::vector<Zipped>& members, bool zip64) {
+  const auto field = [&](std::uint64_t value, int bytes) {
+    return little(zip64 ? ~0ULL : value, bytes);
+  };
+  std::string body;
+  std::string directory;
+  for (const Zipped& member : members) {
+    const std::string stored = member.deflated ? deflate(member.data) : member.data;
+    const std::uint64_t size = member.data.size() + member.size_error;
+    const std::string common = little(45, 4) + little(member.deflated ? 8 : 0, 2) +
+                               little(0x210000, 4) + little(crc32(member.data), 4) +
+                               field(stored.size(), 4) + field(size, 4) +
+                               little(member.name.size(), 2);
+    const std::string sizes = little(size, 8) + little(stored.size(), 8);
+    const std::string local = zip64 ? little(0x100001, 4) + sizes : "";
+    const std::string central = zip64 ? little(0x180001, 4) + sizes + little(body.size(), 8) : "";
+    directory += "PK\1\2" + little(45, 2) + common + little(central.size(), 2) +
+                 std::string(10, '\0') + field(body.size(), 4) + member.name + central;
+    body += "PK\3\4" + common + little(local.size(), 2) + member.name + local + stored;
+  }
+  std::string end;
+  if (zip64) {
+    end = "PK\6\6" + little(44, 8) + little(0x2D002D, 4) + little(0, 8) +
+          little(members.size(), 8) + little(members.size(), 8) + little(directory.size(), 8) +
+          little(body.size(), 8) + "PK\6\7" + little(0, 4) +
+          little(body.size() + directory.size(), 8) + little(1, 4);
+  }
+  return body + directory + end + "PK\5\6" + little(0, 4) + field(members.size(), 2) +
+         field(members.size(), 2) + field(directory.size(), 4) + field(body.size(), 4) +
+         little(0, 2);
+}
+
+std::vector<Zipped> unzip(const std::string& archive) {
+  std::vector<Zipped> members;
+  for (std::size_t at = 0; archive.compare(at, 4, "PK\3\4") == 0;) {
+    const auto number = [&](std::size_t offset, std::size_t bytes) {
+      std::size_t value = 0;
+      std::memcpy(&value, &archive.at(at + offset), bytes);
+      return value;
+    };
+    const std::size_t start = at + 30 + number(26, 2) + number(28, 2);
+    members.push_back(
+        {archive.substr(at + 30, number(26, 2)), archive.substr(start, number(18, 4))});
+    if (crc32(members.back().data) != number(14, 4)) throw std::runtime_error("wrong checksum");
+    at = start + members.back().data.size();
+  }
+  return members;
 }
 
 }  // namespace tenon::test

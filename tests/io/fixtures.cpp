@@ -1,5 +1,6 @@
 #include "io/fixtures.hpp"
 
+#include <numeric>
 #include <stdexcept>
 
 #include "support/random.hpp"
@@ -32,9 +33,27 @@ Twins make_twins() {
 
 }  // namespace
 
-std::vector<Device> both_devices() {
-  DeviceRegistry::instance().load_plugin(OPAQUE_PLUGIN);
-  return {device("cpu"), device("opaque")};
+Simulator& simulator() {
+  static Simulator* const backend = new Simulator("queued", {});
+  return *backend;
+}
+
+std::vector<Device> test_devices() {
+  static const std::vector<Device> devices = [] {
+    DeviceRegistry::instance().load_plugin(OPAQUE_PLUGIN);
+    DeviceRegistry::instance().register_backend(
+        {.name = "queued", .attach = [](IHost* host, Message* message) noexcept {
+           return simulator().attach(host, message);
+         }});
+    return std::vector{device("cpu"), device("opaque"), device("queued")};
+  }();
+  return devices;
+}
+
+std::string counting(std::int64_t count) {
+  std::vector<std::int32_t> values(count);
+  std::iota(values.begin(), values.end(), 0);
+  return raw(values);
 }
 
 Weights load_bytes(const std::string& file, const LoadOptions& options) {
@@ -54,6 +73,8 @@ std::string error_of(const std::function<void()>& action) {
     return std::string("invalid_argument: ") + error.what();
   } catch (const std::overflow_error& error) {
     return std::string("overflow_error: ") + error.what();
+  } catch (const Cancelled& error) {
+    return std::string("Cancelled: ") + error.what();
   } catch (const std::runtime_error& error) {
     return std::string("runtime_error: ") + error.what();
   }

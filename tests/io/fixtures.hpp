@@ -6,18 +6,25 @@
 #include <string>
 #include <vector>
 
+#include "backends/simulator.hpp"
 #include "io/files.hpp"
 #include "tenon/io.hpp"
 
 namespace tenon::test {
 
-/// The cpu, and a device whose memory the host cannot read.
-std::vector<Device> both_devices();
+/// The cpu, a device that has byte copies only, and one with streams and pinned memory.
+std::vector<Device> test_devices();
+
+/// The backend of the last of those.
+Simulator& simulator();
 
 Weights load_bytes(const std::string& file, const LoadOptions& options = {});
 
 /// The storage of a contiguous tensor on any device.
 std::string stored_bytes(const Tensor& tensor);
+
+/// The bytes of i32 0, 1, 2 and so on.
+std::string counting(std::int64_t count);
 
 /// As "runtime_error: message", or "no error".
 std::string error_of(const std::function<void()>& action);

@@ -48,9 +48,10 @@ TEST_CASE("other kinds of file are named") {
   check_refused("PK\x03\x04" + rest, "zip archive");
   check_refused("\x80\x02" + rest, "pickle");
   check_refused("\x80\x04\x95" + rest, "pickle");
-  check_refused("\x93NUMPY" + rest, ".npy");
   check_refused("GGUF" + rest, "GGUF");
-  check_refused("{\n  \"weight_map\": {}}", "JSON text");
+  check_refused(zip_of({{"archive/data.pkl", "\x80\x02."}}), "is a PyTorch archive");
+  check_refused(zip_of({{"notes.txt", rest}}), R"(entry "notes.txt" is not an .npy file)");
+  check_refused("{\n  \"hidden_size\": 768}", "JSON text with no weight_map");
   check_refused("<!DOCTYPE html>", "web page");
   check_refused(rest, "not a safetensors file?");
   check_refused(raw<std::uint64_t>({100'000'001}) + "{}", "over the limit of 100 MB");
@@ -61,7 +62,6 @@ TEST_CASE("what is not a regular file is refused at once") {
   const Folder folder;
   REQUIRE(mkfifo(folder.path("pipe").c_str(), 0600) == 0);
   CHECK_THAT(error_of([&] { load(folder.path("pipe")); }), contains("not a regular file"));
-  CHECK_THAT(error_of([&] { load(folder.path("")); }), contains("is a directory"));
   CHECK_THAT(error_of([&] { load(folder.path("a\x1b")); }),
              contains(R"(a\x1b": cannot open: No such file)"));
 }
@@ -86,6 +86,7 @@ TEST_CASE("shapes must fit their bytes") {
     return file_with(member("a", dtype, shape, "[0,4]"));
   };
   check_refused(with_shape(R"("F32")", "[2]"), "takes 8 bytes, but its offsets span 4");
+  check_refused(with_shape(R"("F6_E3M2")", "[4]"), "4 six-bit values, but its offsets span 4");
   check_refused(with_shape(R"("F4")", "[7]"), "does not fill whole bytes");
   check_refused(with_shape(R"("F32")", "[4611686018427387905]"), "does not fit in 63 bits");
   check_refused(with_shape(R"("X")", "[4294967296,4294967296]"), "does not fit in 63 bits");
@@ -119,6 +120,81 @@ TEST_CASE("a malformed header is refused with its cause") {
   check_refused(file_with(R"("__metadata__":[])"), "must be an object");
   check_refused(file_with(R"("__metadata__":{"step":1})"), R"(key "step" must be a string)");
   check_refused(file_with(R"("a":{"x":)" + std::string(1'000'000, '[')), "deeper than 64");
+}
+
+TEST_CASE("an .npy or .npz file that is cut short anywhere is refused") {
+  const std::string array = npy_of("<i4", "(2,)", counting(2));
+  for (const std::string& file : {array, zip_of({{"a.npy", array, true}}, true)}) {
+    for (std::size_t size = 0; size < file.size(); ++size) {
+      check_refused(file.substr(0, size), "(cut short?)");
+    }
+  }
+  check_refused(zip_of({{"a.npy", array.substr(0, 130)}}), R"(tensor "a" ends at byte 136)");
+}
+
+TEST_CASE("a malformed .npy header is refused with its cause") {
+  const auto with_shape = [](const std::string& shape) { return npy_of("<i4", shape, "abcd"); };
+  for (const char* shape : {"(-1,)", "(x,)", "(9223372036854775808,)", "(,)"}) {
+    check_refused(with_shape(shape), "expected at most 64 extents");
+  }
+  check_refused(with_shape("(1.0,)"), R"x(expected ")", at ".0,))x");
+  check_refused(with_shape("[1]"), R"(expected "(")");
+  check_refused(with_shape("(4611686018427387904, 4)"), "does not fit in 63 bits");
+  check_refused(with_shape("(1099511627776,)"), "(cut short?)");
+  check_refused(with_shape("(1,), 'shape': (1,)"), "once each");
+  check_refused(with_shape("(1,)") + "some other bytes", "does not start as an .npy file does");
+  check_refused(npy_framed("{'descr': '<i4'}", ""), "once each");
+  check_refused(npy_framed("{'descr': __import__('os')}", ""), "expected a string");
+  check_refused(npy_framed("{'descr': '<i4", ""), "the end of a string");
+  check_refused(npy_framed("{'fortran_order': 0}", ""), "True or False");
+  check_refused(npy_framed("{'descr': " + std::string(500'000, '['), "", 2), "levels of nesting");
+  check_refused(npy_framed(std::string(1 << 20, ' '), "", 2), "over the limit of 1 MiB");
+  check_refused(npy_framed("{}", "", 4), "version 4");
+  check_refused(npy_of("|O", "(1,)", "\x80\x04N."), R"(tensor "bad" is a Python pickle)");
+}
+
+TEST_CASE("a zip entry must be what it declares") {
+  const std::string array = npy_of("<i4", "(2,)", counting(2));
+  const std::string larger = R"(zip entry "a.npy" is larger than the 136 bytes that it declares)";
+  check_refused(zip_of({{"a.npy", array + "more", false, -4}}), larger);
+  check_refused(zip_of({{"a.npy", array, false, 4}}), "more than its 136 stored ones can hold");
+  check_refused(zip_of({{"a.npy", array, true, 1LL << 40}}, true), "stored ones can hold");
+  check_refused(zip_of({{"a.npy", array + "more"}}), "belong to no tensor");
+  check_refused(zip_of({{"a.npy", array}, {"a.npy", array}}), R"(tensor "a" is listed twice)");
+
+  // These show only once the data is read.
+  const auto error_for = [](const std::string& file) {
+    return error_of([&] { load_bytes(file); });
+  };
+  const std::string bomb = array + std::string(1 << 20, '\0');
+  CHECK_THAT(error_for(zip_of({{"a.npy", bomb, true, -(1 << 20)}})), contains(larger));
+  const auto damaged = contains(R"(zip entry "a.npy" is damaged)");
+  CHECK_THAT(error_for(zip_of({{"a.npy", array.substr(0, 132), true, 4}})), damaged);
+  for (const bool deflated : {false, true}) {
+    std::string file = zip_of({{"a.npy", array, deflated}});
+    file[file.find(array) + array.size() - 1] = 1;
+    CHECK_THAT(error_for(file), damaged);
+    const Checkpoint checkpoint(std::as_bytes(std::span(file)));
+    CHECK_THAT(error_of([&] { checkpoint.read_slice("a", {{0, 0, 1}}); }), damaged);
+  }
+}
+
+TEST_CASE("a malformed index is refused with its cause") {
+  for (const char* shard : {"../a.safetensors", "sub/../../a", "/a.safetensors", "link/../a"}) {
+    check_refused(index_of({{"w", shard}}),
+                  R"(tensor "w" is ")" + std::string(shard) + "\", which leaves");
+  }
+  for (const char* shard : {"1", "null", "[]", "{}", R"("")", R"("a\u0000b")"}) {
+    check_refused(R"({"weight_map":{"w":)" + std::string(shard) + "}}", "must be a file name");
+  }
+  check_refused(R"({"weight_map":["a"]})", "weight_map must be an object");
+  check_refused(R"({"weight_map":{},"weight_map":{}})", "listed twice");
+  check_refused(R"({"weight_map":{"w":"a")", "the index is not valid JSON");
+  check_refused(R"({"metadata":)" + std::string(1'000'000, '['), "deeper than 64");
+  const Folder folder;
+  CHECK_THAT(error_of([&] { load(folder.write("a.json", "// note\n" + index_of({}))); }),
+             contains("the index is not valid JSON at byte 0"));
+  CHECK_THAT(error_of([] { load_bytes(index_of({})); }), contains("must be opened by its path"));
 }
 
 TEST_CASE("a damaged header is refused, or else claims exactly the bytes that follow it") {

@@ -33,7 +33,7 @@ bool overflows(const std::string& stored, const std::string& code, DType target)
 TEST_CASE("tensors of every size are converted, on any device") {
   const std::string wide = file_of(tensors_of_many_sizes().f32, R"({"format":"pt"})");
   const std::string narrow = file_of(tensors_of_many_sizes().bf16, R"({"format":"pt"})");
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     CHECK((converted(wide, {device, DType::bf16}) == narrow));
     CHECK((converted(narrow, {device, DType::f32}) == wide));
   }
@@ -111,6 +111,23 @@ TEST_CASE("a dtype that cannot be written is refused") {
   const std::string file = file_of({{"w", "F32", "3", raw<float>({1, 2, 3})}});
   CHECK_THAT(converted(file, {.dtype = DType::i8}), contains("must be a floating one"));
   CHECK_THAT(converted(file, {.dtype = DType::f4_e2m1}), contains(R"(cannot hold tensor "w")"));
+}
+
+TEST_CASE("a conversion that is cancelled at any call writes nothing") {
+  const Folder folder;
+  const std::string input = folder.write("in", file_of(tensors_of_many_sizes().f32));
+  for (const char* output : {"out.safetensors", "out.npz", "out/"}) {
+    for (const double share : {0.0, 0.3, 1.0}) {
+      ConvertOptions options{.progress = [&](const Progress& progress) {
+        return static_cast<double>(progress.done_bytes) <
+               share * static_cast<double>(progress.total_bytes);
+      }};
+      if (output == std::string("out/")) options.max_shard_bytes = 1 << 20;
+      CHECK(error_of([&] { convert(input, folder.path(output), options); }) ==
+            "Cancelled: " + folder.path(output) + ": cancelled");
+      CHECK(folder.listing() == "in");
+    }
+  }
 }
 
 }  // namespace

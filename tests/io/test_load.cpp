@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "io/fixtures.hpp"
@@ -21,7 +22,7 @@ std::string first_difference(const Weights& weights, const std::vector<Stored>& 
 }
 
 TEST_CASE("every dtype of the format loads") {
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     const Weights weights = load_bytes(file_of(one_of_each_dtype()), {.device = device});
     CHECK(first_difference(weights, one_of_each_dtype(), device).empty());
     CHECK(weights.at("f4_e2m1").shape() == Shape{2, 16});
@@ -33,7 +34,7 @@ TEST_CASE("tensors of every size load, as stored and converted") {
   const Folder folder;
   const std::string wide = folder.write("wide", file_of(twins.f32));
   const std::string narrow = file_of(twins.bf16);
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     CAPTURE(device.name());
     CHECK(first_difference(load(wide, {device}), twins.f32, device).empty());
     CHECK(first_difference(load(wide, {device, DType::bf16}), twins.bf16, device).empty());
@@ -91,7 +92,7 @@ TEST_CASE("four-bit values are packed low nibble first, across pieces") {
   }
   const std::string wide = file_of({{"w", "F32", "300000", raw(values)}});
   const std::string narrow = file_of({{"w", "F4", "300000", packed}});
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     CHECK((stored_bytes(load_bytes(wide, {device, DType::f4_e2m1}).at("w")) == packed));
     CHECK((stored_bytes(load_bytes(narrow, {device, DType::f32}).at("w")) == raw(values)));
   }
@@ -159,6 +160,54 @@ TEST_CASE("a file that shrinks while it is open is an error") {
   const Checkpoint checkpoint(path);
   std::filesystem::resize_file(path, 5'000'000);
   CHECK_THAT(error_of([&] { checkpoint.read_all(); }), contains("the file shrank"));
+  CHECK_THAT(error_of([&] { checkpoint.read_all({.map = true}); }), contains("the file shrank"));
+}
+
+TEST_CASE("progress rises from nothing to everything, and can cancel or throw") {
+  const Folder folder;
+  const std::string path = folder.write("a", file_of(tensors_of_many_sizes().f32));
+  std::uint64_t total = 0;
+  for (const Stored& tensor : tensors_of_many_sizes().f32) total += tensor.data.size();
+  for (const Device device : test_devices()) {
+    std::vector<std::uint64_t> done;
+    load(path, {.device = device, .progress = [&](const Progress& progress) {
+                  done.push_back(progress.done_bytes);
+                  return progress.total_bytes == total;
+                }});
+    CHECK((done.size() > 2 && done.front() == 0 && done.back() == total));
+    CHECK(std::ranges::is_sorted(done));
+
+    int calls = 0;
+    const LoadOptions cancels{.device = device, .progress = [&](Progress) { return ++calls < 2; }};
+    CHECK(error_of([&] { load(path, cancels); }) == "Cancelled: " + path + ": cancelled");
+    CHECK(calls == 2);
+  }
+  const auto throws = [](const Progress& progress) {
+    return progress.done_bytes == 0 ? true : throw std::invalid_argument("mine");
+  };
+  CHECK(error_of([&] { load(path, {.progress = throws}); }) == "invalid_argument: mine");
+}
+
+TEST_CASE("the pool's threads use the caller's stream") {
+  const Device device = test_devices().back();
+  const auto work_on = [](const Stream& stream) {
+    const QueuePtr& queue = static_cast<NativeStream*>(stream.native_handle())->queue;
+    return simulator().scheduler.end_of(queue).position;
+  };
+  const Folder folder;
+  const std::string path = folder.write("a", file_of(tensors_of_many_sizes().f32));
+  device.synchronize();
+  const Stream stream(device);
+  const std::uint64_t before = work_on(Stream::default_of(device));
+  {
+    const StreamScope scope(stream);
+    save(folder.path("b"), load(path, {device}));
+    convert(path, folder.path("c"), {device, DType::bf16});
+  }
+  CHECK(work_on(stream) > 0);
+  CHECK(work_on(Stream::default_of(device)) == before);
+  CHECK((folder.read("b") == folder.read("a")));
+  CHECK(simulator().misuses().empty());
 }
 
 }  // namespace

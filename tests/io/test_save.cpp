@@ -29,7 +29,7 @@ int mode_of(const std::string& path) { return static_cast<int>(fs::status(path).
 TEST_CASE("every dtype and size is saved byte for byte, widest first, with the metadata") {
   const std::string dtypes = file_of(one_of_each_dtype(), R"({"a":"line\nbreak","format":"pt"})");
   const std::string sizes = file_of(tensors_of_many_sizes().f32);
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     CHECK(saved(load_bytes(dtypes, {device})) == dtypes);
     CHECK((saved(load_bytes(sizes, {device})) == sizes));
   }
@@ -37,7 +37,7 @@ TEST_CASE("every dtype and size is saved byte for byte, widest first, with the m
 }
 
 TEST_CASE("views and tied tensors are saved as their values") {
-  for (const Device device : both_devices()) {
+  for (const Device device : test_devices()) {
     const Tensor w = from_values<std::int32_t>({1, 2, 3, 4, 5, 6}, {2, 3}, device);
     const Tensor nibbles =
         from_values<std::uint8_t>({0x21, 0x43}, {2}, device).bitcast(DType::f4_e2m1);
@@ -60,14 +60,18 @@ TEST_CASE("views and tied tensors are saved as their values") {
   }
 }
 
-TEST_CASE("more views than are packed at once are saved") {
-  constexpr std::size_t count = 64 << 20;
-  const Tensor large = full({}, 'y', DType::u8).broadcast_to({count});
-  const Tensor letters = from_values<std::uint8_t>({'p', 'q'});
-  const std::string file = saved({{"a", letters}, {"b", large}, {"c", letters.flip({0})}});
-  CHECK((file == file_of({{"a", "U8", "2", "pq"},
-                          {"b", "U8", std::to_string(count), std::string(count, 'y')},
-                          {"c", "U8", "2", "qp"}})));
+TEST_CASE("a view that is larger than a piece is saved, wherever its pieces end") {
+  constexpr int rows = 1201;
+  constexpr int columns = 1003;
+  std::vector<int> expected;
+  for (int column = 0; column < columns; ++column) {
+    for (int row = 0; row < rows; ++row) expected.push_back(row * columns + column);
+  }
+  const std::string file = file_of({{"w", "I32", "1201,17,59", counting(rows * columns)}});
+  for (const Device device : test_devices()) {
+    const Tensor view = load_bytes(file, {device}).at("w").permute({1, 2, 0});
+    CHECK((saved({{"w", view}}) == file_of({{"w", "I32", "17,59,1201", raw(expected)}})));
+  }
 }
 
 TEST_CASE("a name stays text") {
@@ -104,7 +108,7 @@ TEST_CASE("what the format cannot hold is refused by name, and the old file stay
   CHECK_THAT(refusal("fine", zeros({1})), contains("listed twice"));
   CHECK_THAT(refusal("__metadata__", zeros({1})), contains("reserves the name"));
   CHECK_THAT(refusal("\xFF", zeros({1})), contains("not UTF-8"));
-  CHECK_THAT(error_of([&] { save(folder.path("a.npz"), {}); }), contains("not .npz"));
+  CHECK_THAT(error_of([&] { save(folder.path("a.gguf"), {}); }), contains("not .gguf"));
   CHECK(folder.read("a") == "old");
   CHECK(folder.listing() == "a");
 }
@@ -116,6 +120,12 @@ TEST_CASE("loading and saving to the same path keeps the values on disk and in m
   save(path, weights);
   CHECK(folder.read("a") == one_byte_file());
   CHECK(stored_bytes(weights.at("w")) == "x");
+
+  const Weights mapped = load(path, {.map = true});
+  save(path, mapped);
+  CHECK(folder.read("a") == one_byte_file());
+  save(path, {});
+  CHECK(stored_bytes(mapped.at("w")) == "x");
 }
 
 TEST_CASE("a save that fails half way leaves the old file, and nothing else") {
@@ -127,10 +137,12 @@ TEST_CASE("a save that fails half way leaves the old file, and nothing else") {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   const std::string error = error_of([&] { save(path, {{"w", zeros({1 << 19})}}); });
+  const std::string zip_error = error_of([&] { save(path + ".npz", {{"w", zeros({1 << 19})}}); });
   setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
 
   CHECK(error == "runtime_error: " + path + ": cannot write: File too large");
+  CHECK(zip_error == "runtime_error: " + path + ".npz: cannot write: File too large");
   CHECK(folder.read("a") == "old");
   CHECK(folder.listing() == "a");
 }
@@ -141,11 +153,12 @@ TEST_CASE("a draft with a name is private, and is removed unless it is committed
   const std::string text = "new";
   for (const bool commits : {false, true}) {
     {
-      io::AtomicFile file(path, io::AtomicFile::Draft::named);
+      const io::Directory directory(path, folder.root());
+      io::AtomicFile file(directory, "a", io::AtomicFile::Draft::named);
       file.write(0, std::as_bytes(std::span(text)));
       const std::string names = folder.listing();
       CHECK(mode_of(folder.path(names.substr(0, names.find(' ')))) == 0600);
-      if (commits) file.commit();
+      if (commits) file.replace("a");
     }
     CHECK(folder.read("a") == (commits ? "new" : "old"));
     CHECK(folder.listing() == "a");
@@ -195,7 +208,6 @@ TEST_CASE("only a regular file is replaced") {
   fs::create_symlink("/proc/self/fd/" + std::to_string(redirected.get()), folder.path("stdout"));
   CHECK_THAT(refusal("pipe"), contains("not a regular file"));
   CHECK_THAT(refusal("stdout"), contains("not a regular file"));
-  CHECK_THAT(refusal(""), contains("is a directory"));
   CHECK_THAT(refusal("missing/a"), contains("cannot open its folder"));
   CHECK(folder.listing() == "log pipe stdout");
 }

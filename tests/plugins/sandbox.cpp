@@ -5,10 +5,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 namespace tenon::test {
 namespace {
@@ -61,28 +58,6 @@ std::string run(Words arguments, Words environment, const std::string& folder) {
 
 }  // namespace
 
-Sandbox::Sandbox() : root_(fs::canonical(fs::temp_directory_path()) / "tenon-plugins-XXXXXX") {
-  check(mkdtemp(root_.data()) != nullptr, "make " + root_);
-}
-
-Sandbox::~Sandbox() {
-  std::error_code ignored;
-  fs::remove_all(root_, ignored);
-}
-
-std::string Sandbox::path(const std::string& name) const { return root_ + "/" + name; }
-
-void Sandbox::write(const std::string& name, const std::string& bytes) const {
-  fs::create_directories(fs::path(path(name)).parent_path());
-  std::ofstream file(path(name), std::ios::binary);
-  check((file << bytes).flush().good(), "write " + name);
-}
-
-void Sandbox::link(const std::string& name, const std::string& target) const {
-  fs::create_directories(fs::path(path(name)).parent_path());
-  fs::create_symlink(path(target), path(name));
-}
-
 void Sandbox::add_toys(const std::string& folder, const Words& toys) const {
   for (const std::string& toy : toys) {
     const std::string file = "libtenon-" + toy + ".so";
@@ -97,17 +72,12 @@ std::string Sandbox::probe(const Words& steps, const Words& variables) const {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("TENON_")) environment.emplace_back(*entry);
   }
-  std::string output = run(arguments, environment, root_);
-  replace_all(output, root_, "~");
+  std::string output = run(arguments, environment, root());
+  replace_all(output, root(), "~");
   replace_all(output, fs::canonical(CPU_PLUGIN).parent_path(), "BUNDLED");
   return output;
 }
 
-std::string toy_file(const std::string& name) {
-  const std::ifstream file(fs::path(TOYS) / name, std::ios::binary);
-  std::ostringstream bytes;
-  check((bytes << file.rdbuf()).good(), "read " + name);
-  return bytes.str();
-}
+std::string toy_file(const std::string& name) { return Folder::read_file(fs::path(TOYS) / name); }
 
 }  // namespace tenon::test

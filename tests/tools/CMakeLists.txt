@@ -22,3 +22,11 @@ if(TENON_BUILD_EXAMPLES)
     -DPLUGINS=$<TARGET_FILE_DIR:tenon-opaque> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/temporary
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quickstart.cmake)
 endif()
+
+if(TENON_BUILD_EXAMPLES AND NOT TENON_SANITIZE)
+  add_test(NAME mpi COMMAND ${CMAKE_COMMAND} -DMPIEXEC=${MPIEXEC_EXECUTABLE}
+    -DPROGRAM=$<$<TARGET_EXISTS:mpi_layer>:$<TARGET_FILE_DIR:quickstart>/mpi_layer>
+    -DPLUGINS=$<TARGET_FILE_DIR:tenon-opaque> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/mpi
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_mpi.cmake)
+  set_tests_properties(mpi PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
+endif()

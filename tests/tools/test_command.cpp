@@ -1,6 +1,9 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -101,9 +104,9 @@ TEST_CASE("inspect lists every tensor, and no text from the file can steer a ter
       {{"w", "F32", "2,256", std::string(2048, 'w')}, {"\\u001b[2J\\u009b", "F6_E2M3", "4", "abc"}},
       R"({"note":"a\nb"})");
   folder.write("a", file);
-  CHECK(output_of(folder, "inspect a") == R"(dtype      shape           size  name
-f32        [2, 256]       2 KiB  "w"
-"F6_E2M3"  [4]              3 B  "\x1b[2J\x9b"
+  CHECK(output_of(folder, "inspect a") == R"(dtype      shape      size  name
+f32        [2, 256]  2 KiB  "w"
+"F6_E2M3"  [4]         3 B  "\x1b[2J\x9b"
 
 tensors: 2, elements: 516, data: 2 KiB
 metadata "note": "a\nb"
@@ -116,10 +119,66 @@ metadata "note": "a\nb"
       {"name": "w", "dtype": "f32", "stored_dtype": "F32", "shape": [2, 256], "bytes": 2048},
       {"name": "\u001b[2J\u009b", "dtype": null, "stored_dtype": "F6_E2M3", "shape": [4], "bytes": 3}
     ],
-    "metadata": {"note": "a\nb"}, "total_elements": 516, "total_bytes": 2051})");
+    "files": ["a"], "metadata": {"note": "a\nb"}, "total_elements": 516, "total_bytes": 2051})");
+  for (json& tensor : expected["tensors"]) tensor["file"] = 0;
   expected["tensors"][0]["offset"] = file.size() - 2051;
   expected["tensors"][1]["offset"] = file.size() - 3;
   CHECK(json::parse(text).dump() == expected.dump());
+}
+
+TEST_CASE("inspect gives each tensor's range and NaN count") {
+  const Folder folder;
+  folder.write("a", file_of({{"w", "F32", "4", raw<float>({NAN, -1.5F, INFINITY, NAN})},
+                             {"ids", "U64", "2", raw<std::uint64_t>({~0ULL, 7})},
+                             {"none", "F32", "0", ""},
+                             {"six", "F6_E2M3", "4", "abc"}}));
+  CHECK(output_of(folder, "inspect a --stats") ==
+        R"(dtype      shape  size   min                   max  NaNs  name
+f32        [4]    16 B  -1.5                   inf     2  "w"
+u64        [2]    16 B     7  18446744073709551615     0  "ids"
+f32        [0]     0 B     -                     -     0  "none"
+"F6_E2M3"  [4]     3 B     -                     -     -  "six"
+
+tensors: 4, elements: 10, data: 35 B
+)");
+  const json report = json::parse(output_of(folder, "inspect a --stats --json"));
+  std::string statistics;
+  for (const json& tensor : report.at("tensors")) statistics += tensor.at("stats").dump();
+  CHECK(statistics == R"({"max":"inf","min":-1.5,"nan_count":2})"
+                      R"({"max":18446744073709551615,"min":7,"nan_count":0})"
+                      R"({"max":null,"min":null,"nan_count":0}null)");
+}
+
+TEST_CASE("convert changes formats, and writes shards") {
+  const Folder folder;
+  const Stored a{"a", "U8", "1000", std::string(1000, 'a')};
+  const std::string file = file_of({a, {"b", "U8", "1", "b"}}, R"({"k":"v"})");
+  folder.write("in", file);
+  CHECK_THAT(output_of(folder, "convert in whole/ --max-shard-size 1KiB"),
+             contains(R"(wrote "whole/model.safetensors": )"));
+  CHECK_THAT(output_of(folder, "convert in parts/ --max-shard-size 1KB"),
+             contains(R"(wrote "parts/model.safetensors.index.json" and 2 shards: )"));
+  CHECK_THAT(output_of(folder, "inspect parts"), contains("shards: 2\n"));
+  output_of(folder, "convert parts out.npz");
+  output_of(folder, "convert out.npz back");
+  CHECK(folder.read("back") == file);
+  check_fails(folder, "convert in out --max-shard-size big", 2, "--max-shard-size");
+
+  folder.write("one", file_of({a}, R"({"k":"v"})"));
+  CHECK_THAT(run(folder, "convert one one.npy").err, contains("holds no metadata"));
+}
+
+TEST_CASE("convert shows its progress on a terminal, and erases it") {
+  const Folder folder;
+  write_zeros(folder, "in", 16 << 20);
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  REQUIRE((terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0));
+  output_of(folder, "convert in out 2>" + std::string(ptsname(terminal)));
+  std::string shown;
+  for (char next = 0; read(terminal, &next, 1) == 1;) shown += next;
+  close(terminal);
+  CHECK_THAT(shown, contains("converting   0%  0 B of 16 MiB"));
+  CHECK(shown.ends_with("converting 100%  16 MiB of 16 MiB\r\x1b[K"));
 }
 
 TEST_CASE("convert takes its options in any place") {

@@ -1,0 +1,106 @@
+// Reading checkpoints.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/export.hpp"
+#include "tenon/io/progress.hpp"
+#include "tenon/io/weights.hpp"
+
+namespace tenon {
+
+/// What a checkpoint says about one tensor.
+struct TensorEntry {
+  std::string name;
+  std::optional<DType> dtype;  ///< Absent if Tenon has no such dtype.
+  std::string stored_dtype;    ///< As the file spells it.
+  Shape shape;
+  std::size_t file = 0;      ///< A position in `Checkpoint::files()`.
+  std::uint64_t offset = 0;  ///< Of the data, in that file or, for an .npz, in its member.
+  std::uint64_t bytes = 0;
+};
+
+/// `long double` holds every value of every dtype exactly.
+struct TensorStatistics {
+  /// Of the values that are not NaN. NaN if there are none, or if they are complex.
+  long double min = std::numeric_limits<long double>::quiet_NaN();
+  long double max = std::numeric_limits<long double>::quiet_NaN();
+  std::uint64_t nan_count = 0;
+};
+
+/// The arguments of `Tensor::slice`.
+struct Slice {
+  std::int64_t axis = 0;
+  std::int64_t start = 0;
+  std::int64_t stop = std::numeric_limits<std::int64_t>::max();
+  std::int64_t step = 1;
+};
+
+struct LoadOptions {
+  Device device{};
+  /// A floating dtype, for every floating tensor except f8_e8m0 scales and those that are kept.
+  std::optional<DType> dtype{};
+  /// Names, or shell patterns such as "*.ln_?.*", of tensors that keep their dtype.
+  std::vector<std::string> keep{};
+  /// Gives read-only views of the file or buffer, on the cpu and as stored. Data that is not
+  /// aligned, big-endian or in an .npz is still copied. Using a view once another program has cut
+  /// the file short raises SIGBUS.
+  bool map = false;
+  ProgressCallback progress{};
+};
+
+/// A shared handle to an open checkpoint whose headers have been validated. It keeps its files
+/// open, so a later `save` to the same path does not change what it reads. Thread-safe.
+class TENON_API Checkpoint {
+ public:
+  /// A file of any of the formats, a shard index, or a model's folder.
+  explicit Checkpoint(const std::filesystem::path& path);
+  /// A whole file. `bytes` must outlive the checkpoint, and any tensor that maps it.
+  explicit Checkpoint(std::span<const std::byte> bytes);
+
+  // These read no data.
+
+  FileFormat format() const noexcept;
+  /// The file, or the shards. One empty path for a buffer.
+  std::vector<std::filesystem::path> files() const;
+  /// In the order of their data.
+  const std::vector<TensorEntry>& entries() const;
+  /// Null if there is no such tensor.
+  const TensorEntry* find(std::string_view name) const;
+  const Metadata& metadata() const noexcept;
+
+  // These three throw `std::invalid_argument` if there is no such tensor, or Tenon lacks its dtype.
+
+  Tensor read(std::string_view name, const LoadOptions& options = {}) const;
+  /// What applying each of `slices` in turn would give, with no memory for the rest.
+  Tensor read_slice(std::string_view name, const std::vector<Slice>& slices,
+                    const LoadOptions& options = {}) const;
+  /// As `copy` from the tensor, or from its slice. If reading fails, some elements may be new.
+  void read_into(std::string_view name, const Tensor& destination,
+                 const std::vector<Slice>& slices = {}) const;
+
+  Weights read_all(const LoadOptions& options = {}) const;
+
+  /// Streams all the data. One for each of `entries()`; absent where Tenon lacks the dtype.
+  std::vector<std::optional<TensorStatistics>> statistics(
+      const ProgressCallback& progress = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Each tensor carries its name and, unless it is mapped, is contiguous in memory of its own.
+TENON_API Weights load(const std::filesystem::path& path, const LoadOptions& options = {});
+TENON_API Weights load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace tenon

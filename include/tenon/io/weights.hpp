@@ -1,0 +1,68 @@
+// A checkpoint's contents, in memory.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tenon/export.hpp"
+#include "tenon/tensor.hpp"
+
+namespace tenon {
+
+using Metadata = std::map<std::string, std::string>;
+
+enum class FileFormat { safetensors, npy, npz };
+
+/// A tensor of a dtype that Tenon does not have. One from safetensors can be saved there again.
+struct OpaqueTensor {
+  FileFormat format = FileFormat::safetensors;  ///< Where it came from.
+  std::string stored_dtype;
+  Shape shape;
+  Tensor bytes;  ///< u8, with one axis.
+};
+
+/// Tensors by name, with a file's metadata. Iteration gives (name, tensor), ordered by name.
+class TENON_API Weights {
+ public:
+  using Tensors = std::map<std::string, Tensor, std::less<>>;
+  using OpaqueTensors = std::map<std::string, OpaqueTensor, std::less<>>;
+
+  Weights() = default;
+  /// Throws if a name is given twice.
+  Weights(std::initializer_list<std::pair<std::string, Tensor>> tensors);
+  Weights(const std::map<std::string, Tensor>& tensors)
+      : tensors_(tensors.begin(), tensors.end()) {}
+
+  /// Throws `std::invalid_argument` if there is no such tensor, or if it is opaque.
+  const Tensor& at(std::string_view name) const;
+
+  /// These two act on an opaque tensor of that name as well.
+  void set(std::string name, Tensor tensor);
+  bool erase(const std::string& name);
+
+  // Opaque tensors are left out of these.
+  bool contains(std::string_view name) const { return tensors_.contains(name); }
+  std::size_t size() const noexcept { return tensors_.size(); }
+  bool empty() const noexcept { return tensors_.empty(); }
+  Tensors::const_iterator begin() const noexcept { return tensors_.begin(); }
+  Tensors::const_iterator end() const noexcept { return tensors_.end(); }
+
+  const OpaqueTensors& opaque() const noexcept { return opaque_; }
+
+  Metadata& metadata() noexcept { return metadata_; }
+  const Metadata& metadata() const noexcept { return metadata_; }
+
+ private:
+  friend class Checkpoint;
+
+  Tensors tensors_;
+  OpaqueTensors opaque_;
+  Metadata metadata_;
+};
+
+}  // namespace tenon

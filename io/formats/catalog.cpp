@@ -1,0 +1,77 @@
+#include "formats/catalog.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "errors.hpp"
+
+namespace tenon::io {
+namespace {
+
+template <class T>
+std::span<const T> copy_to(std::pmr::memory_resource& memory, std::span<const T> values) {
+  if (values.empty()) return {};
+  T* const first = static_cast<T*>(memory.allocate(values.size_bytes(), alignof(T)));
+  std::copy(values.begin(), values.end(), first);
+  return {first, values.size()};
+}
+
+struct NameOf {
+  const std::deque<Record>& records;
+  std::string_view operator()(std::uint32_t index) const { return records[index].name; }
+};
+
+}  // namespace
+
+std::string_view Catalog::keep_name(std::string_view name) {
+  return {copy_to<char>(memory_, name).data(), name.size()};
+}
+
+std::span<const std::int64_t> Catalog::keep_shape(std::span<const std::int64_t> shape) {
+  if (!records.empty() && std::ranges::equal(records.back().shape, shape)) {
+    return records.back().shape;
+  }
+  return copy_to(memory_, shape);
+}
+
+void Catalog::sort_names() {
+  by_name.resize(records.size());
+  std::iota(by_name.begin(), by_name.end(), 0);
+  if (!std::ranges::is_sorted(by_name, {}, NameOf{records})) {
+    std::ranges::sort(by_name, {}, NameOf{records});
+  }
+}
+
+void Catalog::refuse_duplicates() const {
+  const auto twice = std::ranges::adjacent_find(by_name, {}, NameOf{records});
+  if (twice == by_name.end()) return;
+  const Record& first = records[twice[0]];
+  const Record& second = records[twice[1]];
+  if (first.file == second.file) {
+    fail(files[first.file].label(), "tensor {} is listed twice", quote(first.name));
+  }
+  fail(label, "tensor {} is in both {} and {}", quote(first.name), files[first.file].label(),
+       files[second.file].label());
+}
+
+std::span<const std::uint32_t> Catalog::find(std::string_view name) const {
+  const auto first = std::ranges::lower_bound(by_name, name, {}, NameOf{records});
+  auto last = first;
+  while (last != by_name.end() && records[*last].name == name) ++last;
+  return {first, last};
+}
+
+std::optional<std::uint64_t> bytes_needed(std::string_view label, const Record& record) try {
+  const std::int64_t count = Shape(record.shape).numel();
+  const std::optional<DType> dtype = record.encoding->dtype;
+  if (!dtype) return std::nullopt;
+  if (is_packed(*dtype) && count % 2 != 0) {
+    fail(label, "tensor {} is {}, which does not fill whole bytes", quote(record.name),
+         describe(*dtype, record.shape));
+  }
+  return storage_bytes(*dtype, count);
+} catch (const std::overflow_error& error) {
+  fail(label, "tensor {}: {}", quote(record.name), error.what());
+}
+
+}  // namespace tenon::io

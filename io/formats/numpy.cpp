@@ -1,0 +1,148 @@
+#include "formats/numpy.hpp"
+
+#include <cstring>
+#include <functional>
+
+#include "errors.hpp"
+#include "formats/dtype_names.hpp"
+#include "formats/npy_literal.hpp"
+#include "formats/safetensors_json.hpp"
+
+namespace tenon::io {
+namespace {
+
+/// NumPy itself refuses a header of over 10,000 bytes, unless it is told otherwise.
+constexpr std::uint32_t max_header_bytes = 1 << 20;
+
+/// An .npy file or a zip member, from front to back.
+struct Input {
+  std::function<void(std::uint64_t, std::span<std::byte>)> read;
+  std::uint64_t size = 0;
+  std::uint64_t position = 0;
+};
+
+Encoding encoding_of(const NpyHeader& header) {
+  const bool has_order = header.descr.find_first_of("<>|=") == 0;
+  const std::optional<DType> dtype = dtype_named(numpy_dtypes, header.descr.substr(has_order));
+  if (!dtype) return {std::string(header.descr), std::nullopt};
+  const auto long_axes = std::ranges::count_if(header.shape, [](auto size) { return size > 1; });
+  return {std::string(header.descr), dtype, header.descr.starts_with('>') && bits_of(*dtype) > 8,
+          header.fortran_order && long_axes > 1};
+}
+
+/// The data of an unknown dtype is all that is left of `input`.
+Record read_array(Catalog& catalog, std::string_view name, Input& input) {
+  const std::string& label = catalog.label;
+  const auto advance = [&](std::uint64_t bytes) {
+    if (bytes > input.size - input.position) {
+      fail(label, "tensor {} ends at byte {} or later, but its file has {} (cut short?)",
+           quote(name), input.position + bytes, input.size);
+    }
+    return std::exchange(input.position, input.position + bytes);
+  };
+  const auto next = [&](std::size_t bytes) {
+    const std::uint64_t offset = advance(bytes);
+    std::string text(bytes, '\0');
+    input.read(offset, std::as_writable_bytes(std::span(text)));
+    return text;
+  };
+
+  const std::string start = next(npy_magic.size() + 2);
+  if (!start.starts_with(npy_magic)) {
+    fail(label, "tensor {} does not start as an .npy file does, at byte {}", quote(name),
+         input.position - start.size());
+  }
+  const int major = static_cast<unsigned char>(start[npy_magic.size()]);
+  if (major < 1 || major > 3) {
+    fail(label, "tensor {} has .npy version {}; Tenon reads 1 to 3", quote(name), major);
+  }
+  std::uint32_t length = 0;
+  const std::string length_field = next(major == 1 ? 2 : 4);
+  std::memcpy(&length, length_field.data(), length_field.size());
+  if (length > max_header_bytes) {
+    fail(label, "tensor {} declares a header of {} bytes, over the limit of 1 MiB", quote(name),
+         length);
+  }
+  const std::string text = next(length);
+  const NpyHeader header = NpyLiteral::parse(label, name, text);
+
+  Record record{catalog.keep_name(name), catalog.keep_shape(header.shape),
+                catalog.keep(encoding_of(header))};
+  record.bytes = bytes_needed(label, record).value_or(input.size - input.position);
+  record.offset = advance(record.bytes);
+  return record;
+}
+
+/// What archivers add by themselves, when an .npz is unpacked and packed again.
+bool is_clutter(std::string_view name) {
+  return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
+}
+
+/// Each entry's stored bytes are its own, so that a small archive cannot claim much memory.
+void check_directory(const Source& source, const ZipReader& zip) {
+  std::uint64_t unclaimed = source.size();
+  for (std::size_t index = 0; index < zip.size(); ++index) {
+    const ZipMember member = zip.member(index);
+    if (member.name.ends_with(".pkl")) {
+      fail(source.label(), "is a PyTorch archive: {} is a Python pickle, which Tenon never runs",
+           quote(member.name));
+    }
+    if (member.stored_size > unclaimed) {
+      fail(source.label(), "zip entry {} overlaps another, or ends past the file's {} bytes",
+           quote(member.name), source.size());
+    }
+    unclaimed -= member.stored_size;
+  }
+}
+
+/// Tenon keeps metadata in the archive's comment, as a safetensors header with no tensors.
+void read_metadata(Catalog& catalog, std::string_view comment) {
+  if (!comment.starts_with(fmt::format(R"({{"{}":)", metadata_key))) return;
+  Catalog parsed;
+  const Source text(std::as_bytes(std::span(comment)), catalog.label + ", in its comment");
+  parse_header_json(text, 0, comment.size(), parsed);
+  catalog.metadata = std::move(parsed.metadata);
+}
+
+}  // namespace
+
+void list_npy(Catalog& catalog, std::string_view name) {
+  const Source& source = catalog.files.front();
+  Input input{std::bind_front(&Source::read, &source), source.size()};
+  do {
+    const std::size_t count = catalog.records.size();
+    const Record record = read_array(
+        catalog, count == 0 ? std::string(name) : fmt::format("{}.{}", name, count), input);
+    if (record.encoding->spelling == numpy_objects) {
+      fail(catalog.label, "tensor {} is a Python pickle, which Tenon never runs",
+           quote(record.name));
+    }
+    catalog.records.push_back(record);
+  } while (input.position < input.size);
+}
+
+void list_npz(Catalog& catalog) {
+  const std::shared_ptr<ZipReader> zip = catalog.archive.emplace(catalog.files.front()).borrow();
+  check_directory(catalog.files.front(), *zip);
+  read_metadata(catalog, zip->comment());
+  for (std::size_t index = 0; index < zip->size(); ++index) {
+    const ZipMember member = zip->member(index);
+    if (is_clutter(member.name)) continue;
+    if (!member.name.ends_with(npy_suffix)) {
+      fail(catalog.label, "is a zip archive, but no .npz: entry {} is not an .npy file",
+           quote(member.name));
+    }
+    Input input{std::bind_front(&ZipReader::read, zip.get(), index), member.size};
+    Record record =
+        read_array(catalog, member.name.substr(0, member.name.size() - npy_suffix.size()), input);
+    if (input.position < input.size) {
+      fail(catalog.label, "the last {} bytes of zip entry {} belong to no tensor",
+           input.size - input.position, quote(member.name));
+    }
+    if (record.bytes == 0) zip->verify(index);  // No later read would.
+    record.member = static_cast<std::int32_t>(index);
+    catalog.records.push_back(record);
+  }
+}
+
+}  // namespace tenon::io

@@ -1,0 +1,150 @@
+#include "read/reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+
+namespace tenon::io {
+namespace {
+
+/// Reading through a gap of this size costs about as much as another system call.
+constexpr std::size_t cheap_gap_bytes = 4096;
+
+/// libzip holds about 300 bytes for each.
+constexpr std::size_t max_open_members = 200'000;
+
+template <class Word>
+void swap_words(std::span<std::byte> bytes) {
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Word)) {
+    Word word = 0;
+    std::memcpy(&word, bytes.data() + at, sizeof word);
+    word = static_cast<Word>(__builtin_bswap64(word) >> (64 - 8 * sizeof word));
+    std::memcpy(bytes.data() + at, &word, sizeof word);
+  }
+}
+
+/// Where a view lies, in elements.
+struct Spread {
+  explicit Spread(const Tensor& view) {
+    std::int64_t previous = 0;
+    for (int axis = view.rank() - 1; axis >= 0; --axis) {
+      const std::int64_t extent = view.shape()[axis];
+      const std::int64_t stride = view.strides()[axis];
+      if (extent == 1) continue;
+      ascends = ascends && stride > previous;
+      previous = stride;
+      reach += stride * (extent - 1);
+      if (stride == run) run *= extent;
+      outer_axis = axis;
+    }
+  }
+
+  std::int64_t reach = 1;  ///< From its first element to its last.
+  std::int64_t run = 1;    ///< Between its gaps.
+  int outer_axis = 0;
+  bool ascends = true;  ///< Row-major order moves forward in the file.
+};
+
+}  // namespace
+
+Tensor view_of(const Record& record, const std::byte* data, Deleter deleter) {
+  const bool column_major = record.encoding->column_major;
+  Shape shape = record.encoding->dtype ? Shape(record.shape) : Shape{record.count()};
+  if (column_major) std::ranges::reverse(shape);
+  const Tensor view = wrap(data, shape, record.carrier(), {.deleter = std::move(deleter)});
+  return column_major ? reverse_axes(view) : view;
+}
+
+Tensor outline_of(const Record& record) {
+  static constexpr std::byte never_read{};
+  return view_of(record, &never_read);
+}
+
+Pace pace_for(const Catalog& catalog, std::size_t piece_bytes) {
+  if (!catalog.archive) return {piece_bytes};
+  return {piece_bytes, std::max<std::size_t>(1, max_open_members / (catalog.records.size() + 1))};
+}
+
+void Reader::read_ahead(const Record& first, const Record& last) {
+  ahead_ = {};
+  if (first.is_zipped() || last.is_zipped() || first.file != last.file ||
+      first.offset >= last.offset || last.offset + last.bytes - first.offset > host_piece_bytes) {
+    return;
+  }
+  const std::span<std::byte> bytes = ahead_memory_.get(last.offset + last.bytes - first.offset);
+  catalog_.files[first.file].read(first.offset, bytes);
+  ahead_ = bytes;
+  ahead_file_ = first.file;
+  ahead_offset_ = first.offset;
+}
+
+void Reader::fetch(const Record& record, std::uint64_t offset, std::span<std::byte> destination) {
+  offset += record.offset;
+  if (record.is_zipped()) {
+    if (!zip_) zip_ = catalog_.archive->borrow();
+    zip_->read(record.member, offset, destination);
+  } else if (record.file == ahead_file_ && offset >= ahead_offset_ &&
+             offset + destination.size() <= ahead_offset_ + ahead_.size()) {
+    std::copy_n(ahead_.data() + (offset - ahead_offset_), destination.size(), destination.data());
+  } else {
+    catalog_.files[record.file].read(offset, destination);
+  }
+}
+
+void Reader::finish(const Record& record, bool is_last, std::span<std::byte> room) {
+  if (is_last && record.is_zipped()) zip_->verify(record.member);
+  if (!record.encoding->big_endian) return;
+  switch (format_of(record.carrier()).bits) {
+    case 16: return swap_words<std::uint16_t>(room);
+    case 32: return swap_words<std::uint32_t>(room);
+    default: return swap_words<std::uint64_t>(room);
+  }
+}
+
+void Reader::read(const Record& record, const Piece& piece, std::span<std::byte> room) {
+  fetch(record, piece.start_byte(record.carrier()), room);
+  finish(record, piece.first + piece.count == record.count(), room);
+}
+
+void Reader::read(const Record& record, const Tensor& selection, const Piece& piece,
+                  std::span<std::byte> room) {
+  for_each_part(selection, piece, [&](const Tensor& part, std::int64_t position) {
+    if (Spread(part).ascends) return gather(record, part, position, room);
+    // Rows of a column-major tensor: read as they lie, then transpose.
+    const Tensor turned = reverse_axes(part);
+    const std::span<std::byte> columns = columns_.get(room.size());
+    gather(record, turned, 0, columns);
+    copy(reverse_axes(wrap(columns.data(), turned.shape(), part.dtype())),
+         wrap(room.data(), part.shape(), part.dtype(), {.offset = position}));
+  });
+  finish(record, piece.first + piece.count == selection.numel(), room);
+}
+
+/// Halves `part` until it is one run, or is small and has only cheap gaps.
+void Reader::gather(const Record& record, const Tensor& part, std::int64_t position,
+                    std::span<std::byte> room) {
+  const DType dtype = part.dtype();
+  const std::int64_t count = part.numel();
+  const Spread spread(part);
+  const std::int64_t nibble = is_packed(dtype) ? part.offset() % 2 : 0;
+  const std::size_t start = storage_bytes(dtype, part.offset() - nibble);
+  const std::size_t wanted = storage_bytes(dtype, count);
+  if (spread.run == count && (!is_packed(dtype) || (nibble | position | count) % 2 == 0)) {
+    return fetch(record, start, room.subspan(storage_bytes(dtype, position), wanted));
+  }
+  const std::size_t covered = storage_bytes(dtype, nibble + spread.reach);
+  if (covered <= host_piece_bytes && covered <= wanted + count / spread.run * cheap_gap_bytes) {
+    const std::span<std::byte> window = window_.get(covered);
+    fetch(record, start, window);
+    return copy(wrap(window.data(), part.shape(), dtype, {part.strides(), nibble}),
+                wrap(room.data(), part.shape(), dtype, {.offset = position}));
+  }
+  const std::int64_t extent = part.size(spread.outer_axis);
+  gather(record, part.slice(spread.outer_axis, 0, extent / 2), position, room);
+  gather(record, part.slice(spread.outer_axis, extent / 2, extent),
+         position + count / extent * (extent / 2), room);
+}
+
+}  // namespace tenon::io

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "formats/catalog.hpp"
+#include "tenon/io/checkpoint.hpp"
+
+namespace tenon::io {
+
+/// As `Checkpoint::statistics`.
+std::vector<std::optional<TensorStatistics>> measure(const Catalog& catalog,
+                                                     const ProgressCallback& progress);
+
+}  // namespace tenon::io

@@ -1,0 +1,55 @@
+// What a writer is given: tensors in memory for a save, or another checkpoint's for a conversion.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "tenon/io/weights.hpp"
+#include "transfer/batches.hpp"
+
+namespace tenon::io {
+
+/// One tensor, as it is to be written.
+struct Item {
+  std::string_view name;
+  std::span<const std::int64_t> shape;
+  Extent extent;  ///< Counted in the dtype to write: u8, if the tensor is opaque.
+
+  struct Opaque {
+    FileFormat format;
+    std::string_view stored_dtype;
+  };
+  std::optional<Opaque> opaque{};
+
+  std::uint64_t bytes() const { return storage_bytes(extent.counted, extent.count); }
+};
+
+/// One thread's supply of data.
+class Producer {
+ public:
+  virtual ~Producer() = default;
+
+  /// Says which pieces come next.
+  virtual void expect(const Batch& /*batch*/) {}
+
+  /// Gives the bytes of `piece`: `room`, once filled, or memory that holds them already.
+  virtual std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) = 0;
+};
+
+class IContents {
+ public:
+  virtual std::size_t size() const = 0;
+  virtual Item item(std::size_t index) const = 0;
+  virtual const Metadata& metadata() const = 0;
+  virtual Pace pace() const = 0;
+  virtual std::unique_ptr<Producer> producer() const = 0;
+
+ protected:
+  ~IContents() = default;
+};
+
+}  // namespace tenon::io

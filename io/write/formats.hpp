@@ -1,0 +1,55 @@
+// Writing one file of each format. Each function returns the size of the file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "storage/atomic_file.hpp"
+#include "write/contents.hpp"
+
+namespace tenon::io {
+
+/// What all the files of one save share.
+struct WriteJob {
+  const std::string& label;
+  const IContents& contents;
+  Meter& meter;
+};
+
+/// These throw for a tensor that the format cannot hold.
+void check_for_safetensors(const std::string& label, const Item& item);
+void check_for_numpy(const std::string& label, const Item& item);
+
+/// Of the items from `first` to before `end`.
+std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, std::size_t first,
+                                std::size_t end);
+std::uint64_t write_npy(const WriteJob& job, const AtomicFile& file);
+std::uint64_t write_npz(const WriteJob& job, const AtomicFile& file);
+
+/// Writes the data of these items from `start` on, with no gaps, on the cpu's threads.
+void write_data(const WriteJob& job, const AtomicFile& file, std::uint64_t start,
+                std::span<const std::uint32_t> order);
+
+/// Writes JSON as it is made, since it may be large. Throws above the limit that readers have.
+class JsonOutput {
+ public:
+  /// Errors call the text "the `role`".
+  JsonOutput(const WriteJob& job, const AtomicFile& file, std::uint64_t start, const char* role)
+      : job_(job), file_(file), start_(start), role_(role) {}
+
+  void append(std::string_view text);
+  std::uint64_t size() const { return written_ + held_.size(); }
+  void flush();
+
+ private:
+  const WriteJob& job_;
+  const AtomicFile& file_;
+  std::uint64_t start_;
+  const char* role_;
+  std::uint64_t written_ = 0;
+  std::string held_;
+};
+
+}  // namespace tenon::io

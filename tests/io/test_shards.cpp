@@ -1,0 +1,256 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include "io/fixtures.hpp"
+#include "support/catch.hpp"
+#include "tenon/create.hpp"
+
+namespace {
+
+/// Called before each system call that changes a folder or syncs. True fails that call.
+thread_local std::function<bool()> before_step;
+
+template <class... Arguments>
+int step(long call, Arguments... arguments) {
+  if (!before_step || !before_step()) return static_cast<int>(syscall(call, arguments...));
+  errno = ENOSPC;
+  return -1;
+}
+
+}  // namespace
+
+// These take the place of the C library's, for Tenon too.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+#pragma GCC visibility push(default)
+extern "C" {
+int fsync(int file) { return step(SYS_fsync, file); }
+int unlinkat(int folder, const char* name, int flags) noexcept {
+  return step(SYS_unlinkat, folder, name, flags);
+}
+int renameat2(int from, const char* old, int to, const char* name, unsigned flags) noexcept {
+  return step(SYS_renameat2, from, old, to, name, flags);
+}
+int renameat(int from, const char* old, int to, const char* name) noexcept {
+  return renameat2(from, old, to, name, 0);
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace tenon::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string index_file = "model.safetensors.index.json";
+constexpr SaveOptions in_shards{1};
+
+Stored letter(const std::string& name, const std::string& value) {
+  return {name, "U8", "1", value};
+}
+
+/// One byte-sized tensor for each letter.
+Weights spelling(const std::string& word) {
+  Weights weights;
+  for (const char each : word) {
+    weights.set(std::to_string(1000 + weights.size()),
+                full({1}, static_cast<int>(each), DType::u8));
+  }
+  return weights;
+}
+
+/// The bytes of all the tensors, or else the error.
+std::string word_in(const std::string& path) {
+  std::string word;
+  const std::string error = error_of([&] {
+    for (const auto& [name, tensor] : load(path)) word += stored_bytes(tensor);
+  });
+  return error == "no error" ? word : error;
+}
+
+TEST_CASE("a snapshot of links loads by its folder or its index, and a stray file is ignored") {
+  const Folder folder;
+  folder.write("blobs/1", file_of({letter("b", "y"), letter("a", "x")}, R"({"format":"pt"})"));
+  folder.write("blobs/2", file_of({letter("c", "z")}, R"({"format":"pt","more":"m"})"));
+  folder.write("blobs/3", index_of({{"a", "one.safetensors"},
+                                    {"b", "./one.safetensors"},
+                                    {"c", "sub/two.safetensors"}}));
+  folder.link("snapshot/one.safetensors", "blobs/1");
+  folder.link("snapshot/sub/two.safetensors", "blobs/2");
+  folder.link("snapshot/" + index_file, "blobs/3");
+  for (const char* name : {"", "model.safetensors", index_file.c_str()}) {
+    CHECK(word_in(folder.path("snapshot/") + name) == "xyz");
+  }
+  folder.write("snapshot/model.safetensors", file_of({letter("a", "!")}));
+  folder.write("snapshot/consolidated.safetensors", "stray");
+  CHECK(word_in(folder.path("snapshot")) == "xyz");
+
+  const Checkpoint checkpoint(folder.path("snapshot"));
+  CHECK((checkpoint.metadata() == Metadata{{"format", "pt"}, {"more", "m"}}));
+  CHECK(checkpoint.files().at(checkpoint.find("c")->file).filename() == "two.safetensors");
+
+  save(folder.path("snapshot"), spelling("new"), in_shards);
+  CHECK(word_in(folder.path("snapshot")) == "new");
+  CHECK(folder.listing("blobs") == "1 2 3");
+  CHECK(stored_bytes(checkpoint.read("a")) == "x");
+}
+
+TEST_CASE("the index says which copy of a tensor counts, and what is missing is named") {
+  const Folder folder;
+  folder.write("one", file_of({letter("a", "x"), letter("b", "?"), letter("unlisted", "z")}));
+  folder.write("two", file_of({letter("b", "y"), letter("c", "-")}));
+  folder.write("pointer", "version https://git-lfs.github.com/spec/v1\n");
+  folder.write("torch.bin", zip_of({{"data.pkl", ""}}));
+  const auto with = [&](const std::vector<std::pair<std::string, std::string>>& places) {
+    return word_in(folder.write(index_file, index_of(places)));
+  };
+  CHECK(with({{"a", "one"}, {"b", "two"}}) == "xy-z");
+  CHECK_THAT(with({{"a", "one"}, {"c", "two"}}), contains(R"(tensor "b" is in both)"));
+  CHECK_THAT(with({{"a", "one"}, {"b", "three"}}), contains("/three: cannot open: No such file"));
+  CHECK_THAT(with({{"a", "two"}}), contains(R"(tensor "a" is not in its shard "two")"));
+  CHECK_THAT(with({{"b", "one"}, {"b", "two"}}), contains(R"(tensor "b" is listed twice)"));
+  CHECK_THAT(with({{"a", "pointer"}}), contains("/pointer: is a Git LFS pointer"));
+  CHECK_THAT(with({{"a", "torch.bin"}}), contains(R"("torch.bin" is not a safetensors file)"));
+  CHECK_THAT(with({{"a", index_file}}), contains("is not a safetensors file"));
+}
+
+TEST_CASE("a folder stands for its one checkpoint, and is never guessed at") {
+  const Folder folder;
+  const auto after_adding = [&](const std::string& name, const std::string& value) {
+    folder.write(name, file_of({letter("w", value)}));
+    return word_in(folder.root());
+  };
+  CHECK_THAT(word_in(folder.root()), contains("is a folder with no safetensors"));
+  CHECK_THAT(after_adding("pytorch_model.bin", "?"), contains("is a Python pickle"));
+  CHECK_THAT(after_adding("x-00001-of-00002.safetensors", "?"), contains("but not its index"));
+  CHECK(after_adding("adapter.safetensors", "a") == "a");
+  CHECK(after_adding("._adapter.safetensors", "?") == "a");
+  CHECK_THAT(after_adding("vae.safetensors", "?"),
+             contains(R"(both "adapter.safetensors" and "vae)"));
+  CHECK(after_adding("model.safetensors", "m") == "m");
+}
+
+TEST_CASE("shards are filled in order up to the size, each with the metadata") {
+  const std::string metadata = R"({"format":"pt"})";
+  const Stored large{"a", "U8", "5", "aaaaa"};
+  const Stored narrow{"b", "U8", "2", "bb"};
+  const Stored wide{"c", "I16", "1", "cc"};
+  const Stored six{"d\\\"", "F6_E2M3", "4", "ddd"};
+  const std::string file = file_of({wide, large, narrow, six}, metadata);
+  const Folder folder;
+  save(folder.root(), load_bytes(file), {4});
+  CHECK(folder.read("model-00001-of-00003.safetensors") == file_of({large}, metadata));
+  CHECK(folder.read("model-00002-of-00003.safetensors") == file_of({wide, narrow}, metadata));
+  CHECK(folder.read("model-00003-of-00003.safetensors") == file_of({six}, metadata));
+  CHECK(folder.read(index_file) == R"({
+  "metadata": {
+    "total_size": 12
+  },
+  "weight_map": {
+    "a": "model-00001-of-00003.safetensors",
+    "b": "model-00002-of-00003.safetensors",
+    "c": "model-00002-of-00003.safetensors",
+    "d\"": "model-00003-of-00003.safetensors"
+  }
+}
+)");
+  save(folder.root(), load(folder.root()), {12});
+  CHECK(folder.listing() == "model.safetensors");
+  CHECK(folder.read("model.safetensors") == file);
+  CHECK_THAT(error_of([&] { save(folder.root(), {}, {0}); }), contains("the size of a shard is 0"));
+}
+
+TEST_CASE("new shards take free names and the old mode, and only the old ones are removed") {
+  const Folder folder;
+  const std::string path = folder.write("m.safetensors", "old");
+  fs::permissions(path, fs::perms(0640));
+  save(path, spelling("ab"), in_shards);
+  save(path, spelling("cd"), in_shards);
+  CHECK(folder.listing() ==
+        "m-v2-00001-of-00002.safetensors m-v2-00002-of-00002.safetensors m.safetensors.index.json");
+  for (const auto& entry : fs::directory_iterator(folder.root())) {
+    CHECK(entry.status().permissions() == fs::perms(0640));
+  }
+
+  folder.write("other/config.json", "{}");
+  folder.write("other/" + index_file, index_of({{"w", "config.json"}}));
+  save(folder.path("other"), spelling(std::string(300, 'x')), in_shards);
+  CHECK(word_in(folder.path("other")) == std::string(300, 'x'));
+  CHECK(folder.read("other/config.json") == "{}");
+}
+
+TEST_CASE("converting keeps the shards' size, and does not remove an input of another name") {
+  const Folder folder;
+  save(folder.path("in/"), spelling("ab"), in_shards);
+  CHECK(convert(folder.path("in"), folder.path("out/")).shards == 2);
+  CHECK(convert(folder.path("out"), folder.path("out")).shards == 2);
+  CHECK(word_in(folder.path("out")) == "ab");
+  CHECK(convert(folder.path("in"), folder.path("in/model.safetensors")).shards == 0);
+  CHECK(word_in(folder.path("in/model.safetensors")) == "ab");
+  CHECK(word_in(folder.path("in/" + index_file)) == "ab");
+}
+
+/// A file, shards, or a file with an index of its own.
+enum class Form { single, sharded, indexed_single };
+
+void lay_out(const Folder& folder, Form form, const std::string& word) {
+  save(folder.root(), spelling(word), form == Form::sharded ? in_shards : SaveOptions());
+  if (form == Form::indexed_single)
+    folder.write(index_file, index_of({{"1002", "model.safetensors"}}));
+}
+
+TEST_CASE("before each step of a save, and if that step fails, readers get the old or the new") {
+  for (const Form from : {Form::single, Form::sharded, Form::indexed_single}) {
+    for (const auto& [to, word] : {std::pair(Form::single, "nw"), {Form::sharded, "new"}}) {
+      for (int failing = 1, steps = 1; failing <= steps + 1; ++failing) {
+        CAPTURE(from, to, failing);
+        const Folder folder;
+        lay_out(folder, from, "old");
+        const std::string before = folder.listing();
+        std::set<std::string> seen = {"old", word};
+        // What a kill at this moment would leave.
+        const auto look = [&] {
+          seen.insert({word_in(folder.root()), word_in(folder.path("model.safetensors"))});
+        };
+        steps = 0;
+        before_step = [&] { return look(), ++steps == failing; };
+        const std::string error =
+            error_of([&, to = to, word = word] { lay_out(folder, to, word); });
+        before_step = nullptr;
+        look();
+        CHECK(seen == std::set<std::string>{"old", word});
+        if (steps < failing) CHECK((error == "no error" && steps >= 3));
+        if (error == "no error") CHECK(word_in(folder.root()) == word);
+        if (from != Form::indexed_single && word_in(folder.path("model.safetensors")) == "old" &&
+            word_in(folder.root()) == "old") {
+          CHECK(folder.listing() == before);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("a reader that races with saves gets one whole checkpoint") {
+  const Folder folder;
+  lay_out(folder, Form::sharded, "aaaa");
+  std::atomic<bool> is_done = false;
+  std::thread saver([&] {
+    for (int round = 0; round < 40; ++round) {
+      lay_out(folder, round % 7 == 6 ? Form::single : Form::sharded,
+              round % 3 == 0 ? "aaaa" : "bbbb");
+    }
+    is_done = true;
+  });
+  std::set<std::string> seen = {"aaaa", "bbbb"};
+  while (!is_done) seen.insert(word_in(folder.root()));
+  saver.join();
+  CHECK(seen == std::set<std::string>{"aaaa", "bbbb"});
+}
+
+}  // namespace
+}  // namespace tenon::test
