@@ -13,8 +13,10 @@ using detail::Storage;
 
 Device owner_of(const ResourcePtr& resource) {
   const MemoryTraits* const traits = resource ? resource->traits() : nullptr;
-  if (traits == nullptr || traits->backend == nullptr || traits->kind == MemoryKind::host)
+  if (traits == nullptr || traits->backend == nullptr || traits->kind == MemoryKind::host ||
+      !traits->device_accessible) {
     return {};
+  }
   return device(fmt::format("{}:{}", traits->backend, traits->device_index));
 }
 

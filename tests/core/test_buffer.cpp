@@ -67,6 +67,16 @@ TEST_CASE("a buffer takes its alignment and device from its resource", "[buffer]
   CHECK_FALSE(remote.traits().host_accessible);
 }
 
+TEST_CASE("a buffer is on the cpu if the owner of its memory cannot work on it", "[buffer]") {
+  MemoryTraits traits = host_memory_traits();
+  traits.kind = MemoryKind::pinned;
+  traits.backend = opaque().backend().c_str();
+  traits.device_accessible = false;
+  const TensorBuffer buffer(10, DType::u8, std::make_shared<HeapResource>(traits));
+  CHECK(buffer.device() == Device());
+  CHECK(is_full_of(buffer, 0));
+}
+
 TEST_CASE("a buffer of size 0 allocates nothing", "[buffer]") {
   const auto heap = std::make_shared<HeapResource>();
   const TensorBuffer buffer(0, DType::f64, heap);
