@@ -88,14 +88,11 @@ void ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* co
   });
 }
 
-void ThreadPool::share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds,
-                       Task task, void* context) noexcept {
+bool ThreadPool::try_share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds,
+                           Task task, void* context) noexcept {
   Workers& workers = *workers_;
+  if (workers.standbys_taken.exchange(true, std::memory_order_acquire)) return false;
   std::int64_t helpers = std::min(count, threads) - 1;
-  // If another thread has the standbys, the cores are busy already.
-  if (helpers == 0 || workers.standbys_taken.exchange(true, std::memory_order_acquire)) {
-    return task(context, 0, count);
-  }
   if (!workers.gather(helpers, nanoseconds)) helpers = 0;
   const std::int64_t shared =
       std::max(count - count * hand_over_nanoseconds / nanoseconds, helpers + 1);
@@ -108,6 +105,7 @@ void ThreadPool::share(std::int64_t count, std::int64_t threads, std::int64_t na
   task(context, 0, boundary(1));
   for (std::int64_t i = 0; i < helpers; ++i) workers.standbys[i].finish();
   workers.standbys_taken.store(false, std::memory_order_release);
+  return true;
 }
 
 }  // namespace tenon::cpu

@@ -20,8 +20,9 @@ class ThreadPool final : public IParallel {
 
   /// Gives each of at most `threads` one range of a short job, whose `nanoseconds` of work are
   /// spread evenly. The ranges are the same each time, so a thread's cache may still hold its data.
-  void share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds, Task task,
-             void* context) noexcept;
+  /// False, with nothing done, while another thread is sharing a job.
+  bool try_share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds, Task task,
+                 void* context) noexcept;
 
  private:
   struct Workers;

@@ -55,9 +55,12 @@ set_target_properties(tenon-needy PROPERTIES SKIP_BUILD_RPATH ON)
 add_executable(plugin_probe probe/main.cpp probe/scenarios.cpp)
 target_link_libraries(plugin_probe PRIVATE tenon::core toy)
 
-set(cpu_sources ${PROJECT_SOURCE_DIR}/backends/cpu)
-tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp ${cpu_sources}/machine.cpp)
-target_include_directories(test_plugins PRIVATE ${cpu_sources})
+# With the cpu backend's own objects, it can be tried on other machines than this one.
+find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
+tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp $<TARGET_OBJECTS:tenon-cpu>)
+target_include_directories(test_plugins PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
+target_link_libraries(test_plugins PRIVATE hwy::hwy TBB::tbb)
 target_compile_definitions(test_plugins PRIVATE
   PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 add_dependencies(test_plugins plugin_probe toy_plugins)

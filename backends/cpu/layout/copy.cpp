@@ -140,25 +140,27 @@ void CopyEngine::fill(const FillJob& job) {
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
   const std::int64_t nanoseconds =
       count * converter.cost() * (moves_runs ? 1 : 2) / bits_per_nanosecond;
-  const std::int64_t threads = threads_.thread_count();
-  if (nanoseconds < least_shared_nanoseconds || threads == 1)
+  if (nanoseconds < least_shared_nanoseconds || threads_.thread_count() == 1)
     return copy_here(job, converter, reach);
-  if (nanoseconds < longest_slice_nanoseconds * threads)
-    return copy_in_slices(job, converter, reach, nanoseconds);
+  if (try_slices(job, converter, reach, nanoseconds)) return;
+  if (nanoseconds < 2 * longest_slice_nanoseconds) return copy_here(job, converter, reach);
   copy_in_tiles(job, converter, reach, nanoseconds);
 }
 
-void CopyEngine::copy_in_slices(const CopyJob& job, const Converter& converter, Reach reach,
-                                std::int64_t nanoseconds) {
+bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, Reach reach,
+                            std::int64_t nanoseconds) {
   const std::int64_t threads =
       std::min<std::int64_t>(threads_.thread_count(), 2 * nanoseconds / least_shared_nanoseconds);
+  const int cut_axis = job.shape.rank > 1 ? axis_to_slice(job, threads) : 0;
+  if (nanoseconds >= longest_slice_nanoseconds * std::min(threads, job.shape.extents[cut_axis]))
+    return false;
   alignas(cache_line) Slices
       slices;  // NOLINT(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
   slices.engine = this;
   slices.converter = &converter;
   slices.job = job;
   slices.reach = reach;
-  slices.axis = job.shape.rank > 1 ? axis_to_slice(job, threads) : 0;
+  slices.axis = cut_axis;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     slices.axes[axis] = {job.shape.extents[axis], job.source.strides[axis],
                          job.destination.strides[axis]};
@@ -170,9 +172,10 @@ void CopyEngine::copy_in_slices(const CopyJob& job, const Converter& converter, 
   const std::int64_t item_bits = in_bits != 0 ? std::min(in_bits, out_bits) : out_bits;
   const std::int64_t per_line = 8 * cache_line >> std::min(log2_of(item_bits), 9);
   slices.granule = cut.extent >= 4 * per_line * threads ? per_line : out_bits < 8 ? 2 : 1;
-  threads_.share(cut.extent >> log2_of(slices.granule), threads, nanoseconds, Slices::copy,
-                 &slices);
+  const bool is_done = threads_.try_share(cut.extent >> log2_of(slices.granule), threads,
+                                          nanoseconds, Slices::copy, &slices);
   if (slices.out_of_memory) throw std::bad_alloc();
+  return is_done;
 }
 
 void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach reach) {

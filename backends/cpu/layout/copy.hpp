@@ -20,8 +20,11 @@ class CopyEngine {
   struct Slices;
 
   void copy_large(const CopyJob& job, const Converter& converter, std::int64_t count);
-  void copy_in_slices(const CopyJob& job, const Converter& converter, Reach reach,
-                      std::int64_t nanoseconds);
+
+  /// False, with nothing done, if a slice would be too long or another job has the workers.
+  bool try_slices(const CopyJob& job, const Converter& converter, Reach reach,
+                  std::int64_t nanoseconds);
+
   void copy_here(const CopyJob& job, const Converter& converter, Reach reach);
   bool try_gathering_whole(const CopyJob& job, const Converter& converter);
 
