@@ -12,6 +12,16 @@ add_library(tenon_core SHARED
   memory/caching_resource.cpp
   memory/limit_resource.cpp
   memory/tracking_resource.cpp
+  ops/attention.cpp
+  ops/call.cpp
+  ops/elementwise.cpp
+  ops/generate.cpp
+  ops/index.cpp
+  ops/matmul.cpp
+  ops/program_builder.cpp
+  ops/promotion.cpp
+  ops/reduce.cpp
+  ops/rows.cpp
   registry/backend_entry.cpp
   registry/device.cpp
   registry/parallel.cpp

@@ -2,6 +2,14 @@ find_package(hwy 1.0.3 REQUIRED)
 find_package(TBB REQUIRED)
 
 tenon_add_backend(cpu
+  compute/generate.cpp
+  compute/index.cpp
+  compute/map.cpp
+  compute/map_plan.cpp
+  compute/matmul.cpp
+  compute/reduce.cpp
+  compute/rows.cpp
+  compute/workshop.cpp
   convert/converter.cpp
   convert/routes.cpp
   host_memory.cpp
@@ -10,10 +18,14 @@ tenon_add_backend(cpu
   layout/tile_copier.cpp
   machine.cpp
   plugin.cpp
+  simd/compute_kernels.cpp
   simd/convert_kernels.cpp
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
+  simd/product_kernels.cpp
   standby.cpp
   thread_pool.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
+# Only a MulAdd is fused, so that other results are the same on every instruction set and device.
+target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)
 target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "compute/jobs.hpp"
 #include "host_memory.hpp"
 #include "layout/copy.hpp"
 #include "machine.hpp"
@@ -57,8 +58,7 @@ struct Settings {
 
 class CpuTransfer final : public plugin::TransferOps {
  public:
-  CpuTransfer(const Settings& settings, ThreadPool& threads)
-      : engine_(settings.instructions, threads, settings.machine.last_cache_bytes) {}
+  explicit CpuTransfer(CopyEngine& engine) : engine_(engine) {}
 
  private:
   void do_upload(const ByteJob& job) override {
@@ -83,7 +83,24 @@ class CpuTransfer final : public plugin::TransferOps {
                   .destination = {DType::u8, to, 0, &stride}});
   }
 
-  CopyEngine engine_;
+  CopyEngine& engine_;
+};
+
+class CpuCompute final : public plugin::ComputeOps {
+ public:
+  explicit CpuCompute(const Workshop& workshop) : workshop_(workshop) {}
+
+ private:
+  bool try_map(const MapJob& job) override { return run(workshop_, job), true; }
+  bool try_reduce(const ReduceJob& job) override { return run(workshop_, job), true; }
+  bool try_scan(const ScanJob& job) override { return run(workshop_, job), true; }
+  bool try_top(const TopJob& job) override { return run(workshop_, job), true; }
+  bool try_normalize(const NormalizeJob& job) override { return run(workshop_, job), true; }
+  bool try_generate(const GenerateJob& job) override { return run(workshop_, job), true; }
+  bool try_index(const IndexJob& job) override { return run(workshop_, job), true; }
+  bool try_matmul(const MatmulJob& job) override { return run(workshop_, job), true; }
+
+  Workshop workshop_;
 };
 
 class CpuDevice final : public plugin::Device {
@@ -93,7 +110,11 @@ class CpuDevice final : public plugin::Device {
         memory_(settings.machine.cache_line,
                 static_cast<std::uint32_t>(settings.instructions.layout->vector_bytes)),
         threads_(settings.threads),
-        transfer_(settings, threads_) {
+        engine_(settings.instructions, threads_, settings.machine.last_cache_bytes),
+        transfer_(engine_),
+        compute_({*settings.instructions.compute, *settings.instructions.products, engine_,
+                  threads_, settings.machine.last_cache_bytes}) {
+    offer_ops(compute_);
     offer<IParallel>(threads_);
   }
 
@@ -103,7 +124,9 @@ class CpuDevice final : public plugin::Device {
  private:
   HostMemory memory_;
   ThreadPool threads_;
+  CopyEngine engine_;
   CpuTransfer transfer_;
+  CpuCompute compute_;
 };
 
 class CpuBackend final : public plugin::Backend {

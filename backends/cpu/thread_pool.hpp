@@ -1,6 +1,7 @@
 // The process's one thread pool.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
@@ -12,11 +13,28 @@ namespace tenon::cpu {
 /// and once the process is exiting, jobs run on the calling thread.
 class ThreadPool final : public IParallel {
  public:
+  /// Less work does not repay a hand-over to another thread.
+  static constexpr std::int64_t least_shared_nanoseconds = 1500;
+
+  /// A job that is not short is cut into tasks of about this length, which evens out threads that
+  /// run at different speeds.
+  static constexpr std::int64_t task_nanoseconds = 32'000;
+
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
   std::int32_t thread_count() const noexcept override;
   void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept override;
+
+  /// How many so much work repays.
+  std::int64_t threads_for(std::int64_t nanoseconds) const noexcept {
+    return std::clamp<std::int64_t>(2 * nanoseconds / least_shared_nanoseconds, 1, thread_count());
+  }
+
+  /// Whether a job is one for `try_share` among so many.
+  static bool is_short(std::int64_t nanoseconds, std::int64_t threads) noexcept {
+    return nanoseconds < 300'000 * threads;
+  }
 
   /// Gives each of at most `threads` one range of a short job, whose `nanoseconds` of work are
   /// spread evenly. The ranges are the same each time, so a thread's cache may still hold its data.

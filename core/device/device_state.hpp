@@ -7,10 +7,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "device/timeline.hpp"
 #include "support/leaf_lock.hpp"
 #include "tenon/device.hpp"
+#include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tenon/resources.hpp"
 
@@ -39,6 +41,8 @@ class DeviceState {
   const DeviceProperties& properties;
   ITransferOps& transfer;
   IStreams* const streams;  ///< May be null.
+  /// Each may be null.
+  const std::tuple<IElementwise*, IReduce*, INormalize*, IGenerate*, IIndex*, IMatmul*> families;
 
   // ---- Memory.
 

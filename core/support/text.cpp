@@ -76,6 +76,12 @@ std::string_view name_of(Fallback kind) {
     case Fallback::fill: return "fill";
     case Fallback::strided_transfer: return "strided transfer";
     case Fallback::peer_copy: return "peer copy";
+    case Fallback::elementwise: return "elementwise";
+    case Fallback::reduce: return "reduce";
+    case Fallback::normalize: return "normalize";
+    case Fallback::generate: return "generate";
+    case Fallback::index: return "index";
+    case Fallback::matmul: return "matmul";
   }
   return "unknown";
 }

@@ -37,6 +37,19 @@ constexpr ByteRange bytes_of(DType dtype, std::int64_t first, std::int64_t last)
   return {byte_of(dtype, first), byte_of(dtype, last) + (bits_of(dtype) + 7) / 8};
 }
 
+/// The first to the last byte of a layout that is not empty.
+inline ByteRange reach_of(const Location& place, std::span<const std::int64_t> shape,
+                          const std::int64_t* strides) {
+  std::int64_t first = place.offset;
+  std::int64_t last = place.offset;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t distance = (shape[axis] - 1) * strides[axis];
+    first += std::min<std::int64_t>(distance, 0);
+    last += std::max<std::int64_t>(distance, 0);
+  }
+  return bytes_of(place.dtype, first, last);
+}
+
 using Axes = std::array<std::int64_t, max_rank>;
 
 struct Side : Location {
@@ -78,16 +91,7 @@ struct Job {
   std::int64_t count() const;
 
   /// The first to the last byte that one side touches.
-  ByteRange reach(const Side& side) const {
-    std::int64_t first = side.offset;
-    std::int64_t last = side.offset;
-    for (int axis = 0; axis < rank; ++axis) {
-      const std::int64_t distance = (extents[axis] - 1) * side.strides[axis];
-      first += std::min<std::int64_t>(distance, 0);
-      last += std::max<std::int64_t>(distance, 0);
-    }
-    return bytes_of(side.dtype, first, last);
-  }
+  ByteRange reach(const Side& side) const { return reach_of(side, shape(), side.strides.data()); }
 
   /// Whether one side is a single run of elements.
   bool is_dense(const Side& side) const { return rank == 1 && side.strides[0] == 1; }

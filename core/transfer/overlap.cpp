@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/errors.hpp"
+
 namespace tenon::detail {
 namespace {
 
@@ -21,8 +23,6 @@ namespace {
   return std::adjacent_find(starts.begin(), starts.end(), collide) != starts.end();
 }
 
-}  // namespace
-
 bool destination_overlaps_itself(const Job& job) {
   std::int64_t inner_reach = 0;
   for (int axis = job.rank - 1; axis >= 0; --axis) {
@@ -33,20 +33,33 @@ bool destination_overlaps_itself(const Job& job) {
   return false;
 }
 
+}  // namespace
+
+void require_distinct_elements(const Job& job, const char* operation) {
+  if (destination_overlaps_itself(job)) {
+    fail("{}: the destination overlaps itself, as a broadcast view does; clone it first",
+         operation);
+  }
+}
+
+bool may_share_memory(const Storage& one, const Storage& other) {
+  if (&one != &other && one.resource && other.resource) return false;
+  if (one.traits->host_accessible && other.traits->host_accessible) return true;
+  return &one.device == &other.device &&
+         (one.traits->handles_are_addresses || one.handle == other.handle);
+}
+
+bool ranges_meet(const Storage& one, ByteRange of_one, const Storage& other, ByteRange of_other) {
+  const auto distance = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(one.handle) -
+                                                  reinterpret_cast<std::uintptr_t>(other.handle));
+  return distance < of_other.end - of_one.begin && distance > of_other.begin - of_one.end;
+}
+
 bool source_may_overlap_destination(const Job& job) {
   const Storage& source = *job.source.storage;
   const Storage& destination = *job.destination.storage;
-  if (&source != &destination && source.resource && destination.resource) return false;
-  if (!source.traits->host_accessible || !destination.traits->host_accessible) {
-    if (&source.device != &destination.device) return false;
-    if (!source.traits->handles_are_addresses && source.handle != destination.handle) return false;
-  }
-  const auto distance =
-      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(source.handle) -
-                                reinterpret_cast<std::uintptr_t>(destination.handle));
-  const ByteRange read = job.reach(job.source);
-  const ByteRange written = job.reach(job.destination);
-  return distance < written.end - read.begin && distance > written.begin - read.end;
+  return may_share_memory(source, destination) &&
+         ranges_meet(source, job.reach(job.source), destination, job.reach(job.destination));
 }
 
 bool is_identity(const Job& job) {

@@ -5,8 +5,12 @@
 
 namespace tenon::detail {
 
-/// Exact.
-bool destination_overlaps_itself(const Job& job);
+/// Throws if the destination overlaps itself. Exact.
+void require_distinct_elements(const Job& job, const char* operation);
+
+/// If so, `ranges_meet` can tell whether two parts of them do.
+bool may_share_memory(const Storage& one, const Storage& other);
+bool ranges_meet(const Storage& one, ByteRange of_one, const Storage& other, ByteRange of_other);
 
 /// True also for views that interleave without sharing an element.
 bool source_may_overlap_destination(const Job& job);

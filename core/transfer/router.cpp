@@ -18,13 +18,6 @@ static_assert(std::endian::native == std::endian::little, "Tenon stores elements
 /// Up to this size, copying a source aside is quicker than waiting for the stream to reach it.
 constexpr std::int64_t most_bytes_copied_aside = 256 << 10;
 
-void require_distinct_elements(const Job& job, const char* operation) {
-  if (destination_overlaps_itself(job)) {
-    fail("{}: the destination overlaps itself, as a broadcast view does; clone it first",
-         operation);
-  }
-}
-
 bool is_on_host(const Side& side) { return side.storage->traits->host_accessible; }
 
 bool is_byte_copy(const Job& job) {

@@ -19,31 +19,42 @@ void copy_on_host(const Job& job);
 
 enum class Direction { upload, download };
 
-/// Orders `queue` after the earlier uses of both ends, and records the new ones when it ends.
+/// Orders `queue` after the earlier uses of a job's memory, and records the new ones when it ends.
 class Submission {
  public:
   /// A null `queue` is the host. `read` may be null.
-  Submission(Timeline* queue, Storage* read, Storage& written)
-      : queue_(queue), read_(read), written_(written) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `count_` uses are read.
+  Submission(Timeline* queue, Storage* read, Storage& written) : queue_(queue) {
     if (queue != nullptr) queue->device.require_alive();
-    if (read != nullptr) read->usage.order(queue, Access::read);
-    written.usage.order(queue, Access::write);
+    if (read != nullptr) add(*read, Access::read);
+    add(written, Access::write);
   }
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
   ~Submission() {
     if (queue_ == nullptr) return;
     const Ticket ticket = queue_->submit();
-    if (read_ != nullptr) read_->usage.record(*queue_, ticket, Access::read);
-    written_.usage.record(*queue_, ticket, Access::write);
+    for (int i = 0; i < count_; ++i)
+      uses_[i].storage->usage.record(*queue_, ticket, uses_[i].access);
+  }
+
+  /// Before the job is queued.
+  void add(Storage& storage, Access access) {
+    storage.usage.order(queue_, access);
+    if (queue_ != nullptr) uses_[count_++] = {&storage, access};
   }
 
   IStream* stream() const { return queue_ != nullptr ? queue_->stream() : nullptr; }
 
  private:
+  struct Operand {
+    Storage* storage;
+    Access access;
+  };
+
   Timeline* queue_;
-  Storage* read_;
-  Storage& written_;
+  int count_ = 0;
+  Operand uses_[1 + most_program_inputs];
 };
 
 /// Queues byte copies between a device's memory and host-accessible memory, on its current stream.

@@ -32,9 +32,17 @@ enum class Fallback {
   fill,
   strided_transfer,  ///< An upload or download of a view with gaps.
   peer_copy,         ///< A copy between two devices of one backend.
+
+  // The families of ops in plugin/compute.hpp.
+  elementwise,
+  reduce,
+  normalize,
+  generate,
+  index,
+  matmul,
 };
 
-inline constexpr int fallback_kinds = 4;
+inline constexpr int fallback_kinds = 10;
 
 /// A handle that is free to copy. A device stays open until the process ends.
 class TENON_API Device {

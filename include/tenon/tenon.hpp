@@ -8,6 +8,7 @@
 #include "tenon/dtype.hpp"
 #include "tenon/host_tensor.hpp"
 #include "tenon/log.hpp"
+#include "tenon/ops.hpp"
 #include "tenon/parallel.hpp"
 #include "tenon/plugin/sdk.hpp"
 #include "tenon/registry.hpp"

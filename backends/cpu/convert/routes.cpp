@@ -8,8 +8,6 @@ namespace {
 
 using rules::NumberFormat;
 
-constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
-
 /// Of one part. A four-bit element takes a byte until the last stage.
 int unpacked_bits(DType dtype) { return std::max(format_of(dtype).bits, 8); }
 int size_slot(DType dtype) { return std::countr_zero(unsigned(unpacked_bits(dtype)) / 8); }

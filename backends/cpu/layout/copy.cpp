@@ -16,13 +16,6 @@ namespace {
 /// What one core reads and writes, roughly.
 constexpr std::int64_t bits_per_nanosecond = 1024;
 
-/// Less work does not repay a hand-over to another thread.
-constexpr std::int64_t least_shared_nanoseconds = 1500;
-
-/// Longer jobs are cut into many tasks, which evens out threads that run at different speeds.
-constexpr std::int64_t longest_slice_nanoseconds = 300'000;
-constexpr std::int64_t task_nanoseconds = 32'000;
-
 /// About the second-level cache of a core or two.
 constexpr std::int64_t core_cache_bytes = 1 << 20;
 
@@ -109,7 +102,7 @@ void CopyEngine::copy(const CopyJob& job) {
   const Converter& converter = converters_.get(job.source.dtype, job.destination.dtype, job.clamp);
   std::int64_t count = job.shape.extents[0];
   for (int axis = 1; axis < job.shape.rank; ++axis) count *= job.shape.extents[axis];
-  if (count * converter.cost() < least_shared_nanoseconds * bits_per_nanosecond / 2) {
+  if (count * converter.cost() < ThreadPool::least_shared_nanoseconds * bits_per_nanosecond / 2) {
     return copy_here(job, converter, Reach::core_cache);
   }
   copy_large(job, converter, count);
@@ -140,19 +133,17 @@ void CopyEngine::fill(const FillJob& job) {
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
   const std::int64_t nanoseconds =
       count * converter.cost() * (moves_runs ? 1 : 2) / bits_per_nanosecond;
-  if (nanoseconds < least_shared_nanoseconds || threads_.thread_count() == 1)
-    return copy_here(job, converter, reach);
+  if (threads_.threads_for(nanoseconds) == 1) return copy_here(job, converter, reach);
   if (try_slices(job, converter, reach, nanoseconds)) return;
-  if (nanoseconds < 2 * longest_slice_nanoseconds) return copy_here(job, converter, reach);
+  if (ThreadPool::is_short(nanoseconds, 2)) return copy_here(job, converter, reach);
   copy_in_tiles(job, converter, reach, nanoseconds);
 }
 
 bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, Reach reach,
                             std::int64_t nanoseconds) {
-  const std::int64_t threads =
-      std::min<std::int64_t>(threads_.thread_count(), 2 * nanoseconds / least_shared_nanoseconds);
+  const std::int64_t threads = threads_.threads_for(nanoseconds);
   const int cut_axis = job.shape.rank > 1 ? axis_to_slice(job, threads) : 0;
-  if (nanoseconds >= longest_slice_nanoseconds * std::min(threads, job.shape.extents[cut_axis]))
+  if (!ThreadPool::is_short(nanoseconds, std::min(threads, job.shape.extents[cut_axis])))
     return false;
   alignas(cache_line) Slices
       slices;  // NOLINT(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
@@ -244,7 +235,7 @@ void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach
   if (nanoseconds == 0) {
     copy_tiles(&tiles, 0, count);
   } else {
-    threads_.run(count, count / (nanoseconds / task_nanoseconds), copy_tiles, &tiles);
+    threads_.run(count, count / (nanoseconds / ThreadPool::task_nanoseconds), copy_tiles, &tiles);
   }
   if (tiles.out_of_memory) throw std::bad_alloc();
 }

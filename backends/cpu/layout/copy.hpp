@@ -16,6 +16,11 @@ class CopyEngine {
   void copy(const CopyJob& job);
   void fill(const FillJob& job);
 
+  /// On this thread alone.
+  void copy_here(const CopyJob& job, const Converter& converter, Reach reach);
+
+  const Converter& converter(DType from, DType to) { return converters_.get(from, to, false); }
+
  private:
   struct Slices;
 
@@ -25,7 +30,6 @@ class CopyEngine {
   bool try_slices(const CopyJob& job, const Converter& converter, Reach reach,
                   std::int64_t nanoseconds);
 
-  void copy_here(const CopyJob& job, const Converter& converter, Reach reach);
   bool try_gathering_whole(const CopyJob& job, const Converter& converter);
 
   /// On all threads if `nanoseconds` of work is not 0.

@@ -12,6 +12,11 @@
 
 namespace tenon::cpu {
 
+inline Byte* address_of(const Elements& elements, std::int64_t position = 0) {
+  return static_cast<Byte*>(elements.memory) +
+         ((elements.offset + position) * bits_of(elements.dtype) >> 3);
+}
+
 /// Steps are in bytes, but a four-bit source's are in elements.
 struct Axis {
   std::int64_t extent;

@@ -91,7 +91,7 @@ void TileCopier::copy_tile(std::int64_t in, Byte* out) {
     const int shift = plan_.packed_source ? 1 : 0;
     for (std::int64_t row = 0; row < tile_.rows; ++row) {
       job_.converters.direct.run(job_.in + ((in + rows_.in[row]) >> shift), out + rows_.out[row],
-                      tile_.columns, plan_.stream);
+                                 tile_.columns, plan_.stream);
     }
     return;
   }
@@ -213,7 +213,8 @@ void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
   const std::int64_t piece = std::max<std::int64_t>(piece_bytes >> log2_of(out_unit), 1);
   for (std::int64_t first = 0; first < count; first += piece) {
     const std::int64_t length = std::min(piece, count - first);
-    job_.converters.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit, false);
+    job_.converters.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit,
+                                 false);
     if (spread.columns_at_once >= 4) {
       job_.kernels.shuffle(converted_, out + out_bytes(first),
                            {1, length, &no_offset, nullptr, &no_offset}, spread);

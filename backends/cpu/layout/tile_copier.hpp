@@ -11,10 +11,6 @@
 
 namespace tenon::cpu {
 
-inline Byte* address_of(const Elements& elements) {
-  return static_cast<Byte*>(elements.memory) + (elements.offset * bits_of(elements.dtype) >> 3);
-}
-
 struct TileConverters {
   const Converter& direct;    ///< From the source's dtype.
   const Converter& gathered;  ///< From what a gather gives, which differs for a four-bit source.

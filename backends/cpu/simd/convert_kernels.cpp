@@ -27,8 +27,6 @@ void stage(const Byte* in, Byte* out, int64_t bytes, const StageArgs& args, bool
   }
 }
 
-constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
-
 template <class From>
 using ToF32 = Bits<float, Demote<float, From>>;
 

@@ -32,6 +32,9 @@ struct StageArgs {
 using StageKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, const StageArgs& args,
                              bool stream);
 
+/// Its place in a table of kernels.
+constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
+
 using ByDType = std::array<StageKernel, dtype_count>;
 
 /// Indexed by log2 of a size in bytes.
@@ -145,15 +148,22 @@ struct LayoutKernels {
   }
 };
 
+struct ComputeKernels;
+struct ProductKernels;
+
 struct InstructionSet {
   const char* name = "scalar";
   const ConvertKernels* convert = nullptr;  ///< Null for scalar.
   const LayoutKernels* layout = nullptr;
+  const ComputeKernels* compute = nullptr;
+  const ProductKernels* products = nullptr;
 };
 
 /// For one of Highway's target bits.
 const ConvertKernels* convert_kernels(std::int64_t target);
 const LayoutKernels* layout_kernels(std::int64_t target);
+const ComputeKernels* compute_kernels(std::int64_t target);
+const ProductKernels* product_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

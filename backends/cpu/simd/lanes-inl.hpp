@@ -9,11 +9,11 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 
 #include "simd/kernels.hpp"
 
-#if TENON_HAS_VECTORS
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
@@ -31,7 +31,7 @@ inline constexpr std::int64_t vector_bytes = hn::MaxLanes(Tag<Byte>());
 inline constexpr bool has_masks = HWY_TARGET == HWY_AVX3;
 
 template <class T>
-inline constexpr std::int64_t lanes = vector_bytes / sizeof(T);
+inline constexpr std::int64_t lanes = hn::MaxLanes(Tag<T>());
 
 template <class T, class V>
 HWY_INLINE Vec<T> as(V vector) {
@@ -46,13 +46,23 @@ HWY_INLINE Vec<T> splat(Value value) {
 /// Through bytes, because tensors may wrap memory at any address.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D tag, const Byte* from) {
+#if HWY_TARGET == HWY_SCALAR
+  hn::TFromD<D> value;
+  std::memcpy(&value, from, sizeof value);
+  return hn::Set(tag, value);
+#else
   return hn::BitCast(tag, hn::LoadU(hn::Repartition<Byte, D>(), from));
+#endif
 }
 
 template <class D>
 HWY_INLINE void store(D /*tag*/, hn::Vec<D> vector, Byte* to) {
+#if HWY_TARGET == HWY_SCALAR
+  std::memcpy(to, &vector.raw, sizeof vector.raw);
+#else
   const hn::Repartition<Byte, D> bytes;
   hn::StoreU(hn::BitCast(bytes, vector), bytes, to);
+#endif
 }
 
 /// Steps through pieces of `side` that cover `extent`. The last steps back to end at the edge.
@@ -62,6 +72,5 @@ HWY_INLINE std::int64_t next_piece(std::int64_t start, std::int64_t side, std::i
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-#endif
 
 #endif

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tenon/plugin/backend.hpp"
+#include "tenon/plugin/compute_sdk.hpp"
 #include "tenon/plugin/errors.hpp"
 
 namespace tenon::plugin {
@@ -156,6 +157,16 @@ class Device : public IDevice {
   template <class Interface>
   void offer(std::type_identity_t<Interface>& object) {
     extensions_.push_back({Interface::interface_name, Interface::interface_version, &object});
+  }
+
+  /// Offers every family of ops.
+  void offer_ops(ComputeOps& ops) {
+    offer<IElementwise>(ops);
+    offer<IReduce>(ops);
+    offer<INormalize>(ops);
+    offer<IGenerate>(ops);
+    offer<IIndex>(ops);
+    offer<IMatmul>(ops);
   }
 
  private:

@@ -1,0 +1,99 @@
+// Cutting a job's axes into boxes, and stepping through them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "compute/workshop.hpp"
+
+namespace tenon::cpu {
+
+inline std::int64_t count_of(const JobShape& shape) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < shape.rank; ++axis) count *= shape.extents[axis];
+  return count;
+}
+
+struct Grid {
+  /// Each box starts as one element.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `rank` axes are read.
+  explicit Grid(const JobShape& axes) : shape(axes) {
+    for (int axis = 0; axis < shape.rank; ++axis) box[axis] = 1;
+  }
+
+  std::int64_t boxes_along(int axis) const { return divide_up(shape.extents[axis], box[axis]); }
+
+  std::int64_t boxes() const {
+    std::int64_t count = 1;
+    for (int axis = 0; axis < shape.rank; ++axis) count *= boxes_along(axis);
+    return count;
+  }
+
+  JobShape shape;
+  std::int64_t box[max_rank];
+};
+
+/// One box of a grid, in row-major order.
+class Cursor {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `rank` axes are read.
+  Cursor(const Grid& grid, std::int64_t number) : grid_(grid) {
+    for (int axis = grid.shape.rank - 1; axis >= 0; --axis) {
+      const std::int64_t outer = number == 0 || axis == 0 ? 0 : number / grid.boxes_along(axis);
+      start_[axis] =
+          (outer == 0 ? number : number - outer * grid.boxes_along(axis)) * grid.box[axis];
+      number = outer;
+    }
+  }
+
+  void advance() {
+    for (int axis = grid_.shape.rank - 1; axis >= 0; --axis) {
+      start_[axis] += grid_.box[axis];
+      if (start_[axis] < grid_.shape.extents[axis]) return;
+      start_[axis] = 0;
+    }
+  }
+
+  std::int64_t start(int axis) const { return start_[axis]; }
+  std::int64_t extent(int axis) const {
+    return std::min(grid_.box[axis], grid_.shape.extents[axis] - start_[axis]);
+  }
+
+  /// Of the box's first element.
+  std::int64_t position(const std::int64_t* strides) const {
+    std::int64_t position = 0;
+    for (int axis = 0; axis < grid_.shape.rank; ++axis) position += start_[axis] * strides[axis];
+    return position;
+  }
+
+  Byte* address(const Elements& elements) const {
+    return address_of(elements, position(elements.strides));
+  }
+
+ private:
+  const Grid& grid_;
+  std::int64_t start_[max_rank];
+};
+
+/// Threads share a job's elements in multiples of this, which is whole cache lines and blocks.
+inline constexpr std::int64_t run_granule = 256;
+
+/// Calls `visit(row, column, count)` for the parts of rows that hold granules [begin, end).
+template <class Visit>
+void for_each_run(const JobShape& shape, std::int64_t begin, std::int64_t end, Visit visit) {
+  const std::int64_t length = shape.extents[shape.rank - 1];
+  const Grid rows({shape.rank - 1, shape.extents});
+  const std::int64_t first = begin * run_granule;
+  const std::int64_t first_row = first < length ? 0 : first / length;
+  Cursor row(rows, first_row);
+  std::int64_t column = first - first_row * length;
+  for (std::int64_t left = std::min(end * run_granule, count_of(shape)) - first; left > 0;) {
+    const std::int64_t count = std::min(length - column, left);
+    visit(row, column, count);
+    left -= count;
+    column = 0;
+    row.advance();
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,244 @@
+#include "compute/map_plan.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace tenon::cpu {
+namespace {
+
+/// Whether the machine of `type` reads and writes `dtype` itself.
+bool is_direct(DType dtype, DType type) {
+  return dtype == type || (type == DType::f32 && (dtype == DType::f16 || dtype == DType::bf16));
+}
+
+/// The action that takes the second argument in the accumulator, if there is one.
+std::optional<Action> reversed(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::add:
+    case Opcode::multiply:
+    case Opcode::minimum:
+    case Opcode::maximum:
+    case Opcode::equal:
+    case Opcode::not_equal: return action_of(opcode);
+    case Opcode::subtract: return subtract_from_slot;
+    case Opcode::divide: return divide_slot;
+    default: return std::nullopt;
+  }
+}
+
+std::int64_t cost_of(Opcode opcode) {
+  if (opcode >= Opcode::floor_divide && opcode <= Opcode::power) return 1500;
+  return opcode >= Opcode::sqrt && opcode <= Opcode::divide ? 120 : 15;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
+MapPlan::MapPlan(const Workshop& workshop, const MapJob& job, std::uint32_t repeated)
+    : workshop_(workshop),
+      job_(job),
+      operand_count_(1 + job.input_count),
+      has_repeated_inputs_(repeated != 0) {
+  for (int i = 0; i < job.instruction_count; ++i) {
+    const Instruction& instruction = job.instructions[i];
+    const int arity = arity_of(instruction.opcode);
+    places_[i] = {-1, 0};
+    if (arity == 0) place_leaf(i, repeated);
+    for (int j = 0; j < arity; ++j) ++places_[instruction.arguments[j]].uses_left;
+  }
+  for (int i = 0; i < job.instruction_count; ++i) {
+    if (arity_of(job.instructions[i].opcode) != 0) compile(i);
+  }
+  store_result();
+  for (const Temporary& each : std::span(temporaries_, temporary_count_)) {
+    bytes_ += each.leaf != nullptr || pass_count_ == 1 ? block_bytes : tile * size_of(each.dtype);
+  }
+}
+
+DType MapPlan::dtype_of(int slot) const {
+  if (slot >= operand_count_) return temporaries_[slot - operand_count_].dtype;
+  return slot == 0 ? job_.output.dtype : job_.inputs[slot - 1].dtype;
+}
+
+int MapPlan::add_temporary(DType dtype, const Instruction* leaf) {
+  temporaries_[temporary_count_] = {dtype, leaf};
+  return operand_count_ + temporary_count_++;
+}
+
+void MapPlan::add_conversion(int from, int to) {
+  spill();
+  held_ = -1;
+  const Converter& converter = workshop_.engine.converter(dtype_of(from), dtype_of(to));
+  passes_[pass_count_++] = {
+      &converter, {}, static_cast<std::int16_t>(from), static_cast<std::int16_t>(to)};
+  cost_ += converter.cost();
+}
+
+void MapPlan::add_step(Action action, int slot, int other_slot) {
+  steps_[step_count_++] = {action, static_cast<std::int16_t>(slot),
+                           static_cast<std::int16_t>(other_slot)};
+  ++passes_[pass_count_ - 1].to;
+}
+
+/// A narrow float that the machine reads as it is gets no slot, unless `slot_of` asks for one.
+void MapPlan::place_leaf(int index, std::uint32_t repeated) {
+  const Instruction& leaf = job_.instructions[index];
+  int slot = -1;
+  if (leaf.opcode == Opcode::constant || (repeated >> leaf.immediate & 1) != 0) {
+    slot = add_temporary(leaf.type, &leaf);
+  } else if (const int input = 1 + static_cast<int>(leaf.immediate); dtype_of(input) == leaf.type) {
+    slot = input;
+  } else if (!is_direct(dtype_of(input), leaf.type)) {
+    slot = add_temporary(leaf.type);
+    add_conversion(input, slot);
+  }
+  places_[index].slot = static_cast<std::int16_t>(slot);
+}
+
+/// Saves the accumulator's value, if it is still needed and cannot be read again.
+void MapPlan::spill() {
+  if (held_ < 0 || places_[held_].uses_left == 0) return;
+  if (job_.instructions[held_].opcode != Opcode::load) slot_of(held_);
+}
+
+void MapPlan::hold(int index) {
+  if (held_ == index) return;
+  spill();
+  const Instruction& instruction = job_.instructions[index];
+  if (held_ < 0 || job_.instructions[held_].type != instruction.type) {
+    const auto first = static_cast<std::int16_t>(step_count_);
+    passes_[pass_count_++] = {nullptr, instruction.type, first, first};
+  }
+  held_ = index;
+  if (places_[index].slot >= 0) return add_step(action_of(Opcode::load), places_[index].slot);
+  const int input = 1 + static_cast<int>(instruction.immediate);
+  add_step(dtype_of(input) == DType::f16 ? load_f16 : load_bf16, input);
+}
+
+int MapPlan::slot_of(int index) {
+  if (places_[index].slot < 0) {
+    hold(index);
+    places_[index].slot = static_cast<std::int16_t>(add_temporary(job_.instructions[index].type));
+    add_step(store_as_is, places_[index].slot);
+  }
+  return places_[index].slot;
+}
+
+/// A slot that a converter can read: one with every element.
+int MapPlan::run_of(int index) {
+  const int slot = slot_of(index);
+  if (slot < operand_count_ || temporaries_[slot - operand_count_].leaf == nullptr) return slot;
+  hold(index);
+  places_[index].slot = -1;
+  return slot_of(index);
+}
+
+void MapPlan::compile(int index) {
+  const Instruction& instruction = job_.instructions[index];
+  const int arity = arity_of(instruction.opcode);
+  int first = instruction.arguments[0];
+  int second = instruction.arguments[1];
+  if (instruction.opcode == Opcode::convert) {
+    int slot = run_of(first);
+    --places_[first].uses_left;
+    for (const DType dtype : {instruction.through, instruction.type}) {
+      if (dtype == dtype_of(slot)) continue;
+      const int from = std::exchange(slot, add_temporary(dtype));
+      add_conversion(from, slot);
+    }
+    places_[index].slot = static_cast<std::int16_t>(slot);
+    return;
+  }
+  Action action = action_of(instruction.opcode);
+  if (arity == 2 && (second == held_ || places_[second].slot < 0)) {
+    if (const std::optional<Action> other_way = reversed(instruction.opcode)) {
+      action = *other_way;
+      std::swap(first, second);
+    }
+  }
+  const int slot = arity > 1 ? slot_of(second) : 0;
+  const int other_slot = arity > 2 ? slot_of(instruction.arguments[2]) : 0;
+  hold(first);
+  for (int j = 0; j < arity; ++j) --places_[instruction.arguments[j]].uses_left;
+  spill();
+  add_step(action, slot, other_slot);
+  held_ = index;
+  cost_ += cost_of(instruction.opcode);
+}
+
+void MapPlan::store_result() {
+  const int last = job_.instruction_count - 1;
+  const DType dtype = job_.output.dtype;
+  if (!is_direct(dtype, job_.instructions[last].type)) {
+    // A converter may cover elements twice, so it must not read what it writes.
+    hold(last);
+    places_[last].slot = -1;
+    return add_conversion(slot_of(last), 0);
+  }
+  hold(last);
+  add_step(dtype == DType::f16 ? store_f16 : dtype == DType::bf16 ? store_bf16 : store_as_is);
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the plan's slots are read.
+MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory) : plan_(plan) {
+  for (int i = 0; i < plan.operand_count_; ++i) slots_[i].step = size_of(plan.dtype_of(i));
+  for (int i = 0; i < plan.temporary_count_; ++i) {
+    const auto& [dtype, leaf] = plan.temporaries_[i];
+    const bool is_block = leaf != nullptr || plan.pass_count_ == 1;
+    slots_[plan.operand_count_ + i] = {memory, is_block ? 0 : size_of(dtype)};
+    if (leaf != nullptr && leaf->opcode == Opcode::constant) {
+      plan.workshop_.kernels.repeat[slot(dtype)](reinterpret_cast<const Byte*>(&leaf->immediate),
+                                                 memory, block_bytes);
+    }
+    memory += is_block ? block_bytes : tile * size_of(dtype);
+  }
+}
+
+void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream) {
+  const Workshop& workshop = plan_.workshop_;
+  for (int i = 0; plan_.has_repeated_inputs_ && i < plan_.temporary_count_; ++i) {
+    const auto& [dtype, leaf] = plan_.temporaries_[i];
+    if (leaf == nullptr || leaf->opcode != Opcode::load) continue;
+    const int input = 1 + static_cast<int>(leaf->immediate);
+    const Byte* value = operands[input];
+    Byte converted[8];
+    if (plan_.dtype_of(input) != dtype) {
+      workshop.engine.converter(plan_.dtype_of(input), dtype).run(value, converted, 1, false);
+      value = converted;
+    }
+    workshop.kernels.repeat[slot(dtype)](value, slots_[plan_.operand_count_ + i].address,
+                                         block_bytes);
+  }
+  std::int64_t first = 0;
+  if (count >= 4 * tile || stream) {
+    // Up to the output's next cache line, since stores that straddle two are slower.
+    const auto gap =
+        static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(operands[0]) % cache_line);
+    first = std::min(gap / slots_[0].step, count);
+    stream &= gap % slots_[0].step == 0;
+    if (first != 0) run_passes(operands, 0, first, false);
+  }
+  for (const std::int64_t step = plan_.pass_count_ == 1 ? count : tile; first < count;
+       first += step) {
+    run_passes(operands, first, std::min(step, count - first), stream);
+  }
+}
+
+void MapPlan::Runner::run_passes(Byte* const* operands, std::int64_t first, std::int64_t count,
+                                 bool stream) {
+  for (int i = 0; i < plan_.operand_count_; ++i)
+    slots_[i].address = operands[i] + first * slots_[i].step;
+  for (int i = 0; i < plan_.pass_count_; ++i) {
+    const Pass& pass = plan_.passes_[i];
+    const bool streams = stream && i + 1 == plan_.pass_count_;
+    if (pass.converter != nullptr) {
+      pass.converter->run(slots_[pass.from].address, slots_[pass.to].address, count, streams);
+    } else {
+      plan_.workshop_.kernels.map[slot(pass.type)](plan_.steps_ + pass.from, plan_.steps_ + pass.to,
+                                                   slots_, count, streams);
+    }
+  }
+}
+
+}  // namespace tenon::cpu

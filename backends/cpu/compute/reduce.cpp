@@ -1,0 +1,228 @@
+// A reduction is cut into strips of neighbouring results, and what a strip reduces into leaves,
+// each a tile that one kernel folds. Leaves are joined in a tree, so the error of a sum grows with
+// its depth alone. The tree depends on the job and not on the threads.
+#include <cstdlib>
+#include <span>
+
+#include "compute/grid.hpp"
+#include "compute/jobs.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr std::int64_t fan_in = 16;
+constexpr std::int64_t widest_strip = 1024;
+constexpr std::int64_t tile_elements = 8192;
+constexpr std::int64_t shortest_line = 24;
+
+/// A job with fewer strips than this has their leaves shared out too.
+constexpr std::int64_t fewest_tasks = 64;
+
+/// Rows of results. There are positions only if the job wants them.
+struct Results {
+  Byte* values;
+  std::int64_t* positions;
+};
+
+struct Strip {
+  Byte* in;
+  std::int64_t width;
+};
+
+class Reducer {
+ public:
+  Reducer(const Workshop& workshop, const ReduceJob& job)
+      : workshop_(workshop),
+        job_(job),
+        strips_(job.kept),
+        leaves_(job.reduced),
+        kept_axis_(job.kept.rank - 1),
+        axis_(job.reduced.rank - 1),
+        locates_(job.reduction >= Reduction::argmin) {
+    choose_tiles();
+    leaf_count_ = leaves_.boxes();
+    row_bytes_ = whole_lines(width() * size_of(job.type));
+    position_bytes_ = locates_ ? whole_lines(width() * 8) : 0;
+  }
+
+  void run() const {
+    const std::int64_t strips = strips_.boxes();
+    const std::int64_t nanoseconds = nanoseconds_to_move(
+        count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) * (is_staged_ ? 3 : 1));
+    const std::int64_t parts =
+        leaf_count_ == 1 ? 1 : std::min(leaf_count_, divide_up(fewest_tasks, strips));
+    std::int64_t bytes = results_bytes(1) + (is_staged_ ? tile_bytes() : 0);
+    for (std::int64_t reach = 1; reach * parts < leaf_count_; reach *= fan_in)
+      bytes += results_bytes(fan_in);
+    Buffers buffers(job_.context, bytes);
+    if (parts > 1) return run_in_parts(strips, parts, nanoseconds, buffers);
+    workshop_.spread(strips, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      const Buffers::Lease memory(buffers);
+      const Results results = results_at(memory.data(), 1, 0);
+      for (Cursor at(strips_, begin); begin < end; ++begin, at.advance()) {
+        fold(strip_at(at), 0, leaf_count_, results, memory.data() + results_bytes(1));
+        store(at, results);
+      }
+    });
+  }
+
+ private:
+  std::int64_t width() const { return strips_.box[kept_axis_]; }
+  std::int64_t tile_bytes() const {
+    return whole_lines(width() * leaves_.box[axis_] * size_of(job_.type));
+  }
+  std::int64_t results_bytes(std::int64_t rows) const {
+    return rows * (row_bytes_ + position_bytes_);
+  }
+  Strip strip_at(const Cursor& at) const { return {at.address(job_.input), at.extent(kept_axis_)}; }
+
+  /// Row `row` of `rows` that start at `memory`.
+  Results results_at(Byte* memory, std::int64_t rows, std::int64_t row) const {
+    Byte* const positions = memory + rows * row_bytes_ + row * position_bytes_;
+    return {memory + row * row_bytes_,
+            locates_ ? reinterpret_cast<std::int64_t*>(positions) : nullptr};
+  }
+
+  /// Kernels run along the axis whose elements are nearer. Where that one is short, the copy engine
+  /// turns the tile.
+  void choose_tiles() {
+    const std::int64_t* const extents = job_.reduced.extents;
+    if (extents[axis_] < shortest_line) {
+      axis_ = static_cast<int>(std::max_element(extents, extents + axis_ + 1) - extents);
+    }
+    const std::int64_t kept = job_.kept.extents[kept_axis_];
+    const std::int64_t reduced = extents[axis_];
+    const std::int64_t kept_stride = job_.input.strides[kept_axis_];
+    const std::int64_t stride = job_.reduced_strides[axis_];
+    const bool kept_is_nearer = kept > 1 && kept_stride != 0 &&
+                                (kept_stride < std::abs(stride) || stride == 0 || reduced == 1);
+    goes_across_ =
+        kept_is_nearer ? kept >= 16 || reduced < 64 : reduced < shortest_line && kept >= 16;
+    const DType dtype = job_.input.dtype;
+    is_staged_ = workshop_.kernels.fold_along[slot(dtype)] == nullptr ||
+                 compute_type_of(dtype) != job_.type || (goes_across_ ? kept_stride : stride) != 1;
+    std::int64_t& depth = leaves_.box[axis_];
+    std::int64_t& across = strips_.box[kept_axis_];
+    if (kept_is_nearer) {
+      across = std::min(kept, widest_strip);
+      const std::int64_t fits = kept * reduced <= tile_elements ? reduced : tile_elements / across;
+      depth = goes_across_ ? std::clamp<std::int64_t>(fits, fan_in, 256) : fits;
+    } else {
+      depth = std::min(reduced, tile_elements);
+      across = kept == 1 ? 1 : std::min({kept, widest_strip, tile_elements / depth});
+    }
+    // No lane adds more than 128 values in a row.
+    depth = std::min({depth, reduced, 512 * workshop_.kernels.f32_lanes});
+  }
+
+  void fold_leaf(const Strip& strip, std::int64_t number, const Results& results,
+                 Byte* spare) const {
+    const Cursor leaf(leaves_, number);
+    const std::int64_t depth = leaf.extent(axis_);
+    const std::int64_t lines = goes_across_ ? depth : strip.width;
+    const std::int64_t length = goes_across_ ? strip.width : depth;
+    Matrix tile{job_.input.dtype,
+                strip.in + leaf.position(job_.reduced_strides) * size_of(job_.input.dtype),
+                job_.input.strides[kept_axis_], job_.reduced_strides[axis_]};
+    if (goes_across_) std::swap(tile.row_stride, tile.column_stride);
+    if (is_staged_) {
+      const Matrix staged{job_.type, spare, length};
+      workshop_.copy(lines, length, staged, tile);
+      tile = staged;
+    }
+    const ComputeKernels& kernels = workshop_.kernels;
+    (goes_across_ ? kernels.fold_across : kernels.fold_along)[slot(tile.dtype)](
+        {tile.address, tile.row_stride * size_of(tile.dtype), lines, length, results.values,
+         results.positions, job_.reduction});
+    if (!locates_ || leaf.start(axis_) == 0) return;
+    for (std::int64_t& position : std::span(results.positions, strip.width))
+      position += leaf.start(axis_);
+  }
+
+  /// Folds `count` of the `rows` at `memory` into `results`.
+  void join(Byte* memory, std::int64_t rows, std::int64_t count, std::int64_t width,
+            const Results& results) const {
+    workshop_.kernels.fold_across[slot(job_.type)](
+        {memory, row_bytes_, count, width, results.values, results.positions, job_.reduction});
+    for (std::int64_t i = 0; locates_ && i < width; ++i) {
+      results.positions[i] = results_at(memory, rows, results.positions[i]).positions[i];
+    }
+  }
+
+  void fold(const Strip& strip, std::int64_t first, std::int64_t count, const Results& results,
+            Byte* spare) const {
+    if (count == 1) return fold_leaf(strip, first, results, spare);
+    std::int64_t branch = 1;
+    while (branch * fan_in < count) branch *= fan_in;
+    std::int64_t row = 0;
+    for (std::int64_t done = 0; done < count; done += branch) {
+      fold(strip, first + done, std::min(branch, count - done), results_at(spare, fan_in, row++),
+           spare + results_bytes(fan_in));
+    }
+    join(spare, fan_in, row, strip.width, results);
+  }
+
+  [[gnu::noinline]] void run_in_parts(std::int64_t strips, std::int64_t parts,
+                                      std::int64_t nanoseconds, Buffers& buffers) const {
+    Buffers shared(job_.context, results_bytes(strips * parts + 1));
+    const Buffers::Lease partial(shared);
+    const auto rows_of = [&](std::int64_t strip) {
+      return partial.data() + results_bytes(strip * parts);
+    };
+    // Parts come first, so that a thread reads neighbouring strips in turn.
+    workshop_.spread(strips * parts, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      const Buffers::Lease memory(buffers);
+      for (std::int64_t task = begin; task < end; ++task) {
+        const std::int64_t part = goes_across_ ? task / strips : task % parts;
+        const std::int64_t strip = goes_across_ ? task % strips : task / parts;
+        const std::int64_t first = leaf_count_ * part / parts;
+        fold(strip_at(Cursor(strips_, strip)), first, leaf_count_ * (part + 1) / parts - first,
+             results_at(rows_of(strip), parts, part), memory.data());
+      }
+    });
+    const DefaultFloatEnvironment environment;
+    const Results results = results_at(rows_of(strips), 1, 0);
+    Cursor at(strips_, 0);
+    for (std::int64_t strip = 0; strip < strips; ++strip, at.advance()) {
+      join(rows_of(strip), parts, parts, at.extent(kept_axis_), results);
+      store(at, results);
+    }
+  }
+
+  template <class T>
+  void divide(Byte* sums, std::int64_t width) const {
+    const auto count = static_cast<T>(count_of(job_.reduced));
+    for (T& sum : std::span(reinterpret_cast<T*>(sums), width)) sum /= count;
+  }
+
+  void store(const Cursor& at, const Results& results) const {
+    const std::int64_t count = at.extent(kept_axis_);
+    if (job_.reduction == Reduction::mean) {
+      job_.type == DType::f32 ? divide<float>(results.values, count)
+                              : divide<double>(results.values, count);
+    }
+    workshop_.copy(1, count,
+                   {job_.output.dtype, at.address(job_.output), 0, job_.output.strides[kept_axis_]},
+                   locates_ ? Matrix{DType::i64, reinterpret_cast<Byte*>(results.positions), 0}
+                            : Matrix{job_.type, results.values, 0});
+  }
+
+  const Workshop& workshop_;
+  const ReduceJob& job_;
+  Grid strips_;
+  Grid leaves_;
+  int kept_axis_;
+  int axis_;  ///< The reduced one that leaves are cut from.
+  bool locates_;
+  bool goes_across_ = false;
+  bool is_staged_ = false;
+  std::int64_t leaf_count_ = 0;
+  std::int64_t row_bytes_ = 0;
+  std::int64_t position_bytes_ = 0;
+};
+
+}  // namespace
+
+void run(const Workshop& workshop, const ReduceJob& job) { Reducer(workshop, job).run(); }
+
+}  // namespace tenon::cpu

@@ -1,0 +1,191 @@
+// The jobs that take whole rows, which the threads share.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "compute/jobs.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// `passes` is the cost of an element, in copies of an f32.
+template <class Body>
+void spread_rows(const Workshop& workshop, const Rows& rows, std::int64_t passes, Body body) {
+  constexpr std::int64_t nanoseconds_per_row = 15;
+  workshop.spread(
+      rows.count,
+      rows.count * (nanoseconds_per_row + nanoseconds_to_move(8 * passes * rows.length)), body);
+}
+
+void run_kernel(const Workshop& workshop, const Rows& rows, RowsKernel kernel, RowBlock block,
+                Buffers& spares) {
+  const std::int64_t size = size_of(rows.input.dtype);
+  const auto ends = reinterpret_cast<std::uintptr_t>(address_of(rows.output)) |
+                    (rows.count > 1 ? rows.length * size : 0);
+  block.stream = workshop.streams(2 * rows.count * rows.length * size) && ends % cache_line == 0;
+  block.stride = rows.input.strides[0] * size;
+  block.length = rows.length;
+  spread_rows(workshop, rows, 2, [&](std::int64_t begin, std::int64_t end) {
+    const Buffers::Lease spare(spares);
+    RowBlock part = block;
+    part.in = address_of(rows.input, begin * rows.input.strides[0]);
+    part.out = address_of(rows.output, begin * rows.length);
+    part.count = end - begin;
+    part.spare = spare.data();
+    kernel(part);
+    if (part.stream) finish_streaming();
+  });
+}
+
+/// A value and its position, in the order of `top`: the better is the lesser.
+struct Candidate {
+  std::int64_t rank;
+  std::int64_t position;
+
+  bool operator<(const Candidate& other) const {
+    return rank != other.rank ? rank < other.rank : position < other.position;
+  }
+};
+
+/// Grows with the value, and is greatest for NaN.
+template <class T>
+std::int64_t rank_of(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return value;
+  } else {
+    if (value != value)
+      return std::numeric_limits<std::int64_t>::max();  // NOLINT(misc-redundant-expression)
+    const auto bits = std::bit_cast<std::int64_t>(static_cast<double>(value));
+    return bits < 0 ? std::numeric_limits<std::int64_t>::min() - bits : bits;
+  }
+}
+
+/// Keeps the best `k` so far in a heap, and skips by vectors to the next value that beats the
+/// worst.
+template <class T>
+class TopFinder {
+ public:
+  static constexpr std::int64_t chunk = 1024;
+  static std::int64_t bytes(std::int64_t k) { return chunk * sizeof(T) + k * sizeof(Candidate); }
+
+  TopFinder(const Workshop& workshop, const TopJob& job, Byte* memory)
+      : job_(job),
+        dtype_(job.rows.input.dtype),
+        converter_(workshop.engine.converter(dtype_, compute_type_of(dtype_))),
+        search_(workshop.kernels.search[slot(compute_type_of(dtype_))]),
+        values_(memory),
+        heap_(reinterpret_cast<Candidate*>(memory + chunk * sizeof(T))) {}
+
+  void find(std::int64_t row) {
+    const std::int64_t k = job_.k;
+    const std::int64_t size = size_of(dtype_);
+    const Byte* const in = address_of(job_.rows.input, row * job_.rows.input.strides[0]);
+    const std::int64_t step = converter_.keeps_bits() ? job_.rows.length : chunk;
+    for (std::int64_t first = 0; first < job_.rows.length; first += step) {
+      const std::int64_t count = std::min(step, job_.rows.length - first);
+      if (!converter_.keeps_bits()) converter_.run(in + first * size, values_, count, false);
+      offer(converter_.keeps_bits() ? in : values_, first, count);
+    }
+    std::sort(heap_, heap_ + k);
+    for (std::int64_t i = 0; i < k; ++i) {
+      std::memcpy(address_of(job_.rows.output, row * k + i), in + heap_[i].position * size, size);
+      std::memcpy(address_of(job_.positions, row * k + i), &heap_[i].position,
+                  sizeof(std::int64_t));
+    }
+  }
+
+ private:
+  void offer(const Byte* values, std::int64_t first, std::int64_t count) {
+    const std::int64_t k = job_.k;
+    const auto candidate = [&](std::int64_t i) {
+      T value;
+      std::memcpy(&value, values + i * sizeof(T), sizeof value);
+      return Candidate{job_.largest ? ~rank_of(value) : rank_of(value), first + i};
+    };
+    std::int64_t i = 0;
+    for (; i < count && first + i < k; ++i) heap_[first + i] = candidate(i);
+    if (i > 0 && first + i == k) std::make_heap(heap_, heap_ + k);
+    while (i < count) {
+      const T worst = value_of(heap_[0]);
+      i += search_(values + i * sizeof(T), count - i, reinterpret_cast<const Byte*>(&worst),
+                   job_.largest);
+      if (i < count) replace_worst(candidate(i++));
+    }
+  }
+
+  T value_of(const Candidate& candidate) const {
+    const std::int64_t rank = job_.largest ? ~candidate.rank : candidate.rank;
+    if constexpr (std::is_integral_v<T>) return static_cast<T>(rank);
+    return static_cast<T>(
+        std::bit_cast<double>(rank < 0 ? std::numeric_limits<std::int64_t>::min() - rank : rank));
+  }
+
+  void replace_worst(const Candidate& better) {
+    std::pop_heap(heap_, heap_ + job_.k);
+    heap_[job_.k - 1] = better;
+    std::push_heap(heap_, heap_ + job_.k);
+  }
+
+  const TopJob& job_;
+  DType dtype_;
+  const Converter& converter_;
+  SearchKernel search_;
+  Byte* values_;
+  Candidate* heap_;
+};
+
+template <class T>
+void find_top(const Workshop& workshop, const TopJob& job) {
+  Buffers buffers(job.context, TopFinder<T>::bytes(job.k));
+  spread_rows(workshop, job.rows, 4, [&](std::int64_t begin, std::int64_t end) {
+    const Buffers::Lease memory(buffers);
+    TopFinder<T> finder(workshop, job, memory.data());
+    for (std::int64_t row = begin; row < end; ++row) finder.find(row);
+  });
+}
+
+}  // namespace
+
+void run(const Workshop& workshop, const ScanJob& job) {
+  Buffers none(job.context, 0);
+  run_kernel(workshop, job.rows, workshop.kernels.scan[slot(job.rows.input.dtype)], {}, none);
+}
+
+void run(const Workshop& workshop, const NormalizeJob& job) {
+  const DType dtype = job.rows.input.dtype;
+  const DType type = compute_type_of(dtype);
+  const std::int64_t row_bytes = whole_lines(job.rows.length * size_of(type));
+  const auto needs_widening = [&](const Elements& row) {
+    return row.memory != nullptr && row.dtype != type;
+  };
+  Buffers affine(job.context,
+                 needs_widening(job.weight) || needs_widening(job.bias) ? 2 * row_bytes : 0);
+  const Buffers::Lease memory(affine);
+  const auto in_type = [&](const Elements& row, std::int64_t place) -> const Byte* {
+    if (!needs_widening(row)) return address_of(row);
+    const DefaultFloatEnvironment environment;
+    Byte* const widened = memory.data() + place * row_bytes;
+    workshop.engine.converter(row.dtype, type)
+        .run(address_of(row), widened, job.rows.length, false);
+    return widened;
+  };
+  RowBlock block{};
+  block.weight = in_type(job.weight, 0);
+  block.bias = in_type(job.bias, 1);
+  block.epsilon = job.epsilon;
+  Buffers spares(job.context, job.normalization == Normalization::softmax ? row_bytes : 0);
+  const auto& kernels = workshop.kernels.normalize.at(static_cast<std::size_t>(job.normalization));
+  run_kernel(workshop, job.rows, kernels[slot(dtype)], block, spares);
+}
+
+void run(const Workshop& workshop, const TopJob& job) {
+  switch (compute_type_of(job.rows.input.dtype)) {
+    case DType::f32: return find_top<float>(workshop, job);
+    case DType::f64: return find_top<double>(workshop, job);
+    case DType::i32: return find_top<std::int32_t>(workshop, job);
+    default: return find_top<std::int64_t>(workshop, job);
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,107 @@
+// What the ops work with: kernels, threads, the copy engine and scratch memory.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+#include "float_environment.hpp"
+#include "layout/copy.hpp"
+#include "simd/compute_kernels.hpp"
+#include "tenon/plugin/loop_nest.hpp"
+
+namespace tenon::cpu {
+
+constexpr std::int64_t size_of(DType dtype) { return bits_of(dtype) / 8; }
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) {
+  return a <= b ? 1 : (a + b - 1) / b;
+}
+constexpr std::int64_t whole_lines(std::int64_t bytes) {
+  return (bytes + cache_line - 1) & -cache_line;
+}
+
+/// Roughly, on one core.
+constexpr std::int64_t nanoseconds_to_move(std::int64_t bytes) { return bytes / 128; }
+
+/// Elements with two strides.
+struct Matrix {
+  DType dtype;
+  Byte* address;
+  std::int64_t row_stride;
+  std::int64_t column_stride = 1;
+
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return {dtype, address + (row * row_stride + column * column_stride) * size_of(dtype),
+            row_stride, column_stride};
+  }
+};
+
+struct Workshop {
+  /// Covers [0, count) with calls of `body(begin, end)`, on as many threads as `nanoseconds` of
+  /// work repay, and in the default floating-point environment. Rethrows what a call throws.
+  template <class Body>
+  void spread(std::int64_t count, std::int64_t nanoseconds, const Body& body) const {
+    if (count == 1 || nanoseconds < ThreadPool::least_shared_nanoseconds) {
+      const DefaultFloatEnvironment environment;
+      return body(std::int64_t{0}, count);
+    }
+    spread_out(count, nanoseconds, &body,
+               [](const void* erased, std::int64_t begin, std::int64_t end) {
+                 (*static_cast<const Body*>(erased))(begin, end);
+               });
+  }
+
+  /// Whether a job that reads and writes so much should write past the caches.
+  bool streams(std::int64_t bytes) const { return bytes > cache_bytes; }
+
+  // Converting copies on this thread. The destination is operand 0 of the nest.
+  void copy(plugin::LoopNest<2>& nest, const Elements& to, const Elements& from) const;
+  void copy(std::int64_t rows, std::int64_t columns, const Matrix& to, const Matrix& from) const;
+
+  void spread_out(std::int64_t count, std::int64_t nanoseconds, const void* body,
+                  void (*call)(const void*, std::int64_t, std::int64_t)) const;
+
+  const ComputeKernels& kernels;
+  const ProductKernels& products;
+  CopyEngine& engine;
+  ThreadPool& threads;
+  std::int64_t cache_bytes;
+};
+
+/// Aligned buffers of one size, of which a job needs no more than it has threads.
+class Buffers {
+ public:
+  Buffers(const JobContext& context, std::int64_t bytes) : context_(context), bytes_(bytes) {}
+
+  /// One task's buffer. A small one is on the stack.
+  class Lease {
+   public:
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): it is scratch.
+    explicit Lease(Buffers& buffers)
+        : buffers_(buffers), data_(buffers.bytes_ <= local_bytes ? local_ : buffers.take()) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() {
+      if (data_ != local_) buffers_.give_back(data_);
+    }
+
+    Byte* data() const { return data_; }
+
+   private:
+    static constexpr std::int64_t local_bytes = 16 << 10;
+
+    Buffers& buffers_;
+    Byte* data_;
+    alignas(cache_line) Byte local_[local_bytes];
+  };
+
+ private:
+  Byte* take();
+  void give_back(Byte* buffer) noexcept;
+
+  JobContext context_;
+  std::int64_t bytes_;
+  std::mutex mutex_;
+  Byte* idle_ = nullptr;  ///< Each idle buffer starts with the address of the next.
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,206 @@
+// Vectors of a compute type, from and to the dtypes that kernels take as they are stored.
+#if defined(TENON_CPU_CODECS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_CODECS_INL
+#undef TENON_CPU_CODECS_INL
+#else
+#define TENON_CPU_CODECS_INL
+#endif
+
+#include <hwy/cache_control.h>
+
+#include <bit>
+#include <cstring>
+
+#include "simd/compute_kernels.hpp"
+#include "simd/conversions-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+using std::int32_t, std::int64_t, std::uint16_t, std::uint32_t, std::uint64_t;
+
+/// For lambdas, which do not take on the target of the function around them.
+#undef TENON_INLINE
+#define TENON_INLINE HWY_ATTR __attribute__((always_inline))
+
+template <class D>
+HWY_INLINE void store(D tag, hn::Vec<D> vector, Byte* to, bool stream) {
+  if constexpr (TENON_HAS_VECTORS && sizeof(hn::TFromD<D>) * hn::MaxLanes(D()) >= 16) {
+    if (stream) return hn::Stream(vector, tag, reinterpret_cast<hn::TFromD<D>*>(to));
+  }
+  store(tag, vector, to);
+}
+
+/// A codec has a `Lane`, the `size` of a stored element, and `read`; most have `write` too.
+template <class T>
+struct Plain {
+  using Lane = T;
+  static constexpr int64_t size = sizeof(T);
+
+  HWY_INLINE Vec<T> read(const Byte* from) const { return load(Tag<T>(), from); }
+  HWY_INLINE void write(Vec<T> value, Byte* to, bool stream = false) const {
+    store(Tag<T>(), value, to, stream);
+  }
+  HWY_INLINE void write(Vec<T> first, Vec<T> second, Byte* to, bool stream) const {
+    write(first, to, stream);
+    write(second, to + lanes<T> * size, stream);
+  }
+};
+
+#if TENON_HAS_VECTORS
+
+template <DType Stored>
+struct Half {
+  using Lane = float;
+  static constexpr int64_t size = 2;
+
+  HWY_INLINE Vec<float> read(const Byte* from) const {
+    using Decoder = std::conditional_t<Stored == DType::f16, ReadF16, ReadBf16>;
+    return Decoder::at({from, {format_of(Stored)}}, 0);
+  }
+  HWY_INLINE void write(Vec<float> value, Byte* to, bool stream = false) const {
+    const hn::Half<Tag<uint16_t>> half;
+    store(half, hn::LowerHalf(half, encode(value, value)), to, stream);
+  }
+  HWY_INLINE void write(Vec<float> first, Vec<float> second, Byte* to, bool stream) const {
+    store(Tag<uint16_t>(), encode(first, second), to, stream);
+  }
+
+ private:
+  /// The compiler keeps the array in registers.
+  static HWY_INLINE Vec<uint16_t> encode(Vec<float> first, Vec<float> second) {
+    using Encoder =
+        std::conditional_t<Stored == DType::f16, ToF16<Read<float>>, ToBf16<Read<float>>>;
+    HWY_ALIGN Byte both[2 * vector_bytes];
+    Plain<float>().write(first, second, both, false);
+    return Encoder::at({both, {format_of(Stored)}}, 0);
+  }
+};
+
+/// Any 8-bit float but f8_e8m0.
+struct Quarter {
+  using Lane = float;
+  static constexpr int64_t size = 1;
+
+  HWY_INLINE Vec<float> read(const Byte* from) const {
+    return ReadSmallFloat<Byte>::at({from, {format}}, 0);
+  }
+
+  rules::NumberFormat format;
+};
+
+#else
+
+template <DType Stored>
+struct Half {
+  using Lane = float;
+  static constexpr int64_t size = 2;
+
+  Vec<float> read(const Byte* from) const {
+    return recode<uint16_t, uint32_t>(from, Stored, DType::f32,
+                                      [](const Byte* wide) { return load(Tag<float>(), wide); });
+  }
+  void write(Vec<float> value, Byte* to, bool /*stream*/ = false) const {
+    HWY_ALIGN Byte wide[4 * lanes<float>];
+    store(Tag<float>(), value, wide);
+    recode<uint32_t, uint16_t>(wide, DType::f32, Stored, [&](const Byte* narrow) {
+      std::memcpy(to, narrow, size * lanes<float>);
+    });
+  }
+  void write(Vec<float> first, Vec<float> second, Byte* to, bool /*stream*/) const {
+    write(first, to);
+    write(second, to + size * lanes<float>);
+  }
+
+ private:
+  template <class From, class To, class Use>
+  static auto recode(const Byte* in, DType from, DType to, Use use) {
+    From codes[lanes<float>];
+    To results[lanes<float>];
+    std::memcpy(codes, in, sizeof codes);
+    for (int64_t i = 0; i < lanes<float>; ++i) {
+      results[i] =
+          static_cast<To>(rules::convert_code(format_of(from), codes[i], format_of(to), false));
+    }
+    return use(reinterpret_cast<const Byte*>(results));
+  }
+};
+
+#endif
+
+/// Reads `count` lanes, from 1 to all of them, and nothing past those. The others are 0.
+template <class Codec>
+HWY_INLINE Vec<typename Codec::Lane> read_some(const Codec& codec, const Byte* from,
+                                               int64_t count) {
+  using T = typename Codec::Lane;
+  HWY_ALIGN Byte padded[sizeof(T) * lanes<T>];
+  if constexpr (has_masks) {
+    const Tag<Byte> bytes;
+    hn::Store(hn::MaskedLoad(hn::FirstN(bytes, count * Codec::size), bytes, from), bytes, padded);
+  } else {
+    if (count == lanes<T>) return codec.read(from);
+    std::memset(padded, 0, sizeof padded);
+    std::memcpy(padded, from, count * Codec::size);
+  }
+  return codec.read(padded);
+}
+
+template <class Codec>
+HWY_INLINE void write_some(const Codec& codec, Vec<typename Codec::Lane> value, Byte* to,
+                           int64_t count) {
+  using T = typename Codec::Lane;
+  if (count == lanes<T>) return codec.write(value, to);
+  HWY_ALIGN Byte padded[2 * sizeof(T) * lanes<T>];
+  codec.write(value, value, padded, false);
+  if constexpr (has_masks) {
+    const Tag<Byte> bytes;
+    hn::BlendedStore(hn::Load(bytes, padded), hn::FirstN(bytes, count * Codec::size), bytes, to);
+  } else {
+    std::memcpy(to, padded, count * Codec::size);
+  }
+}
+
+/// The elements of one step of a loop: a whole vector, or the `count` that are left.
+template <bool IsWhole>
+struct Part {
+  template <class Codec>
+  HWY_INLINE Vec<typename Codec::Lane> read(const Codec& codec, const Byte* base) const {
+    const Byte* const from = base + first * Codec::size;
+    if constexpr (IsWhole) return codec.read(from);
+    return read_some(codec, from, count);
+  }
+
+  template <class Codec>
+  HWY_INLINE void write(const Codec& codec, Vec<typename Codec::Lane> value, Byte* base,
+                        bool stream = false) const {
+    Byte* const to = base + first * Codec::size;
+    IsWhole ? codec.write(value, to, stream) : write_some(codec, value, to, count);
+  }
+
+  /// `value`, with `filler` in the lanes that stand for no element.
+  template <class V>
+  HWY_INLINE V padded(V value, V filler) const {
+    if constexpr (IsWhole) return value;
+    return hn::IfThenElse(hn::FirstN(hn::DFromV<V>(), count), value, filler);
+  }
+
+  int64_t first;
+  int64_t count = 0;
+};
+
+/// Calls `body(part)` for the elements from `first` up to `end`.
+template <class T, class Body>
+HWY_INLINE void for_each_part(int64_t first, int64_t end, Body body) {
+  for (; first + lanes<T> <= end; first += lanes<T>) body(Part<true>{first});
+  if (first < end) body(Part<false>{first, end - first});
+}
+
+/// The same loop, unrolled.
+#undef TENON_EACH
+#define TENON_EACH(index, count) \
+  _Pragma("GCC unroll 8") for (int index = 0; (index) < (count); ++(index))
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

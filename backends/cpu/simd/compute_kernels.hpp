@@ -1,0 +1,137 @@
+// The kernels of the ops, which every instruction set has. Tables are indexed by `slot`, and are
+// null for dtypes that must be converted first. Strides count bytes, and nothing need be aligned.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "simd/kernels.hpp"
+#include "tenon/plugin/compute.hpp"
+
+namespace tenon::cpu {
+
+template <class Kernel>
+using DTypeTable = std::array<Kernel, dtype_count>;
+
+// ---- Elementwise programs run on a machine whose one accumulator is several vectors.
+
+/// Where values are. Element `i` is at `address + i * step`; with no step, the slot holds
+/// `block_bytes`, which the machine uses for every block of elements.
+struct Slot {
+  Byte* address;
+  std::int64_t step;
+};
+
+inline constexpr std::int64_t block_bytes = 512;
+
+/// Besides these, an opcode is an action on the accumulator and its slots.
+enum Action : std::int32_t {
+  load_f16 = opcode_count,
+  load_bf16,
+  subtract_from_slot,
+  divide_slot,
+  store_as_is,
+  store_f16,
+  store_bf16,
+};
+
+constexpr Action action_of(Opcode opcode) { return static_cast<Action>(opcode); }
+
+struct Step {
+  Action action;
+  std::int16_t slot;
+  std::int16_t other_slot;
+};
+
+/// With `stream`, the last step is a store that bypasses the cache, to an aligned address.
+using MapKernel = void (*)(const Step* steps, const Step* end, const Slot* slots,
+                           std::int64_t count, bool stream);
+
+/// Repeats the element at `value` over `bytes`, a multiple of `block_bytes`.
+using RepeatKernel = void (*)(const Byte* value, Byte* out, std::int64_t bytes);
+
+// ---- Reductions.
+
+/// `lines` runs of `length` elements. The results are of the compute type.
+struct FoldTile {
+  const Byte* in;
+  std::int64_t stride;
+  std::int64_t lines;
+  std::int64_t length;
+  Byte* values;
+  std::int64_t* positions;  ///< Within the tile. Null unless they are wanted.
+  Reduction reduction;
+};
+
+using FoldKernel = void (*)(const FoldTile& tile);
+
+/// The first position, or `count`, whose value comes before `threshold` in the order of `top`.
+using SearchKernel = std::int64_t (*)(const Byte* in, std::int64_t count, const Byte* threshold,
+                                      bool largest);
+
+// ---- Whole rows.
+
+struct RowBlock {
+  const Byte* in;
+  std::int64_t stride;
+  Byte* out;
+  std::int64_t count;
+  std::int64_t length;
+  bool stream = false;
+  // For normalizing: one row each, of the compute type.
+  const Byte* weight = nullptr;
+  const Byte* bias = nullptr;
+  Byte* spare = nullptr;  ///< For softmax, with room for one more vector.
+  double epsilon = 0;
+};
+
+using RowsKernel = void (*)(const RowBlock& rows);
+
+/// Writes values of the job's type from position `first`, a multiple of `generated_at_once`, as
+/// `count` is. `out` is aligned.
+using GenerateKernel = void (*)(const GenerateJob& job, std::int64_t first, std::int64_t count,
+                                Byte* out);
+
+inline constexpr std::int64_t generated_at_once = 32;
+
+struct ComputeKernels {
+  std::int64_t f32_lanes = 0;
+  DTypeTable<MapKernel> map{};
+  DTypeTable<RepeatKernel> repeat{};
+  DTypeTable<FoldKernel> fold_along{};   ///< One result for each line.
+  DTypeTable<FoldKernel> fold_across{};  ///< One for each position in a line.
+  DTypeTable<SearchKernel> search{};
+  DTypeTable<RowsKernel> scan{};
+  std::array<DTypeTable<RowsKernel>, 3> normalize{};
+  DTypeTable<GenerateKernel> generate{};
+};
+
+// ---- Matrix products.
+
+/// `out = start + left * right`. All but `right` are of the compute type, with rows of neighbours.
+struct ProductTile {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  const Byte* left;
+  std::int64_t left_stride;
+  const Byte* right;
+  std::int64_t right_stride;  ///< From one of its runs of neighbours to the next.
+  std::int64_t panel_stride;  ///< From one panel of columns to the next, if its rows are the runs.
+  std::int64_t ahead;         ///< How far past what is read of `right` to fetch.
+  DType right_dtype;
+  const Byte* start;  ///< Null for zeros.
+  std::int64_t start_stride;
+  Byte* out;
+  std::int64_t out_stride;
+};
+
+using ProductKernel = void (*)(const ProductTile& tile);
+
+struct ProductKernels {
+  std::array<std::int64_t, 2> panel_columns{};  ///< For f32 and f64.
+  DTypeTable<ProductKernel> by_rows{};          ///< For a `right` whose rows are runs.
+  DTypeTable<ProductKernel> by_columns{};       ///< For one whose columns are.
+};
+
+}  // namespace tenon::cpu

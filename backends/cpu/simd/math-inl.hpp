@@ -1,0 +1,206 @@
+// The opcodes on vectors. Each is right for every input, and a lane never depends on the others.
+#if defined(TENON_CPU_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_MATH_INL
+#undef TENON_CPU_MATH_INL
+#else
+#define TENON_CPU_MATH_INL
+#endif
+
+#include <hwy/highway.h>
+// After highway.h.
+#include <hwy/contrib/math/math-inl.h>
+
+#include <cmath>
+#include <limits>
+
+#include "simd/codecs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+template <class V>
+using LaneOf = hn::TFromV<V>;
+
+template <class V>
+HWY_INLINE V same(V /*like*/, double value) {
+  return splat<LaneOf<V>>(value);
+}
+
+/// The highest power's coefficient is first.
+template <class... Coefficients>
+HWY_INLINE Vec<float> polynomial(Vec<float> x, float highest, Coefficients... others) {
+  Vec<float> sum = splat<float>(highest);
+  ((sum = hn::MulAdd(sum, x, splat<float>(others))), ...);
+  return sum;
+}
+
+template <class V>
+HWY_INLINE auto is_nan(V value) {
+  if constexpr (std::is_floating_point_v<LaneOf<V>>) {
+    return hn::IsNaN(value);
+  } else {
+    return hn::FirstN(hn::DFromV<V>(), 0);
+  }
+}
+
+/// Highway's own leave NaN to the hardware.
+template <class V>
+HWY_INLINE V greater_of(V a, V b) {
+  if constexpr (std::is_integral_v<LaneOf<V>>) return hn::Max(a, b);
+  return hn::IfThenElse(is_nan(a), a, hn::IfThenElse(hn::Gt(a, b), a, b));
+}
+
+template <class V>
+HWY_INLINE V lesser_of(V a, V b) {
+  if constexpr (std::is_integral_v<LaneOf<V>>) return hn::Min(a, b);
+  return hn::IfThenElse(is_nan(a), a, hn::IfThenElse(hn::Lt(a, b), a, b));
+}
+
+/// Highway 1.0.3 multiplies 64-bit lanes only with AVX-512.
+template <class V>
+HWY_INLINE V product_of(V a, V b) {
+  if constexpr (std::is_same_v<LaneOf<V>, int64_t> && HWY_TARGET != HWY_AVX3) {
+    HWY_ALIGN uint64_t left[lanes<uint64_t>];
+    HWY_ALIGN uint64_t right[lanes<uint64_t>];
+    hn::Store(as<uint64_t>(a), Tag<uint64_t>(), left);
+    hn::Store(as<uint64_t>(b), Tag<uint64_t>(), right);
+    for (int64_t i = 0; i < lanes<uint64_t>; ++i) left[i] *= right[i];
+    return as<int64_t>(hn::Load(Tag<uint64_t>(), left));
+  } else {
+    return hn::Mul(a, b);
+  }
+}
+
+/// Replaces the lanes of `fast` that are not `valid` with the C library's result.
+template <class V, class Mask, class Exact>
+HWY_INLINE V mended(V fast, Mask valid, V x, V y, Exact exact) {
+  using T = LaneOf<V>;
+  const hn::DFromV<V> tag;
+  if (HWY_LIKELY(hn::AllTrue(tag, valid))) return fast;
+  HWY_ALIGN T first[lanes<T>];
+  HWY_ALIGN T second[lanes<T>];
+  hn::Store(x, tag, first);
+  hn::Store(y, tag, second);
+  for (std::size_t i = 0; i < hn::MaxLanes(tag); ++i) first[i] = exact(first[i], second[i]);
+  return hn::IfThenElse(valid, fast, hn::Load(tag, first));
+}
+
+/// Highway's `fast` where `|x|` is below `bound`, and the C library's `exact` elsewhere.
+template <class V, class Fast, class Exact>
+HWY_INLINE V within(double bound, V x, Fast fast, Exact exact) {
+  const auto valid = hn::Lt(hn::Abs(x), same(x, bound));
+  return mended(fast(hn::IfThenElseZero(valid, x)), valid, x, x,
+                [&](auto value, auto /*unused*/) { return exact(value); });
+}
+
+// The coefficients of the f32 functions are minimax fits of the relative error.
+
+HWY_INLINE Vec<float> exp_of(Vec<float> x) {
+  // Results that round to 0 are not computed: on some processors an underflow costs 100 cycles.
+  const auto vanishes = hn::Lt(x, same(x, -104));
+  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, same(x, 89)), same(x, 89), x));
+  const auto rounder = same(x, 0x1.8p23);
+  const auto shifted = hn::MulAdd(x, same(x, 1.4426950408889634), rounder);
+  const auto twos = hn::Sub(shifted, rounder);
+  const auto rest = hn::NegMulAdd(twos, same(x, 1.428606820309417e-6),
+                                  hn::NegMulAdd(twos, same(x, 0.693145751953125), x));
+  auto result = polynomial(rest, 1.381456654e-3F, 8.368735709e-3F, 4.166838978e-2F, 1.666652048e-1F,
+                           4.999999344e-1F, 1.0F, 1.0F);
+#if HWY_TARGET == HWY_AVX3
+  result.raw = _mm512_maskz_scalef_ps(0xFFFF, result.raw, twos.raw);
+#else
+  // In two factors, since one cannot reach the subnormals or overflow.
+  const auto both = hn::Sub(as<uint32_t>(shifted), splat<uint32_t>(0x4B400000 - 2 * 127));
+  const auto half = hn::ShiftRight<1>(both);
+  result = hn::Mul(hn::Mul(result, as<float>(hn::ShiftLeft<23>(half))),
+                   as<float>(hn::ShiftLeft<23>(hn::Sub(both, half))));
+#endif
+  return hn::IfThenZeroElse(vanishes, result);
+}
+
+HWY_INLINE Vec<double> exp_of(Vec<double> x) {
+  return within(
+      700, x, [](Vec<double> small) TENON_INLINE { return hn::Exp(Tag<double>(), small); },
+      [](double value) { return std::exp(value); });
+}
+
+template <class V>
+HWY_INLINE V log_of(V x) {
+  using Limits = std::numeric_limits<LaneOf<V>>;
+  const auto infinity = same(x, Limits::infinity());
+  const auto special =
+      hn::IfThenElse(hn::Eq(x, same(x, 0)), hn::Neg(infinity),
+                     hn::IfThenElse(hn::Eq(x, infinity), x, same(x, Limits::quiet_NaN())));
+  const auto valid = hn::And(hn::Gt(x, same(x, 0)), hn::Lt(x, infinity));
+  return hn::IfThenElse(valid, hn::Log(hn::DFromV<V>(), hn::IfThenElse(valid, x, same(x, 1))),
+                        special);
+}
+
+template <class V>
+HWY_INLINE V sin_of(V x) {
+  return within(
+      39000, x, [](V small) TENON_INLINE { return hn::Sin(hn::DFromV<V>(), small); },
+      [](LaneOf<V> value) { return std::sin(value); });
+}
+
+template <class V>
+HWY_INLINE V cos_of(V x) {
+  return within(
+      39000, x, [](V small) TENON_INLINE { return hn::Cos(hn::DFromV<V>(), small); },
+      [](LaneOf<V> value) { return std::cos(value); });
+}
+
+/// An odd function that is `x * ratio(x * x)` up to `end`, and rounds to 1 from there.
+template <class Ratio>
+HWY_INLINE Vec<float> saturating(float end, Vec<float> x, Ratio ratio) {
+  const auto magnitude = hn::Abs(x);
+  const auto result = hn::Mul(magnitude, ratio(hn::Mul(x, x)));
+  const auto is_one = hn::Or(hn::Gt(magnitude, same(x, end)), hn::Gt(result, same(x, 1)));
+  return hn::CopySignToAbs(hn::IfThenElse(is_one, same(x, 1), result), x);
+}
+
+HWY_INLINE Vec<float> tanh_of(Vec<float> x) {
+  return saturating(9.011F, x, [](Vec<float> square) TENON_INLINE {
+    return hn::Div(polynomial(square, 1.331908679e-8F, 2.058349402e-5F, 3.494035421e-3F,
+                              1.337971869e-1F, 1.0F),
+                   polynomial(square, 7.762026129e-7F, 3.283094188e-4F, 2.587107656e-2F,
+                              4.671303394e-1F, 1.0F));
+  });
+}
+
+HWY_INLINE Vec<double> tanh_of(Vec<double> x) {
+  return hn::IfThenElse(is_nan(x), x, hn::Tanh(Tag<double>(), hn::IfThenZeroElse(is_nan(x), x)));
+}
+
+HWY_INLINE Vec<float> erf_of(Vec<float> x) {
+  return saturating(3.92F, x, [](Vec<float> square) TENON_INLINE {
+    return hn::Div(polynomial(square, 2.046020623e-6F, 2.848447248e-4F, 3.772597699e-3F,
+                              5.276944534e-2F, 1.905948487e-1F, 1.128379146F),
+                   polynomial(square, 3.804776678e-5F, 1.163869538e-3F, 1.498329307e-2F,
+                              1.141831758e-1F, 5.022430171e-1F, 1.0F));
+  });
+}
+
+/// Through f64, which has the bits that the exponent's product needs. For half a vector.
+template <class V>
+HWY_INLINE V power_of(V x, V y) {
+  const hn::DFromV<V> tag;
+  const auto infinity = hn::Set(tag, std::numeric_limits<float>::infinity());
+  const auto valid =
+      hn::And(hn::And(hn::Gt(x, hn::Zero(tag)), hn::Lt(x, infinity)), hn::Lt(hn::Abs(y), infinity));
+  const Tag<double> wide;
+  const auto base = hn::PromoteTo(wide, hn::IfThenElse(valid, x, hn::Set(tag, 1.0F)));
+  const auto exponent =
+      hn::Mul(hn::PromoteTo(wide, hn::IfThenElseZero(valid, y)), hn::Log(wide, base));
+  const auto power = hn::Exp(wide, hn::Clamp(exponent, splat<double>(-110), splat<double>(90)));
+  // The scalar target's demotion would stop at the largest f32.
+  const auto overflows = hn::Ge(power, splat<double>(0x1.ffffffp127));
+  const auto bounded = hn::IfThenElse(overflows, hn::PromoteTo(wide, infinity), power);
+  return mended(hn::DemoteTo(tag, bounded), valid, x, y,
+                [](float a, float b) { return std::pow(a, b); });
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

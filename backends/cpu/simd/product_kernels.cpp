@@ -1,0 +1,204 @@
+// Matrix products of tiles. Sums stay in registers, and the right side is decoded as it is read.
+#include "simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/product_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "simd/codecs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr int panel_vectors = has_32_registers ? 4 : 2;
+
+template <class Codec>
+HWY_INLINE Codec codec_for(DType dtype) {
+  if constexpr (Codec::size == 1) return {format_of(dtype)};
+  return {};
+}
+
+template <class T>
+HWY_INLINE T element(const Byte* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+/// `Rows` rows by `Vectors` parts, each of which is a sum of rows of the right side.
+template <class Codec, int Rows, int Vectors, bool IsWhole>
+HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* right,
+                            Part<IsWhole> part) {
+  using T = typename Codec::Lane;
+  const auto codec = codec_for<Codec>(tile.right_dtype);
+  const auto nth = [&](int64_t first, int i) {
+    return Part<IsWhole>{first + i * lanes<T>, part.count};
+  };
+  Vec<T> sums[Rows][Vectors];
+  const Byte* left[Rows];
+  TENON_EACH(r, Rows) {
+    left[r] = tile.left + (row + r) * tile.left_stride;
+    TENON_EACH(v, Vectors) {
+      sums[r][v] =
+          tile.start == nullptr
+              ? splat<T>(0)
+              : nth(part.first, v).read(Plain<T>(), tile.start + (row + r) * tile.start_stride);
+    }
+  }
+  const int64_t depth = tile.depth;
+  const int64_t stride = tile.right_stride;
+  const int64_t ahead = tile.ahead;
+  for (int64_t k = 0; k < depth; ++k, right += stride) {
+    Vec<T> weights[Vectors];
+    TENON_EACH(v, Vectors) {
+      weights[v] = nth(0, v).read(codec, right);
+      if (v * lanes<T> * Codec::size % cache_line == 0) {
+        __builtin_prefetch(right + v * lanes<T> * Codec::size + ahead);
+      }
+    }
+    TENON_EACH(r, Rows) {
+      const Vec<T> factor = splat<T>(element<T>(left[r] + k * sizeof(T)));
+      TENON_EACH(v, Vectors) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+    }
+  }
+  Byte* const out = tile.out + row * tile.out_stride;
+  const int64_t out_stride = tile.out_stride;
+  TENON_EACH(r, Rows) {
+    TENON_EACH(v, Vectors) nth(part.first, v).write(Plain<T>(), sums[r][v], out + r * out_stride);
+  }
+}
+
+template <class Codec, int Rows>
+HWY_NOINLINE void strip_by_rows(const ProductTile& tile, int64_t row) {
+  using T = typename Codec::Lane;
+  constexpr int64_t panel = panel_vectors * lanes<T>;
+  const Byte* right = tile.right;
+  int64_t column = 0;
+  for (; column + panel <= tile.columns; column += panel, right += tile.panel_stride) {
+    add_up_rows<Codec, Rows, panel_vectors>(tile, row, right, Part<true>{column});
+  }
+  for (; column < tile.columns; column += lanes<T>, right += lanes<T> * Codec::size) {
+    add_up_rows<Codec, Rows, 1>(tile, row, right,
+                                Part<false>{column, std::min(tile.columns - column, lanes<T>)});
+  }
+}
+
+template <class Codec>
+void multiply_by_rows(const ProductTile& tile) {
+  int64_t row = 0;
+  // Decoding needs registers of its own.
+  if constexpr (Codec::size >= 4) {
+    for (; row + 6 <= tile.rows; row += 6) strip_by_rows<Codec, 6>(tile, row);
+  }
+  for (; row + 4 <= tile.rows; row += 4) strip_by_rows<Codec, 4>(tile, row);
+  for (; row + 2 <= tile.rows; row += 2) strip_by_rows<Codec, 2>(tile, row);
+  if (row < tile.rows) strip_by_rows<Codec, 1>(tile, row);
+}
+
+constexpr int dotted_at_once = 4;
+
+template <class Codec>
+struct Columns {
+  using T = typename Codec::Lane;
+
+  /// Adds the products of one part of each column with that of each row of `left`.
+  template <int Rows, bool IsWhole>
+  HWY_INLINE void multiply(Part<IsWhole> part, const Byte* left, int64_t left_stride,
+                           Vec<T> (&sums)[Rows][dotted_at_once]) const {
+    Vec<T> factors[Rows];
+    TENON_EACH(r, Rows) factors[r] = part.read(Plain<T>(), left + r * left_stride);
+    TENON_EACH(c, dotted_at_once) {
+      const Vec<T> weights = part.read(codec, starts[c]);
+      __builtin_prefetch(starts[c] + part.first * Codec::size + ahead);
+      TENON_EACH(r, Rows) sums[r][c] = hn::MulAdd(factors[r], weights, sums[r][c]);
+    }
+  }
+
+  Codec codec;
+  const Byte* const* starts;
+  int64_t ahead;
+};
+
+/// The dot products of `Rows` rows with the columns from `column`.
+template <class Codec, int Rows>
+HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t column) {
+  using T = typename Codec::Lane;
+  const int64_t columns = std::min<int64_t>(tile.columns - column, dotted_at_once);
+  const Byte* right[dotted_at_once];
+  Vec<T> sums[Rows][dotted_at_once];
+  TENON_EACH(c, dotted_at_once) {
+    right[c] = tile.right + (column + std::min<int64_t>(c, columns - 1)) * tile.right_stride;
+    TENON_EACH(r, Rows) sums[r][c] = splat<T>(0);
+  }
+  const Columns<Codec> columns_read{codec_for<Codec>(tile.right_dtype), right, tile.ahead};
+  const Byte* const left = tile.left + row * tile.left_stride;
+  for_each_part<T>(0, tile.depth, [&, stride = tile.left_stride](auto part) TENON_INLINE {
+    columns_read.multiply(part, left, stride, sums);
+  });
+  TENON_EACH(r, Rows) {
+    TENON_EACH(c, dotted_at_once) {
+      if (c >= columns) break;
+      const int64_t at = (column + c) * static_cast<int64_t>(sizeof(T));
+      T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[r][c]));
+      if (tile.start != nullptr) sum += element<T>(tile.start + (row + r) * tile.start_stride + at);
+      std::memcpy(tile.out + (row + r) * tile.out_stride + at, &sum, sizeof sum);
+    }
+  }
+}
+
+template <class Codec>
+void multiply_by_columns(const ProductTile& tile) {
+  for (int64_t column = 0; column < tile.columns; column += dotted_at_once) {
+    int64_t row = 0;
+    if constexpr (has_32_registers) {
+      for (; row + 4 <= tile.rows; row += 4) dot_with_columns<Codec, 4>(tile, row, column);
+    }
+    for (; row + 2 <= tile.rows; row += 2) dot_with_columns<Codec, 2>(tile, row, column);
+    if (row < tile.rows) dot_with_columns<Codec, 1>(tile, row, column);
+  }
+}
+
+template <class Codec>
+constexpr void add(ProductKernels& kernels, DType dtype) {
+  kernels.by_rows[slot(dtype)] = multiply_by_rows<Codec>;
+  kernels.by_columns[slot(dtype)] = multiply_by_columns<Codec>;
+}
+
+constexpr ProductKernels make_kernels() {
+  ProductKernels kernels;
+  kernels.panel_columns = {panel_vectors * lanes<float>, panel_vectors * lanes<double>};
+  add<Plain<float>>(kernels, DType::f32);
+  add<Plain<double>>(kernels, DType::f64);
+#if TENON_HAS_VECTORS
+  add<Half<DType::f16>>(kernels, DType::f16);
+  add<Half<DType::bf16>>(kernels, DType::bf16);
+  for (const DType dtype :
+       {DType::f8_e4m3, DType::f8_e5m2, DType::f8_e4m3fnuz, DType::f8_e5m2fnuz}) {
+    add<Quarter>(kernels, dtype);
+  }
+#endif
+  return kernels;
+}
+
+const ProductKernels* target_product_kernels() {
+  static constexpr ProductKernels kernels = make_kernels();
+  return &kernels;
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+HWY_EXPORT(target_product_kernels);
+
+const ProductKernels* product_kernels(std::int64_t target) {
+  return TENON_FOR_TARGET(target_product_kernels, target)();
+}
+
+}  // namespace tenon::cpu
+#endif

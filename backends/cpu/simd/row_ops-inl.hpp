@@ -1,0 +1,126 @@
+// Softmax, the norms and running sums. A row is read more than once, but from memory only once.
+#if defined(TENON_CPU_ROW_OPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_ROW_OPS_INL
+#undef TENON_CPU_ROW_OPS_INL
+#else
+#define TENON_CPU_ROW_OPS_INL
+#endif
+
+#include <cmath>
+
+#include "simd/fold-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+/// Floats are added to an f64 at least this often, so that the error does not grow with the row.
+template <class T>
+inline constexpr int64_t summed_at_once = 256 * lanes<T>;
+
+template <class T, class Term>
+HWY_INLINE double sum_of(int64_t length, Term term) {
+  double sum = 0;
+  for (int64_t first = 0; first < length; first += summed_at_once<T>) {
+    const int64_t end = std::min(first + summed_at_once<T>, length);
+    sum += hn::GetLane(fold_terms<T>(Total<T>(), first, end, term));
+  }
+  return sum;
+}
+
+/// Calls `body(in, out, fetch)`. Its second pass gives each part to `fetch`, which asks for that
+/// part of the next row, so that the memory does not idle.
+template <class Codec, class Body>
+HWY_INLINE void for_each_row(const RowBlock& rows, Body body) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const Byte* const in = rows.in + row * rows.stride;
+    const Byte* const next = row + 1 < rows.count ? in + rows.stride : in;
+    body(in, rows.out + row * rows.length * Codec::size,
+         [&](auto part) TENON_INLINE { prefetch(next + part.first * Codec::size); });
+  }
+}
+
+template <class Codec>
+void softmax_rows(const RowBlock& block) {
+  using T = typename Codec::Lane;
+  const RowBlock rows = block;
+  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
+    const Vec<T> top = fold_terms<T>(Extreme<T>(true), 0, rows.length, [&](auto part) TENON_INLINE {
+      return part.read(Codec(), in);
+    });
+    const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
+      fetch(part);
+      const Vec<T> power = exp_of(hn::Sub(part.read(Codec(), in), top));
+      Part<true>{part.first}.write(Plain<T>(), power, rows.spare);
+      return power;
+    });
+    const Vec<T> scale = splat<T>(1 / sum);
+    for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
+      const Vec<T> power = Part<true>{part.first}.read(Plain<T>(), rows.spare);
+      part.write(Codec(), hn::Mul(power, scale), out, rows.stream);
+    });
+  });
+}
+
+template <class Codec, bool Centres>
+void norm_rows(const RowBlock& block) {
+  using T = typename Codec::Lane;
+  const RowBlock rows = block;
+  const double share = 1 / static_cast<double>(rows.length);
+  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
+    const auto value = [&](auto part) TENON_INLINE { return part.read(Codec(), in); };
+    const Vec<T> mean = splat<T>(Centres ? sum_of<T>(rows.length, value) * share : 0);
+    const auto centred = [&](auto part) TENON_INLINE {
+      return Centres ? hn::Sub(value(part), mean) : value(part);
+    };
+    const double squares = sum_of<T>(
+        rows.length, [&](auto part) TENON_INLINE { return hn::Mul(centred(part), centred(part)); });
+    const Vec<T> scale = hn::Div(splat<T>(1), hn::Sqrt(splat<T>(squares * share + rows.epsilon)));
+    for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
+      fetch(part);
+      Vec<T> result = hn::Mul(centred(part), scale);
+      if (rows.weight != nullptr) result = hn::Mul(result, part.read(Plain<T>(), rows.weight));
+      if (rows.bias != nullptr) result = hn::Add(result, part.read(Plain<T>(), rows.bias));
+      part.write(Codec(), result, out, rows.stream);
+    });
+  });
+}
+
+/// Lane `i` gets the sum of the lanes up to `i`.
+template <class T, int64_t Distance = 1>
+HWY_INLINE Vec<T> running_sum(Vec<T> values) {
+  if constexpr (Distance >= lanes<T>) {
+    return values;
+  } else {
+    using Index = hwy::MakeSigned<T>;
+    const auto from = hn::Max(hn::Iota(Tag<Index>(), -Distance), splat<Index>(0));
+    const Vec<T> earlier = hn::TableLookupLanes(values, hn::IndicesFromVec(Tag<T>(), from));
+    return running_sum<T, 2 * Distance>(
+        hn::Add(values, hn::IfThenZeroElse(hn::FirstN(Tag<T>(), Distance), earlier)));
+  }
+}
+
+template <class Codec>
+void scan_rows(const RowBlock& block) {
+  using T = typename Codec::Lane;
+  const RowBlock rows = block;
+  const auto last_lane = hn::IndicesFromVec(Tag<T>(), splat<hwy::MakeSigned<T>>(lanes<T> - 1));
+  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto /*fetch*/) TENON_INLINE {
+    std::conditional_t<std::is_integral_v<T>, uint64_t, double> before = 0;
+    for (int64_t first = 0; first < rows.length; first += summed_at_once<T>) {
+      const Vec<T> base = splat<T>(before);
+      Vec<T> carried = splat<T>(0);
+      const int64_t end = std::min(first + summed_at_once<T>, rows.length);
+      for_each_part<T>(first, end, [&](auto part) TENON_INLINE {
+        const Vec<T> sums = running_sum<T>(part.read(Codec(), in));
+        part.write(Codec(), hn::Add(base, hn::Add(carried, sums)), out, rows.stream);
+        carried = hn::Add(carried, hn::TableLookupLanes(sums, last_lane));
+      });
+      before += hn::GetLane(carried);
+    }
+  });
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,114 @@
+#include "ops/call.hpp"
+
+#include "ops/promotion.hpp"
+#include "support/errors.hpp"
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+#include "transfer/overlap.hpp"
+
+namespace tenon::detail {
+namespace {
+
+bool are_the_same_elements(const TensorState& one, const TensorState& other) {
+  return one.storage->handle == other.storage->handle && one.offset == other.offset &&
+         one.dtype == other.dtype && one.shape == other.shape && one.strides == other.strides;
+}
+
+}  // namespace
+
+bool may_overlap(const TensorState& one, const TensorState& other) {
+  if (one.numel == 0 || other.numel == 0 || !may_share_memory(*one.storage, *other.storage)) {
+    return false;
+  }
+  return ranges_meet(*one.storage, reach_of(one.location(), one.shape, one.strides.data()),
+                     *other.storage, reach_of(other.location(), other.shape, other.strides.data()));
+}
+
+Status Work::allocate(std::uint64_t bytes, void** handle, Message* message) noexcept {
+  return plugin::guard(message, [&] {
+    const std::lock_guard guard(mutex_);
+    *handle = blocks_.emplace_front(device_, bytes).storage->handle;
+    return Status::ok;
+  });
+}
+
+HostTwins::HostTwins(Operands operands, std::size_t outputs, bool updates)
+    : outputs_(operands.first(outputs)), twins_(operands.size()) {
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Tensor& operand = *operands[i];
+    pointers_.push_back(&twins_[i]);
+    if (!operand.defined()) continue;
+    twins_[i] =
+        i < outputs && !updates ? empty(operand.shape(), operand.dtype()) : operand.to(Device());
+  }
+}
+
+void HostTwins::write_back() const {
+  for (std::size_t i = 0; i < outputs_.size(); ++i) copy(twins_[i], *outputs_[i]);
+}
+
+void Call::enter(const Stream& stream) {
+  if (stream.device() != device()) {
+    fail("{}: the stream is of {}, and the tensors are on {}", operation_, stream.device().name(),
+         device_.name);
+  }
+  scope_.emplace(stream);
+}
+
+void Call::require_destination(const TensorState& tensor) const {
+  require_here(tensor);
+  tensor.require_writable(operation_);
+  if (tensor.contiguous) return;
+  const Location place = tensor.location();
+  require_distinct_elements({tensor.shape, place, nullptr, place, tensor.strides.data(), false},
+                            operation_);
+}
+
+bool Call::can_write(const TensorState& out, DType dtype, Writes writes) const {
+  if (!out.contiguous && !writes.any_layout) return false;
+  if (out.dtype != dtype && !(writes.any_dtype && is_computable(out.dtype))) return false;
+  for (const Tensor* input : inputs_) {
+    if (!input->defined() || !may_overlap(input->state(), out)) continue;
+    if (!writes.in_place || !are_the_same_elements(input->state(), out)) return false;
+  }
+  return true;
+}
+
+Tensor Call::prepare(const Tensor& out, const Shape& shape, DType dtype, Writes writes) const {
+  if (out.defined()) {
+    const TensorState& target = out.state();
+    require_destination(target);
+    if (target.shape != shape || category_of(target.dtype) < category_of(dtype)) {
+      fail("{}: cannot write the result, {}, into {}", operation_, describe(dtype, shape),
+           target.text());
+    }
+    if (can_write(target, dtype, writes)) return out;
+  }
+  return empty(shape, dtype, device());
+}
+
+Tensor Call::deliver(Tensor result, const Tensor& out) {
+  if (!out.defined() || &out.state() == &result.state()) return result;
+  copy(result, out);
+  return out;
+}
+
+bool Call::check(DeviceState& device, Status status, const plugin::Reply& reply) const {
+  return device.check(status, reply, fmt::format("{} on", operation_).c_str());
+}
+
+void Call::count_fallback(Fallback kind, Operands operands) const {
+  if (device_.is_host) throw_declined();
+  device_.fall_back(kind, fmt::format("{} to {}", operation_, operands[0]->state().text()));
+}
+
+void Call::throw_elsewhere(const TensorState& tensor) const {
+  fail("{}: {} is on {}, and {} is on {}; move one with `to`", operation_,
+       inputs_[0]->state().text(), device_.name, tensor.text(), tensor.storage->device.name);
+}
+
+void Call::throw_declined() const {
+  fail<std::runtime_error>("{}: the cpu backend declined it", operation_);
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,174 @@
+#include "tenon/ops/matmul.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/call.hpp"
+#include "ops/promotion.hpp"
+#include "support/errors.hpp"
+#include "tenon/copy.hpp"
+#include "tenon/plugin/loop_nest.hpp"
+
+namespace tenon {
+namespace {
+
+using detail::Call;
+using detail::elements_of;
+using detail::fail;
+using detail::Operands;
+using detail::TensorState;
+
+/// A tensor's last axes, as a matrix. A vector has just the one that is summed over.
+struct Side {
+  Side(const TensorState& state, bool depth_is_last) : inner(std::min(state.rank(), 2)) {
+    const std::size_t last = state.shape.size() - 1;
+    const std::size_t depth_axis = depth_is_last || inner == 1 ? last : last - 1;
+    depth = state.shape[depth_axis];
+    depth_stride = state.strides[depth_axis];
+    if (inner == 1) return;
+    const std::size_t axis = depth_is_last ? last - 1 : last;
+    extent = state.shape[axis];
+    stride = state.strides[axis];
+  }
+
+  std::size_t inner;
+  std::int64_t depth;
+  std::int64_t depth_stride;
+  std::int64_t extent = 1;
+  std::int64_t stride = 0;
+};
+
+/// The transpose of a product is that of the transposes, in the other order.
+void swap_sides(MatmulJob& job) {
+  std::swap(job.rows, job.columns);
+  std::swap(job.left, job.right);
+  for (Matrices* each : {&job.left, &job.right, &job.bias, &job.output}) {
+    std::swap(each->row_stride, each->column_stride);
+  }
+}
+
+/// `operands` are the output, the two sides and the bias.
+Status submit(IMatmul& family, bool transposes, Operands operands, const JobContext& context,
+              Message* message) {
+  const TensorState& output = operands[0]->state();
+  const TensorState& a = operands[1]->state();
+  const TensorState& b = operands[2]->state();
+  const Side left(a, true);
+  const Side right(b, transposes);
+  const std::size_t rank = output.shape.size() + 2 - left.inner - right.inner;
+  plugin::LoopNest<3> batch;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    batch.add(output.shape[axis], [&](int operand) {
+      return operand == 0   ? output.strides[axis]
+             : operand == 1 ? detail::broadcast_stride(a, rank, axis, left.inner)
+                            : detail::broadcast_stride(b, rank, axis, right.inner);
+    });
+  }
+  batch.merge();
+  const Tensor& bias = *operands[3];
+  MatmulJob job{
+      .context = context,
+      .type = compute_type_of(bits_of(a.dtype) > bits_of(b.dtype) ? a.dtype : b.dtype),
+      .batch = batch.shape(),
+      .rows = left.extent,
+      .columns = right.extent,
+      .depth = left.depth,
+      .left = {batch.elements(1, elements_of(*operands[1])), left.stride, left.depth_stride},
+      .right = {batch.elements(2, elements_of(*operands[2])), right.depth_stride, right.stride},
+      .bias = {elements_of(bias), 0, bias.defined() ? bias.strides()[0] : 0},
+      .output = {batch.elements(0, elements_of(*operands[0])),
+                 left.inner == 2 ? output.strides[rank] : 0,
+                 right.inner == 2 ? output.strides.back() : 0}};
+  job.bias.elements.strides = nullptr;
+
+  // Items that share their weights are more rows of one product.
+  const int last = batch.rank - 1;
+  const std::int64_t out_step = batch.strides[0][last];
+  const std::int64_t left_step = batch.strides[1][last];
+  if (batch.strides[2][last] == 0 &&
+      (job.rows == 1 || (out_step == job.rows * job.output.row_stride &&
+                         left_step == job.rows * job.left.row_stride))) {
+    job.output.row_stride = out_step / job.rows;
+    job.left.row_stride = left_step / job.rows;
+    job.rows *= std::exchange(batch.extents[last], 1);
+    job.batch.rank = std::max(last, 1);
+  }
+  constexpr std::int64_t thin = 8;
+  if (job.columns == 1 ? job.rows > 1 : job.columns <= thin && job.rows > 4 * thin) swap_sides(job);
+  return family.matmul(&job, message);
+}
+
+DType product_dtype(const char* operation, const TensorState& a, const TensorState& b) {
+  detail::require_float(operation, a);
+  detail::require_float(operation, b);
+  if (a.dtype != b.dtype && bits_of(a.dtype) == bits_of(b.dtype)) {
+    fail("{}: neither of {} and {} is the narrower; convert one with `to`", operation, a.text(),
+         b.text());
+  }
+  return bits_of(a.dtype) > bits_of(b.dtype) ? a.dtype : b.dtype;
+}
+
+Shape product_shape(const char* operation, const TensorState& a, const TensorState& b,
+                    bool transposes) {
+  const auto refuse = [&](const std::string& reason) {
+    fail("{}: cannot multiply {} by {}: {}", operation, a.text(), b.text(), reason);
+  };
+  if (a.rank() == 0 || b.rank() == 0) refuse("a scalar is no matrix");
+  const Side left(a, true);
+  const Side right(b, transposes);
+  if (left.depth != right.depth) {
+    refuse(fmt::format("the axes to sum over have {} and {} elements", left.depth, right.depth));
+  }
+  Shape shape(std::span(a.shape.data(), a.shape.size() - left.inner));
+  if (!detail::try_broadcast(shape, {b.shape.data(), b.shape.size() - right.inner})) {
+    refuse("the leading axes do not broadcast");
+  }
+  if (left.inner == 2) shape.push_back(left.extent);
+  if (right.inner == 2) shape.push_back(right.extent);
+  return shape;
+}
+
+Tensor multiply(const char* operation, const Tensor& left, const Tensor& right, bool transposes,
+                const Tensor& bias, const OpOptions& options) {
+  const TensorState& a = left.state();
+  const TensorState& b = right.state();
+  const Tensor* const inputs[] = {&left, &right, &bias};
+  const Call call(operation, inputs, options.stream);
+  const DType dtype = product_dtype(operation, a, b);
+  const Shape shape = product_shape(operation, a, b, transposes);
+  Tensor result = call.prepare(options.out, shape, dtype, {.any_layout = true, .any_dtype = true});
+  if (a.shape.back() == 0) {
+    bias.defined() ? copy(bias.broadcast_to(shape), result) : fill(result, 0);
+  } else if (result.state().numel != 0) {
+    const Tensor* const operands[] = {&result, &left, &right, &bias};
+    call.run<IMatmul>(
+        operands, 1,
+        [&](IMatmul& family, Operands on, const JobContext& context, Message* message) {
+          return submit(family, transposes, on, context, message);
+        });
+  }
+  return Call::deliver(std::move(result), options.out);
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options) {
+  return multiply("matmul", left, right, false, {}, options);
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
+              const OpOptions& options) {
+  if (weight.rank() != 2) {
+    fail("linear: the weight is {}, and must be [out, in]", weight.state().text());
+  }
+  if (bias.defined()) {
+    detail::require_float("linear", bias.state());
+    if (bias.rank() != 1 || bias.shape()[0] != weight.shape()[0]) {
+      fail("linear: the bias is {}, and the weight {} needs one of [{}]", bias.state().text(),
+           weight.state().text(), weight.shape()[0]);
+    }
+  }
+  return multiply("linear", input, weight, true, bias, options);
+}
+
+}  // namespace tenon

@@ -1,0 +1,12 @@
+// Every op. They follow PyTorch's names, broadcasting and type promotion; docs/ops.md has the
+// rules.
+#pragma once
+
+#include "tenon/ops/attention.hpp"
+#include "tenon/ops/elementwise.hpp"
+#include "tenon/ops/fuse.hpp"
+#include "tenon/ops/generate.hpp"
+#include "tenon/ops/index.hpp"
+#include "tenon/ops/matmul.hpp"
+#include "tenon/ops/normalize.hpp"
+#include "tenon/ops/reduce.hpp"

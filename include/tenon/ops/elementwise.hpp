@@ -1,0 +1,170 @@
+// Ops on each element. Every operand is a tensor, a number or a `Value` of `fuse`, and not all are
+// numbers. With a `Value` among them the result is one too, and there are no options.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+
+#include "tenon/ops/fuse.hpp"
+#include "tenon/ops/options.hpp"
+#include "tenon/scalar.hpp"
+
+/// Every elementwise op, as `X(name, number of operands)`.
+#define TENON_ELEMENTWISE_OPS(X)                                                      \
+  X(add, 2)                                                                           \
+  X(sub, 2)                                                                           \
+  X(mul, 2)                                                                           \
+  X(div, 2)          /* Integers give f32. */                                         \
+  X(floor_divide, 2) /* An integer divided by 0 is 0. */                              \
+  X(remainder, 2)    /* With the divisor's sign. An integer divided by 0 leaves 0. */ \
+  X(pow, 2)                                                                           \
+  X(neg, 1)                                                                           \
+  X(abs, 1)                                                                           \
+  X(minimum, 2) /* NaN if either is. */                                               \
+  X(maximum, 2)                                                                       \
+  X(clamp, 3) /* (value, low, high) */                                                \
+  X(where, 3) /* (bool condition, if true, if false) */                               \
+  X(eq, 2)                                                                            \
+  X(ne, 2)                                                                            \
+  X(lt, 2)                                                                            \
+  X(le, 2)                                                                            \
+  X(gt, 2)                                                                            \
+  X(ge, 2)                                                                            \
+  X(logical_not, 1)                                                                   \
+  X(logical_and, 2)                                                                   \
+  X(logical_or, 2)                                                                    \
+  X(logical_xor, 2)                                                                   \
+  X(sqrt, 1)                                                                          \
+  X(rsqrt, 1)                                                                         \
+  X(exp, 1)                                                                           \
+  X(log, 1)                                                                           \
+  X(sin, 1)                                                                           \
+  X(cos, 1)                                                                           \
+  X(tanh, 1)                                                                          \
+  X(erf, 1)                                                                           \
+  X(sigmoid, 1)                                                                       \
+  X(relu, 1)                                                                          \
+  X(silu, 1)                                                                          \
+  X(gelu, 1)                                                                          \
+  X(gelu_tanh, 1) /* PyTorch's `gelu` with `approximate="tanh"`. */
+
+namespace tenon {
+
+template <class T>
+concept TensorLike = std::same_as<T, Tensor> || std::same_as<T, Value>;
+
+template <class... T>
+concept ElementwiseOperands = (TensorLike<T> || ...) &&
+                              ((TensorLike<T> || Element<T> || std::same_as<T, Scalar>)&&...);
+
+namespace detail {
+
+#define TENON_ENUMERATOR(name, arity) name,
+enum class Op : std::int32_t { TENON_ELEMENTWISE_OPS(TENON_ENUMERATOR) };
+#undef TENON_ENUMERATOR
+
+/// Valid during one call.
+struct Argument {
+  explicit Argument(const Tensor& operand) : tensor(&operand) {}
+  explicit Argument(const Value& operand) : value(&operand) {}
+  explicit Argument(Scalar operand) : number(operand) {}
+
+  const Tensor* tensor = nullptr;
+  const Value* value = nullptr;
+  Scalar number = false;
+};
+
+TENON_API Tensor run_op(Op op, std::initializer_list<Argument> operands, const OpOptions& options);
+TENON_API Value trace_op(Op op, std::initializer_list<Argument> operands, const OpOptions& options);
+
+template <class... Operands>
+auto elementwise(Op op, const OpOptions& options, const Operands&... operands) {
+  if constexpr ((std::same_as<Operands, Value> || ...)) {
+    return trace_op(op, {Argument(operands)...}, options);
+  } else {
+    return run_op(op, {Argument(operands)...}, options);
+  }
+}
+
+}  // namespace detail
+
+#define TENON_OP_1(name)                                      \
+  template <TensorLike A>                                     \
+  auto name(const A& a, const OpOptions& options = {}) {      \
+    return detail::elementwise(detail::Op::name, options, a); \
+  }
+#define TENON_OP_2(name)                                             \
+  template <class A, class B>                                        \
+  requires ElementwiseOperands<A, B>                                 \
+  auto name(const A& a, const B& b, const OpOptions& options = {}) { \
+    return detail::elementwise(detail::Op::name, options, a, b);     \
+  }
+#define TENON_OP_3(name)                                                         \
+  template <class A, class B, class C>                                           \
+  requires ElementwiseOperands<A, B, C>                                          \
+  auto name(const A& a, const B& b, const C& c, const OpOptions& options = {}) { \
+    return detail::elementwise(detail::Op::name, options, a, b, c);              \
+  }
+#define TENON_OP(name, arity) TENON_OP_##arity(name)
+TENON_ELEMENTWISE_OPS(TENON_OP)
+#undef TENON_OP
+#undef TENON_OP_1
+#undef TENON_OP_2
+#undef TENON_OP_3
+
+/// As in PyTorch, these are elementwise for two tensors, and reductions for a tensor and an axis.
+template <TensorLike A, TensorLike B>
+auto min(const A& a, const B& b, const OpOptions& options = {}) {
+  return minimum(a, b, options);
+}
+template <TensorLike A, TensorLike B>
+auto max(const A& a, const B& b, const OpOptions& options = {}) {
+  return maximum(a, b, options);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): an operator's symbol cannot stand in parentheses.
+#define TENON_OPERATOR(symbol, name) \
+  template <class A, class B>        \
+  requires ElementwiseOperands<A, B> \
+  auto operator symbol(const A& a, const B& b) { return name(a, b); }
+/// With a tensor on the left, the assignment writes its elements.
+#define TENON_ARITHMETIC(symbol, name)                                                     \
+  TENON_OPERATOR(symbol, name)                                                             \
+  template <class B>                                                                       \
+  requires ElementwiseOperands<Tensor, B>                                                  \
+  const Tensor& operator symbol##=(const Tensor& a, const B& b) {                          \
+    const Tensor written = name(a, b, {.out = a});                                         \
+    return a;                                                                              \
+  }                                                                                        \
+  template <class B>                                                                       \
+  requires ElementwiseOperands<Value, B> Value& operator symbol##=(Value& a, const B& b) { \
+    return a = name(a, b);                                                                 \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+TENON_ARITHMETIC(+, add)
+TENON_ARITHMETIC(-, sub)
+TENON_ARITHMETIC(*, mul)
+TENON_ARITHMETIC(/, div)
+TENON_ARITHMETIC(%, remainder)
+TENON_OPERATOR(==, eq)
+TENON_OPERATOR(!=, ne)
+TENON_OPERATOR(<, lt)
+TENON_OPERATOR(<=, le)
+TENON_OPERATOR(>, gt)
+TENON_OPERATOR(>=, ge)
+TENON_OPERATOR(&&, logical_and)
+TENON_OPERATOR(||, logical_or)
+#undef TENON_ARITHMETIC
+#undef TENON_OPERATOR
+
+template <TensorLike A>
+auto operator-(const A& a) {
+  return neg(a);
+}
+template <TensorLike A>
+auto operator!(const A& a) {
+  return logical_not(a);
+}
+
+}  // namespace tenon

@@ -1,0 +1,66 @@
+// Ramps and random numbers.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "tenon/ops/options.hpp"
+#include "tenon/scalar.hpp"
+
+namespace tenon {
+
+/// From `start`, up to but not including `stop`. The dtype defaults to i64 if all three numbers are
+/// integers, and else to f32.
+TENON_API Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
+                        Device device = {});
+inline Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device device = {}) {
+  return arange(0, stop, 1, dtype, device);
+}
+
+/// A seed, and a place in its sequence. Each fill takes the next stretch, from any thread. The
+/// values depend on nothing else: not on the device, its threads or the tensor's layout.
+class Generator {
+ public:
+  explicit Generator(std::uint64_t seed = 0) noexcept : seed_(seed) {}
+
+  /// Starts again. Not while another thread draws.
+  void manual_seed(std::uint64_t seed) noexcept {
+    seed_ = seed;
+    counter_ = 0;
+  }
+
+  std::uint64_t seed() const noexcept { return seed_; }
+
+  /// Moves on by so many blocks of 128 bits, and returns the number of the first.
+  std::uint64_t advance(std::uint64_t blocks) noexcept { return counter_.fetch_add(blocks); }
+
+ private:
+  std::uint64_t seed_;
+  std::atomic<std::uint64_t> counter_{0};
+};
+
+/// The one that is used unless another is given. Its seed starts as 0.
+TENON_API Generator& default_generator() noexcept;
+inline void manual_seed(std::uint64_t seed) noexcept { default_generator().manual_seed(seed); }
+
+struct RandomOptions {
+  Generator* generator = nullptr;
+  Stream stream{};
+};
+
+/// Fills a float tensor from [low, high). Every device gives the same bits.
+TENON_API void fill_uniform(const Tensor& destination, double low = 0, double high = 1,
+                            const RandomOptions& options = {});
+TENON_API void fill_normal(const Tensor& destination, double mean = 0, double deviation = 1,
+                           const RandomOptions& options = {});
+
+/// Uniform in [0, 1).
+TENON_API Tensor rand(const Shape& shape, DType dtype = DType::f32, Device device = {},
+                      const RandomOptions& options = {});
+
+/// Normal, with mean 0 and standard deviation 1.
+TENON_API Tensor randn(const Shape& shape, DType dtype = DType::f32, Device device = {},
+                       const RandomOptions& options = {});
+
+}  // namespace tenon

@@ -1,0 +1,16 @@
+// Matrix products of floats. One side, the weights, may have a narrower dtype than the other, and
+// is used as it is stored. The result has the wider dtype, and is accumulated in f32 or f64.
+#pragma once
+
+#include "tenon/ops/options.hpp"
+
+namespace tenon {
+
+/// As PyTorch's: the last two axes multiply, the others broadcast, and either side may be a vector.
+TENON_API Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options = {});
+
+/// `input` [..., in] times the transpose of `weight` [out, in], plus `bias` [out] if it is defined.
+TENON_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
+                        const OpOptions& options = {});
+
+}  // namespace tenon
