@@ -58,7 +58,7 @@ class Storage : public Recycled<Storage> {
         resource(std::move(source)) {}
   ~Storage();
 
-  static void retire(void* storage) noexcept;
+  static void retire(void* context) noexcept;
 
   Counted references_;
   std::uint64_t bytes_ = 0;
