@@ -25,6 +25,10 @@ tenon_add_backend(cpu
   simd/product_kernels.cpp
   standby.cpp
   thread_pool.cpp)
+# Highway includes each of these again for every instruction set.
+set_source_files_properties(
+  simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
 target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)

@@ -39,6 +39,7 @@ struct Job {
   std::int64_t variant;  ///< Which of the driver's ways to do the job.
   double value;          ///< Of a fill.
   bool fresh;            ///< Each call allocates its result, and frees it.
+  View inputs[3];        ///< Of an operation named "op/...". Those that it lacks have no buffer.
 };
 
 /// Both functions return the seconds that the calls took.

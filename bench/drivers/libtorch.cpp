@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "driver.hpp"
+#include "libtorch_ops.hpp"
 
 namespace bench {
 namespace {
@@ -78,7 +79,7 @@ Task returning(void* destination, Call call) {
   task.deliver = [=] {
     at::Tensor result;
     const double seconds = seconds_for(1, [&] { result = call(); });
-    std::memcpy(destination, result.const_data_ptr(), result.nbytes());
+    std::memmove(destination, result.contiguous().const_data_ptr(), result.nbytes());
     return seconds;
   };
   return task;
@@ -123,6 +124,13 @@ Task prepare_operation(const Job& job, std::string_view operation) {
 
   void* const buffer = job.destination.buffer;
   const at::Tensor destination = forwards(job.destination);
+  if (operation.starts_with("op/")) {
+    const auto input = [&](int i) {
+      return job.inputs[i].buffer != nullptr ? forwards(job.inputs[i]) : at::Tensor();
+    };
+    const TorchOperands operands{input(0), input(1), input(2), destination};
+    return returning(buffer, [operands, op = torch_op(job.operation + 3)] { return op(operands); });
+  }
   if (operation == "view") return repeating([=] { destination.view({-1}); });
   if (operation == "fill") {
     const at::Scalar value = job.value;

@@ -1,5 +1,6 @@
-// The limit: plain loops that move a job's bytes and do nothing else. They share no code with
-// Tenon, not even its threads. Variant `v` is store method `v / 2`, on all threads if `v` is odd.
+// The limit: plain loops that move a job's bytes, or multiply, and do nothing else. They share no
+// code with Tenon, not even its threads. Variant `v` is store method `v / 2`, on all threads if `v`
+// is odd.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
@@ -61,6 +62,33 @@ Loop loop_for(std::int64_t reads, std::int64_t writes) {
   return move_lines<Streaming, 0, 1>;
 }
 
+/// Stores nothing but one vector, on the stack.
+void read_lines(const std::uint8_t* from, std::uint8_t* /*to*/, std::int64_t steps) {
+  const hn::CappedTag<std::uint8_t, line_bytes> tag;
+  auto value = hn::Zero(tag);
+#pragma GCC unroll 8
+  for (std::int64_t at = 0; at < steps * line_bytes; at += hn::Lanes(tag)) {
+    value = hn::Xor(value, hn::Load(tag, from + at));
+  }
+  [[maybe_unused]] const volatile bool is_zero = hn::AllTrue(tag, hn::Eq(value, hn::Zero(tag)));
+}
+
+/// In registers, in enough chains to fill the pipelines.
+void multiply_add(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int64_t count) {
+  const hn::ScalableTag<float> tag;
+  constexpr int chains = 12;
+  const auto factor = hn::Set(tag, 1 / static_cast<float>(count));
+  hn::Vec<decltype(tag)> sums[chains];
+  for (int i = 0; i < chains; ++i) sums[i] = hn::Iota(tag, static_cast<float>(i));
+  for (std::int64_t done = 0; done < count; done += chains * hn::Lanes(tag)) {
+#pragma GCC unroll 12
+    for (auto& sum : sums) sum = hn::MulAdd(sum, factor, factor);
+  }
+#pragma GCC unroll 12
+  for (int i = 1; i < chains; ++i) sums[0] = hn::Add(sums[0], sums[i]);
+  [[maybe_unused]] const volatile float total = hn::GetLane(hn::SumOfLanes(tag, sums[0]));
+}
+
 void copy_lines(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps) {
   std::memcpy(to, from, steps * line_bytes);
 }
@@ -83,6 +111,9 @@ class Share {
          boundary(job.destination, part + 1) - boundary(job.destination, part));
   }
 
+  explicit Share(std::int64_t multiply_adds)
+      : passes_{{multiply_add, nullptr, nullptr, multiply_adds}} {}
+
   void run() const {
     for (const Pass& pass : passes_) pass.loop(pass.from, pass.to, pass.steps);
     if (method_ == Method::streaming_stores) hwy::FlushStream();
@@ -103,7 +134,11 @@ class Share {
       passes_.push_back({reads == 0 ? set_lines : copy_lines, from_, to_, writes});
       return;
     }
-    if (reads > writes * max_ratio) throw std::invalid_argument("too many reads for each write");
+    if (const std::int64_t alone = reads - writes * max_ratio; alone > 0) {
+      passes_.push_back({read_lines, from_, to_, alone});
+      read_ += alone;
+      reads -= alone;
+    }
     const auto [fewer, more] = std::minmax(reads, writes);
     if (fewer > 0) {
       const auto floor = std::bit_floor(static_cast<std::uint64_t>(more / fewer));
@@ -125,9 +160,9 @@ class Share {
     written_ += writes * steps;
   }
 
-  Method method_;
-  const std::uint8_t* from_;
-  std::uint8_t* to_;
+  Method method_ = Method::ordinary_stores;
+  const std::uint8_t* from_ = nullptr;
+  std::uint8_t* to_ = nullptr;
   std::int64_t read_ = 0;
   std::int64_t written_ = 0;
   std::vector<Pass> passes_;
@@ -179,13 +214,13 @@ Task prepare(const Job& job) {
     return prepare_calloc(job.destination.touched_bytes, operation == "touched_zeros");
   }
   const auto method = static_cast<Method>(job.variant / 2);
-  if (job.variant % 2 == 0) {
-    return repeating([share = Share(job, method, 0, 1)] { share.run(); });
-  }
+  const std::int64_t parts = job.variant % 2 == 0 ? 1 : job.threads;
   std::vector<Share> shares;
-  for (std::int64_t part = 0; part < job.threads; ++part) {
-    shares.emplace_back(job, method, part, job.threads);
+  for (std::int64_t part = 0; part < parts; ++part) {
+    shares.push_back(operation == "multiply_adds" ? Share(job.destination.extents[0] / parts)
+                                                  : Share(job, method, part, parts));
   }
+  if (parts == 1) return repeating([share = shares[0]] { share.run(); });
   return {[shares](std::int64_t calls) { return seconds_on_threads(shares, calls); }};
 }
 

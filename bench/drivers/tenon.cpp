@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver.hpp"
+#include "tenon_ops.hpp"
 
 namespace bench {
 namespace {
@@ -103,6 +104,15 @@ Task prepare_cat(const Tensor& source, std::int64_t axis, const Operand& destina
   return returning(destination, [=] { return tenon::cat(pieces, axis); });
 }
 
+Task prepare_op(const Job& job, TenonOp op, const Operand& destination) {
+  const Device device = destination.view.device();
+  const auto input = [&](int i) {
+    return job.inputs[i].buffer != nullptr ? Operand(job.inputs[i], device).view : Tensor();
+  };
+  const TenonOperands operands{input(0), input(1), input(2), destination.view};
+  return returning(destination, [=] { return op(operands); });
+}
+
 }  // namespace
 
 Task prepare(const Job& job) {
@@ -122,6 +132,8 @@ Task prepare(const Job& job) {
   }
 
   const Operand destination(job.destination, device);
+  if (operation.starts_with("op/"))
+    return prepare_op(job, tenon_op(job.operation + 3), destination);
   if (operation == "view") return repeating([of = destination.view] { of.view({-1}); });
   if (operation == "fill") {
     const tenon::Scalar value = job.value;

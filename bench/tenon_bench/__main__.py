@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bandwidth, calls, cases, checkpoint, footprint, report, rig
+from . import bandwidth, calls, cases, checkpoint, footprint, op_cases, op_race, report, rig
 from .drivers import DeclinedError
 from .results import Bandwidth, Results
 
@@ -67,7 +67,12 @@ def _progress(text: str) -> None:
         print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
 
 
-def _measure(options: argparse.Namespace, recipes: list[cases.Recipe], costs: list[str]) -> Results:
+def _measure(
+    options: argparse.Namespace,
+    recipes: list[cases.Recipe],
+    ops: list[op_cases.OpRecipe],
+    costs: list[str],
+) -> Results:
     if not options.no_build:
         rig.build()
     print(f"seed {options.seed}", file=sys.stderr)
@@ -82,6 +87,13 @@ def _measure(options: argparse.Namespace, recipes: list[cases.Recipe], costs: li
         _progress(f"{number}/{len(chosen)} {case.name} {case.size}")
         latest[case.name] = bandwidth.measure(bench, case, latest.get(case.name))
         results.bandwidths.append(latest[case.name])
+    for size in sizes:
+        for op in ops:
+            if cases.SIZES[size] <= cases.SIZES[op.largest]:
+                _progress(f"{op.name} {size}")
+                case_now = op.at(size, options.seed)
+                latest[op.name] = op_race.measure(bench, case_now, latest.get(op.name))
+                results.ops.append(latest[op.name])
     for name in costs:
         _progress(name)
         results.costs += COSTS[name](name, bench)
@@ -94,16 +106,17 @@ def main() -> None:
     recipes = [
         each for each in cases.recipes(options.all_pairs) if options.filter.search(each.name)
     ]
+    ops = [each for each in op_cases.recipes() if options.filter.search(each.name)]
     costs = [] if options.sizes else [name for name in COSTS if options.filter.search(name)]
-    if not recipes and not costs:
+    if not recipes and not ops and not costs:
         sys.exit(f"bench/run: no name contains {options.filter.pattern!r}; see --list")
     if options.list:
-        print(*(recipe.name for recipe in recipes), *costs, sep="\n")
+        print(*(each.name for each in recipes), *(each.name for each in ops), *costs, sep="\n")
         return
     if options.load:
         results = Results.load(options.load)
     else:
-        results = _measure(options, recipes, costs)
+        results = _measure(options, recipes, ops, costs)
         results.save(options.json)
     print(report.markdown(results))
     if options.chart:

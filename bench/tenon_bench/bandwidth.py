@@ -3,13 +3,13 @@
 import contextlib
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from . import data
 from .cases import Case
 from .drivers import DeclinedError, NativeTask
 from .dtypes import is_packed
-from .numpy_peer import NumpyTask
+from .numpy_peer import NumpyTask, copying_task
 from .results import LIMIT, NUMPY, ONEDNN, PEERS, PYTORCH, TENON, Bandwidth
 from .rig import Rig
 from .timing import LONG_CALL, Entry
@@ -36,7 +36,7 @@ def checked_entry(
     """Also returns the seconds of the call that was checked."""
     task: NativeTask | NumpyTask
     if contender == NUMPY:
-        task = NumpyTask(case, rig.buffers)
+        task = copying_task(case, rig.buffers)
     else:
         task = rig.driver(DRIVERS[contender]).prepare(case, variant)
     packed = is_packed(case.destination_dtype) and contender != NUMPY
@@ -51,7 +51,7 @@ def checked_entry(
     return entry, seconds
 
 
-def _limit_entries(rig: Rig, case: Case) -> Iterator[Entry]:
+def limit_entries(rig: Rig, case: Case) -> Iterator[Entry]:
     if not rig.on_host:
         block = dense(case.moved_bytes // 2)
         copy = Case(case.name, case.size, "copy", "u8", "u8", block, block)
@@ -62,24 +62,25 @@ def _limit_entries(rig: Rig, case: Case) -> Iterator[Entry]:
             yield Entry(LIMIT, rig.driver("limit").prepare(case, variant).time, name)
 
 
-def _least_seconds(peer: str, case: Case, smaller: Bandwidth | None) -> float:
+def _least_seconds(peer: str, work: int, smaller: Bandwidth | None) -> float:
     """A peer that is slow even from the cache does not speed up on more data."""
     if smaller is None or peer not in smaller.samples or min(smaller.samples[peer]) < LONG_CALL:
         return 0
-    return min(smaller.samples[peer]) * case.moved_bytes / smaller.moved_bytes
+    return min(smaller.samples[peer]) * work / smaller.work
 
 
-def _peer_entries(
-    rig: Rig, case: Case, check: data.Check, smaller: Bandwidth | None
+def peer_entries(
+    rig: Rig, checked: Callable[[str], tuple[Entry, float]], work: int, smaller: Bandwidth | None
 ) -> tuple[list[Entry], dict[str, str]]:
     """Also returns why the other peers are absent."""
     entries, absent, fastest = [], {}, math.inf
-    for least, peer in sorted((_least_seconds(peer, case, smaller), peer) for peer in PEERS):
+    peers = PEERS if rig.with_peers else ()
+    for least, peer in sorted((_least_seconds(peer, work, smaller), peer) for peer in peers):
         if least > max(SLOW_CALL, 2 * fastest):
             absent[peer] = "at a smaller size it had under half the speed that a peer has here"
             continue
         try:
-            entry, seconds = checked_entry(rig, peer, case, check)
+            entry, seconds = checked(peer)
         except (DeclinedError, WrongResultError) as error:
             absent[peer] = str(error)
             if isinstance(error, WrongResultError):
@@ -94,8 +95,10 @@ def measure(rig: Rig, case: Case, smaller: Bandwidth | None) -> Bandwidth:
     """`smaller` is the same case at an earlier size, if it was run."""
     check = data.set_up(case, rig.buffers, rig.seed)
     tenon, _ = checked_entry(rig, TENON, case, check)
-    peers, absent = _peer_entries(rig, case, check, smaller) if rig.with_peers else ([], {})
-    best = rig.timer.race([tenon, *peers, *_limit_entries(rig, case)])
+    peers, absent = peer_entries(
+        rig, lambda peer: checked_entry(rig, peer, case, check), case.moved_bytes, smaller
+    )
+    best = rig.timer.race([tenon, *peers, *limit_entries(rig, case)])
     return Bandwidth(
         case.name,
         case.size,

@@ -3,16 +3,29 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from . import data
+from . import data, op_cases, op_race
 from .bandwidth import DRIVERS, checked_entry
 from .cases import Case
 from .results import PYTORCH, TENON, Cost
 from .rig import Rig
 from .timing import Entry
-from .views import dense
+from .views import View, dense
 
 # In the order of drivers/libtorch.cpp's variants.
 LIBTORCH_MODES = ("libtorch, inference mode", "libtorch")
+# The timing loop of a contender's variant.
+Timed = Callable[[str, int], Callable[[int], float]]
+
+
+def _race(name: str, least_ratio: float, rig: Rig, timed: Timed) -> Iterator[Cost]:
+    modes = LIBTORCH_MODES if rig.with_peers else ()
+    peers = [Entry(mode, timed(PYTORCH, variant)) for variant, mode in enumerate(modes)]
+    tenon = Entry(TENON, timed(TENON, 0))
+    rig.timer.race([tenon, *peers])
+    for peer in reversed(peers):
+        yield Cost(name, "s", tenon.median, peer.contender, peer.median, least_ratio)
+    if not peers:
+        yield Cost(name, "s", tenon.median)
 
 
 def _small_call(
@@ -21,19 +34,23 @@ def _small_call(
     case = Case(name, "4x4", operation, "f32", dtype, dense(4, 4), dense(4, 4))
     check = data.set_up(case, rig.buffers, rig.seed)
 
-    def entry(contender: str, label: str, variant: int = 0) -> Entry:
+    def timed(contender: str, variant: int) -> Callable[[int], float]:
         if operation == "copy":
-            return Entry(label, checked_entry(rig, contender, case, check, variant)[0].time)
-        return Entry(label, rig.driver(DRIVERS[contender]).prepare(case, variant).time)
+            return checked_entry(rig, contender, case, check, variant)[0].time
+        return rig.driver(DRIVERS[contender]).prepare(case, variant).time
 
-    modes = LIBTORCH_MODES if rig.with_peers else ()
-    peers = [entry(PYTORCH, mode, variant) for variant, mode in enumerate(modes)]
-    tenon = entry(TENON, TENON)
-    rig.timer.race([tenon, *peers])
-    for peer in reversed(peers):
-        yield Cost(name, "s", tenon.median, peer.contender, peer.median, least_ratio)
-    if not peers:
-        yield Cost(name, "s", tenon.median)
+    return _race(name, least_ratio, rig, timed)
+
+
+def _small_op(title: str, result: View, inputs: int, name: str, rig: Rig) -> Iterator[Cost]:
+    recipe = next(each for each in op_cases.recipes() if each.name == f"{title}/f32")
+    case = op_cases.OpCase(recipe, "4x4", result, [dense(4, 4)] * inputs)
+    operands = op_race.Operands(case, rig.buffers, rig.seed)
+
+    def timed(contender: str, variant: int) -> Callable[[int], float]:
+        return op_race.checked_entry(rig, contender, case, operands, variant)[0].time
+
+    return _race(name, 3, rig, timed)
 
 
 def _zeros(operation: str, name: str, rig: Rig) -> Iterator[Cost]:
@@ -52,6 +69,9 @@ MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {
     "call/view": partial(_small_call, "view", "f32", 4),
     "call/copy": partial(_small_call, "copy", "f32", 3),
     "call/converting-copy": partial(_small_call, "copy", "f16", 1),
+    "call/add": partial(_small_op, "elementwise/add", dense(4, 4), 2),
+    "call/sum": partial(_small_op, "reduce/sum", dense(), 1),
+    "call/matmul": partial(_small_op, "product/square", dense(4, 4), 2),
     "zeros/256M": partial(_zeros, "zeros"),
     "zeros/256M-and-touch-each-page": partial(_zeros, "touched_zeros"),
 }

@@ -27,7 +27,7 @@ class Buffers:
     """Room for any case. Pages that no case uses are never backed."""
 
     def __init__(self) -> None:
-        size = 2 * max(SIZES.values())
+        size = 4 * max(SIZES.values())
         self.source = _huge_pages(size)
         self.unpacked_source = _huge_pages(size)
         self.destination = _huge_pages(size)
@@ -38,7 +38,7 @@ class Buffers:
         self._backed = max(self._backed, size)
 
 
-def _repeat_into(buffer: Array, block: Array) -> None:
+def repeat_into(buffer: Array, block: Array) -> None:
     whole = len(buffer) // len(block) * len(block)
     buffer[:whole].reshape(-1, len(block))[:] = block
     buffer[whole:] = block[: len(buffer) - whole]
@@ -104,11 +104,11 @@ def set_up(case: Case, buffers: Buffers, seed: int) -> Check:
         values = dtypes.random_values(*pair, min(count, PERIOD), rng)
     block = values.view(np.uint8)
     if dtypes.is_packed(case.source_dtype):
-        _repeat_into(buffers.unpacked_source[:count], block)
+        repeat_into(buffers.unpacked_source[:count], block)
         nibbles = np.tile(block & 0xF, 2)
-        _repeat_into(buffers.source[: (count + 1) // 2], nibbles[::2] | nibbles[1::2] << 4)
+        repeat_into(buffers.source[: (count + 1) // 2], nibbles[::2] | nibbles[1::2] << 4)
     else:
-        _repeat_into(buffers.source[: count * values.itemsize], block)
+        repeat_into(buffers.source[: count * values.itemsize], block)
 
     indices = _checked_indices(case.source.elements, rng)
     read = values[case.source.positions(indices) % len(values)]

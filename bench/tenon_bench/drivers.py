@@ -7,6 +7,7 @@ from pathlib import Path
 from .cases import FILL_VALUE, Case
 from .data import Buffers
 from .dtypes import Array
+from .op_cases import OpCase
 from .views import View
 
 _Axes = ctypes.c_int64 * 8
@@ -41,6 +42,7 @@ class _Job(ctypes.Structure):
         ("variant", ctypes.c_int64),
         ("value", ctypes.c_double),
         ("fresh", ctypes.c_bool),
+        ("inputs", _View * 3),
     )
 
 
@@ -108,4 +110,16 @@ class Driver:
             FILL_VALUE,
             case.fresh,
         )
+        return NativeTask(self._library, job)
+
+    def prepare_op(self, case: OpCase, inputs: list[Array], variant: int = 0) -> NativeTask:
+        job = _Job(
+            b"op/" + case.recipe.operation.encode(),
+            self._device.encode(),
+            destination=_view(self._buffers.destination, case.result, case.result_dtype, 0),
+            threads=self._threads,
+            variant=variant,
+        )
+        for i, operand in enumerate(zip(inputs, case.inputs, case.input_dtypes, strict=True)):
+            job.inputs[i] = _view(*operand, 0)
         return NativeTask(self._library, job)

@@ -15,7 +15,7 @@ from .views import View
 np.seterr(all="ignore")  # Or a cast that raises a floating-point flag pays for a warning.
 
 
-def _array(buffer: Array, view: View, dtype: str) -> Array:
+def array_of(buffer: Array, view: View, dtype: str) -> Array:
     size = NUMPY[dtype].itemsize
     strides = [stride * size for stride in view.strides]
     return np.ndarray(view.shape, NUMPY[dtype], buffer.data, view.offset * size, strides)
@@ -37,12 +37,10 @@ def _call(case: Case, source: Array, destination: Array) -> Callable[[], Array |
 
 
 class NumpyTask:
-    def __init__(self, case: Case, buffers: Buffers) -> None:
-        buffer = buffers.unpacked_source if is_packed(case.source_dtype) else buffers.source
-        source = _array(buffer, case.source, case.source_dtype)
-        self._destination = _array(buffers.destination, case.destination, case.destination_dtype)
-        self._call = _call(case, source, self._destination)
-        self._timer = timeit.Timer(self._call)
+    def __init__(self, call: Callable[[], Array | None], destination: Array) -> None:
+        self._call = call
+        self._destination = destination
+        self._timer = timeit.Timer(call)
 
     def time(self, calls: int) -> float:
         return self._timer.timeit(calls)
@@ -54,3 +52,10 @@ class NumpyTask:
         if result is not None:
             self._destination[...] = result.reshape(self._destination.shape)
         return seconds
+
+
+def copying_task(case: Case, buffers: Buffers) -> NumpyTask:
+    buffer = buffers.unpacked_source if is_packed(case.source_dtype) else buffers.source
+    source = array_of(buffer, case.source, case.source_dtype)
+    destination = array_of(buffers.destination, case.destination, case.destination_dtype)
+    return NumpyTask(_call(case, source, destination), destination)

@@ -1,6 +1,6 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .cases import SIZES
 from .results import LIMIT, PEERS, TENON, Bandwidth, Cost, Results, geometric_mean
@@ -107,24 +107,29 @@ def _costs(costs: list[Cost]) -> str:
     return _table(["Cost", "Tenon", "Peer", "Which", "x peer", "Target", "Rule"], rows, {0, 3, 6})
 
 
+def _section(title: str, unit: str, bandwidths: list[Bandwidth]) -> Iterator[str]:
+    mean = geometric_mean(each.speedup for each in bandwidths)
+    judged = mean is not None
+    yield f"## {title}"
+    yield f"{unit}. The case furthest from the rule comes first."
+    yield _cases(bandwidths, judged)
+    yield (
+        "Geometric means of the speed over the fastest peer and of the share of the limit, then"
+        " the cases that meet the rule."
+        if judged
+        else "Geometric means of the share of the limit."
+    )
+    yield _summary(bandwidths, judged)
+    if judged:
+        yield f"Geometric mean against the fastest peer: **{_number(mean, 'x')}**."
+
+
 def markdown(results: Results) -> str:
     parts = ["\n".join(f"- {name}: {value}" for name, value in results.setup.items())]
-    if bandwidths := results.bandwidths:
-        mean = geometric_mean(each.speedup for each in bandwidths)
-        judged = mean is not None
-        parts += [
-            "## Cases",
-            "GB/s, read plus written. The case furthest from the rule comes first.",
-            _cases(bandwidths, judged),
-            "## Families",
-            "Geometric means of the speed over the fastest peer and of the share of the limit, then"
-            " the cases that meet the rule."
-            if judged
-            else "Geometric means of the share of the limit.",
-            _summary(bandwidths, judged),
-        ]
-        if judged:
-            parts.append(f"Geometric mean against the fastest peer: **{_number(mean, 'x')}**.")
+    if results.bandwidths:
+        parts += _section("Moving tensors", "GB/s, read plus written", results.bandwidths)
+    if results.ops:
+        parts += _section("Ops", "GB/s, read plus written, or GFLOP/s for a product", results.ops)
     if results.costs:
         parts += ["## Costs", _costs(results.costs)]
     return "\n\n".join(parts)

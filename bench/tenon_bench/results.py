@@ -19,7 +19,7 @@ class Bandwidth:
     shape: list[int]
     source_strides: list[int]
     destination_strides: list[int]
-    moved_bytes: int
+    work: int  # Bytes read plus written, or the floating-point operations of a product.
     samples: dict[str, list[float]]  # Seconds a call, by contender.
     limit_variant: str
     absent: dict[str, str]  # Why a peer has no samples.
@@ -29,11 +29,11 @@ class Bandwidth:
         return self.name.partition("/")[0]
 
     def rate(self, contender: str) -> float | None:
-        """GB/s, read plus written."""
+        """GB/s or GFLOP/s."""
         return self._rate(contender) if contender in self.samples else None
 
     def _rate(self, contender: str) -> float:
-        return self.moved_bytes / statistics.median(self.samples[contender]) / 1e9
+        return self.work / statistics.median(self.samples[contender]) / 1e9
 
     @property
     def speedup(self) -> float | None:
@@ -83,6 +83,7 @@ class Cost:
 class Results:
     setup: dict[str, str]
     bandwidths: list[Bandwidth] = field(default_factory=list)
+    ops: list[Bandwidth] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)
 
     def save(self, file: Path) -> None:
@@ -92,8 +93,8 @@ class Results:
     @staticmethod
     def load(file: Path) -> "Results":
         saved = json.loads(file.read_text())
-        bandwidths = [Bandwidth(**each) for each in saved["bandwidths"]]
-        return Results(saved["setup"], bandwidths, [Cost(**each) for each in saved["costs"]])
+        moves, ops = ([Bandwidth(**each) for each in saved[key]] for key in ("bandwidths", "ops"))
+        return Results(saved["setup"], moves, ops, [Cost(**each) for each in saved["costs"]])
 
 
 def geometric_mean(values: Iterable[float | None]) -> float | None:

@@ -5,7 +5,9 @@
 
 // Others would add size and no speed, and SVE's vectors cannot be kept in arrays. Bit 29 is NEON
 // without AES, which has a name only after Highway 1.0.3.
+#ifndef TENON_VECTOR_TARGETS
 #define TENON_VECTOR_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | (1LL << 29))
+#endif
 #define HWY_DISABLED_TARGETS (~(TENON_VECTOR_TARGETS | HWY_EMU128 | HWY_SCALAR))
 #define HWY_COMPILE_ALL_ATTAINABLE
 
