@@ -1,4 +1,4 @@
-# What GPU backends share: kernel sources, launch planning and the disk cache. It calls no GPU API.
+# What GPU backends share: kernel sources, launch planning and the caches. It calls no GPU API.
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 
@@ -13,7 +13,8 @@ function(tenon_embed_text target)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-add_library(tenon_gpu STATIC disk_cache.cpp piece.cpp planner.cpp source.cpp)
+add_library(tenon_gpu STATIC disk_cache.cpp kernel_cache.cpp piece.cpp planner.cpp source.cpp
+            transfer.cpp)
 target_include_directories(tenon_gpu PUBLIC ..)
 target_link_libraries(tenon_gpu PUBLIC tenon::plugin PRIVATE Boost::headers)
 tenon_embed_text(tenon_gpu
@@ -21,6 +22,7 @@ tenon_embed_text(tenon_gpu
   kernels/arguments.h
   kernels/convert.h
   kernels/copy.c
+  kernels/dtypes.h
   kernels/fill.c
   kernels/indexing.h
   kernels/ordinary.h

@@ -1,7 +1,7 @@
 // One run of one kernel, in terms that suit any GPU API.
 #pragma once
 
-#include <compare>
+#include <array>
 #include <cstdint>
 
 #include "tenon/plugin/dtype.hpp"
@@ -15,14 +15,11 @@ using std::uint64_t;
 #include "gpu/kernels/arguments.h"
 
 /// Each takes the source's memory (but for `fill`), the destination's, and then `Arguments`.
-enum class Kernel { copy, transpose, fill };
+enum class Family { copy, transpose, fill };
 
-/// No kernel needs more than this.
-inline constexpr std::uint64_t most_shared_bytes = 17 << 10;
-
-/// One build of a kernel. With nothing set but `kernel`, it is the generic one.
+/// One build of a kernel. With nothing set but `family`, it is the generic one.
 struct Variant {
-  Kernel kernel = Kernel::copy;
+  Family family = Family::copy;
   bool is_specialised = false;
   DType from{};
   DType to{};
@@ -32,19 +29,18 @@ struct Variant {
   int rank = 0;         ///< 0: any.
   int tile = 0;         ///< The side of a transposition's tiles.
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the comparison's own zero.
-  friend auto operator<=>(const Variant&, const Variant&) = default;
+  using Key = std::array<std::int32_t, 9>;
+
+  Key key() const {
+    const auto number = [](auto value) { return static_cast<std::int32_t>(value); };
+    return {number(family), is_specialised, number(from), number(to), clamp,
+            read_lanes,     write_lanes,    rank,         tile};
+  }
 };
 
 struct Launch {
   Variant variant;
   Arguments arguments;
-
-  /// The grid has one dimension, and at most 2^30 groups.
-  std::uint32_t groups(std::uint32_t group_size) const {
-    if (variant.kernel == Kernel::transpose) return arguments.items;
-    return (arguments.items + group_size - 1) / group_size;
-  }
 };
 
 }  // namespace tenon::gpu

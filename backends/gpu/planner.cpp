@@ -35,11 +35,11 @@ int most_write_lanes(const Piece& piece) {
   return std::max(lanes, least_write_lanes(piece));
 }
 
-Kernel strided_kernel(const Piece& piece) { return piece.fills ? Kernel::fill : Kernel::copy; }
+Family strided_kernel(const Piece& piece) { return piece.fills ? Family::fill : Family::copy; }
 
-Variant specialised(Kernel kernel, const Piece& piece, int read_lanes, int write_lanes) {
+Variant specialised(Family family, const Piece& piece, int read_lanes, int write_lanes) {
   return {
-      .kernel = kernel,
+      .family = family,
       .is_specialised = true,
       .from = piece.from,
       .to = piece.to,
@@ -126,7 +126,8 @@ std::optional<ByteCopy> as_byte_copy(const CopyJob& job) {
     return std::nullopt;
   }
   const auto bytes = [&](std::uint64_t elements) { return elements * bits / 8; };
-  return ByteCopy{bytes(from.offset), bytes(to.offset), bytes(count)};
+  return ByteCopy{from.memory,      bytes(from.offset), to.memory,
+                  bytes(to.offset), bytes(count),       job.stream};
 }
 
 std::vector<Launch> Planner::plan(const CopyJob& job, bool is_aligned) {
@@ -169,7 +170,7 @@ bool Planner::try_cut(const Piece& piece, Launches& launches) {
 bool Planner::try_tiles(const Piece& piece, std::size_t row_axis, Launches& launches) {
   const int bits = bits_of(piece.from);
   Variant variant =
-      specialised(Kernel::transpose, piece,
+      specialised(Family::transpose, piece,
                   piece.lanes(source, row_axis, std::max(piece.access_bits / bits, 1)),
                   piece.lanes(destination, 0, most_write_lanes(piece)));
   variant.tile = bits <= 32 ? 64 : 32;
@@ -200,7 +201,7 @@ bool Planner::try_packets(const Piece& piece, Launches& launches) {
 
 bool Planner::earns_build(const Variant& variant, const Piece& piece) {
   const std::lock_guard guard(mutex_);
-  std::int64_t& elements = elements_[variant];
+  std::int64_t& elements = elements_[variant.key()];
   if (elements <= limits_.specialise_after) elements += piece.count();
   return elements > limits_.specialise_after;
 }

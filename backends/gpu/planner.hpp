@@ -26,9 +26,12 @@ struct PlanLimits {
 PlanLimits limits_from_environment(IHost& host);
 
 struct ByteCopy {
+  void* source;
   std::uint64_t source_offset;
+  void* destination;
   std::uint64_t destination_offset;
   std::uint64_t bytes;
+  IStream* stream;
 };
 
 /// A job that the API's own copy can do needs no kernel.
@@ -58,7 +61,7 @@ class Planner {
 
   PlanLimits limits_;
   std::mutex mutex_;
-  std::map<Variant, std::int64_t> elements_;
+  std::map<Variant::Key, std::int64_t> elements_;
 };
 
 }  // namespace tenon::gpu

@@ -3,15 +3,11 @@
 namespace tenon::gpu {
 namespace {
 
-// In the order of their use.
-constexpr const char* shared_files[] = {
+// Each in the order of their use.
+constexpr const char* number_files[] = {
 #include "embedded/number_rules.h.inc"
     ,
-#include "embedded/arguments.h.inc"
-    ,
-#include "embedded/variant.h.inc"
-    ,
-#include "embedded/indexing.h.inc"
+#include "embedded/dtypes.h.inc"
     ,
 #include "embedded/packet.h.inc"
     ,
@@ -19,13 +15,20 @@ constexpr const char* shared_files[] = {
     ,
 #include "embedded/convert.h.inc"
 };
+constexpr const char* transfer_files[] = {
+#include "embedded/arguments.h.inc"
+    ,
+#include "embedded/variant.h.inc"
+    ,
+#include "embedded/indexing.h.inc"
+};
 
 struct KernelFile {
   const char* entry;
   const char* text;
 };
 
-// By `Kernel`.
+// By `Family`.
 constexpr KernelFile kernel_files[] = {
     {
         "tenon_copy",
@@ -40,13 +43,6 @@ constexpr KernelFile kernel_files[] = {
 #include "embedded/fill.c.inc"
     },
 };
-
-const KernelFile& file_of(Kernel kernel) { return kernel_files[static_cast<int>(kernel)]; }
-
-template <class Value>
-std::string define(const std::string& name, Value value) {
-  return "#define TENON_" + name + ' ' + std::to_string(static_cast<std::int64_t>(value)) + '\n';
-}
 
 std::string define_dtypes() {
   std::string text = "#define TENON_DTYPES";
@@ -67,33 +63,44 @@ std::string define_dtypes() {
   return text + '\n';
 }
 
-}  // namespace
+/// As "f32 to f16, 8 lanes in and 8 out".
+std::string describe(const Variant& variant) {
+  if (!variant.is_specialised) return "generic";
+  return std::string(name_of(variant.from)) + " to " + std::string(name_of(variant.to)) +
+         (variant.clamp ? " clamped, " : ", ") + std::to_string(variant.read_lanes) +
+         " lanes in and " + std::to_string(variant.write_lanes) + " out";
+}
 
-std::string source_of(const Variant& variant, std::uint32_t group_size, std::string_view prelude) {
-  std::string text = define("GROUP_SIZE", group_size) + define("F32", DType::f32) + define_dtypes();
-  if (variant.is_specialised) {
-    text += define("FROM", variant.from) + define("TO", variant.to) +
-            define("CLAMP", variant.clamp) + define("READ_LANES", variant.read_lanes) +
-            define("WRITE_LANES", variant.write_lanes);
-  }
+std::string define_constants(const Variant& variant) {
+  if (!variant.is_specialised) return define("GENERIC", true);
+  std::string text = define("FROM", variant.from) + define("TO", variant.to) +
+                     define("CLAMP", variant.clamp) + define("READ_LANES", variant.read_lanes) +
+                     define("WRITE_LANES", variant.write_lanes);
   if (variant.rank != 0) text += define("RANK", variant.rank);
   if (variant.tile != 0) {
     text += define("TILE", variant.tile) + define("SOURCE_BITS", bits_of(variant.from));
   }
-  text += prelude;
-  for (const char* file : shared_files) text += file;
-  return text + file_of(variant.kernel).text;
+  return text;
 }
 
-const char* entry_of(Kernel kernel) { return file_of(kernel).entry; }
+}  // namespace
 
-std::string describe(const Variant& variant) {
-  const std::string entry = entry_of(variant.kernel);
-  if (!variant.is_specialised) return entry + ", generic";
-  return entry + ", " + std::string(name_of(variant.from)) + " to " +
-         std::string(name_of(variant.to)) + (variant.clamp ? " clamped, " : ", ") +
-         std::to_string(variant.read_lanes) + " lanes in and " +
-         std::to_string(variant.write_lanes) + " out";
+std::string number_library() {
+  std::string text = define("F32", DType::f32) + define_dtypes();
+  for (const char* file : number_files) text += file;
+  return text;
+}
+
+Program program_of(const Variant& variant) {
+  const KernelFile& kernel = kernel_files[static_cast<int>(variant.family)];
+  std::string text = define_constants(variant) + number_library();
+  for (const char* file : transfer_files) text += file;
+  return {kernel.entry, kernel.entry + (", " + describe(variant)), text + kernel.text};
+}
+
+Program with_prelude(const Program& program, std::uint32_t group_size, std::string_view prelude) {
+  return {program.entry, program.description,
+          define("GROUP_SIZE", group_size).append(prelude) + program.text, group_size};
 }
 
 }  // namespace tenon::gpu

@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "driver.hpp"
+#include "gpu/device.hpp"
 #include "hardware.hpp"
 #include "memory.hpp"
 #include "stream.hpp"
@@ -25,14 +27,14 @@ DeviceProperties properties_of(const Hardware& hardware) {
   return properties;
 }
 
-class OpenCLDevice final : public plugin::Device, plugin::Streams, IMemoryKinds, IOpenCL {
+class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IOpenCL {
  public:
   OpenCLDevice(std::unique_ptr<const Hardware> hardware, IHost& host)
-      : Device(properties_of(*hardware)),
+      : gpu::Device("opencl", properties_of(*hardware), make_driver(*hardware, host), host),
         hardware_(std::move(hardware)),
         memory_(*hardware_),
         pinned_(*hardware_),
-        transfer_(*hardware_, host) {
+        transfer_(kernels(), host) {
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);
     offer<IOpenCL>(*this);

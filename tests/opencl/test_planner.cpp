@@ -9,7 +9,7 @@
 namespace tenon::test {
 namespace {
 
-using gpu::Kernel;
+using gpu::Family;
 using Dims = std::vector<std::int64_t>;
 
 /// The bit at which an element is written, and that at which it is read.
@@ -64,7 +64,7 @@ bool list_moves(const gpu::Launch& launch, const Copy& copy, std::int64_t reach,
     is_sound &= write % write_lanes == 0 && read % std::max(variant.read_lanes, 1) == 0 &&
                 std::abs(read - job.source_offset) < reach &&
                 write - job.destination_offset < reach;
-    const bool is_tile = variant.kernel == Kernel::transpose;
+    const bool is_tile = variant.family == Family::transpose;
     const std::int64_t columns = is_tile ? std::min(width, job.columns - steps[0] * width) : width;
     const std::int64_t rows = is_tile ? std::min(width, job.rows - steps[1] * width) : 1;
     for (std::int64_t i = 0; i < rows * columns; ++i) {

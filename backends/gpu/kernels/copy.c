@@ -3,7 +3,7 @@
 
 TENON_KERNEL void tenon_copy(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
                              TENON_GLOBAL uint8_t* TENON_RESTRICT destination,
-                             const struct Arguments job) {
+                             TENON_ARGUMENTS struct Arguments job) {
   const uint32_t item = group_index() * TENON_GROUP_SIZE + thread_index();
   if (item >= job.items) return;
   const struct Variant variant = variant_of(&job);

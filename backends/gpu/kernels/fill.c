@@ -1,6 +1,7 @@
 // Fills any layout. Each thread writes one packet.
 
-TENON_KERNEL void tenon_fill(TENON_GLOBAL uint8_t* destination, const struct Arguments job) {
+TENON_KERNEL void tenon_fill(TENON_GLOBAL uint8_t* destination,
+                             TENON_ARGUMENTS struct Arguments job) {
   const uint32_t item = group_index() * TENON_GROUP_SIZE + thread_index();
   if (item >= job.items) return;
   const struct Variant variant = variant_of(&job);

@@ -33,7 +33,7 @@ enum {
 
 TENON_KERNEL void tenon_transpose(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
                                   TENON_GLOBAL uint8_t* TENON_RESTRICT destination,
-                                  const struct Arguments job) {
+                                  TENON_ARGUMENTS struct Arguments job) {
   // The spare cell spreads a column over the banks.
   TENON_SHARED Cell tile[TENON_TILE][TENON_TILE + 1];
   const struct Variant variant = variant_of(&job);

@@ -1,0 +1,111 @@
+// What a backend implements, so that shared code can build and launch kernels on one of its
+// devices.
+//
+// Kernels are written in the part of C99 that is also C++, with no header. A backend's prelude fits
+// that dialect to its API. It may use TENON_GROUP_SIZE, and it defines:
+//
+//   int8_t ... uint64_t, uint4     `uint4` is aligned to 16 bytes, and has only x, y, z and w
+//   TENON_KERNEL                   before an entry's `void`
+//   TENON_ARGUMENTS                before the type of an entry's last parameter, a constant struct
+//   TENON_FUNCTION, TENON_RULE     before any other function, which is inlined
+//   TENON_TABLE                    before a constant array at file scope
+//   TENON_GLOBAL, TENON_RESTRICT   in pointers to buffers
+//   TENON_SHARED                   before an array that a group shares, in an entry's outer scope
+//   TENON_IN_SHARED                in pointers to such an array
+//   TENON_HAS_F64                  only where `double` works
+//   group_index(), group_count(), thread_index()
+//   wait_for_group()               a barrier for shared memory, which the whole group must reach
+//   leading_zeros(uint64_t), bits_of_float, float_of_bits
+//   bits_of_double, double_of_bits only with TENON_HAS_F64
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "tenon/plugin/stream.hpp"
+
+namespace tenon::gpu {
+
+/// The most that an entry may take, which any device with kernels allows.
+inline constexpr std::size_t most_buffers = 32;
+inline constexpr std::size_t most_parameter_bytes = 1024;  ///< Counting 8 for each buffer.
+inline constexpr std::uint64_t most_shared_bytes = 17 << 10;
+
+/// Source text with one entry, which takes pointers to buffers and then one struct.
+struct Program {
+  std::string entry;
+  std::string description;  ///< For logs and errors.
+  std::string text;         ///< Without the prelude.
+  /// A power of two. A device may allow only a smaller one, so the text uses TENON_GROUP_SIZE.
+  std::uint32_t group_size = 256;
+};
+
+/// A built program. Thread-safe.
+class Kernel {
+ public:
+  explicit Kernel(std::uint32_t group_size) : group_size_(group_size) {}
+  virtual ~Kernel() = default;
+
+  std::uint32_t group_size() const { return group_size_; }
+
+  /// The groups that give each item a thread.
+  std::uint32_t groups_for(std::uint32_t items) const {
+    return items / group_size_ + (items % group_size_ != 0 ? 1 : 0);
+  }
+
+  /// Queues from 1 to 2^30 groups. `buffers` are memory handles, or null where unused; offsets
+  /// belong in `arguments`, which is copied.
+  template <class Arguments>
+  void launch(IStream* stream, std::uint32_t groups, std::span<void* const> buffers,
+              const Arguments& arguments) {
+    static_assert(std::is_trivially_copyable_v<Arguments> &&
+                  sizeof arguments < most_parameter_bytes);
+    queue(*stream, groups, buffers, std::as_bytes(std::span(&arguments, 1)));
+  }
+
+  /// A kernel that needs many registers may allow fewer threads than it was built for.
+  virtual std::uint32_t most_threads() const { return group_size_; }
+
+ private:
+  virtual void queue(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
+                     std::span<const std::byte> arguments) = 0;
+
+  std::uint32_t group_size_;
+};
+
+struct Abilities {
+  bool has_kernels = false;  ///< Without them, the rest means nothing.
+  bool has_f64 = false;
+  std::uint32_t largest_group = 0;
+  std::uint32_t compute_units = 0;
+};
+
+/// Thread-safe.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual Abilities abilities() const = 0;
+
+  /// The largest power of two, up to 16, that divides the address of a handle's first byte.
+  virtual int alignment_of(void* memory) const = 0;
+
+  virtual std::string_view prelude() const = 0;
+
+  /// All that decides a binary, other than its source: device, compiler and options.
+  virtual std::string identity() const = 0;
+
+  /// `program` has the prelude in its text, and its final group size. Fills `binary`, if that is
+  /// not null and there is one to keep.
+  virtual std::unique_ptr<Kernel> compile(const Program& program, std::string* binary) const = 0;
+
+  /// Throws `std::runtime_error` if the binary does not suit.
+  virtual std::unique_ptr<Kernel> load(const Program& program, const std::string& binary) const = 0;
+};
+
+}  // namespace tenon::gpu

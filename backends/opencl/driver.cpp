@@ -1,0 +1,150 @@
+#include "driver.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+#include "stream.hpp"
+
+namespace tenon::opencl {
+namespace {
+
+constexpr const char* prelude_text =
+#include "embedded/prelude.cl.inc"
+    ;
+
+// Some compilers print their warnings, or a count of them.
+constexpr const char* build_options = "-cl-std=CL1.2 -w";
+
+bool has_extension(const Hardware& hardware, const char* name) {
+  return hardware.info<std::string>(CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
+}
+
+std::size_t largest_group(const Hardware& hardware) {
+  std::vector<std::size_t> sides(hardware.info<cl_uint>(CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
+  TENON_CL_CALL(clGetDeviceInfo, hardware.id, CL_DEVICE_MAX_WORK_ITEM_SIZES,
+                sides.size() * sizeof sides[0], sides.data(), nullptr);
+  return std::min(sides[0], hardware.info<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+}
+
+/// Empty if the driver gives none.
+std::string binary_of(cl_program program) try {
+  std::string binary(
+      TENON_CL_QUERY(std::size_t, clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
+  char* data = binary.data();
+  TENON_CL_CALL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof data, &data, nullptr);
+  return binary;
+} catch (const std::runtime_error&) {
+  return {};
+}
+
+class Kernel final : public gpu::Kernel {
+ public:
+  Kernel(cl_device_id device, cl_program built, const gpu::Program& program)
+      : gpu::Kernel(program.group_size),
+        device_(device),
+        kernel_(TENON_CL_CREATE(clCreateKernel, built, program.entry.c_str())) {}
+
+  std::uint32_t most_threads() const override {
+    return static_cast<std::uint32_t>(TENON_CL_QUERY(
+        std::size_t, clGetKernelWorkGroupInfo, kernel_.get(), device_, CL_KERNEL_WORK_GROUP_SIZE));
+  }
+
+ private:
+  void queue(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
+             std::span<const std::byte> arguments) override {
+    const std::lock_guard guard(mutex_);
+    cl_kernel kernel = kernel_.get();
+    cl_uint position = 0;
+    for (void* const& buffer : buffers) {
+      TENON_CL_CALL(clSetKernelArg, kernel, position++, sizeof(cl_mem), &buffer);
+    }
+    TENON_CL_CALL(clSetKernelArg, kernel, position, arguments.size(), arguments.data());
+    const std::size_t group = group_size();
+    const std::size_t threads = groups * group;
+    TENON_CL_ENQUEUE(static_cast<Queue&>(stream), clEnqueueNDRangeKernel, kernel, 1, nullptr,
+                     &threads, &group);
+  }
+
+  cl_device_id device_;
+  Owned<cl_kernel> kernel_;
+  std::mutex mutex_;  ///< Held from setting the arguments until they are queued.
+};
+
+class Driver final : public gpu::Driver {
+ public:
+  Driver(const Hardware& hardware, IHost& host) : hardware_(hardware), host_(host) {}
+
+  gpu::Abilities abilities() const override {
+    return {.has_kernels = can_run_kernels(hardware_),
+            .has_f64 = has_extension(hardware_, "cl_khr_fp64"),
+            .largest_group = static_cast<std::uint32_t>(largest_group(hardware_)),
+            .compute_units = hardware_.info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS)};
+  }
+
+  // Drivers align their own buffers, but may use a program's memory (CL_MEM_USE_HOST_PTR) in place.
+  int alignment_of(void* memory) const override {
+    const auto address = reinterpret_cast<std::uintptr_t>(
+        TENON_CL_QUERY(void*, clGetMemObjectInfo, static_cast<cl_mem>(memory), CL_MEM_HOST_PTR));
+    return static_cast<int>(std::gcd(address, 16U));
+  }
+
+  std::string_view prelude() const override { return prelude_text; }
+  std::string identity() const override { return hardware_.identity + build_options; }
+
+  std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
+                                       std::string* binary) const override {
+    const char* text = program.text.c_str();
+    const Owned<cl_program> built =
+        TENON_CL_CREATE(clCreateProgramWithSource, hardware_.context.get(), 1, &text, nullptr);
+    const cl_int code = build(built.get());
+    if (code == CL_BUILD_PROGRAM_FAILURE) {
+      // Too long for an error's message.
+      const std::string report =
+          "the compiler says: " + TENON_CL_QUERY(std::string, clGetProgramBuildInfo, built.get(),
+                                                 hardware_.id, CL_PROGRAM_BUILD_LOG);
+      host_.log(LogLevel::error, report.c_str());
+    }
+    check(code, "clBuildProgram of " + program.description);
+    if (binary != nullptr) *binary = binary_of(built.get());
+    return std::make_unique<Kernel>(hardware_.id, built.get(), program);
+  }
+
+  std::unique_ptr<gpu::Kernel> load(const gpu::Program& program,
+                                    const std::string& binary) const override {
+    const std::size_t size = binary.size();
+    const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
+    const Owned<cl_program> built =
+        TENON_CL_CREATE(clCreateProgramWithBinary, hardware_.context.get(), 1, &hardware_.id, &size,
+                        &data, nullptr);
+    check(build(built.get()), "clBuildProgram");
+    return std::make_unique<Kernel>(hardware_.id, built.get(), program);
+  }
+
+ private:
+  cl_int build(cl_program program) const {
+    return clBuildProgram(program, 1, &hardware_.id, build_options, nullptr, nullptr);
+  }
+
+  const Hardware& hardware_;
+  IHost& host_;
+};
+
+}  // namespace
+
+bool can_run_kernels(const Hardware& hardware) {
+  const bool has_64_bits = hardware.info<std::string>(CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
+                           has_extension(hardware, "cles_khr_int64");
+  return has_64_bits && hardware.info<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE &&
+         hardware.info<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) != CL_FALSE &&
+         hardware.info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE) >= gpu::most_shared_bytes &&
+         hardware.info<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= gpu::most_parameter_bytes;
+}
+
+std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware, IHost& host) {
+  return std::make_unique<Driver>(hardware, host);
+}
+
+}  // namespace tenon::opencl
