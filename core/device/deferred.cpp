@@ -50,6 +50,7 @@ class Deferrals {
       for (const Deferral& deferral : queue) {
         if (staging_only && deferral.staging_bytes == 0) continue;
         const MarkerPtr marker = queue.front().marker;
+        if (marker->timeline.is_capturing()) break;
         guard.unlock();
         marker->wait();
         run_finished_deferrals();

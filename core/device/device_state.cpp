@@ -149,6 +149,7 @@ void DeviceState::synchronize() {
     const std::lock_guard guard(timelines_mutex_);
     for (Timeline& timeline : timelines_) all.push_back(&timeline);
   }
+  for (Timeline* timeline : all) timeline->refuse_capture("wait for the device");
   for (Timeline* timeline : all) timeline->drain();
   run_finished_deferrals();
   for (Timeline* timeline : all) timeline->throw_failure();

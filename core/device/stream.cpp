@@ -44,6 +44,7 @@ Device Stream::device() const { return Device(timeline().device); }
 void* Stream::native_handle() const { return timeline().native_handle(); }
 
 void Stream::synchronize() const {
+  timeline().refuse_capture("wait for its work");
   timeline().drain();
   detail::run_finished_deferrals();
   timeline().throw_failure();
@@ -60,7 +61,7 @@ void Stream::wait(const Event& event) const {
 
 void Event::wait() const {
   if (!marker_) return;
-  marker_->wait();
+  marker_->is_captured ? marker_->timeline.await(marker_->ticket) : marker_->wait();
   detail::run_finished_deferrals();
   marker_->timeline.throw_failure();
 }

@@ -15,12 +15,22 @@ constexpr std::size_t dependencies_kept = 32;
 }  // namespace
 
 void Marker::wait() const noexcept {
+  if (is_captured) return timeline.wait_for(ticket);
   if (event == nullptr || timeline.has_passed(ticket)) return;
   plugin::Reply reply;
   timeline.finished(ticket, event->wait(reply.message()), reply);
 }
 
 bool Marker::poll() const noexcept {
+  if (is_captured && !timeline.has_passed(ticket)) {
+    try {
+      const MarkerPtr later = timeline.marker_after(ticket);
+      return !later->is_captured && later->poll();
+    } catch (const std::exception&) {
+      wait();
+      return timeline.has_passed(ticket);
+    }
+  }
   if (event == nullptr || timeline.has_passed(ticket)) return true;
   plugin::Reply reply;
   bool done = false;
@@ -38,21 +48,29 @@ bool Timeline::try_bind(IStream* stream) noexcept {
   if (!guard || stream_ != nullptr) return false;
   const MarkerPtr last = latest();
   if ((last && !last->poll()) || first_suspect_ != no_suspect) return false;
+  if (!released_ && !has_passed(position())) return false;
   stream_ = stream;
+  capture_when_bound_ = stream->capture_id();
   released_ = false;
   return true;
 }
 
 void Timeline::unbind() noexcept {
   const std::unique_lock guard(binding_);
-  try {
-    record(false);
-  } catch (const std::exception&) {
-    plugin::Reply reply;
-    finished(position(), stream_->synchronize(reply.message()), reply);
+  plugin::Reply reply;
+  const std::uint64_t capture = stream_->capture_id();
+  if (capture == 0) {
+    try {
+      record(false);
+    } catch (const std::exception&) {
+      finished(position(), stream_->synchronize(reply.message()), reply);
+    }
+  } else if (capture == capture_when_bound_) {
+    finished(position(), Status::ok, reply);  // All its work went into the graph.
   }
+  // Otherwise only a wait for the whole device covers the work from before the capture.
+  released_ = capture == 0 || has_passed(position());
   std::exchange(stream_, nullptr)->release();
-  released_ = true;
 }
 
 Ticket Timeline::submit_foreign() noexcept {
@@ -67,7 +85,13 @@ MarkerPtr Timeline::latest() {
 
 MarkerPtr Timeline::mark(bool timed) {
   std::shared_lock binding(binding_);
-  if (stream_ != nullptr) return record(timed);
+  if (stream_ != nullptr) {
+    if (stream_->capture_id() == 0) return record(timed);
+    if (timed) throw_capturing("record a timed event");
+    const auto marker = std::make_shared<Marker>(*this, submit(), false);
+    marker->is_captured = true;
+    return marker;
+  }
   MarkerPtr last = latest();
   if (last && last->ticket == position()) return last;  // Left by a released stream.
   binding.unlock();
@@ -107,6 +131,10 @@ bool Timeline::can_wait_for(const Timeline& other) const noexcept {
 
 void Timeline::order_after(const MarkerPtr& marker) {
   if (already_waits_for(marker->timeline, marker->ticket)) return;
+  if (marker->is_captured) {
+    marker->timeline.refuse_capture("have another stream wait for its work");
+    return order_after(marker->timeline, marker->ticket);
+  }
   plugin::Reply reply;
   const bool is_queued =
       marker->event != nullptr && can_wait_for(marker->timeline) &&
@@ -116,7 +144,7 @@ void Timeline::order_after(const MarkerPtr& marker) {
 
 void Timeline::order_after(Timeline& other, Ticket ticket) {
   if (already_waits_for(other, ticket)) return;
-  can_wait_for(other) ? order_after(other.marker_after(ticket)) : other.wait_for(ticket);
+  can_wait_for(other) ? order_after(other.marker_after(ticket)) : other.await(ticket);
 }
 
 void Timeline::add_dependency(MarkerPtr marker) {
@@ -159,12 +187,30 @@ void Timeline::wait_for(Ticket ticket) noexcept {
   last && last->ticket >= ticket ? last->wait() : drain();
 }
 
+void Timeline::await(Ticket ticket) {
+  wait_for(ticket);
+  if (!has_passed(ticket)) throw_capturing("wait for its work");
+}
+
+bool Timeline::is_capturing() noexcept {
+  const std::shared_lock guard(binding_);
+  return stream_ != nullptr && stream_->capture_id() != 0;
+}
+
+void Timeline::throw_capturing(const char* action) const {
+  fail<std::runtime_error>(
+      "a stream of {} is being captured into a graph, so Tenon cannot {}; do that before or after "
+      "the capture",
+      device.name, action);
+}
+
 void Timeline::drain() noexcept {
   plugin::Reply reply;
   const std::shared_lock guard(binding_);
   const Ticket ticket = position();
   Status status = Status::ok;
   if (stream_ != nullptr) {
+    if (stream_->capture_id() != 0) return;
     status = stream_->synchronize(reply.message());
   } else if (!released_) {
     status = device.device.synchronize(reply.message());

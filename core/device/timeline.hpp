@@ -3,6 +3,9 @@
 // Each piece of queued work takes a ticket, and storage remembers the tickets of its uses. Events
 // are recorded only when another stream, or a deferred release, needs one. Waits here keep a
 // failure rather than throw it, so that destructors can wait too; `throw_failure` reports it.
+//
+// While a program captures a stream into a graph, nothing can be learnt about its work. Waits that
+// cannot throw then return with the work unfinished.
 #pragma once
 
 #include <atomic>
@@ -46,7 +49,8 @@ class Marker {
   Timeline& timeline;
   const Ticket ticket;
   const bool timed;
-  IEvent* event = nullptr;  ///< Null if the work was done when the marker was made.
+  IEvent* event = nullptr;   ///< Null if the work was done when the marker was made, or captured.
+  bool is_captured = false;  ///< Made during a capture. A later marker answers for it.
   std::chrono::steady_clock::time_point host_time;
 };
 
@@ -90,6 +94,16 @@ class Timeline final : public IWorkQueue {
   /// Waits for everything queued so far, Tenon's or not.
   void drain() noexcept;
 
+  /// As `wait_for`, but it throws during a capture.
+  void await(Ticket ticket);
+
+  bool is_capturing() noexcept;
+
+  /// Throws during a capture. `action` completes "cannot ...".
+  void refuse_capture(const char* action) {
+    if (is_capturing()) throw_capturing(action);
+  }
+
   /// Throws, once, the first failure that a wait has seen. A lost device always throws.
   void throw_failure();
 
@@ -122,6 +136,7 @@ class Timeline final : public IWorkQueue {
   /// Notes that a wait for `ticket` has returned. Failed work is finished too.
   void finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept;
   MarkerPtr record(bool timed);
+  [[noreturn]] void throw_capturing(const char* action) const;
   MarkerPtr latest();
   bool already_waits_for(const Timeline& other, Ticket ticket);
   bool can_wait_for(const Timeline& other) const noexcept;
@@ -139,7 +154,8 @@ class Timeline final : public IWorkQueue {
   // Shared by threads that use the stream without a handle to it, so that `unbind` waits for them.
   std::shared_mutex binding_;
   IStream* stream_ = nullptr;
-  bool released_ = false;
+  bool released_ = false;  ///< And `latest_` stands in for it.
+  std::uint64_t capture_when_bound_ = 0;
 
   std::mutex mutex_;
   MarkerPtr latest_;

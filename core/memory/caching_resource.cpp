@@ -57,7 +57,7 @@ struct CachingResource::Pools {
   }
 
   void share(Block block) noexcept try {
-    if (block.bytes > shared_capacity) return release(block);
+    if (block.bytes > shared_capacity) return static_cast<void>(release(block));
     shared.put(block);
     shrink_shared(shared_capacity);
   } catch (const std::bad_alloc&) {
@@ -65,14 +65,21 @@ struct CachingResource::Pools {
   }
 
   void shrink_shared(std::uint64_t capacity) noexcept {
-    for (Block block; (block = shared.evict(capacity)).handle != nullptr;) release(block);
+    for (Block block; (block = shared.evict(capacity)).handle != nullptr && release(block);) {
+    }
   }
 
-  void release(Block block) const noexcept {
-    if (!block.is_idle() && !upstream->traits()->stream_ordered)
+  /// False if its stream is being captured, and so cannot be waited for. The block is then kept.
+  bool release(Block block) noexcept try {
+    if (!block.is_idle() && !upstream->traits()->stream_ordered) {
       block.queue->wait_for(block.position);
+      if (!block.is_idle()) return shared.put(block), false;
+    }
     if (is_host_memory()) detail::unpoison(block.handle, block.bytes);
     upstream->deallocate(block.handle, block.bytes, block.is_idle() ? nullptr : block.queue);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
   }
 };
 

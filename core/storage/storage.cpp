@@ -15,6 +15,7 @@ Storage::Ptr Storage::allocate(DeviceState& device, const ResourcePtr& resource,
   Timeline* const queue = queue_of(device);
   if (queue != nullptr) {
     device.require_alive();
+    queue->refuse_capture("allocate a tensor or a temporary");
     run_finished_deferrals();
     storage->usage.order(queue, Access::write);
   }
@@ -53,11 +54,11 @@ Storage::~Storage() {
 void Storage::retire(void* context) noexcept {
   auto* const storage = static_cast<Storage*>(context);
   for (;;) {
-    const std::vector<Use>& uses = storage->usage.unfinished();
+    std::vector<Use>& uses = storage->usage.unfinished();
     if (uses.empty()) break;
     Timeline& queue = *uses.back().timeline;
     if (uses.size() == 1 && storage->resource && storage->traits->stream_ordered &&
-        &queue.device == &storage->device) {
+        &queue.device == &storage->device && !queue.is_capturing()) {
       storage->last_queue_ = &queue;
       break;
     }
@@ -71,6 +72,11 @@ void Storage::retire(void* context) noexcept {
       }
     }
     queue.wait_for(uses.back().last);
+    if (!queue.has_passed(uses.back().last)) {
+      // A capture allows no wait. The program keeps lent memory for its graph; other memory leaks.
+      if (storage->resource || storage->deleter) return;
+      uses.pop_back();
+    }
   }
   delete storage;
 }

@@ -44,7 +44,7 @@ void Usage::order_uses(Timeline* queue, Access access) {
     Timeline& other = *use.timeline;
     if (!other.has_passed(ticket)) {
       guard.unlock();
-      queue != nullptr ? queue->order_after(other, ticket) : other.wait_for(ticket);
+      queue != nullptr ? queue->order_after(other, ticket) : other.await(ticket);
       guard.lock();
     }
     if (other.may_have_failed(ticket)) {
@@ -73,7 +73,7 @@ void Usage::record_foreign(Timeline& queue, Access access) noexcept {
   use.foreign_write |= access == Access::write;
 }
 
-const std::vector<Use>& Usage::unfinished() noexcept {
+std::vector<Use>& Usage::unfinished() noexcept {
   std::vector<Use>& list = uses_.load(std::memory_order_acquire)->list;
   for (Use& use : list) give_foreign_work_a_ticket(use);
   std::erase_if(list, [](const Use& use) { return use.timeline->has_passed(use.last); });

@@ -41,7 +41,7 @@ class Usage {
   void record_foreign(Timeline& queue, Access access) noexcept;
 
   /// For the last owner: the uses that are not known to be done.
-  const std::vector<Use>& unfinished() noexcept;
+  std::vector<Use>& unfinished() noexcept;
 
  private:
   struct Uses {

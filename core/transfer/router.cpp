@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "device/current_stream.hpp"
 #include "support/errors.hpp"
 #include "transfer/nibbles.hpp"
 #include "transfer/overlap.hpp"
@@ -45,6 +46,7 @@ bool try_direct_bytes(const Job& job, HostMemory host_memory) {
   if (uploads && waits && device.streams != nullptr && bytes.size() <= most_bytes_copied_aside) {
     return false;
   }
+  if (waits) queue_of(device)->refuse_capture("wait for a transfer, as all but copy_async do");
   ByteTransfers(uploads ? Direction::upload : Direction::download, *remote.storage, *local.storage)
       .queue(bytes, job.reach(local).begin);
   if (waits) local.storage->usage.order(nullptr, uploads ? Access::write : Access::read);
@@ -111,7 +113,7 @@ void split_off_partial_bytes(const Job& job, Body body) {
     return copy_through_temporary(job, to, host_memory);
   } else if (is_on_host(job.source) != is_on_host(job.destination)) {
     if (is_byte_copy(job) && try_direct_bytes(job, host_memory)) return;
-  } else if (from.backend == to.backend) {
+  } else if (from.backend == to.backend && !is_on_host(job.source)) {
     if (is_byte_copy(job) ? try_peer_copy(job) : try_relay(job)) return;
     to.fall_back(Fallback::peer_copy, fmt::format("a copy from {} of {}", from.name, dtypes()));
   }

@@ -35,7 +35,8 @@ class IDevice {
   /// Never null.
   virtual ITransferOps* transfer() noexcept = 0;
 
-  /// Waits for all queued work, and reports a failure in it. Not called if there is an `IStreams`.
+  /// Waits for all queued work, and reports a failure in it. With an `IStreams`, it is called only
+  /// for a stream that was released during a capture.
   virtual Status synchronize(Message* message) noexcept = 0;
 
   /// An optional interface, Tenon's or a vendor's, or null.

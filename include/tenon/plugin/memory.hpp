@@ -70,6 +70,7 @@ class IWorkQueue {
   /// Whether the work up to `position` is known to be done. Does not ask the device.
   virtual bool has_passed(std::uint64_t position) const noexcept = 0;
 
+  /// Returns at once, with the work unfinished, while the stream is being captured into a graph.
   virtual void wait_for(std::uint64_t position) noexcept = 0;
 
   /// Null if the device has no streams, or the stream has been released.

@@ -109,6 +109,7 @@ class Stream : public IStream {
   Status wait(IEvent* event, Message* message) noexcept final {
     return guard(message, [&] { return try_wait(*event) ? Status::ok : Status::declined; });
   }
+  std::uint64_t capture_id() noexcept override { return 0; }
   void* native_handle() noexcept override { return nullptr; }
   void release() noexcept final { delete this; }
 

@@ -43,6 +43,11 @@ class IStream {
   /// another device's, this may decline.
   virtual Status wait(IEvent* event, Message* message) noexcept = 0;
 
+  /// 0, unless the program is capturing the stream's work into a graph; then a number that differs
+  /// for each capture. Meanwhile the core neither synchronizes the stream nor records an event on
+  /// it, and `wait` may decline. Must be quick.
+  virtual std::uint64_t capture_id() noexcept = 0;
+
   virtual void* native_handle() noexcept = 0;
 
   /// Must not block. Queued work still runs.
