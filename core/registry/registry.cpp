@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 
 #include "registry/backend_entry.hpp"
 #include "registry/plugin_files.hpp"
@@ -129,6 +130,20 @@ class DeviceRegistry::State {
     return device;
   }
 
+  /// Opens devices in their order, and returns the first that `stops` accepts.
+  std::optional<Device> open_until(const std::function<bool(Device)>& stops) {
+    for (BackendEntry* entry : entries()) {
+      for (int index = 0; index < entry->device_count(); ++index) {
+        try {
+          if (const Device device = find({entry->name(), index}); stops(device)) return device;
+        } catch (const std::runtime_error&) {
+          // The entry keeps the reason.
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
  private:
   BackendEntry* attached(std::string_view name) {
     for (BackendEntry* entry : entries()) {
@@ -190,11 +205,10 @@ Device DeviceRegistry::device(std::string_view name) {
   DeviceName parsed = parse_device_name(name);
   state_->discover();
   if (parsed.backend == "auto") {
-    const std::vector<Device> all = devices();
     for (const DeviceKind kind : {DeviceKind::gpu, DeviceKind::accelerator}) {
-      for (const Device candidate : all) {
-        if (candidate.properties().kind == kind) return candidate;
-      }
+      // Opening a GPU takes some of its memory, so those after the first are left alone.
+      const auto suits = [&](Device device) { return device.properties().kind == kind; };
+      if (const std::optional<Device> found = state_->open_until(suits)) return *found;
     }
     parsed.backend = detail::host_backend;
   }
@@ -212,15 +226,7 @@ Device DeviceRegistry::device(std::string_view name) {
 std::vector<Device> DeviceRegistry::devices() {
   state_->discover();
   std::vector<Device> all;
-  for (BackendEntry* entry : state_->entries()) {
-    for (int index = 0; index < entry->device_count(); ++index) {
-      try {
-        all.push_back(state_->find({entry->name(), index}));
-      } catch (const std::runtime_error&) {
-        // The entry keeps the reason.
-      }
-    }
-  }
+  state_->open_until([&](Device device) { return all.push_back(device), false; });
   return all;
 }
 
