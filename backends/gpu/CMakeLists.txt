@@ -24,6 +24,7 @@ tenon_embed_text(tenon_gpu
   kernels/copy.c
   kernels/dtypes.h
   kernels/fill.c
+  kernels/hardware.h
   kernels/indexing.h
   kernels/ordinary.h
   kernels/packet.h

@@ -13,6 +13,8 @@ constexpr const char* number_files[] = {
     ,
 #include "embedded/ordinary.h.inc"
     ,
+#include "embedded/hardware.h.inc"
+    ,
 #include "embedded/convert.h.inc"
 };
 constexpr const char* transfer_files[] = {
@@ -86,7 +88,9 @@ std::string define_constants(const Variant& variant) {
 }  // namespace
 
 std::string number_library() {
-  std::string text = define("F32", DType::f32) + define_dtypes();
+  std::string text = define("F32", DType::f32) + define("F16", DType::f16) +
+                     define("BF16", DType::bf16) + define("F8_E4M3", DType::f8_e4m3) +
+                     define("F8_E5M2", DType::f8_e5m2) + define_dtypes();
   for (const char* file : number_files) text += file;
   return text;
 }

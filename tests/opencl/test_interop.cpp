@@ -6,9 +6,13 @@
 #include <tenon/tenon.hpp>
 #include <thread>
 
+#include "gpu/tested_backend.hpp"
 #include "support/catch.hpp"
 
 namespace tenon::test {
+
+const char* const tested_backend = "opencl";
+
 namespace {
 
 using Ints = std::vector<int>;

@@ -57,7 +57,14 @@ TENON_FUNCTION void store_converted(struct Variant variant, const struct Packet*
     return;
   }
   struct Packet output;
-  if (has_shortcut(dtypes[variant.from], dtypes[variant.to])) {
+  if (hardware_converts(variant)) {
+    TENON_EACH_LANE
+    for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
+      const uint32_t code = (uint32_t)get_lane(input, bits_of(variant.from), lane).low;
+      const struct Element element = {convert_in_hardware(variant, code), 0};
+      set_lane(&output, bits, lane, element);
+    }
+  } else if (has_shortcut(dtypes[variant.from], dtypes[variant.to])) {
     convert_narrow(variant, input, &output);
   } else {
     TENON_EACH_LANE

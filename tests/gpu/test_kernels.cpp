@@ -5,6 +5,7 @@
 #include <functional>
 #include <tenon/tenon.hpp>
 
+#include "gpu/tested_backend.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
 
@@ -42,7 +43,7 @@ View turned(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0) {
 void compare(const std::string& build, DType dtype,
              const std::function<void(const Tensor&)>& write) {
   INFO(build);
-  const Device tested = device("opencl");
+  const Device tested = device(tested_backend);
   const Tensor expected = samples(dtype).flip({0}).contiguous();
   const Tensor actual = expected.to(tested);
   write(expected);
@@ -113,7 +114,7 @@ TEST_CASE("a specialised fill matches the cpu") {
 TEST_CASE("kernels reach past 2^32 elements") {
   // A driver on the processor commits only the pages that are touched.
   constexpr std::int64_t step = (std::int64_t{1} << 30) + 2;
-  const Tensor huge = empty({4 * step + 2}, u4, device("opencl"));
+  const Tensor huge = empty({4 * step + 2}, u4, device(tested_backend));
   const Tensor bytes = huge.bitcast(u8).slice(0, 0, huge.numel(), step / 2);
   copy(from_values<std::uint8_t>({0x21, 0x43, 0x65, 0x87, 0xA9}), bytes);
   CHECK(huge.slice(0, 1, huge.numel(), step).to(u8).to_vector<int>() ==

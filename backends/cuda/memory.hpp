@@ -1,0 +1,24 @@
+// Device, pinned and managed memory. A handle is an address, the same on the host and every GPU.
+#pragma once
+
+#include <cstdint>
+
+#include "hardware.hpp"
+#include "tenon/plugin/sdk.hpp"
+
+namespace tenon::cuda {
+
+class Memory final : public plugin::MemoryResource {
+ public:
+  Memory(const Hardware& hardware, MemoryKind kind);
+
+  void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
+
+ private:
+  Allocation do_allocate(const AllocationRequest& request) override;
+
+  CUcontext context_;
+  std::uint64_t capacity_;
+};
+
+}  // namespace tenon::cuda

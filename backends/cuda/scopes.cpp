@@ -1,0 +1,26 @@
+#include "scopes.hpp"
+
+#include <nvtx3/nvToolsExt.h>
+
+namespace tenon::cuda {
+namespace {
+
+nvtxDomainHandle_t domain() {
+  static auto* const handle = nvtxDomainCreateA("tenon");
+  return handle;
+}
+
+}  // namespace
+
+Range::Range(const char* name) noexcept {
+  nvtxEventAttributes_t attributes{};
+  attributes.version = NVTX_VERSION;
+  attributes.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
+  attributes.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  attributes.message.ascii = name;
+  nvtxDomainRangePushEx(domain(), &attributes);
+}
+
+Range::~Range() { nvtxDomainRangePop(domain()); }
+
+}  // namespace tenon::cuda

@@ -1,0 +1,65 @@
+// State of the calling thread that is set for a call, and then put back.
+#pragma once
+
+#include "api.hpp"
+
+namespace tenon::cuda {
+
+/// Makes a context current. It never throws, so that releases can use it: after a failure,
+/// `require` does.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) noexcept {
+    CUcontext current = nullptr;
+    if (api.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context) return;
+    result_ = api.cuCtxPushCurrent(context);
+    has_pushed_ = result_ == CUDA_SUCCESS;
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    CUcontext popped = nullptr;
+    if (has_pushed_) api.cuCtxPopCurrent(&popped);
+  }
+
+  bool has_failed() const noexcept { return result_ != CUDA_SUCCESS; }
+  void require() const { check(result_, "cuCtxPushCurrent"); }
+
+ private:
+  CUresult result_ = CUDA_SUCCESS;
+  bool has_pushed_ = false;
+};
+
+/// A `ContextScope` that throws.
+class InContext : ContextScope {
+ public:
+  explicit InContext(CUcontext context) : ContextScope(context) { require(); }
+};
+
+/// For calls that allocate, free, load or wait. By default, any of them on any thread ruins a graph
+/// capture that the program has under way, even if it concerns another stream.
+class BesideCaptures {
+ public:
+  BesideCaptures() noexcept
+      : has_changed_(api.cuThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS) {}
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+  ~BesideCaptures() {
+    if (has_changed_) api.cuThreadExchangeStreamCaptureMode(&mode_);
+  }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool has_changed_;
+};
+
+/// A range in NVTX's domain "tenon". Without a profiler, it costs two tests of a pointer.
+class Range {
+ public:
+  explicit Range(const char* name) noexcept;
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
+  ~Range();
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,55 @@
+# These need no GPU: all but cuda.nvrtc and cuda.no_driver run the plugin on double/.
+
+add_subdirectory(double)
+
+tenon_add_test(cuda test_interop.cpp)
+target_link_libraries(test_cuda PRIVATE gpu_kernel_tests cuda_double)
+# With no path to the double in it, it runs on a real driver too.
+set_target_properties(test_cuda PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH OFF)
+tenon_add_test(cuda_driver test_driver.cpp)
+target_link_libraries(test_cuda_driver PRIVATE cuda_double)
+foreach(case auto fault shutdown no_gpu no_nvrtc)
+  add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
+endforeach()
+add_dependencies(cuda_double nvrtc_double)
+
+# Kernels are slow on the double, hence --quick. cuda:2 lacks most conversion instructions.
+add_test(NAME conformance.cuda COMMAND tenon-conformance --device cuda:0 --peer cuda:1 --quick)
+add_test(NAME conformance.cuda.sm_75
+         COMMAND tenon-conformance --device cuda:2 --peer cuda:0 --quick [conversion],[peer])
+
+# Libraries that cannot be loaded, and that hide any real ones.
+set(absent ${CMAKE_CURRENT_BINARY_DIR}/absent)
+foreach(file driver/libcuda.so.1 nvrtc/libnvrtc.so.12 nvrtc/libnvrtc.so.${CUDAToolkit_VERSION_MAJOR})
+  file(WRITE ${absent}/${file} "")
+endforeach()
+
+set(driver $<TARGET_FILE_DIR:cuda_double>)
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES LABELS cuda ENVIRONMENT
+  "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${driver}:$<TARGET_FILE_DIR:nvrtc_double>")
+set_property(TEST cuda APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
+set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
+  NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)
+set_property(TEST cuda_driver.no_nvrtc PROPERTY ENVIRONMENT
+  LD_LIBRARY_PATH=${driver}:${absent}/nvrtc)
+
+if(TARGET tenon_cli)
+  add_test(NAME cuda.no_driver COMMAND tenon_cli devices)
+  set_tests_properties(cuda.no_driver PROPERTIES LABELS cuda
+    ENVIRONMENT LD_LIBRARY_PATH=${absent}/driver
+    PASS_REGULAR_EXPRESSION "cpu:0.*no NVIDIA driver for CUDA 12 or later is installed: .*libcuda")
+endif()
+
+# Sanitizers would see nothing of NVRTC's work.
+if(NOT TENON_SANITIZE)
+  add_executable(compile_cuda_kernels compile_kernels.cpp)
+  target_link_libraries(compile_cuda_kernels PRIVATE tenon_cuda_compiler ${CUDA_nvrtc_LIBRARY})
+  add_test(NAME cuda.nvrtc COMMAND compile_cuda_kernels)
+  # A test, so that Tenon still builds with a host compiler that nvcc refuses.
+  add_test(NAME cuda.example COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -Werror all-warnings
+    -I${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/examples/cuda/interop.cu
+    -L$<TARGET_FILE_DIR:tenon_core> -ltenon -o ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cuda_interop)
+  set_tests_properties(cuda.nvrtc cuda.example PROPERTIES LABELS cuda)
+endif()

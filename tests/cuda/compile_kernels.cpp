@@ -1,0 +1,90 @@
+// Has the real NVRTC compile each family of kernels for several architectures. It needs no GPU.
+#include <iostream>
+#include <stdexcept>
+#include <vector>
+
+#include "cuda/compiler.hpp"
+#include "gpu/source.hpp"
+
+namespace {
+
+using namespace tenon;
+using enum DType;
+using enum gpu::Family;
+
+/// Between them, they have every family and every instruction of the prelude.
+std::vector<gpu::Program> programs() {
+  return {gpu::program_of({copy}), gpu::program_of({fill}),
+          gpu::program_of({copy, true, bf16, f8_e4m3, false, 16, 16, 1}),
+          gpu::program_of({transpose, true, f32, bf16, false, 4, 8, 2, 64})};
+}
+
+std::string compile(const cuda::Compiler& compiler, const gpu::Program& program) {
+  std::string log;
+  try {
+    return compiler.compile(gpu::with_prelude(program, program.group_size, compiler.prelude()),
+                            log);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + ('\n' + log));
+  }
+}
+
+void require(bool holds, const std::string& expected) {
+  if (!holds) throw std::logic_error("expected " + expected);
+}
+
+void require_part(const std::string& text, const std::string& part) {
+  require(text.find(part) != std::string::npos, part + " in:\n" + text);
+}
+
+template <class Call>
+std::string error_of(Call call) try {
+  return call(), "no error";
+} catch (const std::runtime_error& error) {
+  return error.what();
+}
+
+void check_architectures(int major, int minor) {
+  for (const int architecture : {75, 90, 100}) {
+    const cuda::Compiler compiler = cuda::Compiler::find(major, architecture);
+    const bool is_known = architecture < 100 || major * 100 + minor >= 1208;
+    for (const gpu::Program& program : programs()) {
+      std::cout << compiler.identity() << ": " << program.description << std::endl;
+      require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
+    }
+  }
+}
+
+/// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.
+void check_ptx(int major) {
+  const cuda::Compiler compiler = cuda::Compiler::find(major + 1, 999);
+  const std::string conversion = compile(compiler, programs()[2]);
+  for (const char* part : {"ld.global.nc.v4", "st.global.v4", "cvt.rn.satfinite.e4m3x2.f32"}) {
+    require_part(conversion, part);
+  }
+  require(conversion.find(".local") == std::string::npos, "packets to stay in registers");
+  require_part(compile(compiler, programs()[3]), ".shared");
+}
+
+void check_errors(int major) {
+  require_part(error_of([&] { cuda::Compiler::find(major, 30); }), "cannot compile for sm_30");
+  const std::string error = error_of([&] {
+    compile(cuda::Compiler::find(major, 90), {"broken", "a broken kernel", "missing_type name;"});
+  });
+  require_part(error, "nvrtcCompileProgram of a broken kernel: NVRTC_ERROR_COMPILATION");
+  require_part(error, "missing_type");
+}
+
+}  // namespace
+
+int main() try {
+  int major = 0;
+  int minor = 0;
+  require(nvrtcVersion(&major, &minor) == NVRTC_SUCCESS, "NVRTC's version");
+  check_architectures(major, minor);
+  check_ptx(major);
+  check_errors(major);
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

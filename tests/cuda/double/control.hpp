@@ -1,0 +1,40 @@
+// What tests can ask of the double of CUDA's driver, beyond the driver's own API.
+//
+// It has three devices. 0 and 1 are sm_90, and peers. 2 is sm_75, with no peer and no concurrent
+// access to managed memory. Work runs only when something waits for it. The host cannot read
+// through a device address. A call that NVIDIA's documentation forbids or leaves undefined ends the
+// process.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace cuda_double {
+
+inline constexpr std::size_t device_bytes = std::size_t{3} << 30;
+
+/// The next call of `function`, as "cuMemAlloc", does nothing and returns `code`.
+void fail_next(const std::string& function, CUresult code);
+
+/// The device's next piece of work ruins its context, when it runs.
+void fault_next_work(int device, CUresult code);
+
+/// As at exit: every later call returns CUDA_ERROR_DEINITIALIZED.
+void shut_down();
+
+int calls_of(const std::string& function);
+
+/// Copied from or to memory that the driver did not allocate.
+std::uint64_t pageable_bytes();
+
+/// Streams, events and allocations.
+std::size_t live_objects();
+
+/// The NVTX ranges that have ended since this was last called, as "domain: name". It needs
+/// NVTX_INJECTION64_PATH to name the double.
+std::vector<std::string> take_ranges();
+
+}  // namespace cuda_double

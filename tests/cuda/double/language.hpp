@@ -1,0 +1,62 @@
+// As much of CUDA C++ as Tenon's kernels use, for the host compiler. Like NVRTC, it offers none of
+// the standard library.
+#pragma once
+
+#include "kernel_abi.hpp"
+
+#define __global__
+#define __device__
+#define __constant__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(threads)
+#define __shared__ static  // One block runs at a time.
+
+namespace cuda_double {
+
+static Machine machine;
+
+struct Index {
+  unsigned x;
+};
+
+template <class Type>
+constexpr bool is_pointer = false;
+template <class Type>
+constexpr bool is_pointer<Type*> = true;
+
+template <auto kernel, class... Types>
+static Entry entry_of(void (*)(Types...)) {
+  struct Call {
+    Call(const Types&... arguments) { kernel(arguments...); }
+  };
+  static const Parameter parameters[] = {{sizeof(Types), is_pointer<Types>}..., {}};
+  // Braces evaluate from left to right.
+  return {parameters, [](void** next) { Call{*static_cast<Types*>(*next++)...}; }, &machine};
+}
+
+/// What the double's NVRTC turns an `asm` statement into.
+template <class Result, class Operand>
+void ptx(const char* instruction, Result& result, Operand operand) {
+  unsigned bits = 0;
+  __builtin_memcpy(&bits, &operand, sizeof operand);
+  bits = machine.convert(instruction, bits);
+  __builtin_memcpy(&result, &bits, sizeof result);
+}
+
+}  // namespace cuda_double
+
+#define threadIdx (cuda_double::Index{cuda_double::machine.thread})
+#define blockIdx (cuda_double::Index{cuda_double::machine.block})
+#define gridDim (cuda_double::Index{cuda_double::machine.blocks})
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+static inline void __syncthreads() { cuda_double::machine.wait_at_barrier(); }
+static inline int __clzll(long long value) { return value != 0 ? __builtin_clzll(value) : 64; }
+static inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+static inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+static inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
+static inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }

@@ -1,0 +1,200 @@
+// What only the double can show or cause. A case that is tagged as hidden needs a process of its
+// own.
+#include <algorithm>
+#include <cstdlib>
+#include <tenon/plugin/errors.hpp>
+
+#include "double/control.hpp"
+#include "program.hpp"
+#include "support/catch.hpp"
+
+namespace tenon::test {
+namespace {
+
+using enum DType;
+using namespace cuda_double;
+using Ints = std::vector<int>;
+
+bool works(Device gpu) { return full({2}, 7, i32, gpu).to(f16).to_vector<int>() == Ints{7, 7}; }
+
+}  // namespace
+
+TEST_CASE("each GPU is listed with its properties and its kinds of memory") {
+  CHECK_THROWS_AS(device("cuda:3"), std::runtime_error);
+  const DeviceProperties& properties = device("cuda:2").properties();
+  CHECK(properties.description == std::string("Test double of sm_75"));
+  CHECK(properties.instruction_set == std::string("sm_75"));
+  CHECK(properties.memory_bytes == device_bytes);
+  CHECK(properties.compute_units == 4);
+  const auto managed = [](const char* name) {
+    return *device(name).memory_resource(MemoryKind::managed)->traits();
+  };
+  CHECK(!managed("cuda:0").needs_host_sync);
+  CHECK(managed("cuda:2").needs_host_sync);
+}
+
+TEST_CASE("pageable memory passes through pinned memory, and pinned memory goes straight") {
+  const Device gpu = device("cuda");
+  const Tensor host = full({3'500'001}, 5, i32);
+  const int copies = calls_of("cuMemcpyAsync");
+  const std::uint64_t pageable = pageable_bytes();
+  const Tensor remote = host.to(gpu);
+  CHECK(calls_of("cuMemcpyAsync") == copies + 4);
+  CHECK(std::ranges::equal(remote.to(Device()).span<const int>(), host.span<const int>()));
+  CHECK(pageable_bytes() == pageable);
+
+  const Tensor pinned = empty(host.shape(), i32, {}, gpu.memory_resource(MemoryKind::pinned));
+  copy(remote, pinned);
+  CHECK(calls_of("cuMemcpyAsync") == copies + 9);
+}
+
+TEST_CASE("a warm call on one stream is one launch, and no more work for the driver") {
+  const Tensor source = zeros({4, 4}, f32, device("cuda"));
+  source.to(f16);
+  const auto counts = [] {
+    return Ints{calls_of("cuLaunchKernel"), calls_of("cuMemAlloc"), calls_of("cuEventRecord"),
+                calls_of("cuStreamSynchronize"), calls_of("cuModuleLoadData")};
+  };
+  Ints expected = counts();
+  ++expected[0];
+  source.to(f16);
+  CHECK(counts() == expected);
+}
+
+TEST_CASE("peers copy directly, and other GPUs through the host") {
+  const Tensor source = from_values<int>({1, 2, 3}, {3}, device("cuda:0"));
+  for (const auto& [name, peer_copies] : {std::pair{"cuda:1", 1}, {"cuda:2", 0}}) {
+    const int before = calls_of("cuMemcpyPeerAsync");
+    CHECK(source.to(device(name)).to_vector<int>() == Ints{1, 2, 3});
+    CHECK(calls_of("cuMemcpyPeerAsync") == before + peer_copies);
+    CHECK(device(name).fallback_count(Fallback::peer_copy) == 1U - peer_copies);
+  }
+
+  const CudaProgram first(0);
+  CUcontext second = CudaProgram(1).context;
+  check(cuCtxEnablePeerAccess(second, 0));  // The program was first to enable this direction.
+  CHECK(full({2}, 4, i32, device("cuda:1")).to(first.gpu).to_vector<int>() == Ints{4, 4});
+
+  const auto managed = [](Device gpu) {
+    return full({2}, gpu.index(), i32, gpu, gpu.memory_resource(MemoryKind::managed));
+  };
+  const Tensor destination = managed(first.gpu);
+  copy(managed(device("cuda:1")), destination);
+  CHECK(destination.to_vector<int>() == Ints{1, 1});
+}
+
+TEST_CASE("a stream of another GPU is refused") {
+  const CudaProgram program(1);
+  CHECK_THROWS_WITH(Stream::borrow(device("cuda:0"), program.stream),
+                    contains("is of another device or context"));
+}
+
+TEST_CASE("running out of memory says what is free, and the device goes on") {
+  const Device gpu = device("cuda:1");
+  gpu.synchronize();
+  gpu.release_cached();
+  const Tensor held = empty({1 << 20}, u8, gpu);
+  CHECK_THROWS_WITH(empty({device_bytes}, u8, gpu),
+                    contains("cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY (its description); the GPU has "
+                             "3071 MiB free of 3072 MiB"));
+  CHECK(works(gpu));
+  fail_next("cuMemAlloc", CUDA_ERROR_OUT_OF_MEMORY);  // The cache is emptied, and it tries again.
+  CHECK_NOTHROW(empty({12345}, u8, gpu));
+}
+
+TEST_CASE("a failing call is named, leaks nothing, and the device goes on") {
+  const Device gpu = device("cuda");
+  const auto settle = [&] {
+    gpu.synchronize();
+    Stream::default_of(gpu).record().wait();  // A stream keeps its latest event.
+    gpu.release_cached();
+    return live_objects();
+  };
+  const auto work = [&] {
+    const Stream stream(gpu);
+    const Tensor tensor = from_values<int>({1, 2}, {2}, gpu);
+    const Event start = stream.record({.timed = true});
+    fill(tensor, 3, stream);
+    stream.record({.timed = true}).seconds_since(start);
+    stream.synchronize();
+  };
+  work();
+  const std::size_t objects = settle();
+  for (const std::string function :
+       {"cuCtxPushCurrent", "cuMemAlloc", "cuMemHostAlloc", "cuMemcpyAsync", "cuLaunchKernel",
+        "cuStreamCreate", "cuStreamWaitEvent", "cuEventElapsedTime"}) {
+    fail_next(function, CUDA_ERROR_INVALID_VALUE);
+    const char* const user = function == "cuMemHostAlloc" ? "cpu:0" : "cuda:0";
+    CHECK_THROWS_WITH(work(), contains(user) && contains(function) &&
+                                  contains(": CUDA_ERROR_INVALID_VALUE (its description)"));
+    settle();
+    CHECK_NOTHROW(work());
+    CHECK(settle() == objects);
+  }
+  for (const std::string function : {"cuEventCreate", "cuEventRecord", "cuStreamSynchronize"}) {
+    fail_next(function, CUDA_ERROR_INVALID_VALUE);
+    CHECK_THROWS_WITH(settle(), contains(function));
+    CHECK(settle() == objects);
+  }
+}
+
+TEST_CASE("a profiler sees each piece of work as a range") {
+  const Device gpu = device("cuda");
+  gpu.synchronize();
+  gpu.release_cached();
+  take_ranges();
+  CHECK(works(gpu));
+  const std::vector<std::string> ranges = take_ranges();
+  for (const std::string name : {"allocate", "tenon_copy, generic", "download", "wait"}) {
+    INFO(name);
+    CHECK(std::ranges::count(ranges, "tenon: " + name) != 0);
+  }
+}
+
+TEST_CASE("auto takes the first GPU, and starts no context on the others", "[.auto]") {
+  CHECK(device("auto").name() == "cuda:0");
+  CHECK(calls_of("cuDevicePrimaryCtxRetain") == 1);
+}
+
+TEST_CASE("a fault loses its GPU alone", "[.fault]") {
+  const Device lost = device("cuda:1");
+  const Tensor tensor = zeros({4}, f32, lost);
+  fault_next_work(1, CUDA_ERROR_ILLEGAL_ADDRESS);
+  CHECK_THROWS_WITH(tensor.to_vector<int>(),
+                    contains("cuda:1 is lost") && contains("CUDA_ERROR_ILLEGAL_ADDRESS"));
+  CHECK_THROWS_AS(works(lost), DeviceLost);
+  CHECK(works(device("cuda:0")));
+}
+
+TEST_CASE("handles and queued work outlive the driver", "[.shutdown]") {
+  const Device gpu = device("cuda");
+  static const Stream stream(gpu);
+  static const Tensor host = zeros({4}, f32, {}, gpu.memory_resource(MemoryKind::pinned));
+  static const Tensor remote = empty({4}, f32, gpu, gpu.backend_resource());
+  static const Event sent = copy_async(host, remote, stream);
+  static const Tensor converted = remote.to(f16);
+  CHECK(!sent.done());
+  REQUIRE(std::atexit(shut_down) == 0);  // It runs before those are destroyed.
+}
+
+TEST_CASE("a driver that finds no GPU says so", "[.no_gpu]") {
+  CHECK(works(Device()));
+  CHECK(calls_of("cuGetProcAddress") == 0);
+  fail_next("cuInit", CUDA_ERROR_NO_DEVICE);
+  CHECK_THROWS_WITH(device("cuda"), contains("cuInit: CUDA_ERROR_NO_DEVICE"));
+}
+
+TEST_CASE("without NVRTC there is one warning, and kernels fall back", "[.no_nvrtc]") {
+  std::vector<std::string> log;
+  set_log_handler([&](LogLevel, std::string_view line) { log.emplace_back(line); });
+  const Device gpu = device("cuda");
+  CHECK(from_values<int>({1, 2}, {2}, gpu).clone().to_vector<int>() == Ints{1, 2});
+  CHECK(log.empty());
+  CHECK(works(gpu));
+  set_log_handler({});
+  CHECK(gpu.fallback_count() == 2);
+  REQUIRE(log.size() == 1);
+  CHECK_THAT(log[0], contains("GPU 0 has no kernels") && contains("libnvrtc.so.12"));
+}
+
+}  // namespace tenon::test
