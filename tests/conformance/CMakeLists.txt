@@ -7,6 +7,7 @@ add_executable(tenon-conformance
   direct.cpp
   image.cpp
   main.cpp
+  op_check.cpp
   reference.cpp
   report.cpp
   samples.cpp
@@ -16,7 +17,12 @@ add_executable(tenon-conformance
   test_cases.cpp
   test_conversion.cpp
   test_layouts.cpp
-  test_view_chains.cpp)
+  test_view_chains.cpp
+  test_elementwise.cpp
+  test_reductions.cpp
+  test_generate.cpp
+  test_index.cpp
+  test_matmul.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
 add_dependencies(tenon-conformance tenon-cpu)
 

@@ -40,14 +40,14 @@ int run(int argc, char** argv) {
   app.add_option("--device", device_name, "The device to check")->required();
   app.add_option("--plugin", plugins, "A plugin file to load first")->allow_extra_args(false);
   app.add_option("--peer", peer_name, "A second device, to check copies and waits between the two");
-  app.add_flag("--quick", quick, "Fewer trials, and no large ones");
+  app.add_flag("--quick", quick, "Fewer trials and dtypes, and no large cases");
   app.add_option("--instruction-set", instruction_set,
                  "Skip, with status 77, unless the device uses this one");
   app.allow_extras()->footer(
       "Other arguments go to Catch2: --abort stops at the first failure, and a tag such as\n"
-      "\"[memory]\", \"[transfer]\" or \"[ordering]\" selects cases. Only \"[huge]\" runs those "
-      "over "
-      "1 GiB.");
+      "[memory], [transfer], [ordering] or [ops] selects cases. The families of ops are\n"
+      "[elementwise], [reduce], [normalize], [generate], [index] and [matmul]. Only [huge] runs\n"
+      "the cases over 1 GiB.");
   CLI11_PARSE(app, argc, argv);
 
   for (const std::string& plugin : plugins) DeviceRegistry::instance().load_plugin(plugin);

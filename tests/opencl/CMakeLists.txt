@@ -13,15 +13,16 @@ target_link_libraries(opencl_probe PRIVATE tenon::core OpenCL::OpenCL Threads::T
 target_compile_definitions(opencl_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
 set_target_properties(opencl_probe PROPERTIES ENABLE_EXPORTS ON)
 
-add_test(NAME conformance.opencl COMMAND tenon-conformance --device opencl)
+add_test(NAME conformance.opencl COMMAND tenon-conformance --device opencl ~[ops]~[huge])
+add_test(NAME conformance.opencl.ops COMMAND tenon-conformance --device opencl --quick [ops])
 add_test(NAME conformance.opencl.peer
          COMMAND tenon-conformance --device opencl:0 --peer opencl:1 [peer])
 
 set(caches ${CMAKE_CURRENT_BINARY_DIR}/caches)
 set(environment TENON_CACHE_DIR=${caches}/tenon POCL_CACHE_DIR=${caches}/pocl
   LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp')
-set_tests_properties(opencl conformance.opencl conformance.opencl.peer PROPERTIES
-  LABELS opencl ENVIRONMENT "${environment}")
+set_tests_properties(opencl conformance.opencl conformance.opencl.ops conformance.opencl.peer
+  PROPERTIES LABELS opencl ENVIRONMENT "${environment}")
 set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
 set_property(TEST conformance.opencl.peer APPEND PROPERTY ENVIRONMENT
   OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread")
