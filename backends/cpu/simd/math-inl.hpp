@@ -193,10 +193,10 @@ HWY_INLINE V power_of(V x, V y) {
   const auto exponent =
       hn::Mul(hn::PromoteTo(wide, hn::IfThenElseZero(valid, y)), hn::Log(wide, base));
   const auto power = hn::Exp(wide, hn::Clamp(exponent, splat<double>(-110), splat<double>(90)));
-  // The scalar target's demotion would stop at the largest f32.
-  const auto overflows = hn::Ge(power, splat<double>(0x1.ffffffp127));
-  const auto bounded = hn::IfThenElse(overflows, hn::PromoteTo(wide, infinity), power);
-  return mended(hn::DemoteTo(tag, bounded), valid, x, y,
+  // The scalar target's demotion stops at the largest f32.
+  const auto result = hn::DemoteTo(tag, power);
+  const auto fits = hn::Lt(result, hn::Set(tag, std::numeric_limits<float>::max()));
+  return mended(result, hn::And(valid, fits), x, y,
                 [](float a, float b) { return std::pow(a, b); });
 }
 
