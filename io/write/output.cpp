@@ -1,5 +1,6 @@
 #include "write/output.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "errors.hpp"
@@ -91,13 +92,21 @@ Written Output::write_safetensors(const IContents& contents, const WriteOptions&
                                   Meter& meter) const {
   const std::vector<std::size_t> ends =
       plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
-  const bool is_sharded = names_index_ || ends.size() > 1;
+  const std::set<std::string> old_shards = listed_shards(*folder_, file_.filename());
+  // If the folder's single file is one shard of several, no rename of it replaces them all.
+  const bool file_is_a_shard = old_shards.size() > 1 && old_shards.contains(file_.filename());
+  const bool is_sharded = names_index_ || ends.size() > 1 || (names_folder_ && file_is_a_shard);
   const fs::path index = fs::path(file_) += index_suffix;
 
   // Merging shards into the file beside them, or the reverse, must not remove the input.
   const bool names_written_form = !names_folder_ && is_sharded == names_index_;
-  std::error_code absent;
-  const bool other_is_input = fs::equivalent(options.input, is_sharded ? file_ : index, absent);
+  const auto is_input = [&](const fs::path& name) {
+    std::error_code absent;
+    return fs::equivalent(options.input, folder_->path() / name, absent);
+  };
+  const bool other_is_input =
+      is_sharded ? is_input(file_.filename())
+                 : is_input(index.filename()) || std::ranges::any_of(old_shards, is_input);
   const SaveTarget target{*folder_, file_.filename(), names_written_form && other_is_input};
 
   const WriteJob job{folder_->label(), contents, meter};

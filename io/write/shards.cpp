@@ -121,6 +121,10 @@ void publish(const SaveTarget& target, std::deque<AtomicFile>& shards,
 
 }  // namespace
 
+std::set<std::string> listed_shards(const Directory& folder, const std::string& name) {
+  return OldIndex({folder, name}).shards();
+}
+
 std::vector<std::size_t> plan_shards(const IContents& contents, std::uint64_t max_bytes) {
   std::vector<std::size_t> ends;
   std::uint64_t filled = 0;

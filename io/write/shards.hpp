@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct SaveTarget {
   /// The form that is not written stays, since it is what the new one is made from.
   bool keeps_other_form = false;
 };
+
+/// What the index of the file `name` lists now: nothing, if there is none or it cannot be read.
+std::set<std::string> listed_shards(const Directory& folder, const std::string& name);
 
 /// The index after the last item of each shard. A shard holds at least one item.
 std::vector<std::size_t> plan_shards(const IContents& contents, std::uint64_t max_bytes);

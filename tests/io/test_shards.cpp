@@ -193,6 +193,22 @@ TEST_CASE("converting keeps the shards' size, and does not remove an input of an
   CHECK(convert(folder.path("in"), folder.path("in/model.safetensors")).shards == 0);
   CHECK(word_in(folder.path("in/model.safetensors")) == "ab");
   CHECK(word_in(folder.path("in/" + index_file)) == "ab");
+  convert(folder.path("in/model-00002-of-00002.safetensors"), folder.path("in/model.safetensors"));
+  CHECK(word_in(folder.path("in/model.safetensors")) == "b");
+  CHECK(word_in(folder.path("in")) == "ab");
+}
+
+TEST_CASE("where model.safetensors is one of the shards, its name saves it and the folder's all") {
+  const Folder folder;
+  const std::string first = folder.write("model.safetensors", file_of({letter("1000", "a")}));
+  folder.write("extra.safetensors", file_of({letter("1001", "b")}));
+  folder.write(index_file,
+               index_of({{"1000", "model.safetensors"}, {"1001", "extra.safetensors"}}));
+  save(first, spelling("x"));
+  CHECK(word_in(folder.root()) == "xb");
+  save(folder.root(), spelling("yz"));
+  CHECK(word_in(folder.root()) == "yz");
+  CHECK(folder.listing() == "model-00001-of-00001.safetensors " + index_file);
 }
 
 /// A file, shards, or a file with an index of its own.
