@@ -25,7 +25,7 @@ class SavedWeights final : public IContents {
 
   std::size_t size() const override { return tensors_.size(); }
   const Metadata& metadata() const override { return weights_.metadata(); }
-  Pace pace() const override { return {streams_.empty() ? host_piece_bytes : large_piece_bytes}; }
+  Pace pace() const override { return {large_piece_bytes}; }
   std::unique_ptr<Producer> producer() const override { return std::make_unique<Packer>(*this); }
 
   Item item(std::size_t index) const override {

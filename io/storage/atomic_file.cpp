@@ -87,6 +87,11 @@ std::string AtomicFile::descriptor_path() const {
   return fmt::format("/proc/self/fd/{}", file_.get());
 }
 
+void AtomicFile::reserve(std::uint64_t bytes) const {
+  // Otherwise each write accounts for its blocks one by one, with the file locked.
+  ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes));
+}
+
 void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
   const std::uint64_t first_window = offset / write_back_bytes;
   while (!bytes.empty()) {

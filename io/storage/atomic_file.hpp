@@ -52,6 +52,9 @@ class AtomicFile {
   AtomicFile(const Directory& folder, const std::string& predecessor, Draft draft = Draft::unnamed);
   ~AtomicFile();
 
+  /// Says that it will have this many bytes. A hint: if there is no room, `write` throws.
+  void reserve(std::uint64_t bytes) const;
+
   /// Threads may write different ranges at once.
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
 

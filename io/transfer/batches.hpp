@@ -18,7 +18,8 @@ namespace tenon::io {
 /// Stays in the cache from one step to the next. Small tensors share a batch of at most this.
 inline constexpr std::size_t host_piece_bytes = 256 << 10;
 
-/// Hides the latency of a transfer, and gives a transposition whole cache lines to work on.
+/// Hides the latency of a transfer, gives a transposition whole cache lines to work on, and lets
+/// the kernel cache a write in large pages.
 inline constexpr std::size_t large_piece_bytes = 4 << 20;
 
 struct Pace {

@@ -86,6 +86,7 @@ std::uint64_t write_npy(const WriteJob& job, const AtomicFile& file) {
   const Item item = job.contents.item(0);
   const std::string header = npy_header(item);
   file.write(0, std::as_bytes(std::span(header)));
+  file.reserve(header.size() + item.bytes());
   const std::uint32_t only[] = {0};
   write_data(job, file, header.size(), only);
   return header.size() + item.bytes();

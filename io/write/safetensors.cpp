@@ -87,8 +87,10 @@ std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, std
 
   const std::uint64_t length = header.size();
   file.write(0, std::as_bytes(std::span(&length, 1)));
-  write_data(job, file, length_field_bytes + length, order);
-  return length_field_bytes + length + data_bytes;
+  const std::uint64_t data_start = length_field_bytes + length;
+  file.reserve(data_start + data_bytes);
+  write_data(job, file, data_start, order);
+  return data_start + data_bytes;
 }
 
 }  // namespace tenon::io
