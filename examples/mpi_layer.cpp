@@ -26,13 +26,11 @@ std::vector<float> wave(std::int64_t first, std::int64_t count) {
   return values;
 }
 
-/// The product of some columns of W, from `first` on, with their part of x.
+/// The product of some columns of W, from `first` on, with their part of x, on their device.
 std::vector<float> multiply(const tenon::Tensor& columns, std::int64_t first) {
-  const std::vector<float> x = wave(first, columns.size(1));
-  const std::vector<float> w = columns.to_vector<float>();
-  std::vector<float> y(columns.size(0));
-  for (std::size_t i = 0; i < w.size(); ++i) y[i / x.size()] += w[i] * x[i % x.size()];
-  return y;
+  const std::int64_t count = columns.size(1);
+  const tenon::Tensor x = tenon::from_values(wave(first, count), {count}, columns.device());
+  return tenon::linear(x, columns).to_vector<float>();
 }
 
 /// The ranks on one machine take its devices of that backend in turn.
@@ -88,7 +86,8 @@ int run(const std::filesystem::path& path, const std::string& name, const std::s
   if (rank != 0) return 0;
 
   // Only this check reads the whole layer.
-  const bool agrees = agrees_with_one_process(y, checkpoint.read(name));
+  const bool agrees =
+      agrees_with_one_process(y, checkpoint.read(name, {.dtype = tenon::DType::f32}));
   std::cout << "the all-reduce " << (agrees ? "matches" : "differs from") << " one process\n";
   return agrees ? 0 : 1;
 }
