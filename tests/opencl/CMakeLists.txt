@@ -26,3 +26,10 @@ set_tests_properties(opencl conformance.opencl conformance.opencl.ops conformanc
 set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
 set_property(TEST conformance.opencl.peer APPEND PROPERTY ENVIRONMENT
   OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread")
+
+if(TENON_BUILD_EXAMPLES)
+  # Each of 20 bits is set in half of the numbers, and 0 to 7 have 12.
+  add_test(NAME opencl.own_kernel COMMAND opencl_kernel)
+  set_tests_properties(opencl.own_kernel PROPERTIES LABELS opencl ENVIRONMENT "${environment}"
+    PASS_REGULAR_EXPRESSION "^the numbers from 8 to 1048575 have 10485748 bits set\n$")
+endif()

@@ -1,0 +1,269 @@
+// Runs the two model examples on small seeded weights, beside plain loops in f64 that use no op,
+// no cache and no padding.
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <numbers>
+#include <numeric>
+#include <set>
+#include <sstream>
+
+#include "support/catch.hpp"
+#include "support/folder.hpp"
+#include "support/random.hpp"
+#include "tenon/create.hpp"
+#include "tenon/io.hpp"
+
+namespace tenon::test {
+namespace {
+
+using Row = std::vector<double>;
+using Rows = std::vector<Row>;
+using Ids = std::vector<int>;
+
+constexpr int width = 24;
+constexpr int heads = 3;
+constexpr int features = width / heads;
+constexpr int hidden = 40;
+constexpr int vocabulary = 101;
+constexpr int positions = 20;
+constexpr double eps = 0.01;  // Large enough to be missed.
+
+/// Draws each parameter when the reference first asks for it.
+class Model {
+ public:
+  explicit Model(std::uint64_t seed) : random_(seed) {}
+
+  Row embedding(const std::string& name, int count, int index) {
+    const auto first = parameter(name + ".weight", {count, width}).begin() + width * index;
+    return {first, first + width};
+  }
+
+  /// With `is_turned`, the weight is [in, out].
+  Rows dense(const std::string& name, const Rows& x, int out, bool is_turned) {
+    const int in = static_cast<int>(x[0].size());
+    const Row& weight = parameter(name + ".weight", is_turned ? Shape{in, out} : Shape{out, in});
+    Rows y(x.size(), parameter(name + ".bias", {out}));
+    for (std::size_t t = 0; t < x.size(); ++t) {
+      for (int i = 0; i < in * out; ++i) {
+        y[t][is_turned ? i % out : i / in] += x[t][is_turned ? i / out : i % in] * weight[i];
+      }
+    }
+    return y;
+  }
+
+  Rows norm(const std::string& name, Rows x) {
+    const Row& weight = parameter(name + ".weight", {width}, 1);
+    const Row& bias = parameter(name + ".bias", {width});
+    for (Row& row : x) {
+      const double mean = std::accumulate(row.begin(), row.end(), 0.0) / width;
+      for (double& value : row) value -= mean;
+      const double variance = std::inner_product(row.begin(), row.end(), row.begin(), 0.0) / width;
+      for (int i = 0; i < width; ++i)
+        row[i] = row[i] / std::sqrt(variance + eps) * weight[i] + bias[i];
+    }
+    return x;
+  }
+
+  void save_to(const Folder& folder, const std::string& config) const {
+    save(folder.root(), weights_);
+    folder.write("config.json", config);
+  }
+
+ private:
+  /// The values are exact in bf16, so that a narrow run has the same answer.
+  const Row& parameter(const std::string& name, const Shape& shape, double center = 0) {
+    Row& values = values_[name];
+    if (!values.empty()) return values;
+    values.resize(shape.numel());
+    for (double& value : values)
+      value = center + static_cast<double>(random_.between(-32, 32)) / 64;
+    weights_.set(name, from_values(values, shape).to(DType::f32));
+    return values;
+  }
+
+  Random random_;
+  std::map<std::string, Row> values_;
+  Weights weights_;
+};
+
+Rows plus(Rows x, const Rows& y) {
+  for (std::size_t i = 0; i < x.size() * width; ++i)
+    x[i / width][i % width] += y[i / width][i % width];
+  return x;
+}
+
+Rows each(Rows x, double (*function)(double)) {
+  for (Row& row : x) std::transform(row.begin(), row.end(), row.begin(), function);
+  return x;
+}
+
+Rows columns(Rows x, int first) {
+  for (Row& row : x) row = Row(row.begin() + first, row.begin() + first + width);
+  return x;
+}
+
+Rows attend(const Rows& query, const Rows& key, const Rows& value, bool is_causal) {
+  Rows mixed(query.size(), Row(width));
+  for (std::size_t t = 0; t < query.size(); ++t) {
+    for (int first = 0; first < width; first += features) {
+      double total = 0;
+      for (std::size_t s = 0; s < (is_causal ? t + 1 : key.size()); ++s) {
+        double score = 0;
+        for (int i = first; i < first + features; ++i) score += query[t][i] * key[s][i];
+        const double share = std::exp(score / std::sqrt(features));
+        total += share;
+        for (int i = first; i < first + features; ++i) mixed[t][i] += share * value[s][i];
+      }
+      for (int i = first; i < first + features; ++i) mixed[t][i] /= total;
+    }
+  }
+  return mixed;
+}
+
+int gpt2_next(Model& model, const Ids& ids) {
+  Rows x;
+  for (int t = 0; t < std::ssize(ids); ++t) {
+    x.push_back(plus({model.embedding("wte", vocabulary, ids[t])},
+                     {model.embedding("wpe", positions, t)})[0]);
+  }
+  for (const std::string block : {"h.0.", "h.1."}) {
+    const Rows qkv =
+        model.dense(block + "attn.c_attn", model.norm(block + "ln_1", x), 3 * width, true);
+    const Rows mixed = attend(columns(qkv, 0), columns(qkv, width), columns(qkv, 2 * width), true);
+    x = plus(x, model.dense(block + "attn.c_proj", mixed, width, true));
+    const Rows up = model.dense(block + "mlp.c_fc", model.norm(block + "ln_2", x), hidden, true);
+    const auto gelu = [](double v) {
+      return v / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v)));
+    };
+    x = plus(x, model.dense(block + "mlp.c_proj", each(up, gelu), width, true));
+  }
+  const Row last = model.norm("ln_f", x).back();
+  Row logits;
+  for (int id = 0; id < vocabulary; ++id) {
+    const Row word = model.embedding("wte", vocabulary, id);
+    logits.push_back(std::inner_product(last.begin(), last.end(), word.begin(), 0.0));
+  }
+  return static_cast<int>(std::max_element(logits.begin(), logits.end()) - logits.begin());
+}
+
+Row minilm_embedding(Model& model, const Ids& ids) {
+  Rows x;
+  for (int t = 0; t < std::ssize(ids); ++t) {
+    x.push_back(plus(plus({model.embedding("embeddings.word_embeddings", vocabulary, ids[t])},
+                          {model.embedding("embeddings.position_embeddings", positions, t)}),
+                     {model.embedding("embeddings.token_type_embeddings", 2, 0)})[0]);
+  }
+  x = model.norm("embeddings.LayerNorm", x);
+  for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1."}) {
+    const Rows query = model.dense(layer + "attention.self.query", x, width, false);
+    const Rows key = model.dense(layer + "attention.self.key", x, width, false);
+    const Rows value = model.dense(layer + "attention.self.value", x, width, false);
+    x = plus(x, model.dense(layer + "attention.output.dense", attend(query, key, value, false),
+                            width, false));
+    x = model.norm(layer + "attention.output.LayerNorm", x);
+    const Rows up = each(model.dense(layer + "intermediate.dense", x, hidden, false),
+                         [](double v) { return v / 2 * std::erfc(-v / std::numbers::sqrt2); });
+    x = plus(x, model.dense(layer + "output.dense", up, width, false));
+    x = model.norm(layer + "output.LayerNorm", x);
+  }
+  Row sum(width);
+  for (const Row& row : x) sum = plus({sum}, {row})[0];
+  const double length = std::sqrt(std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.0));
+  for (double& value : sum) value /= length;
+  return sum;
+}
+
+std::string joined(const Ids& ids) {
+  std::string text;
+  for (const int id : ids) text += (text.empty() ? "" : ",") + std::to_string(id);
+  return text;
+}
+
+struct Output {
+  bool succeeded;
+  std::string out;
+  std::string err;
+};
+
+Output run(const std::string& program, const Folder& folder, const std::string& arguments) {
+  const std::string line = "cd '" + folder.root() + "' && '" + program + "' . " + arguments;
+  const bool succeeded = std::system((line + " >out 2>err").c_str()) == 0;
+  return {succeeded, folder.read("out"), folder.read("err")};
+}
+
+void check_refusal(const Output& output, const std::string& cause) {
+  CHECK(!output.succeeded);
+  CHECK(output.out.empty());
+  CHECK_THAT(output.err, contains(cause));
+}
+
+/// Returns the ids that follow the prompt 5,99,0,42,5.
+Ids write_gpt2(const Folder& folder) {
+  Model model(3);
+  Ids ids{5, 99, 0, 42, 5};
+  while (ids.size() <= positions) ids.push_back(gpt2_next(model, ids));
+  model.save_to(folder, R"({"n_head": 3, "n_layer": 2, "layer_norm_epsilon": 0.01})");
+  return {ids.begin() + 5, ids.end()};
+}
+
+void check_gpt2(const std::string& options) {
+  const Folder folder;
+  const Ids expected = write_gpt2(folder);
+  REQUIRE(std::set(expected.begin(), expected.end()).size() >= 6);
+  const Output output = run(GPT2, folder, "5,99,0,42,5 --tokens 16 --strict " + options);
+  CAPTURE(options, output.err);
+  CHECK(output.succeeded);
+  CHECK(output.out == joined(expected) + "\n");
+  CHECK_THAT(output.err, contains("tokens/s"));
+}
+
+void check_minilm(const std::string& options) {
+  const Folder folder;
+  Model model(4);
+  Row expected;
+  std::string sequences;
+  for (const Ids& ids : {Ids{7, 0, 33}, Ids{1, 100, 8, 8, 64, 2, 19}, Ids{50}}) {
+    for (const double value : minilm_embedding(model, ids)) expected.push_back(value);
+    sequences += joined(ids) + " ";
+  }
+  model.save_to(folder,
+                R"({"num_attention_heads": 3, "num_hidden_layers": 2, "layer_norm_eps": 0.01})");
+  const Output output = run(MINILM, folder, sequences + "--strict " + options);
+  CAPTURE(options, output.err);
+  REQUIRE(output.succeeded);
+  CHECK(std::count(output.out.begin(), output.out.end(), '\n') == 3);
+  std::istringstream numbers(output.out);
+  for (const double value : expected) {
+    double actual = 9;
+    numbers >> actual;
+    REQUIRE(std::fabs(actual - value) < 5e-6);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the models match their references on the cpu", "[cpu]") {
+  for (const std::string options : {"--dtype f32", "--dtype bf16"}) {
+    check_gpt2(options);
+    check_minilm(options);
+  }
+}
+
+TEST_CASE("the models match their references on opencl", "[opencl]") {
+  check_gpt2("--device opencl");
+  check_minilm("--device opencl");
+}
+
+TEST_CASE("the model examples refuse bad input", "[cpu]") {
+  const Folder folder;
+  write_gpt2(folder);
+  check_refusal(run(GPT2, folder, "5,101 --tokens 1"), "index 101 is out of range");
+  check_refusal(run(GPT2, folder, "5,,1"), "not a list of token ids");
+  check_refusal(run(GPT2, folder, "5,1 --tokens 20"), "22 tokens are too many for 20 positions");
+  check_refusal(run(GPT2, folder, "5 --dtype i8"), "i8");
+  check_refusal(run(MINILM, folder, "5"), "embeddings.word_embeddings.weight");
+}
+
+}  // namespace tenon::test
