@@ -6,6 +6,8 @@
 #include <functional>
 #include <future>
 #include <latch>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 namespace bench {
@@ -40,6 +42,19 @@ struct Job {
   double value;          ///< Of a fill.
   bool fresh;            ///< Each call allocates its result, and frees it.
   View inputs[3];        ///< Of an operation named "op/...". Those that it lacks have no buffer.
+};
+
+/// A copy between two of "pageable", "pinned" and "device", whose operation is "FROM>TO". A pinned
+/// side is dense, and on the cpu all three are ordinary memory.
+struct Route {
+  static std::optional<Route> of(std::string_view operation) {
+    const std::size_t arrow = operation.find('>');
+    if (arrow == std::string_view::npos) return std::nullopt;
+    return Route{operation.substr(0, arrow), operation.substr(arrow + 1)};
+  }
+
+  std::string_view from;
+  std::string_view to;
 };
 
 /// Both functions return the seconds that the calls took.

@@ -1,6 +1,7 @@
 // PyTorch, called from C++ so that it does not pay for Python.
 #include <ATen/Parallel.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
@@ -22,6 +23,8 @@ namespace {
 
 /// Variant 0 is inference mode, which is faster.
 constexpr std::int64_t with_autograd = 1;
+/// For a `Route` or an op: in inference mode, on the job's device. The others stay on the cpu.
+constexpr std::int64_t on_device = 2;
 
 at::ScalarType scalar_type(const std::string& name) {
   using enum at::ScalarType;
@@ -103,6 +106,59 @@ Task prepare_copy(const Job& job, const at::Tensor& source, const at::Tensor& de
   return returning(buffer, [=] { return source.to(type, false, false, row_major); });
 }
 
+/// A view's buffer, or a copy of it, at one end of a `Route`.
+struct Placed {
+  Placed(const View& layout, std::string_view place, at::Device device)
+      : host(at::from_blob(layout.buffer, {layout.buffer_elements}, scalar_type(layout.dtype))),
+        whole(place == "device"                       ? host.to(device)
+              : place == "pinned" && device.is_cuda() ? host.pin_memory()
+                                                      : host),
+        view(whole.as_strided(layout.shape(), layout.strides(), layout.offset)) {}
+
+  at::Tensor host;
+  at::Tensor whole;
+  at::Tensor view;
+};
+
+/// `call` returns its result, which may be the destination's own view.
+template <class Call>
+Task synchronized(at::Device device, const Placed& destination, Call call) {
+  const auto synchronize = [=] {
+    if (device.is_cuda()) at::detail::getCUDAHooks().deviceSynchronize(device.index());
+  };
+  const auto time = [=](std::int64_t calls) {
+    synchronize();
+    return seconds_for(1, [&] {
+      for (std::int64_t i = 0; i < calls; ++i) call();
+      synchronize();
+    });
+  };
+  return {time, [=] {
+            destination.whole.copy_(destination.host);
+            const double seconds = seconds_for(1, [&] { destination.view.copy_(call()); });
+            destination.host.copy_(destination.whole);
+            return seconds;
+          }};
+}
+
+Task prepare_on_device(const Job& job) {
+  const at::Device device(job.device);
+  if (const std::optional<Route> route = Route::of(job.operation)) {
+    const Placed destination(job.destination, route->to, device);
+    return synchronized(device, destination,
+                        [from = Placed(job.source, route->from, device).view,
+                         to = destination.view]() -> const at::Tensor& { return to.copy_(from); });
+  }
+  const Placed destination(job.destination, "device", device);
+  const auto input = [&](int i) {
+    const View& view = job.inputs[i];
+    return view.buffer != nullptr ? Placed(view, "device", device).view : at::Tensor();
+  };
+  const TorchOperands operands{input(0), input(1), input(2), destination.view};
+  return synchronized(device, destination,
+                      [operands, op = torch_op(job.operation + 3)] { return op(operands); });
+}
+
 Task in_mode(const Task& task, bool inference) {
   Task scoped{[=](std::int64_t calls) {
     const c10::InferenceMode mode(inference);
@@ -154,6 +210,7 @@ Task prepare(const Job& job) {
   if (at::get_num_threads() != job.threads) at::set_num_threads(static_cast<int>(job.threads));
   const bool inference = job.variant != with_autograd;
   const c10::InferenceMode mode(inference);
+  if (job.variant == on_device) return in_mode(prepare_on_device(job), inference);
   if (std::string_view(job.operation) == "empty_twice") {
     return on_two_threads(in_mode(prepare_operation(job, "empty"), inference));
   }

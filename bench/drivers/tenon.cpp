@@ -21,11 +21,12 @@ using tenon::Tensor;
 /// On the cpu it is the host buffer itself; elsewhere, a copy of it.
 struct Operand {
   Operand(const View& layout, Device device)
-      : host(tenon::wrap(layout.buffer, {layout.buffer_elements},
-                         tenon::parse_dtype(layout.dtype))) {
+      : host(
+            tenon::wrap(layout.buffer, {layout.buffer_elements}, tenon::parse_dtype(layout.dtype))),
+        is_copy(device != host.device()) {
     void* handle = layout.buffer;
     tenon::WrapOptions options{.device = device};
-    if (device != host.device()) {
+    if (is_copy) {
       const auto memory =
           std::make_shared<tenon::TensorBuffer>(layout.buffer_elements, host.dtype(), device);
       handle = memory->data();
@@ -38,14 +39,26 @@ struct Operand {
     upload();
   }
 
+  /// At one end of a `Route`.
+  Operand(const View& layout, std::string_view place, Device device)
+      : Operand(layout, place == "device" ? device : Device()) {
+    if (place != "pinned") return;
+    whole = tenon::empty(host.shape(), host.dtype(), {},
+                         device.memory_resource(tenon::MemoryKind::pinned));
+    view = whole.view(layout.shape());
+    is_copy = true;
+    upload();
+  }
+
   void upload() const {
-    if (whole.device() != host.device()) tenon::copy(host, whole);
+    if (is_copy) tenon::copy(host, whole);
   }
   void download() const {
-    if (whole.device() != host.device()) tenon::copy(whole, host);
+    if (is_copy) tenon::copy(whole, host);
   }
 
   Tensor host;
+  bool is_copy;
   Tensor whole;
   Tensor view;
 };
@@ -122,6 +135,10 @@ Task prepare(const Job& job) {
   const DType dtype = tenon::parse_dtype(job.destination.dtype);
   const std::int64_t bytes = job.destination.touched_bytes;
 
+  if (const std::optional<Route> route = Route::of(operation)) {
+    return prepare_copy(job, Operand(job.source, route->from, device).view,
+                        Operand(job.destination, route->to, device));
+  }
   const auto empty = [=] { tenon::empty(shape, dtype, device); };
   if (operation == "empty") return repeating_on(device, empty);
   if (operation == "empty_twice") return on_two_threads(repeating_on(device, empty));

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .data import Buffers
 from .drivers import DeclinedError, Driver
-from .timing import Timer
+from .timing import CpuTimer
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "release"
@@ -70,7 +70,7 @@ class Rig:
         self.seed = seed
         self.with_peers = with_peers
         self.buffers = Buffers()
-        self.timer = Timer(rounds, sample_seconds, self.threads)
+        self.timer = CpuTimer(rounds, sample_seconds, self.threads)
         self._drivers: dict[str, Driver] = {}
 
     def driver(self, name: str) -> Driver:

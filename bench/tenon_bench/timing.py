@@ -46,27 +46,12 @@ def _other_threads_run() -> bool:
 
 
 class Timer:
-    def __init__(self, rounds: int, sample_seconds: float, threads: int) -> None:
+    def __init__(self, rounds: int, sample_seconds: float) -> None:
         self.rounds = rounds
         self._sample_seconds = sample_seconds
-        # PyTorch and oneDNN share the environment's OpenMP, which is LLVM's.
-        self._openmp = ctypes.CDLL(str(Path(sys.prefix, "lib", "libomp.so")))
-        self._openmp.omp_set_num_threads(threads)
 
     def settle(self) -> None:
-        """Waits until the last contender's workers have stopped spinning."""
-        if not _other_threads_run():
-            return
-        # OpenMP's would spin for 200 ms. After a region with no block time, they sleep at once.
-        openmp = self._openmp
-        block_time = openmp.kmp_get_blocktime()
-        openmp.kmp_set_blocktime(0)
-        openmp.GOMP_parallel(openmp.omp_get_thread_num, None, 0, 0)
-        deadline = time.monotonic() + 2
-        while _other_threads_run():
-            if time.monotonic() > deadline:
-                raise RuntimeError("a worker thread keeps spinning")
-        openmp.kmp_set_blocktime(block_time)
+        """Called before each turn."""
 
     def _estimate(self, entry: Entry) -> float:
         """Roughly the seconds of a call."""
@@ -92,6 +77,31 @@ class Timer:
                     self._take_turn(entry)
         slowest_first = sorted(entries, key=lambda entry: -entry.median)
         return {entry.contender: entry for entry in slowest_first}
+
+
+class CpuTimer(Timer):
+    """For contenders whose threads compete for the same cores."""
+
+    def __init__(self, rounds: int, sample_seconds: float, threads: int) -> None:
+        super().__init__(rounds, sample_seconds)
+        # PyTorch and oneDNN share the environment's OpenMP, which is LLVM's.
+        self._openmp = ctypes.CDLL(str(Path(sys.prefix, "lib", "libomp.so")))
+        self._openmp.omp_set_num_threads(threads)
+
+    def settle(self) -> None:
+        """Waits until the last contender's workers have stopped spinning."""
+        if not _other_threads_run():
+            return
+        # OpenMP's would spin for 200 ms. After a region with no block time, they sleep at once.
+        openmp = self._openmp
+        block_time = openmp.kmp_get_blocktime()
+        openmp.kmp_set_blocktime(0)
+        openmp.GOMP_parallel(openmp.omp_get_thread_num, None, 0, 0)
+        deadline = time.monotonic() + 2
+        while _other_threads_run():
+            if time.monotonic() > deadline:
+                raise RuntimeError("a worker thread keeps spinning")
+        openmp.kmp_set_blocktime(block_time)
 
 
 def _is_hopeless(entry: Entry, entries: Sequence[Entry]) -> bool:

@@ -14,8 +14,12 @@ foreach(case auto fault shutdown no_gpu no_nvrtc)
 endforeach()
 add_dependencies(cuda_double nvrtc_double)
 
-# Kernels are slow on the double, hence --quick. cuda:2 lacks most conversion instructions.
 add_test(NAME conformance.cuda COMMAND tenon-conformance --device cuda:0 --peer cuda:1 --quick)
+if(NOT TENON_SANITIZE)
+  add_test(NAME conformance.cuda.full
+           COMMAND tenon-conformance --device cuda:0 --peer cuda:1 ~[ops]~[.])
+endif()
+# This one lacks most conversion instructions.
 add_test(NAME conformance.cuda.sm_75
          COMMAND tenon-conformance --device cuda:2 --peer cuda:0 --quick [conversion],[peer])
 

@@ -64,8 +64,9 @@ target_link_libraries(test_plugins PRIVATE hwy::hwy TBB::tbb)
 target_compile_definitions(test_plugins PRIVATE
   PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 add_dependencies(test_plugins plugin_probe toy_plugins)
-# With no OpenCL driver in that folder, "auto" chooses among the toys alone.
-set_tests_properties(plugins PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=${toys})
+# With no OpenCL driver in that folder and no visible GPU, "auto" chooses among the toys alone.
+set_tests_properties(plugins PROPERTIES
+  ENVIRONMENT "OCL_ICD_VENDORS=${toys};CUDA_VISIBLE_DEVICES=-1")
 
 # Sanitizers add symbols of their own, and change nothing about the headers.
 if(NOT TENON_SANITIZE)

@@ -69,6 +69,7 @@ std::string Sandbox::probe(const Words& steps, const Words& variables) const {
   Words arguments{PROBE};
   arguments.insert(arguments.end(), steps.begin(), steps.end());
   Words environment = variables;
+  environment.emplace_back("CUDA_VISIBLE_DEVICES=-1");  // Or a real GPU would change the answers.
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("TENON_")) environment.emplace_back(*entry);
   }
