@@ -150,8 +150,8 @@ Tensor rope(const Tensor& input, const Tensor& positions, const RopeOptions& opt
   const Tensor x = input.view(shape);
   fuse(
       {.out = result.view(shape)},
-      [](const Value& own, const Value& cosine, const Value& other, const Value& sine) {
-        return own * cosine + other * sine;
+      [&](const Value& own, const Value& cosine, const Value& other, const Value& sine) {
+        return own.to(type) * cosine + other.to(type) * sine;
       },
       x, cos(angle), x.flip({member}), sin(angle) * signs);
   return Call::deliver(std::move(result), options.out);
