@@ -1,7 +1,8 @@
-// The backend of ../backend, with streams and a first kernel.
+// The backend of ../backend, with streams, a first kernel and a first op.
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <tenon/plugin/sdk.hpp>
 
 #include "driver.hpp"
@@ -38,12 +39,29 @@ struct Stream final : tenon::plugin::Stream {
 
 driver::Queue& queue_of(tenon::IStream* stream) { return static_cast<Stream*>(stream)->queue; }
 
+struct Ops final : tenon::plugin::ComputeOps {
+  bool try_scan(const tenon::ScanJob& job) override {
+    const tenon::Rows& rows = job.rows;
+    if (rows.input.dtype != tenon::DType::f32) return false;
+    const auto* in = static_cast<const float*>(rows.input.memory) + rows.input.offset;
+    auto* out = static_cast<float*>(rows.output.memory) + rows.output.offset;
+    const std::int64_t stride = rows.input.strides[0];
+    queue_of(job.context.stream).launch([=, count = rows.count, length = rows.length] {
+      for (std::int64_t row = 0; row < count; ++row) {
+        std::partial_sum(in + row * stride, in + row * stride + length, out + row * length);
+      }
+    });
+    return true;
+  }
+};
+
 class QueuedDevice final : public tenon::plugin::BasicDevice, tenon::plugin::Streams {
  public:
   QueuedDevice()
       : BasicDevice({.description = "A backend with streams", .memory_bytes = capacity},
                     {.backend = "queued"}) {
     offer<tenon::IStreams>(*this);
+    offer_ops(ops_);
   }
 
  private:
@@ -93,6 +111,8 @@ class QueuedDevice final : public tenon::plugin::BasicDevice, tenon::plugin::Str
                   tenon::IWorkQueue* /*queue*/) noexcept override {
     std::free(handle);
   }
+
+  Ops ops_;
 };
 
 }  // namespace
