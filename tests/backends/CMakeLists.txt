@@ -29,11 +29,12 @@ tenon_check_backend(opaque --peer opaque:1 ${extent})
 tenon_check_backend(async --peer async:1 ${extent})
 tenon_check_backend(threaded --peer threaded:1 --quick)
 
-# The suite must stop at the test case `case`, and say `symptom`. Both are regular expressions.
+# The suite, given any more arguments, must stop at the test case `case` and say `symptom`. Both are
+# regular expressions.
 function(add_flawed_backend flaw case symptom)
   add_simulated_backend(${flaw} Features{.flaw=Flaw::${flaw}})
   tenon_check_suite_fails(${flaw} "${case}.*FAILED.*${symptom}"
-    --device ${flaw} --plugin $<TARGET_FILE:tenon-${flaw}> --quick --abort)
+    --device ${flaw} --plugin $<TARGET_FILE:tenon-${flaw}> --quick --abort ${ARGN})
 endfunction()
 
 add_flawed_backend(bad_rounding "native dtypes" "from f32.*to +bf16.*expected 0x.*actual +0x")
@@ -43,3 +44,4 @@ add_flawed_backend(early_event "an event is done only after" "the event was done
 add_flawed_backend(ignored_wait "a stream waits for an event" "ran before the event")
 add_flawed_backend(boasted_dtypes "native dtypes" "native_dtypes has [^ ]* and (f64|c128)")
 add_flawed_backend(boasted_zeros "said to be zeroed" "expected 0x00")
+add_flawed_backend(contracted "a fused program takes" "a . b . c.*expected 0x.*actual +0x" [ops])

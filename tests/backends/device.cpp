@@ -131,7 +131,11 @@ class Stream final : public plugin::Stream {
   NativeStream& native_;
 };
 
-class Device final : public plugin::Device, plugin::TransferOps, plugin::Streams, IMemoryKinds {
+class Device final : public plugin::Device,
+                     plugin::TransferOps,
+                     plugin::ComputeOps,
+                     plugin::Streams,
+                     IMemoryKinds {
  public:
   Device(Simulator& simulator, int index)
       : plugin::Device(properties_of(simulator.features)),
@@ -142,6 +146,7 @@ class Device final : public plugin::Device, plugin::TransferOps, plugin::Streams
         pinned_(simulator, index, true),
         only_stream_{index} {
     if (features_.streams) offer<IStreams>(*this);
+    if (features_.kernels) offer_ops(*this);
     if (features_.pinned) offer<IMemoryKinds>(*this);
   }
 
@@ -201,6 +206,27 @@ class Device final : public plugin::Device, plugin::TransferOps, plugin::Streams
       if (end * bits_of(to.dtype) <= 8 * std::ssize(to.block->bytes)) ++kernel.extents[0];
     }
     return launch(Call::fill, job.stream, kernel);
+  }
+
+  /// In three steps through scratch memory, so that a fault in its lifetime shows.
+  bool try_map(const MapJob& job) override {
+    Polynomial polynomial{{job.instructions, job.instructions + job.instruction_count},
+                          job.shape.extents[0],
+                          features_.flaw == Flaw::contracted};
+    if (job.shape.rank != 1 || !polynomial.is_valid()) return false;
+    void* const scratch =
+        plugin::allocate_scratch(job.context, job.input_count * polynomial.count * sizeof(float));
+    const auto row = [&](std::int64_t index) {
+      const std::int64_t stride = 1;
+      return operand(job.shape, {DType::f32, scratch, index * polynomial.count, &stride});
+    };
+    IStream* const stream = job.context.stream;
+    for (int i = 0; i < job.input_count; ++i) {
+      launch(Call::copy, stream, {job.shape, operand(job.shape, job.inputs[i]), row(i), false});
+    }
+    polynomial.block = row(0).block;
+    simulator_.queue(Call::copy, native(stream), polynomial, {polynomial.block});
+    return launch(Call::copy, stream, {job.shape, row(0), operand(job.shape, job.output), false});
   }
 
   bool try_copy_from_peer(const PeerJob& job) override {

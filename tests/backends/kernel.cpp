@@ -1,5 +1,8 @@
 #include "backends/kernel.hpp"
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -51,6 +54,39 @@ Operand::Operand(const JobShape& shape, const Elements& elements, BlockPtr memor
   }
   block->at(first * bits_of(dtype) >> 3, 1);
   block->at(((last + 1) * bits_of(dtype) - 1) / 8, 1);
+}
+
+bool Polynomial::is_valid() const {
+  return std::all_of(program.begin(), program.end(), [](const Instruction& each) {
+    return each.type == DType::f32 &&
+           (each.opcode <= Opcode::constant || each.opcode == Opcode::add ||
+            each.opcode == Opcode::multiply);
+  });
+}
+
+void Polynomial::operator()() const {
+  auto* const rows = reinterpret_cast<float*>(block->bytes.data());
+  std::vector<float> values(program.size());
+  const auto argument = [&](const Instruction& of, int which) {
+    return values[of.arguments[which]];
+  };
+  const auto evaluate = [&](const Instruction& each, std::int64_t i) {
+    if (each.opcode == Opcode::load) return rows[each.immediate * count + i];
+    if (each.opcode == Opcode::constant) {
+      return std::bit_cast<float>(static_cast<std::uint32_t>(each.immediate));
+    }
+    if (each.opcode == Opcode::multiply) return argument(each, 0) * argument(each, 1);
+    const Instruction& first = program[each.arguments[0]];
+    return contracts && first.opcode == Opcode::multiply
+               ? std::fma(argument(first, 0), argument(first, 1), argument(each, 1))
+               : argument(each, 0) + argument(each, 1);
+  };
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (std::size_t step = 0; step < program.size(); ++step) {
+      values[step] = evaluate(program[step], i);
+    }
+    rows[i] = values.back();
+  }
 }
 
 Operand constant_of(const FillJob& job) {

@@ -1,11 +1,11 @@
-// A strided, converting copy, one element at a time.
+// The simulator's kernels, which take one element at a time.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
 #include "backends/heap.hpp"
-#include "tenon/plugin/transfer.hpp"
+#include "tenon/plugin/compute.hpp"
 
 namespace tenon::test {
 
@@ -20,6 +20,7 @@ struct Operand {
   std::vector<std::int64_t> strides;
 };
 
+/// A strided, converting copy.
 struct Kernel {
   /// Throws if the job is not as `JobShape` promises.
   Kernel(const JobShape& shape, Operand from, Operand to, bool clamps);
@@ -34,6 +35,18 @@ struct Kernel {
 
  private:
   void run(std::size_t axis, std::int64_t read, std::int64_t write) const;
+};
+
+/// An elementwise program of f32 sums and products. `block` has a row of `count` values for each
+/// input, and the result replaces the first.
+struct Polynomial {
+  bool is_valid() const;
+  void operator()() const;
+
+  std::vector<Instruction> program;
+  std::int64_t count = 0;
+  bool contracts = false;  ///< For a backend that is wrong on purpose.
+  BlockPtr block{};
 };
 
 /// The source of a fill.

@@ -28,11 +28,12 @@ enum class Flaw {
   ignored_wait,    ///< A stream does not wait for an event.
   boasted_dtypes,  ///< It claims dtypes that it declines.
   boasted_zeros,   ///< It says that fresh memory is zeroed.
+  contracted,      ///< A program's multiplication and addition are rounded as one.
 };
 
 struct Features {
   bool streams = true;
-  bool kernels = true;  ///< Copy and fill, of all dtypes but f64 and c128.
+  bool kernels = true;  ///< Copy and fill of all dtypes but f64 and c128, and `Polynomial`.
   bool pinned = true;   ///< Memory across a bus.
   bool peers = true;    ///< Copies, and waits for events, between the two devices.
   int workers = 0;      ///< Threads that run work. With none, it runs as late as ordering allows.

@@ -6,7 +6,8 @@
 
 #include "conformance/op_check.hpp"
 #include "support/catch.hpp"
-#include "tenon/ops/elementwise.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops.hpp"
 
 namespace tenon::test::op {
 namespace {
@@ -341,6 +342,34 @@ TEST_CASE("large elementwise jobs", "[ops][elementwise][threads]") {
   check_multiply_add(a, transposed, row, shape, nullptr, random);
   const Operand out(DType::f32, dense(shape, 3));
   check_multiply_add(column, same, row, shape, &out, random);
+}
+
+TEST_CASE("ops whose results outgrow the caches", "[ops][elementwise]") {
+  if (skips_large_case()) return;
+  constexpr int rows = 9001;
+  constexpr int length = 1024;
+  const Device device = device_under_test();
+  const auto require_each = [](const char* name, const Tensor& tensor, const auto& is_right) {
+    const std::vector<float> values = tensor.to_vector<float>();
+    int i = 0;
+    while (i < rows * length && is_right(i, values[i])) ++i;
+    INFO(name);
+    REQUIRE(i == rows * length);
+  };
+  const Tensor ramp = arange(rows * length, DType::f32, device).view({rows, length});
+  const Tensor moved = empty({ramp.numel() + 1}, DType::f32, device).slice(0, 1, ramp.numel() + 1);
+  require_each("arange and sub", sub(1, ramp, {.out = moved.view(ramp.shape())}),
+               [](int i, float value) { return value == static_cast<float>(1 - i); });
+  require_each("index_select", index_select(ramp, 0, arange(rows - 1, -1, -1, {}, device)),
+               [](int i, float value) {
+                 const int source = (rows - 1 - i / length) * length + i % length;
+                 return value == static_cast<float>(source);
+               });
+  const double deviation = std::sqrt((length * length - 1) / 12.0);
+  require_each("layer_norm", layer_norm(ramp - ramp.slice(1, 0, 1), {length}),
+               [&](int i, float value) {
+                 return std::fabs(value - (i % length - (length - 1) / 2.0) / deviation) < 1e-5;
+               });
 }
 
 }  // namespace tenon::test::op

@@ -1,11 +1,13 @@
 tenon_add_test(core
   helpers.cpp
+  test_attention.cpp
   test_buffer.cpp
   test_cache.cpp
   test_copy.cpp
   test_dtype.cpp
   test_host_access.cpp
   test_log.cpp
+  test_ops.cpp
   test_parallel.cpp
   test_print.cpp
   test_resources.cpp

@@ -3,6 +3,7 @@ tenon_add_test(streams
   test_failures.cpp
   test_fallbacks.cpp
   test_lifetimes.cpp
+  test_ops.cpp
   test_ordering.cpp
   test_programs.cpp
   test_routes.cpp)
