@@ -30,3 +30,17 @@ tenon_embed_text(tenon_gpu
   kernels/packet.h
   kernels/transpose.c
   kernels/variant.h)
+
+target_sources(tenon_gpu PRIVATE
+  compute/elementwise.cpp
+  compute/generate.cpp
+  compute/index.cpp
+  compute/launcher.cpp
+  compute/matmul.cpp
+  compute/nest.cpp
+  compute/programs.cpp
+  compute/reduce.cpp
+  compute/rows.cpp
+  compute/top.cpp)
+file(GLOB op_kernels CONFIGURE_DEPENDS kernels/ops/*)
+tenon_embed_text(tenon_gpu ${op_kernels})

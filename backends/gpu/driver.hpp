@@ -8,6 +8,7 @@
 //   TENON_KERNEL                   before an entry's `void`
 //   TENON_ARGUMENTS                before the type of an entry's last parameter, a constant struct
 //   TENON_FUNCTION, TENON_RULE     before any other function, which is inlined
+//   TENON_OUTLINED                 before a function that is not
 //   TENON_TABLE                    before a constant array at file scope
 //   TENON_GLOBAL, TENON_RESTRICT   in pointers to buffers
 //   TENON_SHARED                   before an array that a group shares, in an entry's outer scope
@@ -15,8 +16,13 @@
 //   TENON_HAS_F64                  only where `double` works
 //   group_index(), group_count(), thread_index()
 //   wait_for_group()               a barrier for shared memory, which the whole group must reach
+//   increment_shared(counter)      atomic, on a uint32_t in shared memory; gives its old value
 //   leading_zeros(uint64_t), bits_of_float, float_of_bits
-//   bits_of_double, double_of_bits only with TENON_HAS_F64
+//   multiply_add_f32               fused, if that is fast. Nothing else is ever contracted
+//   bits_of_double, double_of_bits, multiply_add_f64   only with TENON_HAS_F64
+//   TENON_WARP_BITS                only where 2^bits threads can exchange_in_warp(value, xor_mask)
+//
+// Both languages have C's mathematical functions, overloaded for `float`, and `sinpi` and `cospi`.
 #pragma once
 
 #include <cstddef>

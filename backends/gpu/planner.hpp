@@ -42,6 +42,8 @@ class Planner {
  public:
   explicit Planner(const PlanLimits& limits) : limits_(limits) {}
 
+  const PlanLimits& limits() const { return limits_; }
+
   /// The launches write different bytes, so they may run in any order. `is_aligned` says that the
   /// job's memory starts at multiples of 16 bytes; otherwise elements must be aligned to their
   /// size.

@@ -11,6 +11,9 @@ namespace tenon::gpu {
 
 /// A backend adds the copies of plain bytes.
 class Transfer : public plugin::TransferOps {
+ public:
+  const PlanLimits& limits() const { return planner_.limits(); }
+
  protected:
   Transfer(KernelCache& kernels, IHost& host);
 

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "gpu/compute/compute.hpp"
+
 namespace tenon::opencl {
 namespace {
 
@@ -75,8 +77,9 @@ std::shared_ptr<Backlog> Backlog::make() {
   return backlog;
 }
 
-std::uint64_t Backlog::add(cl_event event, const char* operation) {
-  Command command{Owned<cl_event>(event), operation};
+std::uint64_t Backlog::add(cl_event event, const char* operation,
+                           std::unique_ptr<gpu::BadIndex> report) {
+  Command command{Owned<cl_event>(event), operation, std::move(report)};
   finish_work_at_exit();
   const std::lock_guard guard(mutex_);
   if (commands_.size() % commands_per_sweep == 0) drop_finished();
@@ -102,6 +105,7 @@ void Backlog::throw_failure() {
   const std::lock_guard guard(mutex_);
   drop_finished();
   if (const auto failure = std::exchange(failure_, std::nullopt)) {
+    if (failure->code == CL_SUCCESS) gpu::throw_bad_index(failure->bad_index);
     fail(failure->code, failure->operation);
   }
 }
@@ -114,9 +118,12 @@ bool Backlog::has_finished(std::uint64_t number) {
 
 void Backlog::drop_finished() {
   for (; !commands_.empty(); commands_.pop_front(), ++dropped_) {
-    const cl_int status = status_of(commands_.front().event.get());
+    const auto& [event, operation, report] = commands_.front();
+    const cl_int status = status_of(event.get());
     if (status > CL_COMPLETE) return;
-    if (status < 0 && !failure_) failure_ = {status, commands_.front().operation};
+    const gpu::BadIndex bad_index = report ? *report : gpu::BadIndex{};
+    if ((status < 0 || bad_index.extent != 0) && !failure_)
+      failure_ = {status, operation, bad_index};
   }
 }
 

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "api.hpp"
+#include "gpu/compute/arguments.hpp"
 
 namespace tenon::opencl {
 
@@ -21,8 +22,8 @@ class Backlog {
   static std::shared_ptr<Backlog> make();
 
   /// Takes over one reference to `event`. `operation` must be a literal. Returns the command's
-  /// number, for `wait_through`.
-  std::uint64_t add(cl_event event, const char* operation);
+  /// number, for `wait_through`. A command that reads into `report` fails if that names an index.
+  std::uint64_t add(cl_event event, const char* operation, std::unique_ptr<gpu::BadIndex> report);
 
   /// Waits for each command up to that one. A failed command may end before those ahead of it.
   void wait_through(std::uint64_t number);
@@ -37,11 +38,13 @@ class Backlog {
   struct Command {
     Owned<cl_event> event;
     const char* operation;
+    std::unique_ptr<gpu::BadIndex> report;
   };
 
   struct Failure {
     cl_int code;
     const char* operation;
+    gpu::BadIndex bad_index;  ///< If the code is no error.
   };
 
   /// With the lock held.

@@ -15,8 +15,13 @@ constexpr const char* prelude_text =
 #include "embedded/prelude.cl.inc"
     ;
 
-// Some compilers print their warnings, or a count of them.
-constexpr const char* build_options = "-cl-std=CL1.2 -w";
+std::string build_options(const Hardware& hardware) {
+  const auto floats = hardware.info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+  const bool can_round = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  // Some compilers print their warnings, or a count of them.
+  return std::string("-cl-std=CL1.2 -w") +
+         (can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+}
 
 bool has_extension(const Hardware& hardware, const char* name) {
   return hardware.info<std::string>(CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
@@ -92,7 +97,7 @@ class Driver final : public gpu::Driver {
   }
 
   std::string_view prelude() const override { return prelude_text; }
-  std::string identity() const override { return hardware_.identity + build_options; }
+  std::string identity() const override { return hardware_.identity + build_options(hardware_); }
 
   std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
                                        std::string* binary) const override {
@@ -125,7 +130,8 @@ class Driver final : public gpu::Driver {
 
  private:
   cl_int build(cl_program program) const {
-    return clBuildProgram(program, 1, &hardware_.id, build_options, nullptr, nullptr);
+    return clBuildProgram(program, 1, &hardware_.id, build_options(hardware_).c_str(), nullptr,
+                          nullptr);
   }
 
   const Hardware& hardware_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "driver.hpp"
+#include "gpu/compute/compute.hpp"
 #include "gpu/device.hpp"
 #include "hardware.hpp"
 #include "memory.hpp"
@@ -34,7 +35,9 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
         hardware_(std::move(hardware)),
         memory_(*hardware_),
         pinned_(*hardware_),
-        transfer_(kernels(), host) {
+        transfer_(kernels(), host),
+        compute_(kernels(), transfer_.limits().specialise_after) {
+    offer_ops(compute_);
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);
     offer<IOpenCL>(*this);
@@ -60,6 +63,7 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
   DeviceMemory memory_;
   PinnedMemory pinned_;
   Transfer transfer_;
+  gpu::Compute compute_;
 };
 
 class OpenCLBackend final : public plugin::Backend {

@@ -73,7 +73,35 @@ Queue::Queue(const Hardware& hardware, cl_command_queue borrowed)
   queue_.reset(borrowed);
 }
 
+void Queue::watch_indices(const std::function<void(void*)>& launch) {
+  const std::lock_guard guard(watch_);
+  if (!bad_index_) {
+    bad_index_ = TENON_CL_CREATE(clCreateBuffer, context_, CL_MEM_READ_WRITE, sizeof(gpu::BadIndex),
+                                 nullptr);
+  }
+  if (!is_watching_) {
+    const gpu::BadIndex none{};
+    TENON_CL_ENQUEUE(*this, clEnqueueFillBuffer, bad_index_.get(), &none, sizeof none, 0,
+                     sizeof none);
+    is_watching_ = true;
+  }
+  launch(bad_index_.get());
+}
+
+void Queue::collect_bad_index() {
+  const std::lock_guard guard(watch_);
+  if (!is_watching_) return;
+  auto report = std::make_unique<gpu::BadIndex>();
+  const auto read = [&, host = report.get()](cl_event* event) {
+    return clEnqueueReadBuffer(queue_.get(), bad_index_.get(), CL_FALSE, 0, sizeof *host, host, 0,
+                               nullptr, event);
+  };
+  submit("clEnqueueReadBuffer", read, std::move(report));
+  is_watching_ = false;
+}
+
 void Queue::do_synchronize() {
+  collect_bad_index();
   const cl_int code = clFinish(queue_.get());
   if (code == CL_INVALID_COMMAND_QUEUE) {
     // This holds a reference to the queue, so only a fault can have ended it.
@@ -88,6 +116,7 @@ IEvent* Queue::do_record(bool timed) {
     throw std::invalid_argument(
         "a timed event needs a cl_command_queue that was made with CL_QUEUE_PROFILING_ENABLE");
   }
+  collect_bad_index();
   Owned<cl_event> marker;
   const std::uint64_t number = submit("clEnqueueMarkerWithWaitList", [&](cl_event* event) {
     const cl_int code = clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, event);

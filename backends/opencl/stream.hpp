@@ -6,12 +6,13 @@
 #include <mutex>
 
 #include "backlog.hpp"
+#include "gpu/compute/compute.hpp"
 #include "hardware.hpp"
 #include "tenon/plugin/sdk.hpp"
 
 namespace tenon::opencl {
 
-class Queue final : public plugin::Stream {
+class Queue final : public gpu::Stream {
  public:
   /// Makes a queue if `borrowed` is null. Throws if that queue does not suit.
   Queue(const Hardware& hardware, cl_command_queue borrowed);
@@ -26,19 +27,24 @@ class Queue final : public plugin::Stream {
   }
 
   void* native_handle() noexcept override { return queue_.get(); }
+  void watch_indices(const std::function<void(void*)>& launch) override;
 
  private:
   void do_synchronize() override;
   IEvent* do_record(bool timed) override;
   bool try_wait(IEvent& event) override;
 
+  /// Queues the reading of what kernels have noted since the last time, so that a wait meets it.
+  void collect_bad_index();
+
   /// Returns the command's number in the backlog.
   template <class Command>
-  std::uint64_t submit(const char* operation, Command command) {
+  std::uint64_t submit(const char* operation, Command command,
+                       std::unique_ptr<gpu::BadIndex> report = nullptr) {
     std::unique_lock guard(order_);
     cl_event event = nullptr;
     check(command(&event), operation);
-    const std::uint64_t number = backlog_->add(event, operation);
+    const std::uint64_t number = backlog_->add(event, operation, std::move(report));
     guard.unlock();
     // Until then a driver need not start it, and another queue may not wait for it.
     TENON_CL_CALL(clFlush, queue_.get());
@@ -50,6 +56,10 @@ class Queue final : public plugin::Stream {
   bool has_clock_ = true;
   std::shared_ptr<Backlog> backlog_ = Backlog::make();
   std::mutex order_;  ///< Keeps the backlog in the queue's order.
+
+  std::mutex watch_;  ///< Keeps kernels from coming between a reading and the next clearing.
+  Owned<cl_mem> bad_index_;
+  bool is_watching_ = false;
 };
 
 }  // namespace tenon::opencl

@@ -9,6 +9,7 @@
 #include <iostream>
 #include <map>
 #include <numeric>
+#include <tenon/ops.hpp>
 #include <tenon/tenon.hpp>
 #include <thread>
 
@@ -60,6 +61,14 @@ void transpose(Device through, Device last, std::int64_t side) {
 
 void transpose(const char* name, std::int64_t side) { transpose(device(name), device(name), side); }
 
+/// Prints the sum of a product of ones, which takes a tile and a team of whatever size is allowed.
+void multiply(DType dtype) {
+  const Device opened = device("opencl");
+  const Tensor ones = full({70, 70}, 1, dtype).to(opened);
+  const int total = sum(matmul(ones, ones)).to_vector<int>()[0];
+  std::cout << total << ", " << opened.fallback_count() << " fallbacks\n";
+}
+
 void describe_device() {
   const Device found = device("opencl");
   const MemoryTraits& pinned = *found.memory_resource(MemoryKind::pinned)->traits();
@@ -95,6 +104,9 @@ void take_step(std::string_view step) {
   if (step == "as-1.1") return pretend(CL_DEVICE_VERSION, "OpenCL 1.1 old");
   if (step == "as-other-driver") return pretend(CL_DRIVER_VERSION, "0.0");
   if (step == "as-without-compiler") return pretend(CL_DEVICE_COMPILER_AVAILABLE, cl_bool{});
+  if (step == "as-without-f64") return pretend(CL_DEVICE_EXTENSIONS, "");
+  if (step == "multiply-f32") return multiply(DType::f32);
+  if (step == "multiply-f64") return multiply(DType::f64);
   if (step == "cpu") return transpose("cpu", 3);
   if (step == "small") return transpose("opencl", 3);
   if (step == "large") return transpose("opencl", 1100);

@@ -69,6 +69,12 @@ TEST_CASE("a card is chosen by auto, stages through pinned memory, and recovers 
   CHECK(output.ends_with(right));
 }
 
+TEST_CASE("ops run in small groups, and on the host where they need a missing f64") {
+  const Sandbox box;
+  CHECK(box.probe({"as-card", "as-without-f64", "multiply-f32", "multiply-f64"}) ==
+        "343000, 0 fallbacks\n343000, 2 fallbacks\n");
+}
+
 TEST_CASE("PoCL's devices are processors with no bus, and copies between them are counted") {
   const Sandbox box;
   const Words two = {"OCL_ICD_VENDORS=pocl.icd", "POCL_DEVICES=pthread pthread",

@@ -1,0 +1,76 @@
+// A matrix product with at most TENON_ROWS rows, which streams the weights once and decodes them in
+// registers. Each team makes TENON_FOLDED columns. At each step a thread loads `weight_packets`
+// packets: of that many columns if the weights run in depth, and else of that many depths.
+
+#ifdef TENON_GENERIC
+#define TENON_LEFT_LANES 1
+#define TENON_RIGHT_RUNS_IN_DEPTH 1
+#endif
+
+enum { depths = weight_packets * TENON_LANES / TENON_FOLDED };
+
+TENON_FUNCTION struct Partial combine(int32_t how, struct Partial a, struct Partial b) {
+  TENON_UNROLLED
+  for (int32_t i = 0; i < TENON_FOLDED; ++i) a.values[i] += b.values[i];
+  return a;
+}
+
+TENON_KERNEL void tenon_few_rows(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
+                                 TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
+                                 TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
+                                 TENON_GLOBAL uint8_t* TENON_RESTRICT output,
+                                 TENON_ARGUMENTS struct MatmulArguments job) {
+  TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
+  const struct Portion portion = portion_of(&job);
+  const int64_t first_column = team_of(job.teams, group_along(&job.grid, 0)) * TENON_FOLDED;
+  const int64_t first_row = group_along(&job.grid, 1) * TENON_ROWS;
+  const int64_t end = first_column < job.right.lines ? portion.end : 0;
+
+  struct Partial sums[TENON_ROWS] = {{{0}}};
+  for (int64_t first = portion.first + member_of(job.teams) * depths; first < end;
+       first += members_of(job.teams) * depths) {
+    Value weights[weight_packets][TENON_LANES];
+    TENON_EACH_LANE
+    for (int32_t i = 0; i < weight_packets; ++i) {
+      const int64_t column = first_column + (TENON_RIGHT_RUNS_IN_DEPTH ? i : 0);
+      const int64_t depth = first + (TENON_RIGHT_RUNS_IN_DEPTH ? 0 : i);
+      const int64_t at = column * job.right.line_stride + depth * job.right.depth_stride;
+      load_values_if(column < job.right.lines && depth < end, right,
+                     TENON_FIXED(RIGHT, job.right.dtype), portion.right + at, TENON_LANES,
+                     weights[i]);
+    }
+    TENON_EACH_LANE
+    for (int32_t row = 0; row < TENON_ROWS; ++row) {
+      Value factors[depths];
+      TENON_UNROLLED
+      for (int32_t i = 0; i < depths; i += TENON_LEFT_LANES) {
+        const int64_t at =
+            (first_row + row) * job.left.line_stride + (first + i) * job.left.depth_stride;
+        load_values_if(first_row + row < job.left.lines && first + i < end, left,
+                       TENON_FIXED(LEFT, job.left.dtype), portion.left + at, TENON_LEFT_LANES,
+                       factors + i);
+      }
+      TENON_UNROLLED
+      for (int32_t i = 0; i < depths * TENON_FOLDED; ++i) {
+        const int32_t depth = i / TENON_FOLDED;
+        const int32_t column = i % TENON_FOLDED;
+        const Value weight =
+            TENON_RIGHT_RUNS_IN_DEPTH ? weights[column][depth] : weights[depth][column];
+        sums[row].values[column] = multiply_add(factors[depth], weight, sums[row].values[column]);
+      }
+    }
+  }
+
+  int64_t row = first_row;
+  do {
+    struct Partial total = fold(0, cells, job.teams, sums[0]);
+    TENON_EACH_LANE
+    for (int32_t i = 0; i < TENON_FOLDED; ++i) {
+      if (member_of(job.teams) != 0) break;
+      finish(bias, output, &job, &portion, row, first_column + i, 1, total.values + i);
+    }
+    // Indexing the sums by a variable would take them out of the registers.
+    TENON_UNROLLED
+    for (int32_t i = 1; i < TENON_ROWS; ++i) sums[i - 1] = sums[i];
+  } while (++row < lesser(first_row + TENON_ROWS, job.left.lines));
+}

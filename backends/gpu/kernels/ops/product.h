@@ -1,0 +1,44 @@
+// What the two kernels for matrix products share.
+
+/// One group's part of the job.
+struct Portion {
+  int64_t share;
+  int64_t first;  ///< Along the depth.
+  int64_t end;
+  int64_t left;  ///< Where the item's matrices start.
+  int64_t right;
+  int64_t output;
+};
+
+TENON_FUNCTION struct Portion portion_of(const struct MatmulArguments* job) {
+  const int64_t share = group_along(&job->grid, 2);
+  const uint32_t item = (uint32_t)group_along(&job->grid, 3);
+  const int32_t rank = job->batch.rank;
+  const struct Portion portion = {
+      share,
+      share * job->share,
+      lesser((share + 1) * job->share, job->depth),
+      position_of(&job->batch, rank, 1, &job->left.batch, item),
+      position_of(&job->batch, rank, 1, &job->right.batch, item),
+      position_of(&job->batch, rank, 1, &job->output, item) + share * job->output_share_stride};
+  return portion;
+}
+
+/// Adds the bias to `lanes` neighbours of a row, and stores them, if they are part of the output.
+TENON_FUNCTION void finish(TENON_GLOBAL const uint8_t* bias, TENON_GLOBAL uint8_t* output,
+                           const struct MatmulArguments* job, const struct Portion* portion,
+                           int64_t row, int64_t column, int32_t lanes, Value* sums) {
+  if (row >= job->left.lines || column >= job->right.lines) return;
+  const int32_t bias_dtype = TENON_FIXED(BIAS, job->bias_dtype);
+  if (bias_dtype >= 0 && portion->share == 0) {
+    TENON_UNROLLED
+    for (int32_t i = 0; i < lanes; ++i) {
+      const int64_t at = row * job->bias_row_stride + (column + i) * job->bias_column_stride;
+      Value addend;
+      load_values(bias, bias_dtype, job->bias_offset + at, 1, &addend);
+      sums[i] += addend;
+    }
+  }
+  const int64_t at = row * job->output_row_stride + column * job->output_column_stride;
+  store_values(output, TENON_FIXED(OUTPUT, job->output_dtype), portion->output + at, lanes, sums);
+}

@@ -1,0 +1,241 @@
+// A sample of the ops' specialised builds, and of the ways to cut a job, against the cpu.
+// tenon-conformance covers the generic builds. CTest sets TENON_SPECIALISE_AFTER below these sizes.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <tenon/ops.hpp>
+#include <tenon/tenon.hpp>
+
+#include "gpu/tested_backend.hpp"
+#include "support/catch.hpp"
+#include "support/random.hpp"
+
+namespace tenon::test {
+namespace {
+
+using enum DType;
+
+/// Makes the same inputs on any device.
+class Inputs {
+ public:
+  explicit Inputs(Device on) : device(on) {}
+
+  /// Whole numbers, so that sums and products are exact in any order.
+  Tensor operator()(const Shape& shape, DType dtype, std::int64_t low = -4, std::int64_t high = 4) {
+    const Tensor values = empty(shape, i64);
+    for (std::int64_t& value : values.span<std::int64_t>()) value = random_.between(low, high);
+    return values.to(dtype).to(device);
+  }
+
+  const Device device;
+
+ private:
+  Random random_{2};
+};
+
+/// Keeps the log, and has the device refuse fallbacks.
+class Watch {
+ public:
+  Watch() {
+    set_log_handler([&](LogLevel, std::string_view line) { log.append(line) += '\n'; });
+    set_log_level(LogLevel::debug);
+    tested.set_strict(true);
+  }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() {
+    tested.set_strict(false);
+    set_log_level(LogLevel::warn);
+    set_log_handler({});
+  }
+
+  const Device tested = device(tested_backend);
+  std::string log;
+};
+
+/// Returns the names of the kernels that were built. `tolerance` is relative to a value, plus 1.
+std::string compare_op(const std::function<Tensor(Inputs&)>& op, double tolerance = 0) {
+  Inputs on_cpu{Device()};
+  const std::vector<double> expected = op(on_cpu).to_vector<double>();
+  Watch watch;
+  Inputs on_device(watch.tested);
+  const std::vector<double> actual = op(on_device).to(Device()).to_vector<double>();
+  const auto agree = [&](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b)) ||
+           std::abs(a - b) < tolerance * (std::abs(b) + 1);
+  };
+  const auto [got, wanted] = std::ranges::mismatch(actual, expected, agree);
+  if (got != actual.end()) {
+    FAIL_CHECK("element " << got - actual.begin() << " is " << *got << ", not " << *wanted << '\n'
+                          << watch.log);
+  }
+  return watch.log;
+}
+
+}  // namespace
+
+TEST_CASE("compiled programs match the cpu") {
+  const auto mixed = [](double scale) {
+    return [=](Inputs& make) {
+      const auto program = [&](const Value& a, const Value& row, const Value& b, const Value& n) {
+        return where(a < b, a * scale + row, (n % 3).to(f16) / b);
+      };
+      const Tensor a = make({40, 96}, bf16);
+      const Tensor row = make({40, 1}, f32);
+      const Tensor b = make({96, 40}, f32).transpose();
+      return fuse({.out = a}, program, a, row, b, make({96}, i16));
+    };
+  };
+  CHECK_THAT(compare_op(mixed(0.1)), contains("tenon_map") && contains("RANK=2 LANES=8"));
+  CHECK(compare_op(mixed(-7.3)).empty());
+
+  // The last three elements are a launch of their own. A contraction would change the rest.
+  const auto odd = [](Inputs& make) {
+    const Tensor x = make({65'539}, f32, -1000, 1000);
+    return fuse([](const Value& a) { return a * 0.1 - a / 10; }, x);
+  };
+  CHECK_THAT(compare_op(odd), contains("RANK=1 LANES=4"));
+}
+
+TEST_CASE("programs too large for the arguments match the cpu") {
+  const auto widest = [](Inputs& make) {
+    std::vector<Tensor> terms(24);
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      terms[i] = make({2, i % 2 == 0 ? 1 : 3, 2, i % 3 == 0 ? 1 : 5}, i32);
+    }
+    const auto program = [&](Value total) {
+      for (std::size_t i = 1; i < 30; ++i) total = total + Value(terms[i % 24]) * (i + 2);
+      return total;
+    };
+    return fuse(program, terms[0]);
+  };
+  CHECK_THAT(compare_op(widest), contains("tenon_map"));
+}
+
+TEST_CASE("specialised reductions match the cpu") {
+  const auto columns = [](Inputs& make) {
+    return mean(make({1024, 3, 24}, f16).slice(2, 8, 24), 0, {.out = make({3, 16}, f32)});
+  };
+  CHECK_THAT(compare_op(columns), contains("tenon_reduce") && contains("FOLDED=8"));
+
+  // Many shares have the greatest value, and the odd end has the least.
+  const auto long_row = [](Inputs& make) {
+    const Tensor row = make({2, 70'004}, f32, 0, 9000).slice(1, 0, 70'003);
+    fill(row.select(0, 1).select(0, 70'002), std::numeric_limits<float>::quiet_NaN());
+    return argmax(row, 1);
+  };
+  CHECK_THAT(compare_op(long_row),
+             contains("FOLDS_POSITIONS=1 REDUCTION=5") && contains("LANES=4"));
+}
+
+TEST_CASE("specialised scans, norms and softmax match the cpu") {
+  CHECK_THAT(compare_op([](Inputs& make) {
+               return cumsum(make({2, 20'008}, f16), 1);
+             }),
+             contains("tenon_scan") && contains("LANES=8"));
+  const auto norm = [](Inputs& make) {
+    const Tensor weight = make({136}, f8_e4m3);
+    const Tensor bias = make({136}, f32);
+    return layer_norm(make({37, 136}, bf16), {136}, {.weight = weight, .bias = bias});
+  };
+  CHECK_THAT(compare_op(norm, 0x1p-7), contains("tenon_normalize") && contains("LANES=8"));
+  // Longer than the registers hold.
+  CHECK_THAT(compare_op(
+                 [](Inputs& make) {
+                   return softmax(make({2, 5004}, f32)) * 1000;
+                 },
+                 1e-5),
+             contains("NORMALIZATION=0") && contains("LANES=4"));
+}
+
+TEST_CASE("specialised top-k match the cpu") {
+  const auto top = [](std::int64_t rows, std::int64_t length, std::int64_t k) {
+    return [=](Inputs& make) {
+      const TopK best = topk(make({rows, length}, f16, -900, 900), k, {.largest = rows == 2});
+      return best.indices * 2048 + best.values.to(i64);
+    };
+  };
+  CHECK_THAT(compare_op(top(2, 21'001, 50)), contains("tenon_filter") && contains("tenon_merge"));
+  compare_op(top(9, 4100, 256));
+  compare_op(top(1, 4100, 700));
+}
+
+TEST_CASE("specialised sequences and selections match the cpu") {
+  const auto uniform = [](Inputs& make) {
+    Generator generator(0xFEDC'BA98'7654'3210);
+    generator.advance(0xFFFF'FF00);
+    Tensor values = make({5003}, f16);
+    fill_uniform(values, -0.3, 7.1, {.generator = &generator});
+    return values;
+  };
+  CHECK_THAT(compare_op(uniform), contains("tenon_generate") && contains("LANES=4"));
+  const auto rows = [](Inputs& make) {
+    const Tensor table = make({50, 72}, bf16, -100, 100);
+    return index_select(table, 0, make({400}, i32, 0, 49));
+  };
+  CHECK_THAT(compare_op(rows), contains("tenon_index, RANK=2 BITS=16 LANES=8"));
+}
+
+TEST_CASE("specialised products match the cpu") {
+  const auto tiles = [](Inputs& make) {
+    const Tensor left = make({101, 20}, f32);
+    return matmul(left, make({4, 20, 236}, f16));
+  };
+  CHECK_THAT(compare_op(tiles), contains("tenon_tiles") && contains("RIGHT_LANES=4"));
+  // Its depth is shared out.
+  const auto deep = [](Inputs& make) {
+    const Tensor input = make({9, 1100}, f32);
+    const Tensor weight = make({13, 1100}, f8_e5m2fnuz);
+    return linear(input, weight, make({13}, bf16));
+  };
+  CHECK_THAT(compare_op(deep), contains("tenon_tiles, QUADS=1"));
+
+  // Every code but the NaN, so subnormals too.
+  const auto by_rows = [](Inputs& make) {
+    const Tensor weight = make({21, 264}, u8, 0, 0x7E).bitcast(f8_e4m3);
+    const Tensor input = make({3, 264}, f32, 0, 2);
+    return linear(input, weight, make({21}, f32));
+  };
+  CHECK_THAT(compare_op(by_rows, 1e-6), contains("tenon_few_rows") && contains("ROWS=4 LANES=8"));
+  const auto by_columns = [](Inputs& make) {
+    const Tensor input = make({1, 1001}, f32);
+    return matmul(input, make({1001, 40}, bf16));
+  };
+  CHECK_THAT(compare_op(by_columns), contains("FOLDED=8 FOLDS_POSITIONS=0 ROWS=1"));
+}
+
+TEST_CASE("ops reach past 2^31 elements") {
+  // A driver on the processor commits only the pages that are touched.
+  constexpr std::int64_t step = (std::int64_t{1} << 29) + 1;
+  const Watch watch;
+  const Tensor huge = empty({4 * step + 1}, u8, watch.tested);
+  const Tensor far = huge.slice(0, 0, huge.numel(), step);
+  copy(from_values<std::uint8_t>({3, 1, 4, 9, 5}), far);
+  add(far, 1, {.out = far});
+  CHECK(sum(far).to_vector<int>() == std::vector{27});
+  CHECK(argmax(far).to_vector<int>() == std::vector{3});
+  const Tensor indices = from_values<std::int64_t>({4 * step, step}, {2}, watch.tested);
+  CHECK(index_select(huge, 0, indices).to_vector<int>() == std::vector{6, 2});
+}
+
+TEST_CASE("a bad index fails the next wait for its own stream, once") {
+  const Device tested = device(tested_backend);
+  const Tensor values = from_values<int>({5, 6, 7}, {3}, tested);
+  const Tensor bad = from_values<int>({1, -2}, {2}, tested);
+  tested.synchronize();
+  const Stream failing(tested);
+  const Stream other(tested);
+  const Tensor result = index_select(values, 0, bad, {.stream = failing});
+  const Event after = failing.record();
+  index_select(values, 0, bad.slice(0, 0, 1), {.stream = other});
+  CHECK_NOTHROW(other.synchronize());
+  CHECK_THROWS_WITH(after.wait(), contains("index -2 is out of range for an axis of 3"));
+  CHECK_NOTHROW(failing.synchronize());
+  CHECK(result.to_vector<int>()[0] == 6);
+
+  index_select(values, 0, bad, {.stream = Stream(tested)});
+  CHECK_THROWS_AS(tested.synchronize(), std::invalid_argument);
+}
+
+}  // namespace tenon::test
