@@ -37,7 +37,7 @@ tenon_bundle_backend(cpu)
 if(NOT CMAKE_CROSSCOMPILING OR CUDAToolkit_ROOT) # CMake would take the host's toolkit.
   find_package(CUDAToolkit 12 QUIET)
 endif()
-if(CUDAToolkit_FOUND AND CUDA_nvrtc_LIBRARY) # A toolkit may be installed in part.
+if(CUDAToolkit_FOUND AND CUDA_nvrtc_LIBRARY AND CUDA_cublasLt_LIBRARY) # A toolkit may be installed in part.
   find_file(tenon_has_cuda nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
 endif()
 find_package(OpenCL 1.2 QUIET)
@@ -48,7 +48,7 @@ if(tenon_has_cuda)
   add_subdirectory(backends/cuda)
   tenon_bundle_backend(cuda)
 else()
-  message(STATUS "No CUDA Toolkit, 12 or later with NVRTC and NVTX, was found, so its backend is left out")
+  message(STATUS "No CUDA Toolkit, 12 or later with NVRTC, cuBLAS and NVTX, was found, so its backend is left out")
 endif()
 if(OpenCL_FOUND)
   add_subdirectory(backends/opencl)

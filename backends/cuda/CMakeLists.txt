@@ -1,4 +1,4 @@
-# It needs the toolkit's headers alone: the driver and NVRTC are loaded at run time.
+# It needs the toolkit's headers alone: the driver, NVRTC and cuBLASLt are loaded at run time.
 
 # Apart from the plugin, so that tests can compile kernels with no driver.
 add_library(tenon_cuda_compiler STATIC compiler.cpp)
@@ -6,8 +6,8 @@ target_include_directories(tenon_cuda_compiler SYSTEM PUBLIC ${CUDAToolkit_INCLU
 target_link_libraries(tenon_cuda_compiler PUBLIC tenon_gpu ${CMAKE_DL_LIBS})
 tenon_embed_text(tenon_cuda_compiler prelude.cu)
 
-tenon_add_backend(cuda api.cpp driver.cpp hardware.cpp memory.cpp plugin.cpp scopes.cpp
-                  stream.cpp transfer.cpp)
+tenon_add_backend(cuda api.cpp bad_index.cpp blas.cpp driver.cpp gemm.cpp hardware.cpp memory.cpp
+                  plugin.cpp scopes.cpp stream.cpp transfer.cpp)
 target_link_libraries(tenon-cuda PRIVATE tenon_cuda_compiler)
 # The last place to look for NVIDIA's libraries, since not every installer tells the loader of it.
 set_target_properties(tenon-cuda PROPERTIES

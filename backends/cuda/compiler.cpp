@@ -11,7 +11,8 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int oldest_major = 12;
+// Only what a kernel asks to have fused is.
+constexpr const char* no_contraction = "--fmad=false";
 
 constexpr const char* prelude_text =
 #include "embedded/prelude.cu.inc"
@@ -20,16 +21,7 @@ constexpr const char* prelude_text =
 }  // namespace
 
 Compiler Compiler::find(int driver_major, int architecture) {
-  std::string reasons;
-  // A driver runs the code of its own major release and of older ones.
-  for (int major = driver_major; major >= oldest_major; --major) {
-    try {
-      return Compiler(major, architecture);
-    } catch (const std::runtime_error& error) {
-      reasons.append(reasons.empty() ? "" : "; ").append(error.what());
-    }
-  }
-  throw std::runtime_error(reasons);
+  return newest_for_driver(driver_major, [&](int major) { return Compiler(major, architecture); });
 }
 
 std::string_view Compiler::prelude() { return prelude_text; }
@@ -50,7 +42,7 @@ Compiler::Compiler(int major, int architecture) : library_("libnvrtc.so." + std:
   makes_cubin_ = newer[-1] == architecture;
   target_ = (makes_cubin_ ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") +
             std::to_string(newer[-1]);
-  identity_ = name + ' ' + target_;
+  identity_ = name + ' ' + target_ + ' ' + no_contraction;
 }
 
 void Compiler::check(nvrtcResult code, std::string_view operation) const {
@@ -65,8 +57,8 @@ std::string Compiler::compile(const gpu::Program& program, std::string& log) con
       &handle, TENON_NVRTC_FUNCTION(nvrtcDestroyProgram));
   TENON_NVRTC(nvrtcCreateProgram, &handle, program.text.c_str(), program.entry.c_str(), 0, nullptr,
               nullptr);
-  const char* const target = target_.c_str();
-  const nvrtcResult code = TENON_NVRTC_FUNCTION(nvrtcCompileProgram)(handle, 1, &target);
+  const char* const options[] = {target_.c_str(), no_contraction};
+  const nvrtcResult code = TENON_NVRTC_FUNCTION(nvrtcCompileProgram)(handle, 2, options);
   std::size_t size = 0;
   if (code != NVRTC_SUCCESS) {
     TENON_NVRTC(nvrtcGetProgramLogSize, handle, &size);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "blas.hpp"
 #include "driver.hpp"
 #include "gpu/device.hpp"
 #include "memory.hpp"
@@ -31,10 +32,13 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
         hardware_(std::move(hardware)),
         memory_(*hardware_, MemoryKind::device),
         pinned_(*hardware_, MemoryKind::pinned),
-        transfer_(*hardware_, kernels(), host) {
+        transfer_(*hardware_, kernels(), host),
+        compute_(*hardware_, kernels(), transfer_.limits().specialise_after, host),
+        bad_indices_(hardware_->context) {
     if (hardware_->attribute(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) != 0) {
       managed_.emplace(*hardware_, MemoryKind::managed);
     }
+    offer_ops(compute_);
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);
   }
@@ -50,7 +54,7 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
   }
 
   IStream* do_open_stream(void* borrowed) override {
-    return new Stream(hardware_->context, static_cast<CUstream>(borrowed));
+    return new Stream(hardware_->context, static_cast<CUstream>(borrowed), bad_indices_);
   }
 
   IMemoryResource* memory_of_kind(MemoryKind kind) noexcept override {
@@ -64,6 +68,8 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
   Memory pinned_;
   std::optional<Memory> managed_;
   Transfer transfer_;
+  Compute compute_;
+  BadIndexPool bad_indices_;
 };
 
 class CudaBackend final : public plugin::Backend {

@@ -12,6 +12,7 @@ typedef unsigned long long uint64_t;
 #define TENON_KERNEL extern "C" __global__ __launch_bounds__(TENON_GROUP_SIZE)
 #define TENON_FUNCTION static __device__ __forceinline__
 #define TENON_RULE TENON_FUNCTION
+#define TENON_OUTLINED static __device__ __noinline__
 #define TENON_TABLE static __constant__ const
 #define TENON_GLOBAL
 #define TENON_SHARED __shared__
@@ -30,6 +31,12 @@ typedef unsigned long long uint64_t;
 #define group_count() gridDim.x
 #define thread_index() threadIdx.x
 #define wait_for_group() __syncthreads()
+#define increment_shared(counter) atomicAdd(counter, 1U)
+#define multiply_add_f32 __fmaf_rn
+#define multiply_add_f64 __fma_rn
+
+#define TENON_WARP_BITS 5
+#define exchange_in_warp(value, mask) __shfl_xor_sync(0xFFFFFFFFU, value, mask)
 
 TENON_FUNCTION int32_t leading_zeros(uint64_t value) { return __clzll((int64_t)value); }
 TENON_FUNCTION uint32_t bits_of_float(float value) { return __float_as_uint(value); }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
 #include "scopes.hpp"
 
@@ -12,7 +13,8 @@ namespace {
 class Event final : public plugin::Event {
  public:
   /// With `context` current.
-  Event(CUcontext context, bool timed) : context_(context) {
+  Event(CUcontext context, bool timed, std::shared_ptr<IndexWatch> watch)
+      : context_(context), watch_(std::move(watch)) {
     TENON_CU(cuEventCreate, &handle_, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
   }
 
@@ -30,6 +32,7 @@ class Event final : public plugin::Event {
     const InContext scope(context_);
     const BesideCaptures relaxed;
     TENON_CU(cuEventSynchronize, handle_);
+    watch_->throw_if_bad();
   }
 
   bool is_done() override {
@@ -49,13 +52,17 @@ class Event final : public plugin::Event {
   }
 
   CUcontext context_;
+  std::shared_ptr<IndexWatch> watch_;
   CUevent handle_ = nullptr;
 };
 
 }  // namespace
 
-Stream::Stream(CUcontext context, CUstream borrowed)
-    : context_(context), handle_(borrowed), is_borrowed_(borrowed != nullptr) {
+Stream::Stream(CUcontext context, CUstream borrowed, BadIndexPool& pool)
+    : context_(context),
+      handle_(borrowed),
+      is_borrowed_(borrowed != nullptr),
+      watch_(std::make_shared<IndexWatch>(pool)) {
   const InContext scope(context_);
   if (!is_borrowed_) {
     // Any other kind would wait for the legacy default stream, and hold it up.
@@ -102,11 +109,12 @@ void Stream::do_synchronize() {
   const InContext scope(context_);
   const BesideCaptures relaxed;
   TENON_CU(cuStreamSynchronize, handle_);
+  watch_->throw_if_bad();
 }
 
 IEvent* Stream::do_record(bool timed) {
   const InContext scope(context_);
-  auto event = std::make_unique<Event>(context_, timed);
+  auto event = std::make_unique<Event>(context_, timed, watch_);
   TENON_CU(cuEventRecord, event->handle(), handle_);
   return event.release();
 }

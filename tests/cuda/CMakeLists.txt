@@ -9,10 +9,11 @@ set_target_properties(test_cuda PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH OFF)
 tenon_add_test(cuda_driver test_driver.cpp)
 target_link_libraries(test_cuda_driver PRIVATE cuda_double)
-foreach(case auto fault shutdown no_gpu no_nvrtc)
+foreach(case auto fault shutdown no_blas no_gpu no_nvrtc)
   add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
 endforeach()
 add_dependencies(cuda_double nvrtc_double)
+add_dependencies(test_cuda_driver cublasLt_double)
 
 add_test(NAME conformance.cuda COMMAND tenon-conformance --device cuda:0 --peer cuda:1 --quick)
 if(NOT TENON_SANITIZE)
@@ -25,17 +26,22 @@ add_test(NAME conformance.cuda.sm_75
 
 # Libraries that cannot be loaded, and that hide any real ones.
 set(absent ${CMAKE_CURRENT_BINARY_DIR}/absent)
-foreach(file driver/libcuda.so.1 nvrtc/libnvrtc.so.12 nvrtc/libnvrtc.so.${CUDAToolkit_VERSION_MAJOR})
-  file(WRITE ${absent}/${file} "")
+file(WRITE ${absent}/driver/libcuda.so.1 "")
+foreach(major 12 ${CUDAToolkit_VERSION_MAJOR})
+  file(WRITE ${absent}/nvrtc/libnvrtc.so.${major} "")
+  file(WRITE ${absent}/blas/libcublasLt.so.${major} "")
 endforeach()
 
 set(driver $<TARGET_FILE_DIR:cuda_double>)
+set(doubles ${driver}:$<TARGET_FILE_DIR:nvrtc_double>:$<TARGET_FILE_DIR:cublasLt_double>)
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS cuda ENVIRONMENT
-  "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${driver}:$<TARGET_FILE_DIR:nvrtc_double>")
+  "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")
 set_property(TEST cuda APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
 set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
   NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)
+set_property(TEST cuda_driver.no_blas APPEND PROPERTY ENVIRONMENT
+  LD_LIBRARY_PATH=${absent}/blas:${doubles})
 set_property(TEST cuda_driver.no_nvrtc PROPERTY ENVIRONMENT
   LD_LIBRARY_PATH=${driver}:${absent}/nvrtc)
 
@@ -48,7 +54,7 @@ endif()
 
 # Sanitizers would see nothing of NVRTC's work.
 if(NOT TENON_SANITIZE)
-  add_executable(compile_cuda_kernels compile_kernels.cpp)
+  add_executable(compile_cuda_kernels compile_kernels.cpp op_programs.cpp)
   target_link_libraries(compile_cuda_kernels PRIVATE tenon_cuda_compiler ${CUDA_nvrtc_LIBRARY})
   add_test(NAME cuda.nvrtc COMMAND compile_cuda_kernels)
   # A test, so that Tenon still builds with a host compiler that nvcc refuses.

@@ -1,10 +1,13 @@
 // Has the real NVRTC compile each family of kernels for several architectures. It needs no GPU.
 #include <iostream>
+#include <limits>
+#include <set>
 #include <stdexcept>
 #include <vector>
 
 #include "cuda/compiler.hpp"
 #include "gpu/source.hpp"
+#include "op_programs.hpp"
 
 namespace {
 
@@ -45,14 +48,21 @@ std::string error_of(Call call) try {
 }
 
 void check_architectures(int major, int minor) {
+  std::set<std::string> entries;
   for (const int architecture : {75, 90, 100}) {
     const cuda::Compiler compiler = cuda::Compiler::find(major, architecture);
     const bool is_known = architecture < 100 || major * 100 + minor >= 1208;
-    for (const gpu::Program& program : programs()) {
+    // The ops' generic builds take the most time, and have nothing that needs a newer card.
+    std::vector<gpu::Program> all =
+        test::op_programs(architecture == 75 ? std::numeric_limits<std::int64_t>::max() : 0);
+    for (const gpu::Program& program : programs()) all.push_back(program);
+    for (const gpu::Program& program : all) {
+      entries.insert(program.entry);
       std::cout << compiler.identity() << ": " << program.description << std::endl;
       require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
     }
   }
+  require(entries.size() == 14, "every kernel");
 }
 
 /// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.
@@ -64,6 +74,19 @@ void check_ptx(int major) {
   }
   require(conversion.find(".local") == std::string::npos, "packets to stay in registers");
   require_part(compile(compiler, programs()[3]), ".shared");
+}
+
+void check_op_ptx(int major) {
+  const cuda::Compiler compiler = cuda::Compiler::find(major + 1, 999);
+  for (const gpu::Program& program : test::op_programs(0)) {
+    const auto is = [&](std::string_view name) { return program.entry.ends_with(name); };
+    if (!is("map") && !is("normalize") && !is("few_rows")) continue;
+    const std::string ptx = compile(compiler, program);
+    const auto lacks = [&](const char* part) { return ptx.find(part) == std::string::npos; };
+    require(lacks(".local") && lacks(".f64"), "f32 in registers, in " + program.description);
+    require_part(ptx, ".v4.");
+    is("map") ? require(lacks("fma"), "no contraction") : require_part(ptx, "shfl.sync.bfly");
+  }
 }
 
 void check_errors(int major) {
@@ -83,6 +106,7 @@ int main() try {
   require(nvrtcVersion(&major, &minor) == NVRTC_SUCCESS, "NVRTC's version");
   check_architectures(major, minor);
   check_ptx(major);
+  check_op_ptx(major);
   check_errors(major);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

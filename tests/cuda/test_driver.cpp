@@ -2,6 +2,7 @@
 // own.
 #include <algorithm>
 #include <cstdlib>
+#include <tenon/ops.hpp>
 #include <tenon/plugin/errors.hpp>
 
 #include "double/control.hpp"
@@ -16,6 +17,25 @@ using namespace cuda_double;
 using Ints = std::vector<int>;
 
 bool works(Device gpu) { return full({2}, 7, i32, gpu).to(f16).to_vector<int>() == Ints{7, 7}; }
+
+/// Small whole numbers, which start `skipped` elements into their memory.
+Tensor counted(const Shape& shape, DType dtype, Device on, std::int64_t skipped = 0) {
+  const Tensor all = (arange(skipped + shape.numel()) % 7 - 3).to(on, dtype);
+  return all.slice(0, skipped, all.numel()).view(shape);
+}
+
+/// Checks the product against the cpu's, and returns how many calls of cuBLASLt it took.
+template <class Product>
+int blas_calls(Product product) {
+  const int before = calls_of("cublasLtMatmul");
+  CHECK(product(device("cuda")).template to_vector<int>() ==
+        product(Device()).template to_vector<int>());
+  return calls_of("cublasLtMatmul") - before;
+}
+
+Tensor square_product(Device on) {
+  return matmul(counted({9, 9}, f32, on), counted({9, 9}, f32, on));
+}
 
 }  // namespace
 
@@ -149,6 +169,60 @@ TEST_CASE("a profiler sees each piece of work as a range") {
     INFO(name);
     CHECK(std::ranges::count(ranges, "tenon: " + name) != 0);
   }
+}
+
+TEST_CASE("cuBLASLt takes products of one dtype, in the layouts that it has") {
+  CHECK(blas_calls([](Device on) {
+          return linear(counted({20, 6}, bf16, on, 1), counted({11, 6}, bf16, on),
+                        counted({11}, bf16, on, 3));
+        }) == 1);
+  CHECK(blas_calls([](Device on) {
+          return matmul(counted({3, 5, 9}, f16, on).transpose(),
+                        counted({3, 5, 12}, f16, on).slice(2, 1, 11),
+                        {.out = empty({3, 10, 9}, f32, on).transpose()});
+        }) == 1);
+  CHECK(blas_calls([](Device on) {
+          return matmul(counted({2, 9, 3, 4}, f64, on).transpose(1, 2),
+                        counted({2, 1, 4, 9}, f64, on));
+        }) == 2);
+}
+
+TEST_CASE("Tenon's own kernels take the products that cuBLASLt does not") {
+  const auto calls_with = [](std::int64_t rows, DType weights, std::int64_t step) {
+    return blas_calls([=](Device on) {
+      return matmul(counted({rows, 12}, f32, on).slice(1, 0, 6 * step, step),
+                    counted({6, 9}, weights, on));
+    });
+  };
+  CHECK(calls_with(9, f32, 1) == 1);
+  CHECK(calls_with(8, f32, 1) == 0);
+  CHECK(calls_with(9, bf16, 1) == 0);
+  CHECK(calls_with(9, f32, 2) == 0);
+  fail_next("cublasLtMatmulAlgoGetHeuristic", static_cast<CUresult>(15));  // Not supported.
+  CHECK(calls_with(9, f32, 1) == 0);
+  CHECK(device("cuda").fallback_count(Fallback::matmul) == 0);
+}
+
+TEST_CASE("a failure of cuBLASLt is named, and leaks nothing") {
+  const Device gpu = device("cuda");
+  square_product(gpu).to_vector<int>();
+  const std::size_t objects = live_objects();
+  for (const std::string function : {"cublasLtMatrixLayoutCreate", "cublasLtMatmul"}) {
+    fail_next(function, static_cast<CUresult>(13));
+    CHECK_THROWS_WITH(square_product(gpu), contains(function + ": CUBLAS_STATUS_EXECUTION_FAILED"));
+  }
+  square_product(gpu).to_vector<int>();
+  CHECK(live_objects() == objects);
+}
+
+TEST_CASE("without cuBLASLt there is one warning, and products stay on the GPU", "[.no_blas]") {
+  std::vector<std::string> log;
+  set_log_handler([&](LogLevel, std::string_view line) { log.emplace_back(line); });
+  device("cuda").set_strict(true);
+  CHECK(blas_calls(square_product) + blas_calls(square_product) == 0);
+  set_log_handler({});
+  REQUIRE(log.size() == 1);
+  CHECK_THAT(log[0], contains("Install cuBLAS") && contains("libcublasLt.so.12"));
 }
 
 TEST_CASE("auto takes the first GPU, and starts no context on the others", "[.auto]") {

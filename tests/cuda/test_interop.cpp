@@ -1,4 +1,5 @@
 // Tenon inside a CUDA program. These use only the driver's own API, so they run on a GPU too.
+#include <tenon/ops.hpp>
 #include <tenon/plugin/sdk.hpp>
 #include <thread>
 
@@ -144,6 +145,30 @@ TEST_CASE("a graph replays uploads, kernels and downloads") {
     program.replay();
     CHECK(Ints(results.begin(), results.end()) == Ints{first, 3, 2, 9});
   }
+}
+
+TEST_CASE("a graph replays ops that would otherwise take scratch memory, and reports a bad index") {
+  const Device gpu = device("cuda");
+  const Tensor table = arange(3, f32, gpu).unsqueeze(1).broadcast_to({3, 512}).contiguous();
+  const Tensor ids = zeros({16}, i32, gpu);
+  const Tensor rows = empty({16, 512}, f32, gpu);
+  const Tensor products = empty({16, 16}, f32, gpu);
+  const Tensor total = empty({}, f32, gpu);
+  CudaProgram program;
+  const Stream stream = program.borrow();
+  const StreamScope scope(stream);
+  gpu.synchronize();
+  program.begin_capture();
+  index_select(table, 0, ids, {.out = rows});
+  linear(rows, rows, {}, {.out = products});
+  sum(products.view({256, 1}).broadcast_to({256, 32}), {}, {.out = total});
+  program.end_capture();
+  fill(ids, 2);
+  program.replay();
+  CHECK(total.to_vector<int>() == Ints{4 * 512 * 256 * 32});
+  fill(ids, 3);
+  program.replay();
+  CHECK_THROWS_WITH(stream.synchronize(), contains("index 3 is out of range"));
 }
 
 TEST_CASE("what would allocate, stage or wait is refused, and the capture goes on") {

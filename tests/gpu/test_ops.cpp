@@ -105,7 +105,7 @@ TEST_CASE("programs too large for the arguments match the cpu") {
       terms[i] = make({2, i % 2 == 0 ? 1 : 3, 2, i % 3 == 0 ? 1 : 5}, i32);
     }
     const auto program = [&](Value total) {
-      for (std::size_t i = 1; i < 30; ++i) total = total + Value(terms[i % 24]) * (i + 2);
+      for (std::size_t i = 1; i < 30; ++i) total = total * (i + 2) + terms[i % 24];
       return total;
     };
     return fuse(program, terms[0]);

@@ -20,7 +20,9 @@ add_test(NAME conformance.opencl.peer
          COMMAND tenon-conformance --device opencl:0 --peer opencl:1 [peer])
 
 set(caches ${CMAKE_CURRENT_BINARY_DIR}/caches)
+# PoCL would otherwise compile each kernel twice: for its binary, and for the size of its groups.
 set(environment TENON_CACHE_DIR=${caches}/tenon POCL_CACHE_DIR=${caches}/pocl
+  POCL_WORK_GROUP_SPECIALIZATION=0
   LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp')
 set_tests_properties(opencl conformance.opencl conformance.opencl.ops conformance.opencl.peer
   PROPERTIES LABELS opencl ENVIRONMENT "${environment}")

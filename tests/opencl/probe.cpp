@@ -104,7 +104,7 @@ void take_step(std::string_view step) {
   if (step == "as-1.1") return pretend(CL_DEVICE_VERSION, "OpenCL 1.1 old");
   if (step == "as-other-driver") return pretend(CL_DRIVER_VERSION, "0.0");
   if (step == "as-without-compiler") return pretend(CL_DEVICE_COMPILER_AVAILABLE, cl_bool{});
-  if (step == "as-without-f64") return pretend(CL_DEVICE_EXTENSIONS, "");
+  if (step == "as-without-f64") return pretend(CL_DEVICE_EXTENSIONS, "cl_khr_icd");
   if (step == "multiply-f32") return multiply(DType::f32);
   if (step == "multiply-f64") return multiply(DType::f64);
   if (step == "cpu") return transpose("cpu", 3);

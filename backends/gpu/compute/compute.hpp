@@ -35,6 +35,9 @@ class Compute : public plugin::ComputeOps {
   bool try_index(const IndexJob& job) final;
   bool try_matmul(const MatmulJob& job) override;
 
+  /// Whether each of its matrices is aligned to its elements.
+  bool can_access(const MatmulJob& job) const;
+
  private:
   Launcher launcher_;
 };

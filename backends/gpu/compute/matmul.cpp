@@ -224,11 +224,13 @@ class Product {
 
 }  // namespace
 
+bool Compute::can_access(const MatmulJob& job) const {
+  return launcher_.can_access(
+      std::array{job.left.elements, job.right.elements, job.bias.elements, job.output.elements});
+}
+
 bool Compute::try_matmul(const MatmulJob& job) {
-  if (!launcher_.can_run(job.type, {job.left.elements, job.right.elements, job.bias.elements,
-                                    job.output.elements})) {
-    return false;
-  }
+  if (!launcher_.can_compute(job.type) || !can_access(job)) return false;
   Product product(launcher_, job);
   product.multiply();
   bool is_done = true;

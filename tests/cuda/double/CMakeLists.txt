@@ -1,4 +1,4 @@
-# A double of CUDA's driver and one of NVRTC, under the real libraries' names. Never installed.
+# Doubles of CUDA's driver, cuBLASLt and NVRTC, under the real libraries' names. Never installed.
 
 # Builds lib`name`.so.`version` in a folder of its own.
 function(tenon_add_double name version)
@@ -13,6 +13,9 @@ endfunction()
 tenon_add_double(cuda 1 devices.cpp kernels.cpp profiler.cpp streams.cpp)
 target_link_libraries(cuda_double PRIVATE ${CMAKE_DL_LIBS})
 
+tenon_add_double(cublasLt ${CUDAToolkit_VERSION_MAJOR} blas.cpp)
+target_link_libraries(cublasLt_double PRIVATE cuda_double)
+
 # A misaligned access faults on a GPU, and so it does here.
 set(checks "-fsanitize=alignment -fsanitize-undefined-trap-on-error")
 if(TENON_SANITIZE MATCHES address)
@@ -20,5 +23,5 @@ if(TENON_SANITIZE MATCHES address)
 endif()
 tenon_add_double(nvrtc ${CUDAToolkit_VERSION_MAJOR} nvrtc.cpp)
 target_compile_definitions(nvrtc_double PRIVATE
-  COMPILER="'${CMAKE_CXX_COMPILER}' -std=c++17 -O1 -w -shared -fPIC -fno-strict-aliasing ${checks}"
+  COMPILER="'${CMAKE_CXX_COMPILER}' -std=c++17 -O1 -w -shared -fPIC -fno-strict-aliasing -ffp-contract=off ${checks}"
   SOURCE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" KERNELS_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/kernels")

@@ -16,7 +16,8 @@ namespace cuda_double {
 
 inline constexpr std::size_t device_bytes = std::size_t{3} << 30;
 
-/// The next call of `function`, as "cuMemAlloc", does nothing and returns `code`.
+/// The next call of `function`, as "cuMemAlloc", does nothing and returns `code`. For one of
+/// cuBLASLt's, that stands for the status with its number.
 void fail_next(const std::string& function, CUresult code);
 
 /// The device's next piece of work ruins its context, when it runs.
@@ -30,7 +31,7 @@ int calls_of(const std::string& function);
 /// Copied from or to memory that the driver did not allocate.
 std::uint64_t pageable_bytes();
 
-/// Streams, events and allocations.
+/// Streams, events, allocations and cuBLASLt's descriptors.
 std::size_t live_objects();
 
 /// The NVTX ranges that have ended since this was last called, as "domain: name". It needs

@@ -155,7 +155,7 @@ std::uint64_t pageable_bytes() {
 
 std::size_t live_objects() {
   const std::lock_guard guard(model().mutex);
-  return model().allocations.size() + model().streams.size() + model().events;
+  return model().allocations.size() + model().streams.size() + model().events + model().descriptors;
 }
 
 }  // namespace cuda_double

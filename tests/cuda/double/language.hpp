@@ -9,6 +9,7 @@
 #define __constant__
 #define __grid_constant__
 #define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(threads)
 #define __shared__ static  // One block runs at a time.
 
@@ -60,3 +61,52 @@ static inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(
 static inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 static inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+
+static inline unsigned atomicAdd(unsigned* counter, unsigned value) {
+  return (*counter += value) - value;
+}
+static inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+static inline double __fma_rn(double a, double b, double c) { return __builtin_fma(a, b, c); }
+
+/// It takes the whole block. Each call has the other of two sets of places, so one barrier does.
+template <class Type>
+static Type __shfl_xor_sync(unsigned /*members*/, Type value, unsigned mask) {
+  static Type places[2][1024];
+  static bool turns[1024];
+  const unsigned thread = threadIdx.x;
+  Type* const now = places[turns[thread] ^= true];
+  now[thread] = value;
+  __syncthreads();
+  return now[thread ^ (mask & 31)];
+}
+
+#define UNARY(name)                                                    \
+  static inline float name(float x) { return __builtin_##name##f(x); } \
+  static inline double name(double x) { return __builtin_##name(x); }
+#define BINARY(name)                                                               \
+  static inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  static inline double name(double x, double y) { return __builtin_##name(x, y); }
+UNARY(fabs)
+UNARY(round)
+UNARY(sqrt)
+UNARY(exp)
+UNARY(log)
+UNARY(sin)
+UNARY(cos)
+UNARY(tanh)
+UNARY(erf)
+BINARY(fmod)
+BINARY(fmax)
+BINARY(pow)
+BINARY(copysign)
+#undef UNARY
+#undef BINARY
+
+template <class Real>
+static Real sinpi(Real x) {
+  return __builtin_sinl(x * __builtin_acosl(-1));
+}
+template <class Real>
+static Real cospi(Real x) {
+  return __builtin_cosl(x * __builtin_acosl(-1));
+}

@@ -78,6 +78,7 @@ struct Model {
   std::map<CUstream, std::shared_ptr<Queue>> streams;
   std::vector<std::shared_ptr<Queue>> queues;  ///< Of destroyed streams too, until they are empty.
   std::size_t events = 0;
+  std::size_t descriptors = 0;  ///< cuBLASLt's.
   int captures = 0;
   std::uint64_t pageable_bytes = 0;
   std::map<std::string, int> calls;

@@ -103,7 +103,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
   const std::string prefix = "--gpu-architecture=sm_";
-  if (count != 1 || !std::string(options[0]).starts_with(prefix)) return NVRTC_ERROR_INVALID_OPTION;
+  if (count != 2 || !std::string(options[0]).starts_with(prefix) ||
+      std::string(options[1]) != "--fmad=false")
+    return NVRTC_ERROR_INVALID_OPTION;
   const std::string architecture = options[0] + prefix.size();
   const std::string source = "#define __CUDA_ARCH__ " + architecture + "0\n" + program->source;
   const std::string library =

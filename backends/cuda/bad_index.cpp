@@ -1,0 +1,51 @@
+#include "bad_index.hpp"
+
+#include "gpu/compute/compute.hpp"
+#include "scopes.hpp"
+
+namespace tenon::cuda {
+
+gpu::BadIndex* BadIndexPool::take() {
+  constexpr std::size_t records_at_once = 256;
+  const std::lock_guard guard(mutex_);
+  if (free_.empty()) {
+    free_.reserve(free_.capacity() + records_at_once);
+    const InContext scope(context_);
+    const BesideCaptures relaxed;
+    void* memory = nullptr;
+    TENON_CU(cuMemHostAlloc, &memory, records_at_once * sizeof(gpu::BadIndex),
+             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    auto* const records = static_cast<gpu::BadIndex*>(memory);
+    for (std::size_t i = 0; i < records_at_once; ++i) free_.push_back(records + i);
+  }
+  gpu::BadIndex* const record = free_.back();
+  free_.pop_back();
+  *record = {};
+  return record;
+}
+
+void BadIndexPool::give_back(gpu::BadIndex* record) noexcept {
+  const std::lock_guard guard(mutex_);
+  free_.push_back(record);
+}
+
+IndexWatch::~IndexWatch() {
+  if (record_ != nullptr && !is_in_graph_) pool_.give_back(record_);
+}
+
+gpu::BadIndex* IndexWatch::record(bool is_captured) {
+  std::call_once(has_taken_, [&] { record_ = pool_.take(); });
+  if (is_captured) is_in_graph_ = true;
+  return record_;
+}
+
+void IndexWatch::throw_if_bad() {
+  gpu::BadIndex* const noted = record_;
+  if (noted == nullptr) return;
+  const std::atomic_ref extent(noted->extent);
+  if (extent == 0) return;
+  const gpu::BadIndex bad{std::atomic_ref(noted->index), extent.exchange(0)};
+  if (bad.extent != 0) gpu::throw_bad_index(bad);
+}
+
+}  // namespace tenon::cuda

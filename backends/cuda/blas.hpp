@@ -1,0 +1,33 @@
+// Matrix products by cuBLASLt, which is loaded at the first one that suits it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "gpu/compute/compute.hpp"
+#include "hardware.hpp"
+
+namespace tenon::cuda {
+
+class Blas;
+
+/// The shared kernels do all that cuBLASLt does not.
+class Compute final : public gpu::Compute {
+ public:
+  Compute(const Hardware& hardware, gpu::KernelCache& kernels, std::int64_t specialise_after,
+          IHost& host);
+  ~Compute() override;
+
+ private:
+  bool try_matmul(const MatmulJob& job) override;
+
+  /// Null if it is not installed.
+  const Blas* blas();
+
+  const Hardware& hardware_;
+  IHost& host_;
+  std::once_flag has_searched_;
+  std::unique_ptr<const Blas> blas_;
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,31 @@
+// A matrix product in the terms of a column-major BLAS.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "tenon/plugin/compute.hpp"
+
+namespace tenon::cuda {
+
+/// Matrices whose columns are runs of neighbours.
+struct ColumnMajor {
+  Elements elements;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t leading;  ///< From column to column.
+  bool is_transposed;    ///< The product takes the transposes of these.
+};
+
+/// `d = a * b + bias`, for each item of the batch. Any bias has one element for each row of `d`.
+struct Gemm {
+  ColumnMajor a;
+  ColumnMajor b;
+  ColumnMajor d;
+  Elements bias;
+};
+
+/// Nothing if cuBLASLt does not take the job's dtypes or strides.
+std::optional<Gemm> as_gemm(const MatmulJob& job);
+
+}  // namespace tenon::cuda
