@@ -32,6 +32,7 @@ tenon_bench_driver(limit hwy::hwy)
 target_compile_options(bench_limit PRIVATE -march=native)
 target_compile_definitions(bench_limit PRIVATE HWY_COMPILE_ONLY_STATIC)
 tenon_bench_program(tenon tenon::core)
+tenon_bench_program(checkpoint tenon::io)
 
 if(TARGET tenon-opencl)
   add_executable(bench_opencl opencl.cpp)

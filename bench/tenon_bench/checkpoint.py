@@ -1,9 +1,12 @@
-"""Loading and converting a checkpoint that is in the page cache, beside safetensors and PyTorch."""
+"""Checkpoints that are in the page cache, beside the safetensors package and NumPy."""
 
+import math
 import os
+import statistics
 import tempfile
+import time
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,85 +14,216 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from . import data
 from .bandwidth import WrongResultError
 from .cases import Case
 from .dtypes import NUMPY, Array
-from .results import PEER_TARGET, TENON, Cost
-from .rig import Rig
+from .results import LIMIT, PEER_TARGET, TENON, Cost
+from .rig import BUILD, Rig, output_of
 from .timing import Entry
 from .views import dense
 
-PEER = "safetensors + PyTorch"
-# Sixteen layers of a matrix, two larger ones and a bias: 113 million weights.
-SHAPES = [(2304, 1024), (3072, 768), (768, 3072), (3072,)] * 16
-ELEMENTS = sum(dense(*shape).elements for shape in SHAPES)
+WITH_TORCH, WITH_NUMPY = "safetensors + PyTorch", "safetensors + NumPy"
+COUNTS = {"large": 60, "small": 100_000}
+LARGE_BYTES = 2 << 30
+SMALL_SHAPE = (16, 32)
+POOL_BYTES = 64 << 20
+MEMORY_BOUND = 256 << 20
+# Ten times the size may take this much more than ten times the time.
+LINEAR_SLACK = 1.3
+
+Tensors = Mapping[str, Any]
 
 
-def _write_input(file: Path, values: Array) -> None:
-    """The names sort as the values lie."""
-    ends = np.cumsum([dense(*shape).elements for shape in SHAPES])
-    parts = zip(np.split(values, ends)[:-1], SHAPES, strict=True)
-    tensors = {f"w{i:03}": part.reshape(shape) for i, (part, shape) in enumerate(parts)}
-    safetensors.numpy.save_file(tensors, file)
+def _make_tensors(kind: str, count: int, dtype: str, seed: int) -> dict[str, Array]:
+    """Windows of one pool of random values. A large tensor's shape is odd, and from the seed."""
+    random = np.random.default_rng(seed)
+    width = np.dtype(NUMPY[dtype]).itemsize
+    pool = random.standard_normal(POOL_BYTES // width, np.float32).astype(NUMPY[dtype])
+    shape: tuple[int, ...] = SMALL_SHAPE
+    if kind == "large":
+        columns = int(random.integers(1000, 8000))
+        shape = (round(LARGE_BYTES / COUNTS[kind] / width / columns), columns)
+    size = math.prod(shape)
+    starts = random.integers(0, len(pool) - size, count).tolist()
+    return {f"w{i:07}": pool[at : at + size].reshape(shape) for i, at in enumerate(starts)}
 
 
-def _peer_load(file: Path, dtype: str) -> dict[str, Any]:
+def _read(file: Path) -> Tensors:
+    if file.suffix == ".npz":
+        with np.load(file) as archive:
+            return dict(archive)
+    return dict(safetensors.numpy.load_file(file))
+
+
+def _write(tensors: Tensors, file: Path) -> None:
+    if file.suffix == ".npz":
+        np.savez(file, **tensors)
+    else:
+        safetensors.numpy.save_file(dict(tensors), file)
+
+
+def _synced(save: Callable[[], None], output: Path) -> None:
+    save()
+    with output.open("rb") as file:
+        os.fsync(file.fileno())  # As Tenon does.
+
+
+def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tensors | None]]:
+    """Each returns what it has loaded, or None once it has written `output`."""
     import torch  # It takes a second, which other runs need not wait for.
-    from safetensors.torch import load_file
+    from safetensors.torch import load_file, save_file
 
-    wanted = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
-    return {name: tensor.to(wanted) for name, tensor in load_file(file).items()}
+    dtype = case.destination_dtype
+    torch_dtype = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
+
+    # PyTorch's loader maps the file, so only a copy reads it.
+    def torch_load() -> dict[str, Any]:
+        return {name: each.to(torch_dtype, copy=True) for name, each in load_file(file).items()}
+
+    def numpy_load() -> Tensors:
+        return {name: each.astype(NUMPY[dtype], copy=False) for name, each in _read(file).items()}
+
+    numpy_peer = "NumPy" if file.suffix == ".npz" else WITH_NUMPY
+    peers: dict[str, Callable[[], Tensors | None]]
+    if case.operation == "map":
+        peers = {WITH_TORCH: partial(load_file, file)}
+    elif case.operation == "load":
+        peers = {numpy_peer: numpy_load, WITH_TORCH: torch_load}
+    elif case.operation == "convert":
+        peers = {WITH_TORCH: partial(_synced, lambda: save_file(torch_load(), output), output)}
+    else:
+        peers = {numpy_peer: partial(_synced, partial(_write, _read(file), output), output)}
+        if numpy_peer == WITH_NUMPY:
+            peers[WITH_TORCH] = partial(_synced, partial(save_file, torch_load(), output), output)
+    return peers if numpy_peer == WITH_NUMPY else {numpy_peer: peers[numpy_peer]}
 
 
-def _output_of(file: Path) -> Path:
-    return file.with_suffix(".out")  # As in drivers/checkpoint.cpp.
+def _as_bytes(tensor: Any) -> Array:
+    if isinstance(tensor, np.ndarray):
+        return tensor.view(np.uint8)
+    import torch
+
+    return np.asarray(tensor.view(torch.uint8).numpy())
 
 
-def _peer_convert(file: Path, dtype: str) -> None:
-    from safetensors.torch import save_file
-
-    save_file(_peer_load(file, dtype), _output_of(file))
-    with _output_of(file).open("rb") as output:
-        os.fsync(output.fileno())  # As Tenon does.
-
-
-def _gather(tensors: dict[str, Array], buffer: Array) -> None:
-    parts = [tensors[name].reshape(-1).view(np.uint8) for name in sorted(tensors)]
-    np.concatenate(parts, out=buffer[: sum(map(len, parts))])
+def _verify(who: str, found: Tensors, stored: Tensors, dtype: str) -> None:
+    if found.keys() != stored.keys():
+        raise WrongResultError(f"{who}: the names differ")
+    for name, values in stored.items():
+        if not np.array_equal(_as_bytes(found[name]), _as_bytes(values.astype(NUMPY[dtype]))):
+            raise WrongResultError(f"{who}: tensor {name} differs")
 
 
-def _measure(operation: str, stored: str, wanted: str, name: str, rig: Rig) -> Iterator[Cost]:
-    case = Case(name, "", operation, stored, wanted, dense(ELEMENTS), dense(ELEMENTS))
-    check = data.set_up(case, rig.buffers, rig.seed)
+def _peer_timer(call: Callable[[], object], output: Path) -> Callable[[int], float]:
+    """As in drivers/checkpoint.cpp, removing the output and freeing the result are not timed."""
+
+    def once() -> float:
+        output.unlink(missing_ok=True)
+        os.sync()
+        results = []
+        return timeit.Timer(lambda: results.append(call())).timeit(1)
+
+    return lambda calls: sum(once() for _ in range(calls))
+
+
+def _warmed(entry: Entry) -> Entry:
+    """A virtual machine may hand free memory to its host, and then pay many times over to touch it.
+
+    An untimed call takes that memory back, so that no contender pays for its place in the order.
+    """
+
+    def seconds(calls: int) -> float:
+        entry.time(1)
+        return entry.time(calls)
+
+    return Entry(entry.contender, seconds, entry.variant)
+
+
+def _case(name: str, operation: str, stored: str, wanted: str) -> Case:
+    elements = dense(POOL_BYTES // np.dtype(NUMPY[stored]).itemsize)
+    return Case(name, "", operation, stored, wanted, elements, elements)
+
+
+def _limits(case: Case, file: Path, rig: Rig) -> list[Entry]:
+    if case.operation == "map":
+        return []
+    operation, variants = ("read", 1) if case.operation == "load" else ("write", 2)
+    plain = _case(case.name, operation, case.source_dtype, case.destination_dtype)
+    rig.buffers.source[:POOL_BYTES] = np.frombuffer(np.random.default_rng().bytes(POOL_BYTES), "u1")
+    prepare = rig.driver("checkpoint").prepare
+    return [Entry(LIMIT, prepare(plain, each, file).time, str(each)) for each in range(variants)]
+
+
+def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Iterator[Cost]:
+    operation, stored, wanted, suffix = job
+    case = _case(name, operation, stored, wanted)
+    tensors = _make_tensors(kind, COUNTS[kind], stored, rig.seed)
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "model.safetensors")
-        _write_input(file, rig.buffers.source.view(NUMPY[stored]))
+        file, output = Path(folder, "in" + suffix), Path(folder, "out" + suffix)
+        _write(tensors, file)
         task = rig.driver("checkpoint").prepare(case, path=file)
-        peer = partial(_peer_load if operation == "load" else _peer_convert, file, wanted)
+        task.deliver()
+        _verify(f"{name} on {TENON}", _read(output), tensors, wanted)
+        entries = [Entry(TENON, task.time), *_limits(case, file, rig)]
+        peers = _peers(case, file, output) if rig.with_peers else {}
+        for peer, call in peers.items():
+            output.unlink(missing_ok=True)
+            _verify(f"{name} on {peer}", call() or _read(output), tensors, wanted)
+            entries.append(Entry(peer, _peer_timer(call, output)))
+        winners = rig.timer.race([_warmed(entry) for entry in entries])
+    best = {who: entry.median for who, entry in winners.items()}
+    fastest = min(peers, key=best.__getitem__, default="")
+    yield Cost(
+        name, "s", best[TENON], fastest, best.get(fastest), PEER_TARGET, limit=best.get(LIMIT)
+    )
 
-        def verify(contender: str, call: Callable[[], Any]) -> None:
-            check.spoil(packed=False)
-            loaded = call()
-            if operation == "convert":
-                _gather(safetensors.numpy.load_file(_output_of(file)), check.buffer)
-                _output_of(file).unlink()
-            elif contender == PEER:
-                _gather({key: tensor.numpy() for key, tensor in loaded.items()}, check.buffer)
-            if fault := check.fault(packed=False, exact=True):
-                raise WrongResultError(f"{name} on {contender}: {fault}")
 
-        verify(TENON, task.deliver)
-        entries = [Entry(TENON, task.time)]
-        if rig.with_peers:
-            verify(PEER, peer)
-            entries.append(Entry(PEER, timeit.Timer(peer).timeit))
-        best = rig.timer.race(entries)
-    peer_seconds = best[PEER].median if rig.with_peers else None
-    yield Cost(name, "s", best[TENON].median, PEER, peer_seconds, PEER_TARGET)
+def _run_alone(*files: Path) -> tuple[float, int]:
+    """The median seconds of a whole process, and its memory beyond the result."""
+    samples = []
+    for _ in range(3):
+        for output in files[1:]:
+            output.unlink(missing_ok=True)
+        os.sync()
+        start = time.perf_counter()
+        peak = int(output_of(BUILD / "bench" / "footprint_checkpoint", *files))
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples), peak
 
+
+def _scale(kind: str, count: int, name: str, rig: Rig) -> Iterator[Cost]:
+    """Compares `count` tensors with a tenth as many."""
+    runs: dict[str, list[tuple[float, int]]] = {"load": [], "convert": []}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "in.safetensors")
+        for tensors in (count // 10, count):
+            _write(_make_tensors(kind, tensors, "bf16", rig.seed), file)
+            runs["load"].append(_run_alone(file))
+            runs["convert"].append(_run_alone(file, Path(folder, "out.safetensors")))
+    tenth = "ten times a tenth"
+    for job, ((few_seconds, few_bytes), (seconds, peak)) in runs.items():
+        yield Cost(
+            f"{name}/{job}", "s", seconds, tenth, 10 * few_seconds, round(1 / LINEAR_SLACK, 2)
+        )
+        yield Cost(f"{name}/{job}", "B", peak, tenth, 10 * few_bytes, most=MEMORY_BOUND)
+
+
+JOBS = {
+    "load": ("load", "bf16", "bf16", ".safetensors"),
+    "load-as-f32": ("load", "bf16", "f32", ".safetensors"),
+    "map": ("map", "bf16", "bf16", ".safetensors"),
+    "save": ("save", "bf16", "bf16", ".safetensors"),
+    "convert-to-bf16": ("convert", "f32", "bf16", ".safetensors"),
+    "load-npz": ("load", "f32", "f32", ".npz"),
+    "save-npz": ("save", "f32", "f32", ".npz"),
+}
 
 MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {
-    "checkpoint/load/bf16-to-f32": partial(_measure, "load", "bf16", "f32"),
-    "checkpoint/convert/f32-to-bf16": partial(_measure, "convert", "f32", "bf16"),
+    **{
+        f"checkpoint/{name}/{kind}": partial(_race, job, kind)
+        for name, job in JOBS.items()
+        for kind in COUNTS
+    },
+    "checkpoint/scale/large": partial(_scale, "large", COUNTS["large"]),
+    "checkpoint/scale/small": partial(_scale, "small", 10 * COUNTS["small"]),
 }

@@ -99,12 +99,14 @@ def _costs(costs: list[Cost]) -> str:
             _quantity(cost.peer, cost.unit),
             ABSENT if cost.peer is None else cost.peer_name,
             _number(cost.ratio),
+            _percent(cost.limit and cost.limit / cost.tenon),
             _target(cost),
             _verdict(cost.passes),
         ]
         for cost in costs
     )
-    return _table(["Cost", "Tenon", "Peer", "Which", "x peer", "Target", "Rule"], rows, {0, 3, 6})
+    header = ["Cost", "Tenon", "Peer", "Which", "x peer", "Of limit", "Target", "Rule"]
+    return _table(header, rows, {0, 3, 7})
 
 
 def _section(title: str, unit: str, bandwidths: list[Bandwidth]) -> Iterator[str]:

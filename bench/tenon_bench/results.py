@@ -65,6 +65,7 @@ class Cost:
     peer: float | None = None
     least_ratio: float | None = None
     most: float | None = None
+    limit: float | None = None  # A plain loop's cost. Coming close to it passes too.
 
     @property
     def ratio(self) -> float | None:
@@ -76,7 +77,8 @@ class Cost:
             return self.tenon < self.most
         if self.ratio is None or self.least_ratio is None:
             return None
-        return self.ratio >= self.least_ratio
+        is_near_limit = self.limit is not None and self.limit / self.tenon >= LIMIT_TARGET
+        return self.ratio >= (1 if is_near_limit else self.least_ratio)
 
 
 @dataclass
