@@ -11,6 +11,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr std::size_t chunk_bytes = 64 << 10;
+
 class SourceBuffer final : public std::streambuf {
  public:
   SourceBuffer(const Source& source, std::uint64_t offset, std::uint64_t length)
@@ -18,7 +20,7 @@ class SourceBuffer final : public std::streambuf {
 
  private:
   int_type underflow() override {
-    chunk_.resize(std::min<std::uint64_t>(end_ - next_, 64 << 10));
+    chunk_.resize(std::min<std::uint64_t>(end_ - next_, chunk_bytes));
     if (chunk_.empty()) return traits_type::eof();
     source_.read(next_, std::as_writable_bytes(std::span(chunk_)));
     next_ += chunk_.size();
@@ -86,6 +88,19 @@ std::string json_string(std::string_view label, std::string_view text, std::stri
   } catch (const json::type_error&) {
     fail<std::invalid_argument>(label, "{} {} has text that is not UTF-8", kind, quote(owner));
   }
+}
+
+void write_json_string(std::string_view label, std::string_view text, std::string_view kind,
+                       std::string_view owner, const TextSink& append) {
+  append("\"");
+  while (!text.empty()) {
+    std::size_t end = std::min(text.size(), chunk_bytes);
+    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;  // Keeps a character whole.
+    const std::string quoted = json_string(label, text.substr(0, end), kind, owner);
+    append(std::string_view(quoted).substr(1, quoted.size() - 2));
+    text.remove_prefix(end);
+  }
+  append("\"");
 }
 
 }  // namespace tenon::io

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -40,5 +41,11 @@ void parse_json(const Source& source, std::uint64_t offset, std::uint64_t length
 /// `text`, in quotes and escaped. Throws unless it is UTF-8, naming the `kind` of its `owner`.
 std::string json_string(std::string_view label, std::string_view text, std::string_view kind,
                         std::string_view owner);
+
+using TextSink = std::function<void(std::string_view)>;
+
+/// As `json_string`, a little at a time, for text that may be most of a header.
+void write_json_string(std::string_view label, std::string_view text, std::string_view kind,
+                       std::string_view owner, const TextSink& append);
 
 }  // namespace tenon::io

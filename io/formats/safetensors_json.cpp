@@ -5,7 +5,6 @@
 
 #include "errors.hpp"
 #include "formats/dtype_names.hpp"
-#include "formats/json.hpp"
 
 namespace tenon::io {
 namespace {
@@ -157,14 +156,17 @@ void parse_header_json(const Source& source, std::uint64_t offset, std::uint64_t
   catalog.metadata.merge(parser.take_metadata());
 }
 
-std::string format_metadata_json(const std::string& label, const Metadata& metadata) {
-  std::string text = fmt::format(R"("{}":{{)", metadata_key);
+void write_metadata_json(const std::string& label, const Metadata& metadata,
+                         const TextSink& append) {
+  append(fmt::format(R"("{}":{{)", metadata_key));
+  std::string_view separator;
   for (const auto& [key, value] : metadata) {
-    if (text.back() != '{') text += ',';
-    text += json_string(label, key, "metadata", key) + ':';
-    text += json_string(label, value, "metadata", key);
+    append(std::exchange(separator, ","));
+    write_json_string(label, key, "metadata", key, append);
+    append(":");
+    write_json_string(label, value, "metadata", key, append);
   }
-  return text + '}';
+  append("}");
 }
 
 }  // namespace tenon::io

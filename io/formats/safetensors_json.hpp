@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "formats/catalog.hpp"
+#include "formats/json.hpp"
 
 namespace tenon::io {
 
@@ -18,6 +19,7 @@ void parse_header_json(const Source& source, std::uint64_t offset, std::uint64_t
                        Catalog& catalog);
 
 /// As a member of the header: its name, a colon and an object.
-std::string format_metadata_json(const std::string& label, const Metadata& metadata);
+void write_metadata_json(const std::string& label, const Metadata& metadata,
+                         const TextSink& append);
 
 }  // namespace tenon::io

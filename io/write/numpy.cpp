@@ -94,9 +94,10 @@ std::uint64_t write_npy(const WriteJob& job, const AtomicFile& file) {
 
 std::uint64_t write_npz(const WriteJob& job, const AtomicFile& file) {
   const Metadata& metadata = job.contents.metadata();
+  std::string comment = "{";
+  write_metadata_json(job.label, metadata, [&](std::string_view text) { comment += text; });
   NpzMembers members(job);
-  return write_zip(job.label, file, members,
-                   metadata.empty() ? "" : '{' + format_metadata_json(job.label, metadata) + '}');
+  return write_zip(job.label, file, members, metadata.empty() ? "" : comment + '}');
 }
 
 }  // namespace tenon::io

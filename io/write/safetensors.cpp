@@ -71,7 +71,9 @@ std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, std
   const Metadata& metadata = job.contents.metadata();
   JsonOutput header(job, file, length_field_bytes, "header");
   header.append("{");
-  if (!metadata.empty()) header.append(format_metadata_json(job.label, metadata));
+  if (!metadata.empty()) {
+    write_metadata_json(job.label, metadata, std::bind_front(&JsonOutput::append, &header));
+  }
   std::uint64_t data_bytes = 0;
   std::string member;
   for (const std::uint32_t index : order) {

@@ -74,6 +74,15 @@ TEST_CASE("a view that is larger than a piece is saved, wherever its pieces end"
   }
 }
 
+TEST_CASE("long metadata keeps its characters whole") {
+  std::string escaped;
+  for (int i = 0; i < 40'000; ++i) escaped += "\U0001F600\\n";
+  const std::string file = file_of({}, R"({"a":"","long":")" + escaped + R"("})");
+  const Folder folder;
+  save(folder.path("a"), load_bytes(file));
+  CHECK((folder.read("a") == file));
+}
+
 TEST_CASE("a name stays text") {
   const std::string name("a\"},\\\n\0é", 9);
   CHECK(saved({{name, one_byte().at("w")}}) == file_of({{R"(a\"},\\\n\u0000é)", "U8", "1", "x"}}));
