@@ -12,8 +12,8 @@ namespace {
 
 static_assert(std::numeric_limits<Real>::digits >= 64, "the reference needs a wide long double");
 
-constexpr Real infinity = std::numeric_limits<Real>::infinity();
-constexpr Real not_a_number = std::numeric_limits<Real>::quiet_NaN();
+constexpr Real infinite_real = std::numeric_limits<Real>::infinity();
+constexpr Real nan_real = std::numeric_limits<Real>::quiet_NaN();
 
 // In the order of the enumerators.
 constexpr std::array<Format, 23> table = {{
@@ -92,14 +92,14 @@ std::uint64_t nearest(const Format& to, Real magnitude) {
 
 Real decode_narrow_float(const Format& from, std::uint64_t code) {
   const std::vector<double>& values = magnitudes(from);
-  if (from.kind == Kind::power_of_two) return code < values.size() ? values[code] : not_a_number;
+  if (from.kind == Kind::power_of_two) return code < values.size() ? values[code] : nan_real;
   const std::uint64_t half = half_of_codes(from);
   const std::uint64_t index = code < half ? code : code - half;
   if (index >= values.size() || (from.kind == Kind::unsigned_zero && code == half)) {
-    return not_a_number;
+    return nan_real;
   }
   const bool is_infinite = from.kind == Kind::ieee && index == values.size() - 1;
-  const Real magnitude = is_infinite ? infinity : values[index];
+  const Real magnitude = is_infinite ? infinite_real : values[index];
   return code < half ? magnitude : -magnitude;
 }
 

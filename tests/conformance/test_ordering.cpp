@@ -15,7 +15,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t size = 300'000;
+constexpr std::size_t ordered_size = 300'000;
 
 bool has_streams_or_skip() {
   const bool has_streams = device_under_test().extension<IStreams>() != nullptr;
@@ -43,24 +43,24 @@ void poll(const DirectEvent& event) {
 
 /// Bytes on their way to the device and back, behind a delay.
 struct RoundTrip {
-  explicit RoundTrip(Device device) : memory(device, size), stream(device) {
-    stream.write(Bytes(size), memory);
+  explicit RoundTrip(Device device) : memory(device, ordered_size), stream(device) {
+    stream.write(Bytes(ordered_size), memory);
     stream.delay();
     stream.upload(sent, memory);
     stream.download(memory, received);
   }
 
-  const Bytes sent = random_bytes(size, 1);
-  Bytes received = Bytes(size);
+  const Bytes sent = random_bytes(ordered_size, 1);
+  Bytes received = Bytes(ordered_size);
   DirectMemory memory;
   DirectStream stream;
 };
 
 /// `reader` must not overwrite `trip.received` until the round trip has filled it.
 void check_wait(Device producer, Device reader) {
-  const Bytes later = random_bytes(size, 2);
+  const Bytes later = random_bytes(ordered_size, 2);
   RoundTrip trip(producer);
-  const DirectMemory memory(reader, size);
+  const DirectMemory memory(reader, ordered_size);
   DirectStream stream(reader);
   stream.write(later, memory);
   DirectEvent event = trip.stream.record();
@@ -97,8 +97,8 @@ bool holds_only(const Tensor& tensor, float value) {
 }  // namespace
 
 TEST_CASE("work runs in the order in which it is queued", "[ordering]") {
-  const Bytes second = random_bytes(size, 2);
-  Bytes received(size);
+  const Bytes second = random_bytes(ordered_size, 2);
+  Bytes received(ordered_size);
   RoundTrip trip(device_under_test());
   trip.stream.upload(second, trip.memory);
   trip.stream.download(trip.memory, received);
@@ -172,26 +172,28 @@ TEST_CASE("timed events measure seconds", "[ordering]") {
 }
 
 TEST_CASE("the host reads what a busy stream is yet to fill", "[ordering][cases]") {
-  const Tensor tensor = zeros({size}, DType::f32, device_under_test());
+  const Tensor tensor = zeros({ordered_size}, DType::f32, device_under_test());
   fill(tensor, 7, busy_stream(tensor.device()));
   CHECK(holds_only(tensor, 7));
 }
 
 TEST_CASE("a dropped source is not reused before its copy", "[ordering][cases]") {
   const Device device = device_under_test();
-  Tensor source = full({size}, 1.0F, DType::f32, device);
-  const Tensor destination = empty({size}, DType::f32, device);
+  Tensor source = full({ordered_size}, 1.0F, DType::f32, device);
+  const Tensor destination = empty({ordered_size}, DType::f32, device);
   copy(source, destination, busy_stream(device));
   source = {};
-  const Tensor next = full({size}, std::numeric_limits<float>::quiet_NaN(), DType::f32, device);
+  const Tensor next =
+      full({ordered_size}, std::numeric_limits<float>::quiet_NaN(), DType::f32, device);
   Stream::current(device).synchronize();
   CHECK(holds_only(destination, 1));
 }
 
 TEST_CASE("the event of copy_async says when a held pointer may be read", "[ordering]") {
   const Device device = device_under_test();
-  const Tensor source = full({size}, 5, DType::i32, device);
-  const Tensor host = zeros({size}, DType::i32, {}, device.memory_resource(MemoryKind::pinned));
+  const Tensor source = full({ordered_size}, 5, DType::i32, device);
+  const Tensor host =
+      zeros({ordered_size}, DType::i32, {}, device.memory_resource(MemoryKind::pinned));
   const std::span<const int> values = host.span<const int>();
   copy_async(source, host, busy_stream(device)).wait();
   CHECK((values.front() == 5 && values.back() == 5));
