@@ -24,17 +24,18 @@ struct Variant {
   DType from{};
   DType to{};
   bool clamp = false;
-  int read_lanes = 0;   ///< Elements in one load.
-  int write_lanes = 0;  ///< Elements in one store.
-  int rank = 0;         ///< 0: any.
-  int tile = 0;         ///< The side of a transposition's tiles.
+  int read_lanes = 0;       ///< Elements in one load.
+  int write_lanes = 0;      ///< Elements in one store.
+  int rank = 0;             ///< 0: any.
+  int tile = 0;             ///< The side of a transposition's tiles.
+  bool spans_rows = false;  ///< The destination is one run, and the axes count elements.
 
-  using Key = std::array<std::int32_t, 9>;
+  using Key = std::array<std::int32_t, 10>;
 
   Key key() const {
     const auto number = [](auto value) { return static_cast<std::int32_t>(value); };
     return {number(family), is_specialised, number(from), number(to), clamp,
-            read_lanes,     write_lanes,    rank,         tile};
+            read_lanes,     write_lanes,    rank,         tile,       spans_rows};
   }
 };
 

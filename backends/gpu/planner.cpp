@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cstdlib>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -22,6 +23,9 @@ constexpr std::int64_t least_tile_side = 16;
 
 /// A row of fewer packets than this is not worth launches for its unaligned ends.
 constexpr std::int64_t least_packets_to_trim = 16;
+
+/// With less work than this for each thread, a GPU has too few loads under way to fill its bus.
+constexpr int least_store_bits = 64;
 
 /// A store is whole bytes.
 int least_write_lanes(const Piece& piece) { return is_packed(piece.to) ? 2 : 1; }
@@ -88,17 +92,34 @@ Launch launch_of(const Variant& variant, const Piece& piece, int column_step, in
   return launch;
 }
 
-/// The axis along which the source runs, if the piece is a transposition that suits tiles.
-std::optional<std::size_t> row_axis_of(const Piece& piece) {
+/// The axis along which the source runs, if the piece is a transposition into long runs and that
+/// axis has at least `least_extent` elements.
+std::optional<std::size_t> row_axis_of(const Piece& piece, std::int64_t least_extent) {
   const auto& [columns, strides] = piece.axes[0];
   if (columns < least_tile_side || strides[destination] != 1 || std::abs(strides[source]) <= 1) {
     return std::nullopt;
   }
   for (std::size_t axis = 1; axis < piece.axes.size(); ++axis) {
     const Piece::Dimension& rows = piece.axes[axis];
-    if (std::abs(rows.strides[source]) == 1 && rows.extent >= least_tile_side) return axis;
+    if (std::abs(rows.strides[source]) == 1 && rows.extent >= least_extent) return axis;
   }
   return std::nullopt;
+}
+
+/// The width of packets that span the destination's rows, or 0 if those would not be of use: they
+/// need a destination with no gaps, and each of their lanes finds its own source.
+int spanning_lanes(const Piece& piece, int lanes_in_a_row) {
+  if (piece.fills || piece.axes.size() == 1 ||
+      lanes_in_a_row * bits_of(piece.to) >= least_store_bits)
+    return 0;
+  std::int64_t count = 1;
+  for (const Piece::Dimension& axis : piece.axes) {
+    if (axis.strides[destination] != count) return 0;
+    count *= axis.extent;
+  }
+  std::int64_t lanes = std::gcd(most_write_lanes(piece), piece.offsets[destination]);
+  if (piece.axes.back().extent < least_packets_to_trim * lanes) lanes = std::gcd(lanes, count);
+  return lanes > lanes_in_a_row ? static_cast<int>(lanes) : 0;
 }
 
 }  // namespace
@@ -144,7 +165,7 @@ std::vector<Launch> Planner::plan(const FillJob& job, bool is_aligned) {
 
 void Planner::add(const Piece& piece, Launches& launches) {
   if (try_cut(piece, launches)) return;
-  const std::optional<std::size_t> row_axis = row_axis_of(piece);
+  const std::optional<std::size_t> row_axis = row_axis_of(piece, least_tile_side);
   if (row_axis ? try_tiles(piece, *row_axis, launches) : try_packets(piece, launches)) return;
   launches.push_back(launch_of({strided_kernel(piece)}, piece, least_write_lanes(piece)));
 }
@@ -190,12 +211,31 @@ bool Planner::try_packets(const Piece& piece, Launches& launches) {
   const Piece body = piece.slice(0, head, extent - head - tail);
 
   const int lanes = body.lanes(destination, 0, pitch);
+  const std::optional<std::size_t> channels = row_axis_of(body, 2);
+  if (const int wider = channels ? 0 : spanning_lanes(piece, lanes)) {
+    return try_spanning_packets(piece, wider, launches);
+  }
   const int read_lanes = body.lanes(source, 0, lanes) == lanes ? lanes : 1;
   const Variant variant = specialised(strided_kernel(piece), body, read_lanes, lanes);
   if (!earns_build(variant, body)) return false;
-  launches.push_back(launch_of(variant, body, lanes));
+  Axis* const axes = launches.emplace_back(launch_of(variant, body, lanes)).arguments.axes;
+  // Neighbouring threads take a pixel's channels, or each plane would read the whole source again.
+  if (channels) std::rotate(axes, axes + *channels, axes + *channels + 1);
   if (head != 0) add(piece.slice(0, 0, head), launches);
   if (tail != 0) add(piece.slice(0, extent - tail, tail), launches);
+  return true;
+}
+
+bool Planner::try_spanning_packets(const Piece& piece, int lanes, Launches& launches) {
+  const std::size_t outer = piece.axes.size() - 1;
+  const std::int64_t extent = piece.axes[outer].extent;
+  const std::int64_t tail = piece.count() % lanes != 0 ? extent % lanes : 0;
+  const Piece body = piece.slice(outer, 0, extent - tail);
+  Variant variant = specialised(Family::copy, body, 1, lanes);
+  variant.spans_rows = true;
+  if (!earns_build(variant, body)) return false;
+  launches.emplace_back(launch_of(variant, body, 1)).arguments.items /= lanes;
+  if (tail != 0) add(piece.slice(outer, extent - tail, tail), launches);
   return true;
 }
 

@@ -57,6 +57,7 @@ class Planner {
   bool try_cut(const Piece& piece, Launches& launches);
   bool try_tiles(const Piece& piece, std::size_t row_axis, Launches& launches);
   bool try_packets(const Piece& piece, Launches& launches);
+  bool try_spanning_packets(const Piece& piece, int lanes, Launches& launches);
 
   /// Counts the piece towards `variant`, and says whether that has earned its build.
   bool earns_build(const Variant& variant, const Piece& piece);

@@ -70,7 +70,8 @@ std::string describe(const Variant& variant) {
   if (!variant.is_specialised) return "generic";
   return std::string(name_of(variant.from)) + " to " + std::string(name_of(variant.to)) +
          (variant.clamp ? " clamped, " : ", ") + std::to_string(variant.read_lanes) +
-         " lanes in and " + std::to_string(variant.write_lanes) + " out";
+         " lanes in and " + std::to_string(variant.write_lanes) + " out" +
+         (variant.spans_rows ? ", across rows" : "");
 }
 
 std::string define_constants(const Variant& variant) {
@@ -79,6 +80,7 @@ std::string define_constants(const Variant& variant) {
                      define("CLAMP", variant.clamp) + define("READ_LANES", variant.read_lanes) +
                      define("WRITE_LANES", variant.write_lanes);
   if (variant.rank != 0) text += define("RANK", variant.rank);
+  if (variant.spans_rows) text += define("SPANS_ROWS", true);
   if (variant.tile != 0) {
     text += define("TILE", variant.tile) + define("SOURCE_BITS", bits_of(variant.from));
   }

@@ -19,7 +19,8 @@ using enum gpu::Family;
 std::vector<gpu::Program> programs() {
   return {gpu::program_of({copy}), gpu::program_of({fill}),
           gpu::program_of({copy, true, bf16, f8_e4m3, false, 16, 16, 1}),
-          gpu::program_of({transpose, true, f32, bf16, false, 4, 8, 2, 64})};
+          gpu::program_of({transpose, true, f32, bf16, false, 4, 8, 2, 64}),
+          gpu::program_of({copy, true, u8, f32, false, 1, 8, 3, 0, true})};
 }
 
 std::string compile(const cuda::Compiler& compiler, const gpu::Program& program) {

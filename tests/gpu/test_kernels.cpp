@@ -81,6 +81,8 @@ TEST_CASE("specialised copies match the cpu") {
                f8_e5m2fnuz, matrix(1, 6400));
   compare_copy("tenon_copy, c128 to c64, 1 lanes in and 2 out", c128, turned(4, 5000), c64,
                matrix(4, 5000));
+  compare_copy("tenon_copy, f32 to u8, 1 lanes in and 8 out, across rows", f32, turned(5003, 3, 1),
+               u8, matrix(5003, 3, 8));
   const Shape six_axes{3, 5, 2, 7, 9, 4};
   compare_copy(
       "tenon_copy, f64 to i16, 4 lanes in and 4 out", f64,

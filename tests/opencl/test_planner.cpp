@@ -50,9 +50,10 @@ bool list_moves(const gpu::Launch& launch, const Copy& copy, std::int64_t reach,
   const int from_bits = bits_of(static_cast<DType>(job.from));
   const int to_bits = bits_of(static_cast<DType>(job.to));
   const std::int64_t write_lanes = std::max(variant.write_lanes, to_bits == 4 ? 2 : 1);
-  const std::int64_t width = std::max<std::int64_t>(variant.tile, write_lanes);
+  const std::int64_t spanned = variant.spans_rows ? write_lanes : 1;
+  const std::int64_t width = std::max<std::int64_t>(variant.tile, write_lanes / spanned);
   bool is_sound = true;
-  for (std::uint32_t item = 0; item < job.items; ++item) {
+  for (std::uint32_t item = 0; item < job.items * spanned; ++item) {
     std::int64_t read = job.source_offset;
     std::int64_t write = job.destination_offset;
     std::int64_t steps[gpu::most_axes] = {};
@@ -61,9 +62,10 @@ bool list_moves(const gpu::Launch& launch, const Copy& copy, std::int64_t reach,
       read += steps[axis] * job.axes[axis].source_stride;
       write += steps[axis] * job.axes[axis].destination_stride;
     }
-    is_sound &= write % write_lanes == 0 && read % std::max(variant.read_lanes, 1) == 0 &&
-                std::abs(read - job.source_offset) < reach &&
-                write - job.destination_offset < reach;
+    if (variant.spans_rows) write = job.destination_offset + item;
+    is_sound &=
+        write % write_lanes == item % spanned && read % std::max(variant.read_lanes, 1) == 0 &&
+        std::abs(read - job.source_offset) < reach && write - job.destination_offset < reach;
     const bool is_tile = variant.family == Family::transpose;
     const std::int64_t columns = is_tile ? std::min(width, job.columns - steps[0] * width) : width;
     const std::int64_t rows = is_tile ? std::min(width, job.rows - steps[1] * width) : 1;
@@ -124,6 +126,16 @@ TEST_CASE("launches move each element once, in aligned packets, within their rea
     REQUIRE(is_sound);
     REQUIRE((actual == expected));
   }
+}
+
+TEST_CASE("planes and channels are exchanged in one pass, with whole packets") {
+  gpu::Planner planner({.specialise_after = 0});
+  const Copy to_channels{DType::u8, DType::u8, {1001, 3}, {1, 1001}, {3, 1}};
+  const gpu::Launch spanning = planner.plan(to_channels.job(), true).at(0);
+  CHECK((spanning.variant.write_lanes == 16 && spanning.arguments.items == 992 * 3 / 16));
+  const Copy to_planes{DType::u8, DType::u8, {3, 1024}, {1, 3}, {1024, 1}};
+  const gpu::Launch turned = planner.plan(to_planes.job(), true).at(0);
+  CHECK((turned.variant.write_lanes == 16 && turned.arguments.axes[0].source_stride == 1));
 }
 
 TEST_CASE("a variant is specialised once its jobs add up") {

@@ -21,7 +21,7 @@ struct Arguments {
   int64_t destination_offset;
   int64_t source_column_stride;
   uint64_t pattern[2];  ///< Of a fill: the element, repeated.
-  uint32_t items;       ///< The product of the axes' extents.
+  uint32_t items;       ///< Packets, or tiles.
 
   // For the generic build. See variant.h.
   int32_t from;
