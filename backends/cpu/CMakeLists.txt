@@ -32,4 +32,7 @@ set_source_files_properties(
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
 target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)
+# GCC otherwise finishes one vector's long chain before it starts on the next.
+set_property(SOURCE simd/compute_kernels.cpp PROPERTY COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)

@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::uint64_t huge_page = 2 << 20;
 
-MemoryTraits traits_of(std::uint32_t cache_line, std::uint32_t simd_bytes) {
+MemoryTraits traits_of(std::uint32_t line_bytes, std::uint32_t simd_bytes) {
   MemoryTraits traits = host_memory_traits();
-  traits.cache_line = cache_line;
+  traits.cache_line = line_bytes;
   traits.simd_bytes = simd_bytes;
   traits.zeroed_from_bytes = huge_page;
   return traits;
@@ -49,8 +49,8 @@ void* map_aligned(std::uint64_t bytes) {
 
 }  // namespace
 
-HostMemory::HostMemory(std::uint32_t cache_line, std::uint32_t simd_bytes)
-    : MemoryResource(traits_of(cache_line, simd_bytes)) {}
+HostMemory::HostMemory(std::uint32_t line_bytes, std::uint32_t simd_bytes)
+    : MemoryResource(traits_of(line_bytes, simd_bytes)) {}
 
 Allocation HostMemory::do_allocate(const AllocationRequest& request) {
   if (request.bytes >= huge_page) return {map_aligned(request.bytes), true};

@@ -8,7 +8,7 @@ namespace tenon::cpu {
 /// Small blocks come from the heap, and large ones straight from the kernel, in huge pages.
 class HostMemory final : public plugin::MemoryResource {
  public:
-  HostMemory(std::uint32_t cache_line, std::uint32_t simd_bytes);
+  HostMemory(std::uint32_t line_bytes, std::uint32_t simd_bytes);
 
   void deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept override;
 

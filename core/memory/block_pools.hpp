@@ -39,7 +39,8 @@ class alignas(64) SmallPool {
     for (auto entry = list.rbegin(); entry != list.rend() && entry - list.rbegin() < most_tries;
          ++entry) {
       if (!entry->is_usable_on(queue)) continue;
-      const Block block = std::exchange(*entry, list.back());
+      const Block block = *entry;
+      if (entry != list.rbegin()) *entry = list.back();
       list.pop_back();
       bytes_ -= bytes;
       return block;

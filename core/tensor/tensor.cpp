@@ -45,6 +45,7 @@ TensorState::TensorState(const Shape& extents, DType type)
   set_row_major(shape, strides);
 }
 
+// NOLINTNEXTLINE(modernize-pass-by-value): moving a short shape copies it again.
 TensorState::TensorState(const TensorState& base, const Shape& extents, const Shape& steps)
     : storage(base.storage),
       id(next_id()),

@@ -27,6 +27,12 @@ std::optional<Action> reversed(Opcode opcode) {
   }
 }
 
+/// The addition or multiplication that reads its second argument as a narrow float.
+Action reading_half(Opcode opcode, DType dtype) {
+  if (opcode == Opcode::add) return dtype == DType::f16 ? add_f16 : add_bf16;
+  return dtype == DType::f16 ? multiply_f16 : multiply_bf16;
+}
+
 std::int64_t cost_of(Opcode opcode) {
   if (opcode >= Opcode::floor_divide && opcode <= Opcode::power) return 1500;
   return opcode >= Opcode::sqrt && opcode <= Opcode::divide ? 120 : 15;
@@ -151,13 +157,22 @@ void MapPlan::compile(int index) {
     return;
   }
   Action action = action_of(instruction.opcode);
-  if (arity == 2 && (second == held_ || places_[second].slot < 0)) {
+  const bool reads_halves =
+      instruction.opcode == Opcode::add || instruction.opcode == Opcode::multiply;
+  if (arity == 2 && (second == held_ || (places_[second].slot < 0 && !reads_halves))) {
     if (const std::optional<Action> other_way = reversed(instruction.opcode)) {
       action = *other_way;
       std::swap(first, second);
     }
   }
-  const int slot = arity > 1 ? slot_of(second) : 0;
+  int slot = 0;
+  if (reads_halves && places_[second].slot < 0 &&
+      job_.instructions[second].opcode == Opcode::load) {
+    slot = 1 + static_cast<int>(job_.instructions[second].immediate);
+    action = reading_half(instruction.opcode, dtype_of(slot));
+  } else if (arity > 1) {
+    slot = slot_of(second);
+  }
   const int other_slot = arity > 2 ? slot_of(instruction.arguments[2]) : 0;
   hold(first);
   for (int j = 0; j < arity; ++j) --places_[instruction.arguments[j]].uses_left;

@@ -2,6 +2,8 @@
 // is stored. With more, the copy engine packs and converts a block of it that stays in the
 // second-level cache while the rows pass.
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
@@ -34,8 +36,12 @@ class Multiplier {
         panel_(workshop.products.panel_columns[job.type == DType::f64 ? 1 : 0]),
         items_(job.batch),
         way_(choose_way()),
-        left_is_ready_(has_rows_in_type(job.left, job.depth)),
-        output_is_ready_(has_rows_in_type(job.output, job.columns)) {
+        pairs_(way_ != Way::by_rows && workshop.products.pairs_by_rows != nullptr &&
+               job.left.elements.dtype == DType::bf16 && job.right.elements.dtype == DType::bf16),
+        factor_type_(pairs_ ? DType::bf16 : job.type),
+        left_is_ready_(has_rows_in(factor_type_, job.left, job.depth) &&
+                       (job.depth % 2 == 0 || !pairs_ || way_ != Way::packed)),
+        output_is_ready_(has_rows_in(job.type, job.output, job.columns)) {
     const std::int64_t item_count = count_of(job.batch);
     const double weights =
         static_cast<double>(item_count * job.columns) * static_cast<double>(job.depth);
@@ -48,8 +54,8 @@ class Multiplier {
 
   void run() const {
     const std::int64_t sums_bytes = output_is_ready_ ? 0 : whole_lines(rows_ * columns_ * size_);
-    const std::int64_t left_bytes = left_is_ready_ ? 0 : whole_lines(rows_ * depth_ * size_);
-    const std::int64_t packed_bytes = way_ == Way::packed ? depth_ * columns_ * size_ : 0;
+    const std::int64_t left_bytes = left_is_ready_ ? 0 : whole_lines(rows_ * steps(depth_) * size_);
+    const std::int64_t packed_bytes = way_ == Way::packed ? steps(depth_) * columns_ * size_ : 0;
     Buffers buffers(job_.context, sums_bytes + left_bytes + packed_bytes);
     const std::int64_t extents[] = {count_of(job_.batch), job_.rows, job_.columns};
     Grid tiles({3, extents});
@@ -70,8 +76,8 @@ class Multiplier {
     Byte* packed;
   };
 
-  bool has_rows_in_type(const Matrices& side, std::int64_t length) const {
-    return side.elements.dtype == job_.type && (side.column_stride == 1 || length == 1);
+  static bool has_rows_in(DType dtype, const Matrices& side, std::int64_t length) {
+    return side.elements.dtype == dtype && (side.column_stride == 1 || length == 1);
   }
 
   Way choose_way() const {
@@ -89,7 +95,7 @@ class Multiplier {
   /// As large as the caches allow, but so many that the threads get even shares.
   void choose_tiles(std::int64_t item_count) {
     const bool packs = way_ == Way::packed;
-    depth_ = even_share(job_.depth, packs ? packed_depth_bytes / size_ : 8192, 16);
+    depth_ = even_share(job_.depth, packs ? packed_depth_bytes / size_of(factor_type_) : 8192, 16);
     const std::int64_t panels = divide_up(job_.columns, panel_);
     std::int64_t down = divide_up(job_.rows, most_rows);
     std::int64_t across = divide_up(job_.columns, packs ? packed_columns : 4096);
@@ -118,20 +124,50 @@ class Multiplier {
     return {side.elements.dtype, address, side.row_stride, side.column_stride};
   }
 
-  /// Panel after panel, each with its rows in order.
+  /// Of the kernel, each of which takes `size_` bytes of a row of the left side.
+  std::int64_t steps(std::int64_t depth) const { return pairs_ ? (depth + 1) / 2 : depth; }
+
+  /// Panel after panel, each with its steps in order.
   void pack(const Matrix& right, std::int64_t depth, std::int64_t columns, Byte* packed) const {
-    const std::int64_t whole = columns / panel_;
-    if (whole != 0) {
+    const std::int64_t unit = pairs_ ? 2 : 1;
+    const std::int64_t panel_elements = steps(depth) * panel_ * unit;
+    // So many panels, steps, columns and values of a step, from a column and a step on.
+    const auto copy = [&](std::array<std::int64_t, 4> extents, std::int64_t column,
+                          std::int64_t step) {
+      const std::int64_t strides[2][4] = {{panel_elements, panel_ * unit, unit, 1},
+                                          {panel_ * right.column_stride, unit * right.row_stride,
+                                           right.column_stride, right.row_stride}};
       plugin::LoopNest<2> nest;
-      nest.add(whole, [&](int i) { return panel_ * (i == 0 ? depth : right.column_stride); });
-      nest.add(depth, [&](int i) { return i == 0 ? panel_ : right.row_stride; });
-      nest.add(panel_, [&](int i) { return i == 0 ? 1 : right.column_stride; });
-      workshop_.copy(nest, {job_.type, packed}, {right.dtype, right.address});
+      for (int axis = 0; axis < 4; ++axis) {
+        if (extents[axis] == 0) return;
+        nest.add(extents[axis], [&](int i) { return strides[i][axis]; });
+      }
+      workshop_.copy(nest, {factor_type_, packed + (column * steps(depth) + step * panel_) * size_},
+                     {right.dtype, right.from(step * unit, column).address});
+    };
+    const std::int64_t whole = columns / panel_;
+    const auto copy_steps = [&](std::int64_t first, std::int64_t count, std::int64_t values) {
+      copy({whole, count, panel_, values}, 0, first);
+      copy({1, count, columns - whole * panel_, values}, whole * panel_, first);
+    };
+    copy_steps(0, depth / unit, unit);
+    if (depth % unit == 0) return;
+    for (std::int64_t column = 0; column < columns; column += panel_) {
+      std::memset(packed + (column * steps(depth) + depth / unit * panel_) * size_, 0,
+                  panel_ * size_);
     }
-    const std::int64_t done = whole * panel_;
-    if (done == columns) return;
-    workshop_.copy(depth, columns - done, {job_.type, packed + done * depth * size_, panel_},
-                   right.from(0, done));
+    copy_steps(depth / unit, 1, 1);
+  }
+
+  /// A block of the left side, as the kernels read it.
+  Matrix factors_of(const Matrix& left, std::int64_t rows, std::int64_t depth, Byte* spare) const {
+    if (left_is_ready_) return left;
+    const Matrix factors{factor_type_, spare, pairs_ ? 2 * steps(depth) : depth};
+    workshop_.copy(rows, depth, factors, left);
+    for (std::int64_t row = 0; factors.row_stride != depth && row < rows; ++row) {
+      std::memset(factors.from(row, depth).address, 0, size_of(DType::bf16));
+    }
+    return factors;
   }
 
   /// Gives `product` its right side, and runs it.
@@ -143,15 +179,16 @@ class Multiplier {
     if (way_ == Way::packed) {
       pack(right, product.depth, product.columns, packed);
       product.right = packed;
+      product.depth = steps(product.depth);
       product.right_stride = panel_ * size_;
       product.panel_stride = product.depth * product.right_stride;
       product.ahead = 8 * product.right_stride;
-      return kernels.by_rows[slot(job_.type)](product);
+      return (pairs_ ? kernels.pairs_by_rows : kernels.by_rows[slot(job_.type)])(product);
     }
     if (way_ == Way::by_columns) {
       product.right_stride = right.column_stride * size;
       product.ahead = 4 * product.right_stride;
-      return kernels.by_columns[slot(right.dtype)](product);
+      return (pairs_ ? kernels.pairs_by_columns : kernels.by_columns[slot(right.dtype)])(product);
     }
     product.right_stride = right.row_stride * size;
     product.panel_stride = panel_ * size;
@@ -189,18 +226,16 @@ class Multiplier {
     };
     if (job_.bias.elements.memory != nullptr) {
       const Matrix bias = matrix_of(job_.bias, address_of(job_.bias.elements)).from(row, column);
-      const bool is_ready = has_rows_in_type(job_.bias, job_.columns);
+      const bool is_ready = has_rows_in(job_.type, job_.bias, job_.columns);
       if (!is_ready) workshop_.copy(product.rows, product.columns, sums, bias);
       start_from(is_ready ? bias : sums);
     }
     for (std::int64_t first = 0; first < job_.depth; first += depth_) {
       product.depth = std::min(depth_, job_.depth - first);
       const Matrix factors =
-          left_is_ready_ ? left.from(0, first) : Matrix{job_.type, spare.left, product.depth};
-      if (!left_is_ready_)
-        workshop_.copy(product.rows, product.depth, factors, left.from(0, first));
+          factors_of(left.from(0, first), product.rows, product.depth, spare.left);
       product.left = factors.address;
-      product.left_stride = factors.row_stride * size_;
+      product.left_stride = factors.row_stride * size_of(factor_type_);
       add_product(product, right.from(first, 0), spare.packed);
       start_from(sums);
     }
@@ -213,6 +248,8 @@ class Multiplier {
   std::int64_t panel_;
   Grid items_;
   Way way_;
+  bool pairs_;  ///< Whether both sides stay bf16, two to a step.
+  DType factor_type_;
   bool left_is_ready_;
   bool output_is_ready_;
   std::int64_t nanoseconds_ = 0;

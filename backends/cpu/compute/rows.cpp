@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "compute/jobs.hpp"
 
@@ -61,8 +62,8 @@ std::int64_t rank_of(T value) {
   }
 }
 
-/// Keeps the best `k` so far in a heap, and skips by vectors to the next value that beats the
-/// worst.
+/// Where the kernel for a few does not serve, it keeps the best `k` so far in a heap, and skips by
+/// vectors to the next value that beats the worst.
 template <class T>
 class TopFinder {
  public:
@@ -74,28 +75,42 @@ class TopFinder {
         dtype_(job.rows.input.dtype),
         converter_(workshop.engine.converter(dtype_, compute_type_of(dtype_))),
         search_(workshop.kernels.search[slot(compute_type_of(dtype_))]),
+        top_few_(workshop.kernels.top_few[slot(dtype_)]),
         values_(memory),
         heap_(reinterpret_cast<Candidate*>(memory + chunk * sizeof(T))) {}
 
   void find(std::int64_t row) {
     const std::int64_t k = job_.k;
-    const std::int64_t size = size_of(dtype_);
+    const std::int64_t length = job_.rows.length;
     const Byte* const in = address_of(job_.rows.input, row * job_.rows.input.strides[0]);
-    const std::int64_t step = converter_.keeps_bits() ? job_.rows.length : chunk;
-    for (std::int64_t first = 0; first < job_.rows.length; first += step) {
-      const std::int64_t count = std::min(step, job_.rows.length - first);
-      if (!converter_.keeps_bits()) converter_.run(in + first * size, values_, count, false);
-      offer(converter_.keeps_bits() ? in : values_, first, count);
-    }
-    std::sort(heap_, heap_ + k);
+    std::int64_t few[most_top_few];
+    const bool has_few = k <= most_top_few && std::in_range<std::int32_t>(length) &&
+                         top_few_(in, length, k, job_.largest, few);
+    if (!has_few) sort_in_heap(in);
+    const std::int64_t size = size_of(dtype_);
+    Byte* const values = address_of(job_.rows.output, row * k);
+    Byte* const positions = address_of(job_.positions, row * k);
     for (std::int64_t i = 0; i < k; ++i) {
-      std::memcpy(address_of(job_.rows.output, row * k + i), in + heap_[i].position * size, size);
-      std::memcpy(address_of(job_.positions, row * k + i), &heap_[i].position,
-                  sizeof(std::int64_t));
+      const std::int64_t position = has_few ? few[i] : heap_[i].position;
+      size == sizeof(T) ? std::memcpy(values + i * size, in + position * size, sizeof(T))
+                        : std::memcpy(values + i * size, in + position * size, 2);
+      std::memcpy(positions + i * sizeof position, &position, sizeof position);
     }
   }
 
  private:
+  void sort_in_heap(const Byte* in) {
+    const std::int64_t step = converter_.keeps_bits() ? job_.rows.length : chunk;
+    for (std::int64_t first = 0; first < job_.rows.length; first += step) {
+      const std::int64_t count = std::min(step, job_.rows.length - first);
+      if (!converter_.keeps_bits()) {
+        converter_.run(in + first * size_of(dtype_), values_, count, false);
+      }
+      offer(converter_.keeps_bits() ? in : values_, first, count);
+    }
+    std::sort(heap_, heap_ + job_.k);
+  }
+
   void offer(const Byte* values, std::int64_t first, std::int64_t count) {
     const std::int64_t k = job_.k;
     const auto candidate = [&](std::int64_t i) {
@@ -131,6 +146,7 @@ class TopFinder {
   DType dtype_;
   const Converter& converter_;
   SearchKernel search_;
+  TopFewKernel top_few_;
   Byte* values_;
   Candidate* heap_;
 };

@@ -210,7 +210,7 @@ void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
   const ShufflePattern spread =
       fit_shuffle(job_.kernels, 1, {out_unit, 1, 1}, {count, out_unit, plan_.out_gap_step});
   const StepKernel scatter = job_.kernels.step_kernel(out_unit);
-  const std::int64_t piece = std::max<std::int64_t>(piece_bytes >> log2_of(out_unit), 1);
+  const std::int64_t piece = std::max<std::int64_t>(piece_bytes / out_unit, 1);
   for (std::int64_t first = 0; first < count; first += piece) {
     const std::int64_t length = std::min(piece, count - first);
     job_.converters.gathered.run(units + first * unit_bytes_, converted_, length * plan_.unit,

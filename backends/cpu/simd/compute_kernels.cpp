@@ -8,6 +8,7 @@
 #include "simd/generate-inl.hpp"
 #include "simd/map-inl.hpp"
 #include "simd/row_ops-inl.hpp"
+#include "simd/top-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -18,6 +19,7 @@ constexpr void add_stored(ComputeKernels& kernels, DType dtype) {
   const std::size_t at = slot(dtype);
   kernels.fold_along[at] = fold_along<Codec>;
   kernels.fold_across[at] = fold_across<Codec>;
+  kernels.top_few[at] = top_few<Codec>;
   kernels.scan[at] = scan_rows<Codec>;
   if constexpr (std::is_floating_point_v<typename Codec::Lane>) {
     kernels.normalize[0][at] = softmax_rows<Codec>;

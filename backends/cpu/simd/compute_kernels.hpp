@@ -28,6 +28,10 @@ inline constexpr std::int64_t block_bytes = 512;
 enum Action : std::int32_t {
   load_f16 = opcode_count,
   load_bf16,
+  add_f16,
+  add_bf16,
+  multiply_f16,
+  multiply_bf16,
   subtract_from_slot,
   divide_slot,
   store_as_is,
@@ -69,6 +73,13 @@ using FoldKernel = void (*)(const FoldTile& tile);
 using SearchKernel = std::int64_t (*)(const Byte* in, std::int64_t count, const Byte* threshold,
                                       bool largest);
 
+/// The positions of a row's best `k`, in the order of `top`. False if too many values tie. `length`
+/// fits in 31 bits.
+using TopFewKernel = bool (*)(const Byte* in, std::int64_t length, std::int64_t k, bool largest,
+                              std::int64_t* positions);
+
+inline constexpr std::int64_t most_top_few = 64;
+
 // ---- Whole rows.
 
 struct RowBlock {
@@ -101,6 +112,7 @@ struct ComputeKernels {
   DTypeTable<FoldKernel> fold_along{};   ///< One result for each line.
   DTypeTable<FoldKernel> fold_across{};  ///< One for each position in a line.
   DTypeTable<SearchKernel> search{};
+  DTypeTable<TopFewKernel> top_few{};
   DTypeTable<RowsKernel> scan{};
   std::array<DTypeTable<RowsKernel>, 3> normalize{};
   DTypeTable<GenerateKernel> generate{};
@@ -132,6 +144,9 @@ struct ProductKernels {
   std::array<std::int64_t, 2> panel_columns{};  ///< For f32 and f64.
   DTypeTable<ProductKernel> by_rows{};          ///< For a `right` whose rows are runs.
   DTypeTable<ProductKernel> by_columns{};       ///< For one whose columns are.
+  // For bf16 on both sides, where the processor multiplies two to a lane. Subnormals count as 0.
+  ProductKernel pairs_by_rows = nullptr;  ///< Its depth counts pairs, and each is four bytes.
+  ProductKernel pairs_by_columns = nullptr;
 };
 
 }  // namespace tenon::cpu

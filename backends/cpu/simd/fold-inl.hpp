@@ -34,7 +34,8 @@ struct Extreme {
     return splat<T>(Limits::is_integer ? Limits::lowest() : -Limits::infinity());
   }
   HWY_INLINE Vec<T> turn(Vec<T> value) const { return hn::Xor(value, flip); }
-  HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return greater_of(a, b); }
+  /// In this order the test for NaN does not wait for the running result.
+  HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return greater_of(b, a); }
   HWY_INLINE Vec<T> join_lanes(Vec<T> value) const {
     if (!hn::AllFalse(Tag<T>(), is_nan(value))) return splat<T>(Limits::quiet_NaN());
     return hn::MaxOfLanes(Tag<T>(), value);

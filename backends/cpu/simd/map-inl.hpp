@@ -24,16 +24,18 @@ HWY_NOINLINE void apply_in_memory(Opcode opcode, T* values, const T* others, int
   };
   if constexpr (std::is_floating_point_v<T>) {
     switch (opcode) {
-      case Opcode::exp: return each_vector([](Vec<T> x) TENON_INLINE { return exp_of(x); });
       case Opcode::log: return each_vector([](Vec<T> x) TENON_INLINE { return log_of(x); });
       case Opcode::sin: return each_vector([](Vec<T> x) TENON_INLINE { return sin_of(x); });
       case Opcode::cos: return each_vector([](Vec<T> x) TENON_INLINE { return cos_of(x); });
-      case Opcode::tanh: return each_vector([](Vec<T> x) TENON_INLINE { return tanh_of(x); });
       default: break;
     }
   }
+  if constexpr (std::is_same_v<T, double>) {
+    if (opcode == Opcode::exp) return each_vector([](Vec<T> x) TENON_INLINE { return exp_of(x); });
+    if (opcode == Opcode::tanh)
+      return each_vector([](Vec<T> x) TENON_INLINE { return tanh_of(x); });
+  }
   if constexpr (std::is_same_v<T, float>) {
-    if (opcode == Opcode::erf) return each_vector([](Vec<T> x) TENON_INLINE { return erf_of(x); });
     const hn::Rebind<float, Tag<double>> half;
     for (int64_t i = 0; opcode == Opcode::power && i < count; i += lanes<double>) {
       hn::Store(power_of(hn::Load(half, values + i), hn::Load(half, others + i)), half, values + i);
@@ -119,6 +121,10 @@ struct Accumulator {
       case action_of(load): return take<load>(at);
       case load_f16: return take<load, F16>(at);
       case load_bf16: return take<load, Bf16>(at);
+      case add_f16: return take<add, F16>(at);
+      case add_bf16: return take<add, Bf16>(at);
+      case multiply_f16: return take<multiply, F16>(at);
+      case multiply_bf16: return take<multiply, Bf16>(at);
       case store_as_is: return put<Plain<T>>(at, stream);
       case store_f16: return put<F16>(at, stream);
       case store_bf16: return put<Bf16>(at, stream);
@@ -159,8 +165,18 @@ struct Accumulator {
         if constexpr (is_float)
           change([&](V x, int i) TENON_INLINE { return hn::Div(operand(i), x); });
         return;
-      default: return call(static_cast<Opcode>(step.action), at);
+      case action_of(exp):
+        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return exp_of(x); });
+        break;
+      case action_of(erf):
+        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return erf_of(x); });
+        break;
+      case action_of(tanh):
+        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return tanh_of(x); });
+        break;
+      default: break;
     }
+    call(static_cast<Opcode>(step.action), at);
   }
 
   static HWY_INLINE Vec<T> negative(Vec<T> x) {

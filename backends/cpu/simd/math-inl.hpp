@@ -18,6 +18,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+inline constexpr bool has_x86_vectors = HWY_ARCH_X86 && TENON_HAS_VECTORS;
+
 template <class V>
 using LaneOf = hn::TFromV<V>;
 
@@ -43,17 +45,19 @@ HWY_INLINE auto is_nan(V value) {
   }
 }
 
-/// Highway's own leave NaN to the hardware.
+/// Highway's own leave NaN to the hardware. On x86 they give `b` unless `a` wins the comparison.
 template <class V>
 HWY_INLINE V greater_of(V a, V b) {
   if constexpr (std::is_integral_v<LaneOf<V>>) return hn::Max(a, b);
-  return hn::IfThenElse(is_nan(a), a, hn::IfThenElse(hn::Gt(a, b), a, b));
+  return hn::IfThenElse(is_nan(a), a,
+                        has_x86_vectors ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b));
 }
 
 template <class V>
 HWY_INLINE V lesser_of(V a, V b) {
   if constexpr (std::is_integral_v<LaneOf<V>>) return hn::Min(a, b);
-  return hn::IfThenElse(is_nan(a), a, hn::IfThenElse(hn::Lt(a, b), a, b));
+  return hn::IfThenElse(is_nan(a), a,
+                        has_x86_vectors ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 
 /// Highway 1.0.3 multiplies 64-bit lanes only with AVX-512.
@@ -97,8 +101,13 @@ HWY_INLINE V within(double bound, V x, Fast fast, Exact exact) {
 
 HWY_INLINE Vec<float> exp_of(Vec<float> x) {
   // Results that round to 0 are not computed: on some processors an underflow costs 100 cycles.
+#if HWY_TARGET == HWY_AVX3
+  const __mmask16 counts = _mm512_cmp_ps_mask(x.raw, same(x, -104).raw, _CMP_NLT_UQ);
+  x = hn::Min(same(x, 89), x);
+#else
   const auto vanishes = hn::Lt(x, same(x, -104));
-  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, same(x, 89)), same(x, 89), x));
+  x = hn::IfThenZeroElse(vanishes, lesser_of(x, same(x, 89)));
+#endif
   const auto rounder = same(x, 0x1.8p23);
   const auto shifted = hn::MulAdd(x, same(x, 1.4426950408889634), rounder);
   const auto twos = hn::Sub(shifted, rounder);
@@ -107,15 +116,15 @@ HWY_INLINE Vec<float> exp_of(Vec<float> x) {
   auto result = polynomial(rest, 1.381456654e-3F, 8.368735709e-3F, 4.166838978e-2F, 1.666652048e-1F,
                            4.999999344e-1F, 1.0F, 1.0F);
 #if HWY_TARGET == HWY_AVX3
-  result.raw = _mm512_maskz_scalef_ps(0xFFFF, result.raw, twos.raw);
+  return {_mm512_maskz_scalef_ps(counts, result.raw, twos.raw)};
 #else
   // In two factors, since one cannot reach the subnormals or overflow.
   const auto both = hn::Sub(as<uint32_t>(shifted), splat<uint32_t>(0x4B400000 - 2 * 127));
   const auto half = hn::ShiftRight<1>(both);
   result = hn::Mul(hn::Mul(result, as<float>(hn::ShiftLeft<23>(half))),
                    as<float>(hn::ShiftLeft<23>(hn::Sub(both, half))));
-#endif
   return hn::IfThenZeroElse(vanishes, result);
+#endif
 }
 
 HWY_INLINE Vec<double> exp_of(Vec<double> x) {

@@ -27,6 +27,19 @@ HWY_INLINE T element(const Byte* at) {
   return value;
 }
 
+/// Each lane is two bf16, on both sides.
+struct Bf16Pairs : Plain<float> {};
+
+template <class Codec, class V>
+HWY_INLINE V multiply_add(V factor, V weights, V sum) {
+  if constexpr (std::is_same_v<Codec, Bf16Pairs>) {
+    // Highway 1.0.3 has no target with this instruction.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(factor.raw), "v"(weights.raw));
+    return sum;
+  }
+  return hn::MulAdd(factor, weights, sum);
+}
+
 /// `Rows` rows by `Vectors` parts, each of which is a sum of rows of the right side.
 template <class Codec, int Rows, int Vectors, bool IsWhole>
 HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* right,
@@ -60,7 +73,7 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
     }
     TENON_EACH(r, Rows) {
       const Vec<T> factor = splat<T>(element<T>(left[r] + k * sizeof(T)));
-      TENON_EACH(v, Vectors) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+      TENON_EACH(v, Vectors) sums[r][v] = multiply_add<Codec>(factor, weights[v], sums[r][v]);
     }
   }
   Byte* const out = tile.out + row * tile.out_stride;
@@ -102,17 +115,20 @@ constexpr int dotted_at_once = 4;
 template <class Codec>
 struct Columns {
   using T = typename Codec::Lane;
+  static constexpr bool has_pairs = std::is_same_v<Codec, Bf16Pairs>;
+  using Factor = std::conditional_t<has_pairs, uint16_t, T>;
 
   /// Adds the products of one part of each column with that of each row of `left`.
   template <int Rows, bool IsWhole>
   HWY_INLINE void multiply(Part<IsWhole> part, const Byte* left, int64_t left_stride,
                            Vec<T> (&sums)[Rows][dotted_at_once]) const {
     Vec<T> factors[Rows];
-    TENON_EACH(r, Rows) factors[r] = part.read(Plain<T>(), left + r * left_stride);
+    TENON_EACH(r, Rows) factors[r] = as<T>(part.read(Plain<Factor>(), left + r * left_stride));
+    const auto stored = std::get<has_pairs ? 1 : 0>(std::pair(codec, Plain<Factor>()));
     TENON_EACH(c, dotted_at_once) {
-      const Vec<T> weights = part.read(codec, starts[c]);
-      __builtin_prefetch(starts[c] + part.first * Codec::size + ahead);
-      TENON_EACH(r, Rows) sums[r][c] = hn::MulAdd(factors[r], weights, sums[r][c]);
+      const Vec<T> weights = as<T>(part.read(stored, starts[c]));
+      __builtin_prefetch(starts[c] + part.first * stored.size + ahead);
+      TENON_EACH(r, Rows) sums[r][c] = multiply_add<Codec>(factors[r], weights, sums[r][c]);
     }
   }
 
@@ -134,7 +150,7 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
   }
   const Columns<Codec> columns_read{codec_for<Codec>(tile.right_dtype), right, tile.ahead};
   const Byte* const left = tile.left + row * tile.left_stride;
-  for_each_part<T>(0, tile.depth, [&, stride = tile.left_stride](auto part) TENON_INLINE {
+  for_each_part<typename Columns<Codec>::Factor>(0, tile.depth, [&, stride = tile.left_stride](auto part) TENON_INLINE {
     columns_read.multiply(part, left, stride, sums);
   });
   TENON_EACH(r, Rows) {
@@ -166,7 +182,7 @@ constexpr void add(ProductKernels& kernels, DType dtype) {
   kernels.by_columns[slot(dtype)] = multiply_by_columns<Codec>;
 }
 
-constexpr ProductKernels make_kernels() {
+ProductKernels make_kernels() {
   ProductKernels kernels;
   kernels.panel_columns = {panel_vectors * lanes<float>, panel_vectors * lanes<double>};
   add<Plain<float>>(kernels, DType::f32);
@@ -179,11 +195,17 @@ constexpr ProductKernels make_kernels() {
     add<Quarter>(kernels, dtype);
   }
 #endif
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_supports("avx512bf16")) {
+    kernels.pairs_by_rows = multiply_by_rows<Bf16Pairs>;
+    kernels.pairs_by_columns = multiply_by_columns<Bf16Pairs>;
+  }
+#endif
   return kernels;
 }
 
 const ProductKernels* target_product_kernels() {
-  static constexpr ProductKernels kernels = make_kernels();
+  static const ProductKernels kernels = make_kernels();
   return &kernels;
 }
 
