@@ -14,7 +14,8 @@ target_link_libraries(tenon_test_main PUBLIC tenon_catch)
 function(tenon_add_test name)
   add_executable(test_${name} ${ARGN})
   target_link_libraries(test_${name} PRIVATE tenon_test_main)
-  tenon_cold_target(test_${name})
+  # Optimising a test takes longer than it saves.
+  target_compile_options(test_${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 

@@ -16,8 +16,8 @@ using Bytes = std::vector<std::uint8_t>;
 using Codes = std::vector<std::uint64_t>;
 using Ints = std::vector<int>;
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+constexpr float f32_infinity = std::numeric_limits<float>::infinity();
+constexpr float f32_nan = std::numeric_limits<float>::quiet_NaN();
 
 Codes f32_codes(const std::vector<float>& values) {
   Codes codes;
@@ -66,23 +66,23 @@ TEST_CASE("wide sources are rounded once", "[cases]") {
   check_values(DType::u64, {0x8000008000000001}, DType::f32, {0x5F000001});
 }
 
-TEST_CASE("a NaN with a low payload does not become infinity", "[cases]") {
+TEST_CASE("a NaN with a low payload does not become f32_infinity", "[cases]") {
   check_values(DType::f32, {0x7F800001}, DType::bf16, {0x7FC0});
   check_values(DType::f32, {0x7F800001}, DType::f16, {0x7E00});
   check_values(DType::f64, {0x7FF0000000000001}, DType::f32, {0x7FC00000});
 }
 
-TEST_CASE("floats without an infinity saturate", "[cases]") {
-  check_values(DType::f32, f32_codes({448, 464, 465, 1000, -1000, infinity}), DType::f8_e4m3,
+TEST_CASE("floats without an f32_infinity saturate", "[cases]") {
+  check_values(DType::f32, f32_codes({448, 464, 465, 1000, -1000, f32_infinity}), DType::f8_e4m3,
                {0x7E, 0x7E, 0x7E, 0x7E, 0xFE, 0x7E});
-  const Codes inputs = f32_codes({-1e-7F, -0.0F, 1, -infinity, not_a_number});
+  const Codes inputs = f32_codes({-1e-7F, -0.0F, 1, -f32_infinity, f32_nan});
   check_values(DType::f32, inputs, DType::f8_e4m3fnuz, {0x00, 0x00, 0x40, 0xFF, 0x80});
   check_values(DType::f32, inputs, DType::f8_e5m2fnuz, {0x00, 0x00, 0x40, 0xFF, 0x80});
   check_values(DType::f32, inputs, DType::f4_e2m1, {0x8, 0x8, 0x2, 0xF, 0x7});
 }
 
-TEST_CASE("overflow gives infinity, unless it is clamped", "[cases]") {
-  const Codes inputs = f32_codes({65519, 65520, -infinity});
+TEST_CASE("overflow gives f32_infinity, unless it is clamped", "[cases]") {
+  const Codes inputs = f32_codes({65519, 65520, -f32_infinity});
   check_values(DType::f32, inputs, DType::f16, {0x7BFF, 0x7C00, 0xFC00});
   check_values(DType::f32, inputs, DType::f16, {0x7BFF, 0x7BFF, 0xFBFF}, true);
   check_values(DType::f32, f32_codes({57344, 61439, 61440}), DType::f8_e5m2, {0x7B, 0x7B, 0x7C});
@@ -93,20 +93,18 @@ TEST_CASE("overflow gives infinity, unless it is clamped", "[cases]") {
 }
 
 TEST_CASE("f8_e8m0 is a power of two", "[cases]") {
-  check_values(DType::f8_e8m0, {0x00, 0x7F, 0xFF}, DType::f32,
-               f32_codes({0x1p-127F, 1, not_a_number}));
-  check_values(DType::f32, f32_codes({0, -0.0F, 1.49F, 1.5F, 3, infinity, -1, not_a_number}),
+  check_values(DType::f8_e8m0, {0x00, 0x7F, 0xFF}, DType::f32, f32_codes({0x1p-127F, 1, f32_nan}));
+  check_values(DType::f32, f32_codes({0, -0.0F, 1.49F, 1.5F, 3, f32_infinity, -1, f32_nan}),
                DType::f8_e8m0, {0x00, 0x00, 0x7F, 0x80, 0x81, 0xFE, 0xFF, 0xFF});
 }
 
 TEST_CASE("float to integer truncates and saturates", "[cases]") {
-  check_values(DType::f32, f32_codes({not_a_number, infinity, -infinity, 3e9F, -1.9F}), DType::i32,
-               {0, 0x7FFFFFFF, 0x80000000, 0x7FFFFFFF, 0xFFFFFFFF});
+  check_values(DType::f32, f32_codes({f32_nan, f32_infinity, -f32_infinity, 3e9F, -1.9F}),
+               DType::i32, {0, 0x7FFFFFFF, 0x80000000, 0x7FFFFFFF, 0xFFFFFFFF});
 }
 
 TEST_CASE("whatever is not zero is true", "[cases]") {
-  check_values(DType::f32, f32_codes({0, -0.0F, 0x1p-149F, not_a_number}), DType::boolean,
-               {0, 0, 1, 1});
+  check_values(DType::f32, f32_codes({0, -0.0F, 0x1p-149F, f32_nan}), DType::boolean, {0, 0, 1, 1});
   check_values(DType::i32, {256}, DType::boolean, {1});
   check_values(DType::boolean, {0, 1, 2, 0x80}, DType::i8, {0, 1, 1, 1});
 }
