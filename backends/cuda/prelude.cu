@@ -10,6 +10,7 @@ typedef long long int64_t;
 typedef unsigned long long uint64_t;
 
 #define TENON_KERNEL extern "C" __global__ __launch_bounds__(TENON_GROUP_SIZE)
+#define TENON_HEAVY_KERNEL extern "C" __global__ __launch_bounds__(TENON_GROUP_SIZE, 2)
 #define TENON_FUNCTION static __device__ __forceinline__
 #define TENON_RULE TENON_FUNCTION
 #define TENON_OUTLINED static __device__ __noinline__

@@ -13,6 +13,7 @@
 #define uint64_t ulong
 
 #define TENON_KERNEL __kernel __attribute__((reqd_work_group_size(TENON_GROUP_SIZE, 1, 1)))
+#define TENON_HEAVY_KERNEL TENON_KERNEL
 #define TENON_ARGUMENTS const
 #define TENON_FUNCTION static inline __attribute__((always_inline))
 #define TENON_RULE TENON_FUNCTION

@@ -147,6 +147,13 @@ TEST_CASE("specialised scans, norms and softmax match the cpu") {
                  },
                  1e-5),
              contains("NORMALIZATION=0") && contains("LANES=4"));
+  // Equal terms round the same way again and again.
+  const auto longest = [](Inputs& make) {
+    const Tensor row = full({1 << 20}, -0.1, f32, make.device);
+    fill(row.slice(0, 0, 1), 0);
+    return softmax(row).slice(0, 0, 8) * 1e8;
+  };
+  compare_op(longest, 1e-6);
 }
 
 TEST_CASE("specialised top-k match the cpu") {
@@ -199,8 +206,8 @@ TEST_CASE("specialised products match the cpu") {
   };
   CHECK_THAT(compare_op(by_rows, 1e-6), contains("tenon_few_rows") && contains("ROWS=4 LANES=8"));
   const auto by_columns = [](Inputs& make) {
-    const Tensor input = make({1, 1001}, f32);
-    return matmul(input, make({1001, 40}, bf16));
+    const Tensor input = make({3, 1, 1001}, f32);
+    return matmul(input, make({3, 1001, 40}, bf16));
   };
   CHECK_THAT(compare_op(by_columns), contains("FOLDED=8 FOLDS_POSITIONS=0 ROWS=1"));
 }

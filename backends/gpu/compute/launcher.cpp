@@ -9,6 +9,9 @@ namespace {
 /// So that its threads can be counted in 32 bits.
 constexpr std::int64_t most_groups_in_launch = 1 << 22;
 
+/// However small a job is, it has earned its build after about so many runs.
+constexpr std::int64_t most_repeats = 1024;
+
 std::int64_t power_of_two_from(std::int64_t count) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
 }
@@ -39,7 +42,7 @@ int Launcher::most_lanes(const Elements& elements, int bytes) const {
 bool Launcher::earns(const std::vector<std::int32_t>& key, std::int64_t elements) {
   const std::lock_guard guard(mutex_);
   std::int64_t& total = elements_[key];
-  if (total <= specialise_after_) total += elements;
+  if (total <= specialise_after_) total += std::max(elements, specialise_after_ / most_repeats);
   return total > specialise_after_;
 }
 

@@ -83,7 +83,7 @@ class Product {
         lanes_of(1, arguments_.right, job_.right.elements, packet_bytes / bytes_of(job_.type));
     Stride stride{in_depth ? weight_packets : lanes, in_depth ? lanes : weight_packets};
     const TeamPlan usual = teams_for(usual_group, stride);
-    share_out(usual.groups_for(divide_up(job_.columns, stride.columns)),
+    share_out(usual.groups_for(teams_of(stride)),
               divide_up(job_.depth, stride.depths * usual.members()), 2);
 
     auto rows = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(job_.rows)));
@@ -109,20 +109,24 @@ class Product {
     Kernel& kernel = launcher_.kernel(build);
     const TeamPlan teams = teams_for(kernel.group_size(), stride);
     arguments_.teams = teams.teams();
-    launch(kernel, teams.groups_for(divide_up(job_.columns, stride.columns)),
-           divide_up(job_.rows, rows));
+    launch(kernel, [&] {
+      return GridExtents{teams.groups_for(teams_of(stride)), divide_up(job_.rows, rows), shares_};
+    });
+  }
+
+  std::int64_t teams_of(Stride stride) const {
+    return divide_up(job_.columns, stride.columns) * batch_.count();
   }
 
   /// Small teams have less to fold, and large ones make more groups.
   TeamPlan teams_for(std::int64_t group_size, Stride stride) const {
     const std::int64_t steps = divide_up(job_.depth, stride.depths);
-    const std::int64_t results = divide_up(job_.columns, stride.columns);
+    const std::int64_t results = teams_of(stride);
     for (std::int64_t steps_each = 16;; steps_each /= 2) {
       const TeamPlan teams = arguments_.right.runs_in_depth != 0
                                  ? TeamPlan::along(group_size, steps, steps_each)
                                  : TeamPlan::across(group_size, steps, steps_each, results, 8);
-      const std::int64_t groups = teams.groups_for(results) * batch_.count();
-      if (steps_each == 2 || groups >= launcher_.enough_groups()) return teams;
+      if (steps_each == 2 || teams.groups_for(results) >= launcher_.enough_groups()) return teams;
     }
   }
 
@@ -135,7 +139,8 @@ class Product {
     const bool is_large = job_.type == DType::f32 && tiles_of(2) * 3 <= tiles_of(1) &&
                           tiles_of(2) * batch_.count() * 4 >= launcher_.enough_groups();
     std::int64_t quads = is_large ? 2 : 1;
-    share_out(tiles_of(quads) * 2, divide_up(job_.depth, tile_depth), 16);
+    // Two groups of these fill a unit, so each counts twice.
+    share_out(2 * tiles_of(quads) * batch_.count(), divide_up(job_.depth, tile_depth), 16);
 
     const Factor rows_of_output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0};
     Build build = specialised(
@@ -151,15 +156,18 @@ class Product {
     }
     Kernel& kernel = launcher_.kernel(build);
     const std::int64_t across = std::min<std::int64_t>(kernel.group_size(), most_threads_across);
-    launch(kernel, divide_up(job_.columns, 4 * quads * across),
-           divide_up(job_.rows, 4 * quads * (kernel.group_size() / across)));
+    const std::int64_t down = kernel.group_size() / across;
+    launch(kernel, [&] {
+      return GridExtents{divide_up(job_.columns, 4 * quads * across),
+                         divide_up(job_.rows, 4 * quads * down), shares_, batch_.count()};
+    });
   }
 
   /// Along the direction in which the factor runs.
   int lanes_of(int operand, const Factor& factor, const Elements& elements, int most) const {
     const bool in_depth = factor.runs_in_depth != 0;
     if ((in_depth ? factor.depth_stride : factor.line_stride) != 1) return 1;
-    // Each access of the weights is coalesced, and the rest may take two to a packet.
+    // The weights are read once, so each access of theirs must be coalesced.
     most =
         std::min(most, launcher_.most_lanes(elements, operand == 1 ? access_bytes : packet_bytes));
     const std::int64_t pitch = in_depth ? std::gcd(job_.depth, factor.line_stride)
@@ -168,9 +176,8 @@ class Product {
   }
 
   /// Redirects the output to scratch memory if that makes more than one share.
-  void share_out(std::int64_t groups_in_item, std::int64_t steps, std::int64_t least_steps) {
-    const std::int64_t wanted =
-        launcher_.shares_for(job_.context, groups_in_item * batch_.count(), steps, least_steps);
+  void share_out(std::int64_t groups, std::int64_t steps, std::int64_t least_steps) {
+    const std::int64_t wanted = launcher_.shares_for(job_.context, groups, steps, least_steps);
     arguments_.share = divide_up(job_.depth, wanted * tile_depth) * tile_depth;
     shares_ = divide_up(job_.depth, arguments_.share);
     if (shares_ == 1) return;
@@ -189,6 +196,7 @@ class Product {
          {"RIGHT", arguments_.right.dtype},
          {"RIGHT_RUNS_IN_DEPTH", arguments_.right.runs_in_depth},
          {"BIAS", arguments_.bias_dtype},
+         {"RANK", std::min<int>(batch_.rank, most_walked_axes)},
          {"OUTPUT", output_.elements.dtype}});
   }
 
@@ -197,7 +205,8 @@ class Product {
     return launcher_.earns(build, batch_.count() * in_item);
   }
 
-  void launch(Kernel& kernel, std::int64_t column_blocks, std::int64_t row_blocks) {
+  /// `grid` is asked for each part of the batch.
+  void launch(Kernel& kernel, const std::function<GridExtents()>& grid) {
     arguments_.output_row_stride = output_.row_stride;
     arguments_.output_column_stride = output_.column_stride;
     arguments_.output_dtype = static_cast<std::int32_t>(output_.elements.dtype);
@@ -206,7 +215,7 @@ class Product {
       arguments_.left.batch = batch_.walked(0);
       arguments_.right.batch = batch_.walked(1);
       arguments_.output = batch_.walked(output_operand_);
-      launch_grid(kernel, job_.context, {column_blocks, row_blocks, shares_, batch_.count()},
+      launch_grid(kernel, job_.context, grid(),
                   {job_.left.elements.memory, job_.right.elements.memory, job_.bias.elements.memory,
                    output_.elements.memory},
                   arguments_);

@@ -114,6 +114,7 @@ int Nest::lanes(int operand, int most) const {
 
 Axes Nest::axes(int lanes) const {
   Axes result{static_cast<std::uint32_t>(count() / lanes), 0, {}};
+  std::ranges::fill(result.divisors, Divisor{1, 1, 0});
   for (int axis = rank; axis-- > 0;) {
     if (!is_walked(axis)) continue;
     result.divisors[result.rank++] = divisor_of(extents[axis] / (axis == rank - 1 ? lanes : 1));

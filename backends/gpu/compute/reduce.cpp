@@ -7,8 +7,9 @@
 namespace tenon::gpu {
 namespace {
 
-/// A thread adds no more packets than this one after another, which bounds the error of a sum.
-constexpr std::int64_t most_serial_steps = 256;
+/// A thread adds no more floats than these one after another, which bounds the error of a sum.
+constexpr std::int64_t most_first_terms = 256;
+constexpr std::int64_t most_later_terms = 64;
 
 /// One pass over the input, or over partial results.
 class Reducer {
@@ -90,10 +91,15 @@ class Reducer {
     const std::int64_t blocks = teams.groups_for(results);
     const std::int64_t steps_each = divide_up(steps, teams.members());
     const std::int64_t shares = std::max(launcher_.shares_for(job_.context, blocks, steps_each, 8),
-                                         divide_up(steps_each, most_serial_steps));
+                                         least_shares(steps_each * (is_outer_ ? 1 : lanes)));
     arguments.teams = teams.teams();
     arguments.share = static_cast<std::uint32_t>(divide_up(steps_each, shares) * teams.members());
     return {&kernel, arguments, blocks, divide_up(steps, arguments.share)};
+  }
+
+  std::int64_t least_shares(std::int64_t terms_each) const {
+    const bool rounds = is_floating(job_.type) && job_.reduction <= Reduction::mean;
+    return rounds ? divide_up(terms_each, is_first_ ? most_first_terms : most_later_terms) : 1;
   }
 
   ReduceArguments arguments_for(int lanes) const {

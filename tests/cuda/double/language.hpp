@@ -10,7 +10,7 @@
 #define __grid_constant__
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static  // One block runs at a time.
 
 namespace cuda_double {

@@ -21,8 +21,12 @@ TENON_KERNEL void tenon_few_rows(TENON_GLOBAL const uint8_t* TENON_RESTRICT left
                                  TENON_GLOBAL uint8_t* TENON_RESTRICT output,
                                  TENON_ARGUMENTS struct MatmulArguments job) {
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
-  const struct Portion portion = portion_of(&job);
-  const int64_t first_column = team_of(job.teams, group_along(&job.grid, 0)) * TENON_FOLDED;
+  const uint64_t team = team_of(job.teams, group_along(&job.grid, 0));
+  const uint64_t teams_in_item = (uint64_t)(job.right.lines + TENON_FOLDED - 1) / TENON_FOLDED;
+  // Teams past the last item are past its last column.
+  const uint32_t item = (uint32_t)lesser(team / teams_in_item, job.batch.items - 1);
+  const int64_t first_column = (team - item * teams_in_item) * TENON_FOLDED;
+  const struct Portion portion = portion_of(&job, item);
   const int64_t first_row = group_along(&job.grid, 1) * TENON_ROWS;
   const int64_t end = first_column < job.right.lines ? portion.end : 0;
 

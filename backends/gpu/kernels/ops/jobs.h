@@ -16,7 +16,7 @@ struct Divisor {
 struct Axes {
   uint32_t items;
   int32_t rank;
-  struct Divisor divisors[most_walked_axes];  ///< The fastest first.
+  struct Divisor divisors[most_walked_axes];  ///< The fastest first. Past the rank, all are 1.
 };
 
 /// An operand of `Axes`. It reaches no farther from its offset than 32 bits can count.
@@ -199,7 +199,8 @@ struct Factor {
 
 enum { tile_depth = 16, most_threads_across = 16, weight_packets = 4 };
 
-/// The grid's axes are blocks of columns, blocks of rows, shares of the depth, and the batch.
+/// The grid's axes are blocks of columns, blocks of rows, shares of the depth, and the batch. With
+/// few rows, the columns run on through the batch, so that small items share a group.
 struct MatmulArguments {
   struct Grid grid;
   struct Axes batch;

@@ -17,6 +17,14 @@ TENON_FUNCTION Value join_lanes(bool takes_greater, const Value* values) {
   return joined;
 }
 
+/// Kahan's, for the many terms that a long row gives each thread. `excess` starts at 0.
+TENON_FUNCTION Value add_carefully(Value sum, Value term, Value* excess) {
+  const Value corrected = term - *excess;
+  const Value result = sum + corrected;
+  *excess = fabs(result) < extreme(true) ? (result - sum) - corrected : 0;
+  return result;
+}
+
 /// Makes the values what is scaled in the end, and returns their part of the spread.
 TENON_FUNCTION Value recentre(bool is_softmax, Value centre, Value* values) {
   Value spread = 0;
@@ -82,9 +90,11 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
       if (first + i * apart >= end) break;
       own.values[0] = join(is_softmax, own.values[0], join_lanes(is_softmax, held[i]));
     }
+    Value excess = 0;
     for (int64_t at = first_unheld; at < end; at += apart) {
       load_values(input, dtype, from + at, TENON_LANES, unheld);
-      own.values[0] = join(is_softmax, own.values[0], join_lanes(is_softmax, unheld));
+      const Value term = join_lanes(is_softmax, unheld);
+      own.values[0] = is_softmax ? fmax(own.values[0], term) : add_carefully(own.values[0], term, &excess);
     }
     centre = fold(is_softmax, cells, job.teams, own).values[0];
     if (!is_softmax) centre /= (Value)job.rows.length;
@@ -95,9 +105,10 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   for (int32_t i = 0; i < held_packets; ++i) {
     if (first + i * apart < end) own.values[0] += recentre(is_softmax, centre, held[i]);
   }
+  Value excess = 0;
   for (int64_t at = first_unheld; at < end; at += apart) {
     load_values(input, dtype, from + at, TENON_LANES, unheld);
-    own.values[0] += recentre(is_softmax, centre, unheld);
+    own.values[0] = add_carefully(own.values[0], recentre(is_softmax, centre, unheld), &excess);
   }
   const Value spread = fold(false, cells, job.teams, own).values[0];
   const Value scale =

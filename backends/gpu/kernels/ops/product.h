@@ -1,6 +1,6 @@
 // What the two kernels for matrix products share.
 
-/// One group's part of the job.
+/// One share of the depth of one item.
 struct Portion {
   int64_t share;
   int64_t first;  ///< Along the depth.
@@ -10,10 +10,9 @@ struct Portion {
   int64_t output;
 };
 
-TENON_FUNCTION struct Portion portion_of(const struct MatmulArguments* job) {
+TENON_FUNCTION struct Portion portion_of(const struct MatmulArguments* job, uint32_t item) {
   const int64_t share = group_along(&job->grid, 2);
-  const uint32_t item = (uint32_t)group_along(&job->grid, 3);
-  const int32_t rank = job->batch.rank;
+  const int32_t rank = TENON_FIXED(RANK, job->batch.rank);
   const struct Portion portion = {
       share,
       share * job->share,

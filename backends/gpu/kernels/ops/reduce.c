@@ -112,7 +112,7 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
     } else if (reduction >= reduction_argmin) {
       ((TENON_GLOBAL int64_t*)output)[result] = position;
     } else {
-      if (TENON_IS_REAL && reduction == reduction_mean) value /= value_of(job.count);
+      if (reduction == reduction_mean) value /= value_of(job.count);
       store_values(output, TENON_FIXED(OUTPUT, job.output_dtype), result, 1, &value);
     }
   }

@@ -70,7 +70,7 @@ TENON_FUNCTION void share_slab(struct Slab slab, const Value* staged,
   }
 }
 
-TENON_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
+TENON_HEAVY_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
                               TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
                               TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
                               TENON_GLOBAL uint8_t* TENON_RESTRICT output,
@@ -82,7 +82,7 @@ TENON_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
   const struct Slab right_slab = {tile_columns, TENON_RIGHT_LANES,
                                   TENON_FIXED(RIGHT, job.right.dtype),
                                   TENON_FIXED(RIGHT_RUNS_IN_DEPTH, job.right.runs_in_depth) != 0};
-  const struct Portion portion = portion_of(&job);
+  const struct Portion portion = portion_of(&job, (uint32_t)group_along(&job.grid, 3));
   const int64_t first_column = group_along(&job.grid, 0) * tile_columns;
   const int64_t first_row = group_along(&job.grid, 1) * tile_rows;
   const int32_t x = thread_index() % across;

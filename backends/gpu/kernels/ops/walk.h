@@ -21,8 +21,7 @@ TENON_FUNCTION int32_t distance_to(const struct Axes* axes, int32_t rank, int32_
                                    const int32_t* strides, uint32_t item) {
   int32_t total = 0;
   TENON_EACH_LANE
-  for (int32_t i = 0; i < most_walked_axes; ++i) {
-    if (i >= rank) break;
+  for (int32_t i = 0; i < rank; ++i) {
     const uint32_t outer = i + 1 < rank ? quotient(item, axes->divisors[i]) : 0;
     const int32_t steps = (int32_t)(item - outer * axes->divisors[i].extent);
     total += steps * (i == 0 ? lanes : 1) * strides[i];
