@@ -88,16 +88,21 @@ bool Compute::try_normalize(const NormalizeJob& job) {
   arguments.bias_dtype = add_operand(job.bias);
   arguments.normalization = static_cast<std::int64_t>(job.normalization);
 
-  const Build generic = generic_build(Source::normalize, type);
+  // Without packets, a long row needs more loads under way at once.
+  constexpr std::int64_t usually_held = 4;
+  const std::int64_t held = rows.length > 2048 ? std::max(usually_held, 16 / lanes) : usually_held;
+  Build generic = generic_build(Source::normalize, type);
   const Build own = generic.specialised_for({{"NORMALIZATION", job.normalization},
                                              {"DTYPE", rows.input.dtype},
                                              {"WEIGHT", arguments.weight_dtype},
                                              {"BIAS", arguments.bias_dtype},
+                                             {"HELD", held},
                                              {"LANES", lanes}});
+  generic.constants.emplace_back("HELD", usually_held);
   const bool is_own = launcher_.earns(own, rows.count * rows.length);
   Kernel& kernel = launcher_.kernel(is_own ? own : generic);
   const TeamPlan teams =
-      TeamPlan::along(kernel.group_size(), rows.length / (is_own ? lanes : 1), held_packets);
+      TeamPlan::along(kernel.group_size(), rows.length / (is_own ? lanes : 1), usually_held);
   arguments.teams = teams.teams();
   launch_grid(kernel, job.context, {teams.groups_for(rows.count)},
               {rows.input.memory, job.weight.memory, job.bias.memory, rows.output.memory},

@@ -138,9 +138,6 @@ struct TopArguments {
   int64_t largest;
 };
 
-/// So many packets of a row stay in each thread's registers.
-enum { held_packets = 4 };
-
 struct NormalizeArguments {
   struct Grid grid;
   struct RowLayout rows;

@@ -1,5 +1,5 @@
 // Softmax and the norms. Each team finds the centre of one row, then its spread, and then writes
-// it. What its threads' registers cannot hold is read again for each step.
+// it. Each thread holds TENON_HELD packets, and a row of more is read again for each step.
 
 TENON_FUNCTION Value join(bool takes_greater, Value a, Value b) {
   return takes_greater ? fmax(a, b) : a + b;
@@ -58,6 +58,23 @@ TENON_FUNCTION void write_scaled(TENON_GLOBAL const uint8_t* weight,
                job->rows.output_offset + row * job->rows.length + column, TENON_LANES, values);
 }
 
+/// A thread's part of a row.
+struct Reader {
+  int32_t dtype;
+  int64_t row;  ///< Its position in the input.
+  int64_t end;
+  int32_t apart;  ///< From one of its packets to the next.
+};
+
+TENON_FUNCTION void hold(TENON_GLOBAL const uint8_t* input, struct Reader reader, int64_t first,
+                         Value (*held)[TENON_LANES]) {
+  TENON_EACH_LANE
+  for (int32_t i = 0; i < TENON_HELD; ++i) {
+    const int64_t at = first + i * reader.apart;
+    load_values_if(at < reader.end, input, reader.dtype, reader.row + at, TENON_LANES, held[i]);
+  }
+}
+
 TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
                                   TENON_GLOBAL const uint8_t* TENON_RESTRICT weight,
                                   TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
@@ -66,62 +83,62 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
   const int32_t normalization = TENON_FIXED(NORMALIZATION, job.normalization);
   const bool is_softmax = normalization == normalization_softmax;
-  const int32_t dtype = TENON_FIXED(DTYPE, job.rows.dtype);
+  const bool has_centre = normalization != normalization_rms_norm;
   const int64_t row = team_of(job.teams, group_along(&job.grid, 0));
-  const int64_t from = job.rows.input_offset + row * job.rows.input_stride;
   const int64_t end = row < job.rows.count ? job.rows.length : 0;
-  const int32_t first = (int32_t)member_of(job.teams) * TENON_LANES;
+  const int32_t start = (int32_t)member_of(job.teams) * TENON_LANES;
   const int32_t apart = (int32_t)members_of(job.teams) * TENON_LANES;
-  const int32_t first_unheld = first + held_packets * apart;
-
-  Value held[held_packets][TENON_LANES];
-  Value unheld[TENON_LANES];
-  TENON_EACH_LANE
-  for (int32_t i = 0; i < held_packets; ++i) {
-    const int32_t at = first + i * apart;
-    load_values_if(at < end, input, dtype, from + at, TENON_LANES, held[i]);
-  }
+  const struct Reader reader = {TENON_FIXED(DTYPE, job.rows.dtype),
+                                job.rows.input_offset + row * job.rows.input_stride, end, apart};
+  const bool is_held = job.rows.length <= TENON_HELD * apart;
+  Value held[TENON_HELD][TENON_LANES];
 
   Value centre = 0;
-  if (normalization != normalization_rms_norm) {
-    struct Partial own = {{is_softmax ? extreme(false) : 0}};
-    TENON_EACH_LANE
-    for (int32_t i = 0; i < held_packets; ++i) {
-      if (first + i * apart >= end) break;
-      own.values[0] = join(is_softmax, own.values[0], join_lanes(is_softmax, held[i]));
-    }
+  if (has_centre) {
+    const Value neutral = is_softmax ? extreme(false) : 0;
+    struct Partial own = {{neutral}};
     Value excess = 0;
-    for (int64_t at = first_unheld; at < end; at += apart) {
-      load_values(input, dtype, from + at, TENON_LANES, unheld);
-      const Value term = join_lanes(is_softmax, unheld);
-      own.values[0] = is_softmax ? fmax(own.values[0], term) : add_carefully(own.values[0], term, &excess);
+    for (int64_t first = start; first < end; first += TENON_HELD * apart) {
+      hold(input, reader, first, held);
+      Value term = neutral;
+      TENON_EACH_LANE
+      for (int32_t i = 0; i < TENON_HELD; ++i) {
+        const Value joined = join_lanes(is_softmax, held[i]);
+        term = join(is_softmax, term, first + i * apart < end ? joined : neutral);
+      }
+      own.values[0] =
+          is_softmax ? fmax(own.values[0], term) : add_carefully(own.values[0], term, &excess);
     }
     centre = fold(is_softmax, cells, job.teams, own).values[0];
     if (!is_softmax) centre /= (Value)job.rows.length;
   }
 
   struct Partial own = {{0}};
-  TENON_EACH_LANE
-  for (int32_t i = 0; i < held_packets; ++i) {
-    if (first + i * apart < end) own.values[0] += recentre(is_softmax, centre, held[i]);
-  }
   Value excess = 0;
-  for (int64_t at = first_unheld; at < end; at += apart) {
-    load_values(input, dtype, from + at, TENON_LANES, unheld);
-    own.values[0] = add_carefully(own.values[0], recentre(is_softmax, centre, unheld), &excess);
+  for (int64_t first = start; first < end; first += TENON_HELD * apart) {
+    if (!is_held || !has_centre) hold(input, reader, first, held);
+    Value term = 0;
+    TENON_EACH_LANE
+    for (int32_t i = 0; i < TENON_HELD; ++i) {
+      const Value part = recentre(is_softmax, centre, held[i]);
+      term += first + i * apart < end ? part : 0;
+    }
+    own.values[0] = add_carefully(own.values[0], term, &excess);
   }
   const Value spread = fold(false, cells, job.teams, own).values[0];
   const Value scale =
       1 / (is_softmax ? spread : sqrt(spread / (Value)job.rows.length + value_of(job.epsilon)));
 
-  TENON_EACH_LANE
-  for (int32_t i = 0; i < held_packets; ++i) {
-    const int32_t at = first + i * apart;
-    if (at < end) write_scaled(weight, bias, output, &job, row, at, scale, held[i]);
-  }
-  for (int64_t at = first_unheld; at < end; at += apart) {
-    load_values(input, dtype, from + at, TENON_LANES, unheld);
-    recentre(is_softmax, centre, unheld);
-    write_scaled(weight, bias, output, &job, row, at, scale, unheld);
+  for (int64_t first = start; first < end; first += TENON_HELD * apart) {
+    if (!is_held) {
+      hold(input, reader, first, held);
+      TENON_EACH_LANE
+      for (int32_t i = 0; i < TENON_HELD; ++i) recentre(is_softmax, centre, held[i]);
+    }
+    TENON_EACH_LANE
+    for (int32_t i = 0; i < TENON_HELD; ++i) {
+      const int64_t at = first + i * apart;
+      if (at < end) write_scaled(weight, bias, output, &job, row, at, scale, held[i]);
+    }
   }
 }

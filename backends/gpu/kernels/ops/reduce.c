@@ -72,6 +72,7 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
   const uint32_t members = members_of(job.teams);
   for (uint32_t first = share * job.share + member_of(job.teams); first < end;
        first += reduced_at_once * members) {
+    // With no branch, all the loads are issued together. Those past the end repeat the first.
     Value values[reduced_at_once][TENON_LANES];
     TENON_UNROLLED
     for (uint32_t i = 0; i < reduced_at_once; ++i) {
@@ -84,10 +85,10 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
     TENON_UNROLLED
     for (uint32_t i = 0; i < reduced_at_once; ++i) {
       const uint32_t at = first + i * members;
-      if (at >= end) break;
+      const bool is_void = reduction <= reduction_mean && at >= end;
       TENON_UNROLLED
       for (int32_t lane = 0; lane < TENON_LANES; ++lane) {
-        take(reduction, &own, lane % TENON_FOLDED, values[i][lane],
+        take(reduction, &own, lane % TENON_FOLDED, is_void ? 0 : values[i][lane],
              at * reduced_lanes + lane / TENON_FOLDED);
       }
     }
