@@ -22,6 +22,7 @@ tenon_embed_text(tenon_gpu
   kernels/arguments.h
   kernels/convert.h
   kernels/copy.c
+  kernels/divisor.h
   kernels/dtypes.h
   kernels/fill.c
   kernels/hardware.h

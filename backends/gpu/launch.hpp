@@ -4,14 +4,13 @@
 #include <array>
 #include <cstdint>
 
+#include "gpu/divisor.hpp"
 #include "tenon/plugin/dtype.hpp"
 
 namespace tenon::gpu {
 
 using std::int32_t;
 using std::int64_t;
-using std::uint32_t;
-using std::uint64_t;
 #include "gpu/kernels/arguments.h"
 
 /// Each takes the source's memory (but for `fill`), the destination's, and then `Arguments`.

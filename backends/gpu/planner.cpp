@@ -53,17 +53,13 @@ Variant specialised(Family family, const Piece& piece, int read_lanes, int write
       .rank = piece.axes.size() <= most_unrolled_axes ? static_cast<int>(piece.axes.size()) : 0};
 }
 
-/// An axis that is walked `step` elements at a time. The division is Granlund and Montgomery's,
-/// for dividends below 2^31.
+/// An axis that is walked `step` elements at a time.
 Axis axis_of(const Piece::Dimension& dimension, std::int64_t step) {
   const auto extent = static_cast<std::uint32_t>((dimension.extent + step - 1) / step);
-  const auto shift = static_cast<std::uint32_t>(std::bit_width(extent - 1));
-  const std::uint64_t excess = (std::uint64_t{1} << shift) - extent;
   const auto stride = [&](Piece::Side side) {
     return static_cast<std::int32_t>(extent > 1 ? dimension.strides[side] * step : 0);
   };
-  return {extent, static_cast<std::uint32_t>((excess << 32) / extent + 1), shift, stride(source),
-          stride(destination)};
+  return {divisor_of(extent), stride(source), stride(destination)};
 }
 
 Launch launch_of(const Variant& variant, const Piece& piece, int column_step, int row_step = 1) {
@@ -79,13 +75,13 @@ Launch launch_of(const Variant& variant, const Piece& piece, int column_step, in
   for (const Piece::Dimension& dimension : piece.axes) {
     const int step = job.rank == 0 ? column_step : job.rank == 1 ? row_step : 1;
     job.axes[job.rank] = axis_of(dimension, step);
-    job.items *= job.axes[job.rank++].extent;
+    job.items *= job.axes[job.rank++].steps.extent;
   }
   job.columns = static_cast<std::uint32_t>(piece.axes[0].extent);
   job.source_column_stride = piece.axes[0].strides[source];
   if (piece.axes.size() > 1) {
     const Axis rows = axis_of(piece.axes[1], 1);
-    job.rows = rows.extent;
+    job.rows = rows.steps.extent;
     job.source_row_stride = rows.source_stride;
     job.destination_row_stride = rows.destination_stride;
   }

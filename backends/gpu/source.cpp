@@ -7,6 +7,8 @@ namespace {
 constexpr const char* number_files[] = {
 #include "embedded/number_rules.h.inc"
     ,
+#include "embedded/divisor.h.inc"
+    ,
 #include "embedded/dtypes.h.inc"
     ,
 #include "embedded/packet.h.inc"

@@ -17,7 +17,8 @@ std::string define(const std::string& name, Value value) {
 }
 
 /// What a program may put before its own text to load, convert and store any dtype:
-/// number_rules.h, and dtypes.h, packet.h, ordinary.h, hardware.h and convert.h of kernels/.
+/// number_rules.h, and divisor.h, dtypes.h, packet.h, ordinary.h, hardware.h and convert.h of
+/// kernels/.
 std::string number_library();
 
 /// One of the kernels that copy and fill.

@@ -16,7 +16,7 @@ void list_positions(const gpu::Nest& part, std::vector<std::int64_t>& positions)
   for (std::uint32_t item = 0; item < axes.items; ++item) {
     std::int64_t distance = 0;
     std::uint32_t rest = item;
-    for (int i = 0; i < axes.rank; rest /= axes.divisors[i++].extent) {
+    for (int i = 0; i < axes.rank; rest = gpu::quotient(rest, axes.divisors[i++])) {
       distance += std::int64_t{walked.strides[i]} * (rest % axes.divisors[i].extent);
     }
     if (std::abs(distance) >= gpu::Nest::farthest) FAIL("a part reaches " << distance);

@@ -57,8 +57,9 @@ bool list_moves(const gpu::Launch& launch, const Copy& copy, std::int64_t reach,
     std::int64_t read = job.source_offset;
     std::int64_t write = job.destination_offset;
     std::int64_t steps[gpu::most_axes] = {};
-    for (std::int64_t axis = 0, rest = item; axis < job.rank; rest /= job.axes[axis++].extent) {
-      steps[axis] = rest % job.axes[axis].extent;
+    for (std::int64_t axis = 0, rest = item; axis < job.rank;
+         rest /= job.axes[axis++].steps.extent) {
+      steps[axis] = rest % job.axes[axis].steps.extent;
       read += steps[axis] * job.axes[axis].source_stride;
       write += steps[axis] * job.axes[axis].destination_stride;
     }

@@ -7,14 +7,6 @@
 
 namespace tenon::gpu {
 
-// Granlund and Montgomery's.
-Divisor divisor_of(std::int64_t extent) {
-  const auto narrow = static_cast<std::uint32_t>(extent);
-  const auto shift = static_cast<std::uint32_t>(std::bit_width(narrow - 1));
-  const std::uint64_t excess = (std::uint64_t{1} << shift) - narrow;
-  return {narrow, static_cast<std::uint32_t>((excess << 32) / narrow + 1), shift};
-}
-
 Nest::Nest(const JobShape& shape) : LoopNest(0) {
   rank = shape.rank;
   std::copy_n(shape.extents, rank, extents);
@@ -114,7 +106,7 @@ int Nest::lanes(int operand, int most) const {
 
 Axes Nest::axes(int lanes) const {
   Axes result{static_cast<std::uint32_t>(count() / lanes), 0, {}};
-  std::ranges::fill(result.divisors, Divisor{1, 1, 0});
+  std::ranges::fill(result.divisors, divisor_of(1));
   for (int axis = rank; axis-- > 0;) {
     if (!is_walked(axis)) continue;
     result.divisors[result.rank++] = divisor_of(extents[axis] / (axis == rank - 1 ? lanes : 1));

@@ -14,8 +14,6 @@ constexpr std::int64_t divide_up(std::int64_t count, std::int64_t by) {
   return (count + by - 1) / by;
 }
 
-Divisor divisor_of(std::int64_t extent);
-
 /// While it is being cut, its axes stay in place, and some may have one element.
 class Nest : public plugin::LoopNest<most_map_operands> {
  public:

@@ -7,9 +7,7 @@ enum { most_axes = 30 };
 
 /// One step along it is one packet, or one tile. Strides count elements.
 struct Axis {
-  uint32_t extent;
-  uint32_t multiplier;  ///< With `shift`, it divides by `extent`.
-  uint32_t shift;
+  struct Divisor steps;
   int32_t source_stride;
   int32_t destination_stride;
 };

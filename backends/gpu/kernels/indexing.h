@@ -7,10 +7,6 @@ struct Place {
   uint32_t row;     ///< Steps along the second.
 };
 
-TENON_FUNCTION uint32_t divide(uint32_t value, struct Axis axis) {
-  return ((uint32_t)(((uint64_t)value * axis.multiplier) >> 32) + value) >> axis.shift;
-}
-
 TENON_FUNCTION struct Place locate(const struct Arguments* job, uint32_t item) {
   struct Place place = {job->source_offset, job->destination_offset, 0, 0};
   int32_t source = 0;
@@ -18,8 +14,8 @@ TENON_FUNCTION struct Place locate(const struct Arguments* job, uint32_t item) {
   TENON_EACH_AXIS
   for (int32_t i = 0; i < rank_of(job); ++i) {
     const struct Axis axis = job->axes[i];
-    const uint32_t outer = i + 1 < rank_of(job) ? divide(item, axis) : 0;
-    const uint32_t steps = item - outer * axis.extent;
+    const uint32_t outer = i + 1 < rank_of(job) ? quotient(item, axis.steps) : 0;
+    const uint32_t steps = item - outer * axis.steps.extent;
     source += (int32_t)steps * axis.source_stride;
     destination += (int32_t)steps * axis.destination_stride;
     if (i == 0) place.column = steps;

@@ -5,13 +5,6 @@
 
 enum { most_walked_axes = 8, grid_axes = 4 };
 
-/// Divides a number below 2^31 by `extent`, with a multiplication and a shift.
-struct Divisor {
-  uint32_t extent;
-  uint32_t multiplier;
-  uint32_t shift;
-};
-
 /// Items that are counted in 32 bits. An item is one or more neighbours along the first axis.
 struct Axes {
   uint32_t items;

@@ -12,10 +12,6 @@
 
 TENON_FUNCTION int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
-TENON_FUNCTION uint32_t quotient(uint32_t value, struct Divisor divisor) {
-  return ((uint32_t)(((uint64_t)value * divisor.multiplier) >> 32) + value) >> divisor.shift;
-}
-
 /// How far an item of `lanes` elements lies from the first.
 TENON_FUNCTION int32_t distance_to(const struct Axes* axes, int32_t rank, int32_t lanes,
                                    const int32_t* strides, uint32_t item) {

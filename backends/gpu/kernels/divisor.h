@@ -1,0 +1,16 @@
+// Granlund and Montgomery's division by a multiplication. The host compiles this file too.
+#ifndef TENON_GPU_KERNELS_DIVISOR_H
+#define TENON_GPU_KERNELS_DIVISOR_H
+
+struct Divisor {
+  uint32_t extent;
+  uint32_t multiplier;
+  uint32_t shift;
+};
+
+/// `value` is below 2^31.
+TENON_RULE uint32_t quotient(uint32_t value, struct Divisor divisor) {
+  return ((uint32_t)(((uint64_t)value * divisor.multiplier) >> 32) + value) >> divisor.shift;
+}
+
+#endif
