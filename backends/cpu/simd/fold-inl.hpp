@@ -18,7 +18,18 @@ struct Total {
   HWY_INLINE Vec<T> start() const { return splat<T>(0); }
   HWY_INLINE Vec<T> turn(Vec<T> value) const { return value; }
   HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return hn::Add(a, b); }
-  HWY_INLINE Vec<T> join_lanes(Vec<T> value) const { return hn::SumOfLanes(Tag<T>(), value); }
+  HWY_INLINE Vec<T> join_lanes(Vec<T> value) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return hn::SumOfLanes(Tag<T>(), value);
+    } else {
+      // With AVX-512, GCC adds the last two lanes as signed numbers, which must not overflow.
+      using Bits = std::make_unsigned_t<T>;
+      HWY_ALIGN Bits each[lanes<T>];
+      hn::Store(as<Bits>(value), Tag<Bits>(), each);
+      for (int64_t i = 1; i < lanes<T>; ++i) each[0] += each[i];
+      return as<T>(hn::Set(Tag<Bits>(), each[0]));
+    }
+  }
 };
 
 template <class T>
