@@ -93,7 +93,9 @@ def check_minilm(programs: Path, devices: list[str]) -> None:
     for device in devices:
         for dtype in ("f32", "f16", "bf16"):
             options = [f"--device={device}", f"--dtype={dtype}"]
-            lines = run_example(programs / "minilm", folder, sequences, *options).stdout.splitlines()
+            lines = run_example(
+                programs / "minilm", folder, sequences, *options
+            ).stdout.splitlines()
             actual = torch.tensor([[float(word) for word in line.split()] for line in lines])
             if actual.shape != expected.shape:
                 sys.exit(f"minilm on {device} gave the shape {list(actual.shape)}")

@@ -33,6 +33,9 @@ set_property(TEST conformance.opencl.peer APPEND PROPERTY ENVIRONMENT
 if(TENON_BUILD_EXAMPLES)
   # Each of 20 bits is set in half of the numbers, and 0 to 7 have 12.
   add_test(NAME opencl.own_kernel COMMAND opencl_kernel)
-  set_tests_properties(opencl.own_kernel PROPERTIES LABELS opencl ENVIRONMENT "${environment}"
+  set_tests_properties(opencl.own_kernel PROPERTIES
     PASS_REGULAR_EXPRESSION "^the numbers from 8 to 1048575 have 10485748 bits set\n$")
+  add_test(NAME models.opencl COMMAND test_models [opencl])
+  set_tests_properties(opencl.own_kernel models.opencl PROPERTIES
+    LABELS opencl ENVIRONMENT "${environment}")
 endif()

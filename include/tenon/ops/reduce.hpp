@@ -28,7 +28,7 @@ struct ReduceOptions {
   Stream stream{};
 };
 
-/// Integers and bool give i64. With a wider float as `out`, the sum is not rounded to the input's.
+/// Integers and bool give i64. With f32 as `out`, a narrow float's sum is not rounded to its dtype.
 TENON_API Tensor sum(const Tensor& input, const AxisList& axes = {},
                      const ReduceOptions& options = {});
 
