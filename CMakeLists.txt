@@ -17,9 +17,11 @@ option(TENON_BUILD_TESTS "Build the tests, and tenon-conformance too" ${tests_by
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCH "Define the targets that bench/run builds" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat compiler warnings as errors" OFF)
+set(TENON_PYTHON "" CACHE FILEPATH "The Python to build the package for; none if empty")
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 include(cmake/build_settings.cmake)
+include(cmake/find_dlpack.cmake)
 include(cmake/products.cmake)
 include(cmake/tenon_add_backend.cmake)
 

@@ -7,6 +7,9 @@ if(NOT "tenon/tenon.hpp" IN_LIST headers)
   message(FATAL_ERROR "Tenon's headers are not in ${INCLUDE}")
 endif()
 
+# The optional adapter needs DLPack's header. Its own test includes it first.
+list(REMOVE_ITEM headers tenon/dlpack.hpp)
+
 foreach(header ${headers})
   set(own tenon/)
   if(header MATCHES "^tenon/plugin/")
