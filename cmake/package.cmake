@@ -1,4 +1,4 @@
-# Installs the headers, and what find_package(tenon) reads.
+# Installs the headers, and what find_package(tenon) and pkg-config read.
 
 include(CMakePackageConfigHelpers)
 
@@ -12,5 +12,14 @@ install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION ${pa
 write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(
   FILES cmake/plugin_exports.map cmake/tenon_add_backend.cmake cmake/tenon-config.cmake
-        ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
+        cmake/tenon_install_application.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
   DESTINATION ${package_dir})
+
+file(RELATIVE_PATH headers_from_libraries
+  ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tenon.pc.in tenon.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/cpack.cmake)
+endif()

@@ -1,6 +1,9 @@
 # What Tenon ships: libraries, backends and programs. Each finds the others by a relative path, so
 # an installed prefix can be moved.
 
+# Each GPU backend is a component of its own.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
+
 # Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols.
 function(tenon_public_library target name)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/library_exports.map)
@@ -14,7 +17,9 @@ function(tenon_public_library target name)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
-  install(TARGETS ${target} EXPORT tenon)
+  if(TENON_INSTALL)
+    install(TARGETS ${target} EXPORT tenon)
+  endif()
 endfunction()
 
 # Puts the plugin tenon-`name` where the core looks, in the build tree and when installed.
@@ -23,11 +28,21 @@ function(tenon_bundle_backend name)
     LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tenon_core>/tenon/backends)
   # Nothing links a plugin, so building only a program would otherwise leave it out.
   add_dependencies(tenon_core tenon-${name})
-  install(TARGETS tenon-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon/backends)
+  set_property(GLOBAL APPEND PROPERTY TENON_BUNDLED_BACKENDS ${name})
+  set(component ${name})
+  if(name STREQUAL cpu)
+    set(component main)
+  endif()
+  if(TENON_INSTALL)
+    install(TARGETS tenon-${name}
+      DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon/backends COMPONENT ${component})
+  endif()
 endfunction()
 
 function(tenon_install_program target)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
-  install(TARGETS ${target})
+  if(TENON_INSTALL)
+    install(TARGETS ${target})
+  endif()
 endfunction()

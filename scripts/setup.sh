@@ -55,6 +55,26 @@ install_packages() {
   "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}" >&2
 }
 
+# The conda environment of the libraries that the benchmark and the Python tests compare Tenon with.
+peers=${TENON_PEERS:-$root/build/peers}
+
+install_peers() {
+  [[ ! -x $peers/bin/python ]] || return 0
+  if [[ -n ${TENON_PEERS:-} ]]; then
+    say "TENON_PEERS is $peers, which has no bin/python"
+    return 1
+  fi
+  if ! command -v micromamba >/dev/null; then
+    say "Install micromamba, or name a conda environment in TENON_PEERS"
+    return 1
+  fi
+  say "Installing the peers from conda-forge into $peers"
+  # Without the floors, the solver takes a newer Python and an older PyTorch.
+  micromamba create --quiet --yes --prefix "$peers" --override-channels --channel conda-forge \
+    'pytorch-cpu>=2.13' llvm-openmp 'onednn >=3.13 omp_*' 'numpy>=2.5' ml_dtypes safetensors \
+    matplotlib-base 'dlpack>=1.1' 'nanobind>=2.12' pytest >&2
+}
+
 # build PRESET [TARGET...]: builds in build/PRESET, on all cores. Standard output stays free for
 # the program that runs next.
 build() {

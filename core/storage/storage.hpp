@@ -47,7 +47,8 @@ class Storage : public Recycled<Storage> {
   ResourcePtr resource;  ///< Null for external memory.
   Deleter deleter;       ///< Only for external memory.
   void* handle = nullptr;
-  bool zeroed = false;  ///< When it was allocated.
+  bool zeroed = false;    ///< When it was allocated.
+  bool is_const = false;  ///< External memory that came as a pointer to const.
   Usage usage;
   std::atomic<std::uint64_t> named_by{0};  ///< The id of the tensor whose name it has.
 

@@ -2,6 +2,7 @@
 
 #include "support/errors.hpp"
 #include "tenon/create.hpp"
+#include "tenon/protection.hpp"
 #include "tensor/state.hpp"
 
 namespace tenon {
@@ -55,8 +56,12 @@ Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions options) {
 
 Tensor wrap(const void* data, const Shape& shape, DType dtype, WrapOptions options) {
   options.read_only = true;
-  return wrap(const_cast<void*>(data), shape, dtype, std::move(options));
+  Tensor tensor = wrap(const_cast<void*>(data), shape, dtype, std::move(options));
+  tensor.state().storage->is_const = true;
+  return tensor;
 }
+
+bool is_write_protected(const Tensor& tensor) { return tensor.state().storage->is_const; }
 
 Tensor wrap(std::shared_ptr<const ITensor> container, Device device) {
   if (!container) fail("wrap: the container is null");

@@ -26,7 +26,7 @@ file(MAKE_DIRECTORY ${WORK})
 file(REAL_PATH ${WORK} WORK)
 
 # Naming the component keeps the manifest of a real installation from being overwritten.
-run(${CMAKE_COMMAND} --install ${TENON_BUILD} --config ${CONFIG} --component Unspecified
+run(${CMAKE_COMMAND} --install ${TENON_BUILD} --config ${CONFIG} --component main
     --prefix ${WORK}/installed)
 set(moved "${WORK}/moved prefix")
 file(RENAME ${WORK}/installed ${moved})

@@ -1,0 +1,36 @@
+# What `cpack` builds: a .deb and a tarball of Tenon, and of each GPU backend.
+
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_CONTACT "The Tenon project")
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/cpack_generator.cmake)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(platform linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_FILE_NAME tenon-${PROJECT_VERSION}-${platform})
+set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+set(CPACK_ARCHIVE_MAIN_FILE_NAME ${CPACK_PACKAGE_FILE_NAME})
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tenon)
+set(CPACK_DEBIAN_MAIN_DESCRIPTION "The libraries, the cpu backend, the commands and the headers.")
+
+foreach(backend cuda opencl)
+  string(TOUPPER ${backend} component)
+  set(CPACK_ARCHIVE_${component}_FILE_NAME tenon-${backend}-${PROJECT_VERSION}-${platform})
+  set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "tenon (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_${component}_DESCRIPTION "The ${backend} backend.")
+endforeach()
+
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "/[.]git(/|$)" "^${PROJECT_SOURCE_DIR}/build[^/]*/" /__pycache__/)
+include(CPack)

@@ -1,0 +1,50 @@
+# tenon_install_application(TARGET [BACKENDS NAME...] [DESTINATION bin] [LIBRARY_DESTINATION lib]
+#                           [COMPONENT NAME])
+#
+# Installs TARGET with Tenon's libraries, the cpu backend and the named ones, and nothing else of
+# Tenon. A name is that of a backend that Tenon has, or one from tenon_add_backend. The destinations
+# are relative to the prefix, which can then be moved.
+function(tenon_install_application target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESTINATION;LIBRARY_DESTINATION;COMPONENT" BACKENDS)
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "tenon_install_application: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT arg_DESTINATION)
+    set(arg_DESTINATION bin)
+  endif()
+  if(NOT arg_LIBRARY_DESTINATION)
+    set(arg_LIBRARY_DESTINATION lib)
+  endif()
+  set(component "")
+  if(arg_COMPONENT)
+    set(component COMPONENT ${arg_COMPONENT})
+  endif()
+
+  file(RELATIVE_PATH to_libraries /${arg_DESTINATION} /${arg_LIBRARY_DESTINATION})
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+  install(TARGETS ${target} DESTINATION ${arg_DESTINATION} ${component})
+
+  set(libraries LIBRARY DESTINATION ${arg_LIBRARY_DESTINATION} ${component})
+  get_target_property(installed_core tenon::core IMPORTED_CONFIGURATIONS)
+  if(installed_core)
+    install(IMPORTED_RUNTIME_ARTIFACTS tenon::core tenon::io ${libraries})
+    get_target_property(installed_core tenon::core LOCATION)
+    cmake_path(REPLACE_FILENAME installed_core tenon/backends OUTPUT_VARIABLE installed_backends)
+  else()
+    install(TARGETS tenon_core tenon_io ${libraries} NAMELINK_SKIP)
+  endif()
+
+  set(backends DESTINATION ${arg_LIBRARY_DESTINATION}/tenon/backends ${component})
+  set(names cpu ${arg_BACKENDS})
+  list(REMOVE_DUPLICATES names)
+  foreach(name ${names})
+    if(TARGET tenon-${name})
+      install(TARGETS tenon-${name} ${backends})
+    elseif(installed_core AND EXISTS ${installed_backends}/libtenon-${name}.so)
+      install(PROGRAMS ${installed_backends}/libtenon-${name}.so ${backends})
+    else()
+      message(FATAL_ERROR "tenon_install_application: there is no backend \"${name}\". Tenon was "
+                          "built or installed without it, and no tenon_add_backend has made it.")
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,33 @@
+// The parts of the extension module.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "tenon/tensor.hpp"
+
+namespace tenon::python {
+
+namespace nb = nanobind;
+
+using TensorClass = nb::class_<Tensor>;
+
+void bind_devices(nb::module_& module);
+void bind_tensor(TensorClass& type);
+void bind_indexing(TensorClass& type);
+void bind_dlpack(nb::module_& module, TensorClass& type);
+void bind_creation(nb::module_& module);
+void bind_elementwise(nb::module_& module, TensorClass& type);
+void bind_ops(nb::module_& module);
+void bind_files(nb::module_& module);
+
+/// Other Python threads run meanwhile, so `work` must touch no Python object.
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// For a function whose arguments are all C++ values.
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+}  // namespace tenon::python

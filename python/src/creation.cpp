@@ -1,0 +1,110 @@
+// Making and filling tensors.
+#include <algorithm>
+
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops/generate.hpp"
+#include "values.hpp"
+
+namespace tenon::python {
+namespace {
+
+/// `dtype`, or else the one that PyTorch gives these Python numbers.
+DType dtype_for(nb::handle dtype, std::span<const Scalar> numbers) {
+  if (const std::optional<DType> given = to_dtype(dtype)) return *given;
+  DType widest = numbers.empty() ? DType::f32 : DType::boolean;  // Wider kinds come later.
+  for (const Scalar& number : numbers) widest = std::max(widest, number.dtype());
+  if (widest == DType::u64)
+    throw std::overflow_error("an integer is too large for i64; give a dtype");
+  if (is_complex(widest)) return DType::c64;
+  return is_floating(widest) ? DType::f32 : widest;
+}
+
+Tensor make_full(nb::handle shape, nb::handle value, nb::handle dtype, nb::handle device) {
+  const Shape extents = to_shape(shape);
+  const Scalar number = to_scalar(value);
+  const DType type = dtype_for(dtype, {&number, 1});
+  const Device place = to_device(device);
+  return without_gil([&] { return full(extents, number, type, place); });
+}
+
+Tensor make_from_values(nb::handle values, nb::handle shape, nb::handle dtype, nb::handle device) {
+  std::vector<Scalar> numbers;
+  for (const nb::handle each : values) numbers.push_back(to_scalar(each));
+  const Shape extents = shape.is_none() ? Shape{std::ssize(numbers)} : to_shape(shape);
+  const DType type = dtype_for(dtype, numbers);
+  const Device place = to_device(device);
+  return without_gil([&] {
+    const Tensor flat = empty({std::ssize(numbers)}, type);
+    for (std::int64_t i = 0; i < flat.numel(); ++i) fill(flat.select(0, i), numbers[i]);
+    return flat.view(extents).to(place);
+  });
+}
+
+Tensor make_range(nb::handle start, nb::handle stop, nb::handle step, nb::handle dtype,
+                  nb::handle device) {
+  const Scalar first = stop.is_none() ? Scalar(0) : to_scalar(start);
+  const Scalar end = to_scalar(stop.is_none() ? start : stop);
+  const Scalar stride = to_scalar(step);
+  const std::optional<DType> type = to_dtype(dtype);
+  const Device place = to_device(device);
+  return without_gil([&] { return arange(first, end, stride, type, place); });
+}
+
+void bind_maker(nb::module_& module, const char* name,
+                Tensor (*make)(const Shape&, DType, Device)) {
+  module.def(
+      name,
+      [make](nb::handle shape, nb::handle dtype, nb::handle device) {
+        const Shape extents = to_shape(shape);
+        const DType type = to_dtype(dtype).value_or(DType::f32);
+        const Device place = to_device(device);
+        return without_gil([&] { return make(extents, type, place); });
+      },
+      "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+}
+
+void bind_random_fill(nb::module_& module, const char* name, const char* first, const char* second,
+                      void (*draw)(const Tensor&, double, double, const RandomOptions&)) {
+  module.def(
+      name,
+      [draw](const Tensor& destination, double one, double other) {
+        draw(destination, one, other, {});
+      },
+      "destination"_a, nb::arg(first) = 0.0, nb::arg(second) = 1.0, WithoutGil());
+}
+
+}  // namespace
+
+void bind_creation(nb::module_& module) {
+  bind_maker(module, "empty", [](const Shape& s, DType t, Device d) { return empty(s, t, d); });
+  bind_maker(module, "zeros", [](const Shape& s, DType t, Device d) { return zeros(s, t, d); });
+  bind_maker(module, "rand", [](const Shape& s, DType t, Device d) { return rand(s, t, d); });
+  bind_maker(module, "randn", [](const Shape& s, DType t, Device d) { return randn(s, t, d); });
+  module.def("full", make_full, "shape"_a, "value"_a, "dtype"_a = nb::none(),
+             "device"_a = nb::none());
+  module.def("from_values", make_from_values, "values"_a, "shape"_a = nb::none(),
+             "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.def("arange", make_range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(),
+             "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.def("cat", cat, "tensors"_a, "axis"_a = 0, WithoutGil());
+
+  module.def(
+      "copy",
+      [](const Tensor& source, const Tensor& destination, bool clamp) {
+        copy(source, destination, {.clamp = clamp});
+      },
+      "source"_a, "destination"_a, nb::kw_only(), "clamp"_a = false, WithoutGil());
+  module.def(
+      "fill",
+      [](const Tensor& destination, nb::handle value) {
+        const Scalar number = to_scalar(value);
+        without_gil([&] { fill(destination, number); });
+      },
+      "destination"_a, "value"_a);
+  bind_random_fill(module, "fill_uniform", "low", "high", fill_uniform);
+  bind_random_fill(module, "fill_normal", "mean", "deviation", fill_normal);
+  module.def("manual_seed", manual_seed, "seed"_a);
+}
+
+}  // namespace tenon::python

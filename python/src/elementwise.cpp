@@ -1,0 +1,145 @@
+// The elementwise ops, Python's operators and `fuse`.
+#include "tenon/ops/elementwise.hpp"
+
+#include "tenon/ops/matmul.hpp"
+#include "values.hpp"
+
+namespace tenon::python {
+namespace {
+
+using detail::Argument;
+using detail::Op;
+
+std::optional<Argument> try_operand(nb::handle operand) {
+  if (const auto* const tensor = instance_of<Tensor>(operand)) return Argument(*tensor);
+  if (const auto* const value = instance_of<Value>(operand)) return Argument(*value);
+  if (const std::optional<Scalar> number = try_scalar(operand)) return Argument(*number);
+  return {};
+}
+
+Argument to_operand(nb::handle operand) {
+  if (const std::optional<Argument> known = try_operand(operand)) return *known;
+  refuse_type("a tenon.Tensor or a number", operand);
+}
+
+nb::object apply_op(Op op, std::initializer_list<Argument> operands, const Tensor* out = nullptr) {
+  const OpOptions options{.out = or_undefined(out)};
+  bool has_tensor = false;
+  for (const Argument& each : operands) {
+    if (each.value != nullptr) return nb::cast(detail::trace_op(op, operands, options));
+    has_tensor |= each.tensor != nullptr;
+  }
+  if (!has_tensor) throw nb::type_error("at least one operand must be a tenon.Tensor");
+  return nb::cast(without_gil([&] { return detail::run_op(op, operands, options); }));
+}
+
+void bind_function(nb::module_& module, const char* name, Op op, int arity) {
+  using Any = nb::handle;
+  const auto out = "out"_a = nb::none();
+  if (arity == 1) {
+    module.def(
+        name, [op](Any a, const Tensor* to) { return apply_op(op, {to_operand(a)}, to); }, "a"_a,
+        nb::kw_only(), out);
+  } else if (arity == 2) {
+    module.def(
+        name,
+        [op](Any a, Any b, const Tensor* to) {
+          return apply_op(op, {to_operand(a), to_operand(b)}, to);
+        },
+        "a"_a, "b"_a, nb::kw_only(), out);
+  } else {
+    module.def(
+        name,
+        [op](Any a, Any b, Any c, const Tensor* to) {
+          return apply_op(op, {to_operand(a), to_operand(b), to_operand(c)}, to);
+        },
+        "a"_a, "b"_a, "c"_a, nb::kw_only(), out);
+  }
+}
+
+enum class Form { plain, reflected, in_place };
+
+struct BinaryOperator {
+  nb::object operator()(nb::handle self, nb::handle other) const {
+    const std::optional<Argument> operand = try_operand(other);
+    if (!operand) return nb::borrow(Py_NotImplemented);
+    const Argument own = to_operand(self);
+    if (form == Form::reflected) return apply_op(op, {*operand, own});
+    if (form == Form::plain || own.tensor == nullptr) return apply_op(op, {own, *operand});
+    apply_op(op, {own, *operand}, own.tensor);
+    return nb::borrow(self);
+  }
+
+  Op op;
+  Form form;
+};
+
+struct UnaryOperator {
+  nb::object operator()(nb::handle self) const { return apply_op(op, {to_operand(self)}); }
+
+  Op op;
+};
+
+template <class Class>
+void bind_operators(Class& type) {
+  using Row = std::pair<std::string, Op>;
+  const auto bind = [&](const std::string& name, Op op, Form form) {
+    type.def(("__" + name + "__").c_str(), BinaryOperator{op, form}, nb::is_operator());
+  };
+  for (const auto& [name, op] :
+       {Row{"add", Op::add}, Row{"sub", Op::sub}, Row{"mul", Op::mul}, Row{"truediv", Op::div},
+        Row{"floordiv", Op::floor_divide}, Row{"mod", Op::remainder}, Row{"pow", Op::pow}}) {
+    bind(name, op, Form::plain);
+    bind("r" + name, op, Form::reflected);
+    bind("i" + name, op, Form::in_place);
+  }
+  for (const auto& [name, op] : {Row{"eq", Op::eq}, Row{"ne", Op::ne}, Row{"lt", Op::lt},
+                                 Row{"le", Op::le}, Row{"gt", Op::gt}, Row{"ge", Op::ge}}) {
+    bind(name, op, Form::plain);
+  }
+  type.def("__neg__", UnaryOperator{Op::neg}).def("__abs__", UnaryOperator{Op::abs});
+}
+
+Tensor run_fused(nb::handle function, const nb::args& inputs, const Tensor* out) {
+  const std::shared_ptr<detail::Trace> trace = detail::start_trace();
+  nb::list values;
+  for (const nb::handle input : inputs) {
+    const auto* const tensor = instance_of<Tensor>(input);
+    if (tensor == nullptr) refuse_type("a tenon.Tensor", input);
+    values.append(detail::trace_input(trace, *tensor));
+  }
+  const nb::object returned = function(*values);
+  const auto* const result = instance_of<Value>(returned);
+  if (result == nullptr) refuse_type("the function to return a tenon.Value", returned);
+  return without_gil(
+      [&] { return detail::run_trace(*trace, *result, {.out = or_undefined(out)}); });
+}
+
+}  // namespace
+
+void bind_elementwise(nb::module_& module, TensorClass& type) {
+#define TENON_BIND(name, arity) bind_function(module, #name, Op::name, arity);
+  TENON_ELEMENTWISE_OPS(TENON_BIND)
+#undef TENON_BIND
+
+  bind_operators(type);
+  type.def(
+      "__matmul__", [](const Tensor& left, const Tensor& right) { return matmul(left, right); },
+      nb::is_operator(), WithoutGil());
+
+  nb::class_<Value> value(module, "Value");
+  bind_operators(value);
+  value.def(
+      "to",
+      [](const Value& self, nb::handle dtype) {
+        const std::optional<DType> known = to_dtype(dtype);
+        return known ? self.to(*known) : self;
+      },
+      "dtype"_a);
+  value.def("__bool__", [](const Value& /*self*/) -> bool {
+    throw nb::type_error("inside fuse, a value is not known yet; choose with tenon.where");
+  });
+  module.def("fuse", run_fused, "function"_a, "inputs"_a, "out"_a = nb::none());
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,131 @@
+// The ops that are not elementwise. Each field of an op's options is a keyword.
+#include <nanobind/stl/pair.h>
+
+#include "tenon/ops.hpp"
+#include "values.hpp"
+
+namespace tenon::python {
+namespace {
+
+/// None is null.
+using OptionalTensor = const Tensor*;
+
+auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
+
+void bind_reduction(nb::module_& module, const char* name,
+                    Tensor (*op)(const Tensor&, const AxisList&, const ReduceOptions&)) {
+  module.def(
+      name,
+      [op](const Tensor& input, nb::handle axes, bool keepdim, OptionalTensor out) {
+        const AxisList list = axes.is_none() ? Shape() : to_shape(axes);
+        return without_gil([&] { return op(input, list, {keepdim, or_undefined(out)}); });
+      },
+      "input"_a, optional_argument("axes"), nb::kw_only(), "keepdim"_a = false,
+      optional_argument("out"));
+}
+
+void bind_along_axis(nb::module_& module, const char* name,
+                     Tensor (*op)(const Tensor&, std::int64_t, const OpOptions&)) {
+  module.def(
+      name,
+      [op](const Tensor& input, std::int64_t axis, OptionalTensor out) {
+        return op(input, axis, {or_undefined(out)});
+      },
+      "input"_a, "axis"_a = -1, nb::kw_only(), optional_argument("out"), WithoutGil());
+}
+
+void bind_picker(nb::module_& module, const char* name,
+                 Tensor (*op)(const Tensor&, std::int64_t, const Tensor&, const OpOptions&)) {
+  module.def(
+      name,
+      [op](const Tensor& input, std::int64_t axis, const Tensor& indices, OptionalTensor out) {
+        return op(input, axis, indices, {or_undefined(out)});
+      },
+      "input"_a, "axis"_a, "indices"_a, nb::kw_only(), optional_argument("out"), WithoutGil());
+}
+
+void bind_norm(nb::module_& module, const char* name,
+               Tensor (*op)(const Tensor&, const Shape&, const NormOptions&)) {
+  module.def(
+      name,
+      [op](const Tensor& input, nb::handle normalized_shape, OptionalTensor weight,
+           OptionalTensor bias, std::optional<double> eps, OptionalTensor out) {
+        const Shape shape = to_shape(normalized_shape);
+        const NormOptions options{or_undefined(weight), or_undefined(bias), eps, or_undefined(out)};
+        return without_gil([&] { return op(input, shape, options); });
+      },
+      "input"_a, "normalized_shape"_a, nb::kw_only(), optional_argument("weight"),
+      optional_argument("bias"), optional_argument("eps"), optional_argument("out"));
+}
+
+void bind_products(nb::module_& module) {
+  module.def(
+      "matmul",
+      [](const Tensor& left, const Tensor& right, OptionalTensor out) {
+        return matmul(left, right, {or_undefined(out)});
+      },
+      "left"_a, "right"_a, nb::kw_only(), optional_argument("out"), WithoutGil());
+  module.def(
+      "linear",
+      [](const Tensor& input, const Tensor& weight, OptionalTensor bias, OptionalTensor out) {
+        return linear(input, weight, or_undefined(bias), {or_undefined(out)});
+      },
+      "input"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), optional_argument("out"),
+      WithoutGil());
+}
+
+void bind_attention(nb::module_& module) {
+  module.def(
+      "scaled_dot_product_attention",
+      [](const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
+         bool is_causal, std::int64_t past, std::optional<double> scale, OptionalTensor out) {
+        return scaled_dot_product_attention(
+            query, key, value, {or_undefined(mask), is_causal, past, scale, or_undefined(out)});
+      },
+      "query"_a, "key"_a, "value"_a, nb::kw_only(), optional_argument("mask"),
+      "is_causal"_a = false, "past"_a = 0, optional_argument("scale"), optional_argument("out"),
+      WithoutGil());
+  module.def(
+      "rope",
+      [](const Tensor& input, const Tensor& positions, double base, OptionalTensor frequencies,
+         bool interleaved, OptionalTensor out) {
+        return rope(input, positions,
+                    {base, or_undefined(frequencies), interleaved, or_undefined(out)});
+      },
+      "input"_a, "positions"_a, nb::kw_only(), "base"_a = RopeOptions().base,
+      optional_argument("frequencies"), "interleaved"_a = false, optional_argument("out"),
+      WithoutGil());
+}
+
+}  // namespace
+
+void bind_ops(nb::module_& module) {
+  bind_reduction(module, "sum", sum);
+  bind_reduction(module, "mean", mean);
+  bind_reduction(module, "min", min);
+  bind_reduction(module, "max", max);
+  bind_reduction(module, "argmin", argmin);
+  bind_reduction(module, "argmax", argmax);
+  bind_along_axis(module, "cumsum", cumsum);
+  bind_along_axis(module, "softmax", softmax);
+  bind_picker(module, "index_select", index_select);
+  bind_picker(module, "gather", gather);
+  bind_norm(module, "layer_norm", layer_norm);
+  bind_norm(module, "rms_norm", rms_norm);
+  bind_products(module);
+  bind_attention(module);
+  module.def(
+      "topk",
+      [](const Tensor& input, std::int64_t k, std::int64_t axis, bool largest) {
+        const TopK top = topk(input, k, {.axis = axis, .largest = largest});
+        return std::pair(top.values, top.indices);
+      },
+      "input"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true, WithoutGil());
+  module.def(
+      "index_copy",
+      [](const Tensor& destination, std::int64_t axis, const Tensor& indices,
+         const Tensor& source) { index_copy(destination, axis, indices, source); },
+      "destination"_a, "axis"_a, "indices"_a, "source"_a, WithoutGil());
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,116 @@
+// A tensor's properties, views, copies and values.
+#include "values.hpp"
+
+namespace tenon::python {
+namespace {
+
+Tensor on_cpu(const Tensor& tensor) {
+  return without_gil([&] { return tensor.to(Device()); });
+}
+
+nb::object item_of(const Tensor& tensor) {
+  // A tensor that is too large is refused before it is moved.
+  return to_python(without_gil(
+      [&] { return tensor.numel() == 1 ? tensor.to(Device()).item() : tensor.item(); }));
+}
+
+nb::object nested_lists(const Tensor& tensor) {
+  if (tensor.rank() == 0) return to_python(tensor.item());
+  nb::list rows;
+  for (std::int64_t i = 0; i < tensor.size(0); ++i) rows.append(nested_lists(tensor.select(0, i)));
+  return rows;
+}
+
+Tensor move_to(const Tensor& tensor, nb::handle device, nb::handle dtype, bool clamp) {
+  // As in C++, the only argument may be a dtype.
+  if (dtype.is_none() && try_dtype(device)) std::swap(device, dtype);
+  const Device place = device.is_none() ? tensor.device() : to_device(device);
+  const DType type = to_dtype(dtype).value_or(tensor.dtype());
+  return without_gil([&] { return tensor.to(place, type, {.clamp = clamp}); });
+}
+
+/// Both `method(2, 3)` and `method((2, 3))` work.
+Shape spread_shape(const nb::args& integers) {
+  return to_shape(integers.size() == 1 ? nb::handle(integers[0]) : nb::handle(integers));
+}
+
+void bind_properties(TensorClass& type) {
+  type.def_prop_ro("dtype", [](const Tensor& self) { return name_of(self.dtype()); })
+      .def_prop_ro("device", &Tensor::device)
+      .def_prop_ro("shape", [](const Tensor& self) { return to_python(self.shape()); })
+      .def_prop_ro("strides", [](const Tensor& self) { return to_python(self.strides()); })
+      .def_prop_ro("rank", &Tensor::rank)
+      .def("numel", &Tensor::numel)
+      .def("storage_bytes", &Tensor::storage_bytes)
+      .def("is_contiguous", &Tensor::is_contiguous)
+      .def("is_read_only", &Tensor::is_read_only)
+      .def("shares_storage_with", &Tensor::shares_storage_with, "other"_a);
+}
+
+void bind_views(TensorClass& type) {
+  using ByShape = Tensor (Tensor::*)(const Shape&) const;
+  for (const auto& [name, method] : {std::pair<const char*, ByShape>{"permute", &Tensor::permute},
+                                     {"view", &Tensor::view},
+                                     {"broadcast_to", &Tensor::broadcast_to},
+                                     {"flip", &Tensor::flip}}) {
+    type.def(name, [method = method](const Tensor& self, const nb::args& integers) {
+      return (self.*method)(spread_shape(integers));
+    });
+  }
+  type.def("slice", &Tensor::slice, "axis"_a, "start"_a, "stop"_a, "step"_a = 1)
+      .def("select", &Tensor::select, "axis"_a, "index"_a)
+      .def("transpose", &Tensor::transpose, "first"_a = -2, "second"_a = -1)
+      .def("unsqueeze", &Tensor::unsqueeze, "axis"_a)
+      .def("read_only", &Tensor::read_only)
+      .def("split", &Tensor::split, "size"_a, "axis"_a = 0)
+      .def(
+          "split_with_sizes",
+          [](const Tensor& self, nb::handle sizes, std::int64_t axis) {
+            return self.split_with_sizes(to_shape(sizes), axis);
+          },
+          "sizes"_a, "axis"_a = 0)
+      .def(
+          "squeeze",
+          [](const Tensor& self, std::optional<std::int64_t> axis) {
+            return axis ? self.squeeze(*axis) : self.squeeze();
+          },
+          "axis"_a = nb::none())
+      .def(
+          "bitcast",
+          [](const Tensor& self, nb::handle dtype) {
+            return self.bitcast(to_dtype(dtype).value_or(self.dtype()));
+          },
+          "dtype"_a);
+}
+
+void bind_values(TensorClass& type) {
+  for (const auto& [name, builtin] : {std::pair{"__bool__", &PyBool_Type},
+                                      {"__int__", &PyLong_Type},
+                                      {"__float__", &PyFloat_Type}}) {
+    type.def(name, [convert = nb::handle(builtin)](const Tensor& self) {
+      return convert(item_of(self));
+    });
+  }
+  type.def("item", item_of)
+      .def("tolist", [](const Tensor& self) { return nested_lists(on_cpu(self)); })
+      .def(
+          "__repr__", [](const Tensor& self) { return to_string(self); }, WithoutGil());
+}
+
+}  // namespace
+
+void bind_tensor(TensorClass& type) {
+  bind_properties(type);
+  bind_views(type);
+  bind_values(type);
+  type.def("to", move_to, "device"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(),
+           "clamp"_a = false)
+      .def("contiguous", &Tensor::contiguous, WithoutGil())
+      .def("clone", &Tensor::clone, WithoutGil())
+      .def("reshape", [](const Tensor& self, const nb::args& integers) {
+        const Shape shape = spread_shape(integers);
+        return without_gil([&] { return self.reshape(shape); });
+      });
+}
+
+}  // namespace tenon::python

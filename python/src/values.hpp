@@ -1,0 +1,49 @@
+// Python's values as Tenon's, and back. A value of the wrong type is a TypeError.
+#pragma once
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+
+#include "bindings.hpp"
+
+namespace tenon::python {
+
+using nb::literals::operator""_a;  // NOLINT(misc-unused-using-decls): the includers use it.
+
+[[noreturn]] void refuse_type(const char* expected, nb::handle given);
+
+/// Null if `object` is something else.
+template <class T>
+const T* instance_of(nb::handle object) {
+  const T* instance = nullptr;
+  return nb::try_cast(object, instance, false) ? instance : nullptr;
+}
+
+inline Tensor or_undefined(const Tensor* tensor) { return tensor != nullptr ? *tensor : Tensor(); }
+
+/// From a name, or a dtype of NumPy or PyTorch. None gives nothing.
+std::optional<DType> to_dtype(nb::handle dtype);
+
+/// As `to_dtype`, but an unknown name gives nothing too.
+std::optional<DType> try_dtype(nb::handle dtype);
+
+/// From a device, or whatever prints as the name of one. None is the cpu.
+Device to_device(nb::handle device);
+
+std::int64_t to_integer(nb::handle integer);
+
+/// From one integer, or a sequence of them.
+Shape to_shape(nb::handle integers);
+
+/// From a number of Python or NumPy, exactly: as bool, i64, u64, f64 or c128.
+std::optional<Scalar> try_scalar(nb::handle number);
+Scalar to_scalar(nb::handle number);
+
+nb::object to_python(Scalar value);
+nb::object to_python(const Shape& shape);
+
+}  // namespace tenon::python
