@@ -316,7 +316,7 @@ TEST_CASE("a program may read 24 tensors, and keep many values alive", "[ops][el
     expected.elements.push_back({sum});
   }
   const auto program = [&](V first) {
-    std::vector<Value> differences{first - first};
+    std::vector<Value> differences{first * 0};
     for (int row = 1; row < 24; ++row) differences.push_back(first - rows.tensor().select(0, row));
     Value sum = differences[23] * differences[0];
     for (std::size_t row = 23; row-- > 0;) sum += differences[row] * differences[row + 1];

@@ -280,7 +280,7 @@ TEST_CASE("fuse states its limits", "[ops]") {
     };
     return fuse(add_elements, x);
   };
-  CHECK(with_tensors(24).at<float>({0}) == 23 * 24 / 2);
+  CHECK(with_tensors(24).at<float>({0}) == 23 * 12);
   CHECK_REFUSED("fuse: one pass reads at most 24 tensors", with_tensors(25));
   const auto with_negations = [&](int count) {
     const auto negate = [&](Value value) {

@@ -2,6 +2,7 @@ add_executable(test_models test_models.cpp)
 target_link_libraries(test_models PRIVATE tenon_test_main tenon::io)
 target_compile_options(test_models PRIVATE -O0)
 target_compile_definitions(test_models PRIVATE
-  GPT2="$<TARGET_FILE:gpt2>" MINILM="$<TARGET_FILE:minilm>")
-add_dependencies(test_models gpt2 minilm tenon-cpu)
+  GPT2="$<TARGET_FILE:gpt2>" MINILM="$<TARGET_FILE:minilm>"
+  OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
+add_dependencies(test_models gpt2 minilm tenon-cpu tenon-opaque)
 add_test(NAME models.cpu COMMAND test_models [cpu])

@@ -188,7 +188,8 @@ struct Output {
 };
 
 Output run(const std::string& program, const Folder& folder, const std::string& arguments) {
-  const std::string line = "cd '" + folder.root() + "' && '" + program + "' . " + arguments;
+  const std::string line = "cd '" + folder.root() + "' && TENON_PLUGIN_PATH='" OPAQUE_FOLDER "' '" +
+                           program + "' . " + arguments;
   const bool succeeded = std::system((line + " >out 2>err").c_str()) == 0;
   return {succeeded, folder.read("out"), folder.read("err")};
 }
@@ -212,7 +213,7 @@ void check_gpt2(const std::string& options) {
   const Folder folder;
   const Ids expected = write_gpt2(folder);
   REQUIRE(std::set(expected.begin(), expected.end()).size() >= 6);
-  const Output output = run(GPT2, folder, "5,99,0,42,5 --tokens 16 --strict " + options);
+  const Output output = run(GPT2, folder, "5,99,0,42,5 --tokens 16 " + options);
   CAPTURE(options, output.err);
   CHECK(output.succeeded);
   CHECK(output.out == joined(expected) + "\n");
@@ -230,7 +231,7 @@ void check_minilm(const std::string& options) {
   }
   model.save_to(folder,
                 R"({"num_attention_heads": 3, "num_hidden_layers": 2, "layer_norm_eps": 0.01})");
-  const Output output = run(MINILM, folder, sequences + "--strict " + options);
+  const Output output = run(MINILM, folder, sequences + options);
   CAPTURE(options, output.err);
   REQUIRE(output.succeeded);
   CHECK(std::count(output.out.begin(), output.out.end(), '\n') == 3);
@@ -251,9 +252,14 @@ TEST_CASE("the models match their references on the cpu", "[cpu]") {
   }
 }
 
+TEST_CASE("the models match their references on a device with no ops", "[cpu]") {
+  check_gpt2("--device opaque");
+  check_minilm("--device opaque");
+}
+
 TEST_CASE("the models match their references on opencl", "[opencl]") {
-  check_gpt2("--device opencl");
-  check_minilm("--device opencl");
+  check_gpt2("--device opencl --strict");
+  check_minilm("--device opencl --strict");
 }
 
 TEST_CASE("the model examples refuse bad input", "[cpu]") {
@@ -263,6 +269,7 @@ TEST_CASE("the model examples refuse bad input", "[cpu]") {
   check_refusal(run(GPT2, folder, "5,,1"), "not a list of token ids");
   check_refusal(run(GPT2, folder, "5,1 --tokens 20"), "22 tokens are too many for 20 positions");
   check_refusal(run(GPT2, folder, "5 --dtype i8"), "i8");
+  check_refusal(run(GPT2, folder, "5 --tokens 1 --device opaque --strict"), "strict mode refuses");
   check_refusal(run(MINILM, folder, "5"), "embeddings.word_embeddings.weight");
 }
 
