@@ -25,14 +25,21 @@ tenon_add_backend(cpu
   simd/product_kernels.cpp
   standby.cpp
   thread_pool.cpp)
-# Highway includes each of these again for every instruction set.
-set_source_files_properties(
-  simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
 target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)
-# GCC otherwise finishes one vector's long chain before it starts on the next.
-set_property(SOURCE simd/compute_kernels.cpp PROPERTY COMPILE_OPTIONS
-  "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+
+# Highway includes each of these again for every instruction set.
+set(kernels
+  simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp)
+set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+if(TENON_SANITIZE MATCHES address)
+  # These checks keep every vector in memory, and take minutes to compile.
+  set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS
+    -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,object-size,pointer-overflow)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC otherwise finishes one vector's long chain before it starts on the next.
+  set_property(SOURCE simd/compute_kernels.cpp PROPERTY COMPILE_OPTIONS
+    -fschedule-insns -fsched-pressure)
+endif()
 target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)

@@ -155,7 +155,7 @@ def _elementwise(dtype: str) -> Iterator[OpRecipe]:
         "tanh": (1, np.tanh),
         "sin": (1, np.sin),
         "gelu": (1, lambda a: a / 2 * (1 + erf(a / math.sqrt(2)))),
-        "gelu_tanh": (1, lambda a: a / 2 * (1 + np.tanh(0.7978845608 * (a + 0.044715 * a * a * a)))),
+        "gelu_tanh": (1, lambda a: a / 2 * (1 + np.tanh(a * (0.79788456 + 0.03567741 * a * a)))),
     }
     for name, (count, formula) in formulas.items():
         title = f"elementwise/{name}"
@@ -197,9 +197,11 @@ def _indexing(dtype: str) -> Iterator[OpRecipe]:
     def recipe(name: str, layouts: Layouts, formula: Callable[..., Array], axis: int) -> OpRecipe:
         return OpRecipe(f"index/{name}", name, layouts, formula, dtype, 2 * axis, axis)
 
+    def within_rows(n: int, rng: random.Random) -> list[View]:
+        return _alike(2)(n * bits(dtype) // 64, rng)
+
     yield recipe("index_select", _picked_rows, lambda a, at: a.take(at, 0), 0)
     yield recipe("index_copy", _picked_rows, _scattered, 0)
-    within_rows: Layouts = lambda n, rng: _alike(2)(n * bits(dtype) // 64, rng)  # noqa: E731
     yield recipe("gather", within_rows, lambda a, at: np.take_along_axis(a, at, 1), 1)
 
 

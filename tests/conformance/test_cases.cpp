@@ -66,13 +66,13 @@ TEST_CASE("wide sources are rounded once", "[cases]") {
   check_values(DType::u64, {0x8000008000000001}, DType::f32, {0x5F000001});
 }
 
-TEST_CASE("a NaN with a low payload does not become f32_infinity", "[cases]") {
+TEST_CASE("a NaN with a low payload does not become infinity", "[cases]") {
   check_values(DType::f32, {0x7F800001}, DType::bf16, {0x7FC0});
   check_values(DType::f32, {0x7F800001}, DType::f16, {0x7E00});
   check_values(DType::f64, {0x7FF0000000000001}, DType::f32, {0x7FC00000});
 }
 
-TEST_CASE("floats without an f32_infinity saturate", "[cases]") {
+TEST_CASE("floats without an infinity saturate", "[cases]") {
   check_values(DType::f32, f32_codes({448, 464, 465, 1000, -1000, f32_infinity}), DType::f8_e4m3,
                {0x7E, 0x7E, 0x7E, 0x7E, 0xFE, 0x7E});
   const Codes inputs = f32_codes({-1e-7F, -0.0F, 1, -f32_infinity, f32_nan});
@@ -81,7 +81,7 @@ TEST_CASE("floats without an f32_infinity saturate", "[cases]") {
   check_values(DType::f32, inputs, DType::f4_e2m1, {0x8, 0x8, 0x2, 0xF, 0x7});
 }
 
-TEST_CASE("overflow gives f32_infinity, unless it is clamped", "[cases]") {
+TEST_CASE("overflow gives infinity, unless it is clamped", "[cases]") {
   const Codes inputs = f32_codes({65519, 65520, -f32_infinity});
   check_values(DType::f32, inputs, DType::f16, {0x7BFF, 0x7C00, 0xFC00});
   check_values(DType::f32, inputs, DType::f16, {0x7BFF, 0x7BFF, 0xFBFF}, true);
