@@ -149,7 +149,7 @@ def _elementwise(dtype: str) -> Iterator[OpRecipe]:
         "scale": (1, lambda a: a * 0.3),
         "multiply_add": (3, lambda a, b, c: a * b + c),
         "gate": (2, lambda a, b: a / (1 + np.exp(-a)) * b),
-        "choose": (2, lambda a, b: np.where(a > 0, a, b)),
+        "choose": (2, lambda a, b: np.asarray(np.where(a > 0, a, b))),
         "exp": (1, np.exp),
         "exp_into": (1, np.exp),
         "tanh": (1, np.tanh),
@@ -186,8 +186,8 @@ def _sequences(dtype: str) -> Iterator[OpRecipe]:
     generator = np.random.default_rng(0)
     formulas: dict[str, Callable[..., Array]] = {
         "arange": lambda n, kind: np.arange(n, dtype=kind),
-        "uniform": lambda n, kind: generator.random(n, np.float32).astype(kind, copy=False),
-        "normal": lambda n, kind: generator.standard_normal(n, np.float32).astype(kind, copy=False),
+        "uniform": lambda n, kind: np.asarray(generator.random(n, np.float32), kind),
+        "normal": lambda n, kind: np.asarray(generator.standard_normal(n, np.float32), kind),
     }
     for name, formula in formulas.items():
         yield OpRecipe(f"generate/{name}", name, lambda n, _: [dense(n)], formula, dtype)
