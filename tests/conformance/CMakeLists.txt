@@ -37,7 +37,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 foreach(isa IN LISTS instruction_sets ITEMS scalar)
   add_test(NAME conformance.cpu.${isa}
-           COMMAND tenon-conformance --device cpu --instruction-set ${isa})
+           COMMAND tenon-conformance --device cpu --instruction-set ${isa} ${extent})
+  if(TENON_SANITIZE)
+    set(extent --quick) # For all but the first.
+  endif()
   set_tests_properties(conformance.cpu.${isa} PROPERTIES
     ENVIRONMENT TENON_CPU_ISA=${isa} SKIP_RETURN_CODE 77)
 endforeach()

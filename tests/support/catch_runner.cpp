@@ -3,5 +3,9 @@
 #include "support/catch.hpp"
 
 int tenon::test::run_catch(int argc, const char* const* argv) {
-  return Catch::Session().run(argc, argv);
+  Catch::Session session;
+#if TENON_CATCH_MAJOR >= 3
+  session.configData().runOrder = Catch::TestRunOrder::Declared;  // Simple checks come first.
+#endif
+  return session.run(argc, argv);
 }

@@ -159,11 +159,11 @@ struct Accumulator {
         return;
       case action_of(divide):
         if constexpr (is_float)
-          change([&](V x, int i) TENON_INLINE { return hn::Div(x, operand(i)); });
+          change([&](V x, int i) TENON_INLINE { return quotient_of(x, operand(i)); });
         return;
       case divide_slot:
         if constexpr (is_float)
-          change([&](V x, int i) TENON_INLINE { return hn::Div(operand(i), x); });
+          change([&](V x, int i) TENON_INLINE { return quotient_of(operand(i), x); });
         return;
       case action_of(exp):
         if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return exp_of(x); });

@@ -75,6 +75,17 @@ HWY_INLINE V product_of(V a, V b) {
   }
 }
 
+/// Without vectors, Highway 1.4 gives 0 for a division by 0.
+template <class V>
+HWY_INLINE V quotient_of(V a, V b) {
+#if HWY_TARGET == HWY_EMU128
+  for (int64_t i = 0; i < lanes<LaneOf<V>>; ++i) a.raw[i] /= b.raw[i];
+  return a;
+#else
+  return hn::Div(a, b);
+#endif
+}
+
 /// Replaces the lanes of `fast` that are not `valid` with the C library's result.
 template <class V, class Mask, class Exact>
 HWY_INLINE V mended(V fast, Mask valid, V x, V y, Exact exact) {

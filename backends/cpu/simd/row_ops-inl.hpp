@@ -74,7 +74,8 @@ void norm_rows(const RowBlock& block) {
     };
     const double squares = sum_of<T>(
         rows.length, [&](auto part) TENON_INLINE { return hn::Mul(centred(part), centred(part)); });
-    const Vec<T> scale = hn::Div(splat<T>(1), hn::Sqrt(splat<T>(squares * share + rows.epsilon)));
+    const Vec<T> scale =
+        quotient_of(splat<T>(1), hn::Sqrt(splat<T>(squares * share + rows.epsilon)));
     for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
       fetch(part);
       Vec<T> result = hn::Mul(centred(part), scale);
