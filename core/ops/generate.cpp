@@ -93,6 +93,7 @@ std::int64_t ramp_length(Scalar start, Scalar stop, Scalar step, bool is_exact) 
   __extension__ using Wide = __int128;
   const Wide distance = Wide{stop.to<std::int64_t>()} - start.to<std::int64_t>();
   const Wide stride = step.to<std::int64_t>();
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a step of 0 was refused above.
   return static_cast<std::int64_t>((distance + stride - (stride > 0 ? 1 : -1)) / stride);
 }
 

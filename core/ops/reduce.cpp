@@ -53,6 +53,12 @@ Tensor with_one_reduced_axis(const Tensor& input, AxisSet reduced) {
   return input.permute(order).reshape(shape);
 }
 
+void require_positions(const char* operation, const TensorState& out, std::int64_t count) {
+  if (!is_integer(out.dtype) || Scalar(count - 1).to(out.dtype).to<std::int64_t>() != count - 1) {
+    fail("{}: {} cannot hold positions up to {}", operation, out.text(), count - 1);
+  }
+}
+
 /// The output has the kept axes in order, and perhaps others of extent 1.
 Status submit(IReduce& family, ReduceJob job, AxisSet axes, Operands operands, Message* message) {
   const TensorState& output = operands[0]->state();
@@ -105,6 +111,9 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
   const DType dtype = locates || (adds && !is_floating(in.dtype)) ? DType::i64 : in.dtype;
   Tensor result =
       call.prepare(options.out, shape, dtype, {.any_layout = true, .any_dtype = !locates});
+  if (locates && options.out.defined() && in.numel != 0) {
+    require_positions(operation, options.out.state(), in.numel / result.numel());
+  }
   if (in.numel == 0) {
     fill(result, reduction == Reduction::mean ? std::numeric_limits<float>::quiet_NaN() : 0.0F);
     return Call::deliver(std::move(result), options.out);

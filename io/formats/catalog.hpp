@@ -24,6 +24,7 @@ struct Encoding {
   bool big_endian = false;
   bool column_major = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees a 0 in the code that the compiler writes.
   friend auto operator<=>(const Encoding&, const Encoding&) = default;
 };
 

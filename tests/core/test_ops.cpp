@@ -207,6 +207,8 @@ TEST_CASE("ops refuse bad arguments, and say why", "[ops]") {
   CHECK_REFUSED("names axis 1 of f32[4, 4] twice", sum(x, {1, -1}));
   CHECK_REFUSED("mean: i32[4] is not of floats", mean(whole));
   CHECK_REFUSED("axis 1 of f32[2, 0] has no elements", argmax(empty({2, 0}), 1));
+  CHECK_REFUSED("u8[2] cannot hold positions up to 256",
+                argmax(zeros({2, 257}), 1, {.out = empty({2}, DType::u8)}));
   CHECK_REFUSED("topk: cannot take 5 along axis 1", topk(x, 5));
   CHECK_REFUSED("topk: cannot take -1", topk(x, -1));
   CHECK_REFUSED("softmax: i32[4] is not of floats", softmax(whole));

@@ -95,9 +95,10 @@ std::string zip_of(const std::vector<Zipped>& members, bool zip64) {
     const std::string sizes = little(size, 8) + little(stored.size(), 8);
     const std::string local = zip64 ? little(0x100001, 4) + sizes : "";
     const std::string central = zip64 ? little(0x180001, 4) + sizes + little(body.size(), 8) : "";
-    directory += "PK\1\2" + little(45, 2) + common + little(central.size(), 2) +
-                 std::string(10, '\0') + field(body.size(), 4) + member.name + central;
-    body += "PK\3\4" + common + little(local.size(), 2) + member.name + local + stored;
+    directory.append("PK\1\2" + little(45, 2)).append(common).append(little(central.size(), 2));
+    directory.append(10, '\0').append(field(body.size(), 4)).append(member.name).append(central);
+    body.append("PK\3\4").append(common).append(little(local.size(), 2));
+    body.append(member.name).append(local).append(stored);
   }
   std::string end;
   if (zip64) {

@@ -34,7 +34,7 @@ Twins make_twins() {
 }  // namespace
 
 Simulator& simulator() {
-  static Simulator* const backend = new Simulator("queued", {});
+  static auto* const backend = new Simulator("queued", {});
   return *backend;
 }
 

@@ -54,6 +54,7 @@ class Cursor {
     }
   }
 
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): it assumes a grid of no axes.
   std::int64_t start(int axis) const { return start_[axis]; }
   std::int64_t extent(int axis) const {
     return std::min(grid_.box[axis], grid_.shape.extents[axis] - start_[axis]);

@@ -72,11 +72,13 @@ void map_rows(const Workshop& workshop, const MapJob& job, std::int64_t count) {
         for_each_run(job.shape, begin, end,
                      [&](const Cursor& row, std::int64_t column, std::int64_t length) {
                        Byte* addresses[1 + most_program_inputs];
-                       for (int i = 0; i <= job.input_count; ++i) {
-                         const Elements& each = operand(job, i);
-                         addresses[i] = address_of(
+                       const auto start = [&](const Elements& each) {
+                         return address_of(
                              each, row.position(each.strides) + column * each.strides[last]);
-                       }
+                       };
+                       addresses[0] = start(job.output);
+                       for (int i = 0; i < job.input_count; ++i)
+                         addresses[1 + i] = start(job.inputs[i]);
                        runner.run(addresses, length, stream);
                      });
         if (stream) finish_streaming();

@@ -1,6 +1,7 @@
 // The jobs that take whole rows, which the threads share.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -55,8 +56,7 @@ std::int64_t rank_of(T value) {
   if constexpr (std::is_integral_v<T>) {
     return value;
   } else {
-    if (value != value)
-      return std::numeric_limits<std::int64_t>::max();  // NOLINT(misc-redundant-expression)
+    if (std::isnan(value)) return std::numeric_limits<std::int64_t>::max();
     const auto bits = std::bit_cast<std::int64_t>(static_cast<double>(value));
     return bits < 0 ? std::numeric_limits<std::int64_t>::min() - bits : bits;
   }

@@ -197,8 +197,10 @@ HWY_INLINE void for_each_part(int64_t first, int64_t end, Body body) {
 
 /// The same loop, unrolled.
 #undef TENON_EACH
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
 #define TENON_EACH(index, count) \
   _Pragma("GCC unroll 8") for (int index = 0; (index) < (count); ++(index))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

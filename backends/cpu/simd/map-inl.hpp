@@ -117,6 +117,7 @@ struct Accumulator {
     using Bf16 = std::conditional_t<is_f32, Half<DType::bf16>, Plain<T>>;
     Byte* const at = slots[step.slot].address + first * slots[step.slot].step;
     const auto operand = [&](int i) TENON_INLINE { return read(Plain<T>(), at, i); };
+    // NOLINTBEGIN(bugprone-branch-clone): they are alike for the types that never take them.
     switch (static_cast<int32_t>(step.action)) {
       case action_of(load): return take<load>(at);
       case load_f16: return take<load, F16>(at);
@@ -176,6 +177,7 @@ struct Accumulator {
         break;
       default: break;
     }
+    // NOLINTEND(bugprone-branch-clone)
     call(static_cast<Opcode>(step.action), at);
   }
 

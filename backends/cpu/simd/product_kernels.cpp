@@ -117,6 +117,7 @@ struct Columns {
   using T = typename Codec::Lane;
   static constexpr bool has_pairs = std::is_same_v<Codec, Bf16Pairs>;
   using Factor = std::conditional_t<has_pairs, uint16_t, T>;
+  using Reader = std::conditional_t<has_pairs, Plain<uint16_t>, Codec>;
 
   /// Adds the products of one part of each column with that of each row of `left`.
   template <int Rows, bool IsWhole>
@@ -124,15 +125,14 @@ struct Columns {
                            Vec<T> (&sums)[Rows][dotted_at_once]) const {
     Vec<T> factors[Rows];
     TENON_EACH(r, Rows) factors[r] = as<T>(part.read(Plain<Factor>(), left + r * left_stride));
-    const auto stored = std::get<has_pairs ? 1 : 0>(std::pair(codec, Plain<Factor>()));
     TENON_EACH(c, dotted_at_once) {
-      const Vec<T> weights = as<T>(part.read(stored, starts[c]));
-      __builtin_prefetch(starts[c] + part.first * stored.size + ahead);
+      const Vec<T> weights = as<T>(part.read(codec, starts[c]));
+      __builtin_prefetch(starts[c] + part.first * Reader::size + ahead);
       TENON_EACH(r, Rows) sums[r][c] = multiply_add<Codec>(factors[r], weights, sums[r][c]);
     }
   }
 
-  Codec codec;
+  Reader codec;
   const Byte* const* starts;
   int64_t ahead;
 };
@@ -148,11 +148,13 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
     right[c] = tile.right + (column + std::min<int64_t>(c, columns - 1)) * tile.right_stride;
     TENON_EACH(r, Rows) sums[r][c] = splat<T>(0);
   }
-  const Columns<Codec> columns_read{codec_for<Codec>(tile.right_dtype), right, tile.ahead};
+  using Read = Columns<Codec>;
+  const Read columns_read{codec_for<typename Read::Reader>(tile.right_dtype), right, tile.ahead};
   const Byte* const left = tile.left + row * tile.left_stride;
-  for_each_part<typename Columns<Codec>::Factor>(0, tile.depth, [&, stride = tile.left_stride](auto part) TENON_INLINE {
-    columns_read.multiply(part, left, stride, sums);
-  });
+  for_each_part<typename Read::Factor>(0, tile.depth,
+                                       [&, stride = tile.left_stride](auto part) TENON_INLINE {
+                                         columns_read.multiply(part, left, stride, sums);
+                                       });
   TENON_EACH(r, Rows) {
     TENON_EACH(c, dotted_at_once) {
       if (c >= columns) break;

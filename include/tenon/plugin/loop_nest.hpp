@@ -20,7 +20,8 @@ struct LoopNest {
   void add(std::int64_t extent, StrideOf stride_of) {
     if (extent == 1) return;
     extents[rank] = extent;
-    for (int i = 0; i < operands; ++i) strides[i][rank] = stride_of(i);
+    strides[0][rank] = stride_of(0);
+    for (int i = 1; i < operands; ++i) strides[i][rank] = stride_of(i);
     ++rank;
   }
 

@@ -65,8 +65,8 @@ TENON_KERNEL void tenon_generate(TENON_GLOBAL uint8_t* output,
 #endif
   TENON_UNROLLED
   for (int32_t i = 0; i < generated_at_once; ++i) {
-    const Value scaled = TENON_IS_REAL ? values[i] * value_of(job.scale)
-                                       : value_of(code_of(values[i]) * job.scale);
+    const Value scaled =
+        TENON_IS_REAL ? values[i] * value_of(job.scale) : value_of(code_of(values[i]) * job.scale);
     const Value shifted = plus(scaled, value_of(job.shift));
     values[i] = shifted < value_of(job.ceiling) ? shifted : value_of(job.ceiling);
   }

@@ -26,8 +26,8 @@ TENON_FUNCTION void read_lanes(TENON_GLOBAL const uint8_t* memory, const struct 
   read_lanes(input##operand, &job, operand, dtype, stride, item, &packet##operand);
 
 // An input may be the output, so no pointer is restricted.
-TENON_KERNEL void tenon_map(TENON_GLOBAL uint8_t* output, TENON_INPUTS(TENON_PARAMETER)
-                                                              TENON_ARGUMENTS struct MapArguments job) {
+TENON_KERNEL void tenon_map(TENON_GLOBAL uint8_t* output,
+                            TENON_INPUTS(TENON_PARAMETER) TENON_ARGUMENTS struct MapArguments job) {
   const uint32_t item = group_index() * TENON_GROUP_SIZE + thread_index();
   if (item >= job.axes.items) return;
   TENON_INPUTS(TENON_READ)

@@ -47,7 +47,8 @@ TENON_FUNCTION void write_scaled(TENON_GLOBAL const uint8_t* weight,
   if (weight_dtype >= 0) {
     load_values(weight, weight_dtype, job->weight_offset + column, TENON_LANES, weights);
   }
-  if (bias_dtype >= 0) load_values(bias, bias_dtype, job->bias_offset + column, TENON_LANES, biases);
+  if (bias_dtype >= 0)
+    load_values(bias, bias_dtype, job->bias_offset + column, TENON_LANES, biases);
   TENON_UNROLLED
   for (int32_t i = 0; i < TENON_LANES; ++i) {
     values[i] *= scale;

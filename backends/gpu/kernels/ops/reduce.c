@@ -34,7 +34,8 @@ TENON_FUNCTION uint32_t position_in(const struct Partial* partial, int32_t i) {
 
 TENON_FUNCTION struct Partial combine(int32_t reduction, struct Partial a, struct Partial b) {
   TENON_UNROLLED
-  for (int32_t i = 0; i < TENON_FOLDED; ++i) take(reduction, &a, i, b.values[i], position_in(&b, i));
+  for (int32_t i = 0; i < TENON_FOLDED; ++i)
+    take(reduction, &a, i, b.values[i], position_in(&b, i));
   return a;
 }
 

@@ -1,6 +1,6 @@
 // A matrix product in any float dtypes. Each group makes one tile of the output, and each of its
-// threads a square of TENON_QUADS by TENON_QUADS blocks of 4 by 4. The inputs are converted on their
-// way into shared memory, and the next slab is loaded while this one is multiplied.
+// threads a square of TENON_QUADS by TENON_QUADS blocks of 4 by 4. The inputs are converted on
+// their way into shared memory, and the next slab is loaded while this one is multiplied.
 
 #ifdef TENON_GENERIC
 #define TENON_QUADS 1
@@ -71,10 +71,10 @@ TENON_FUNCTION void share_slab(struct Slab slab, const Value* staged,
 }
 
 TENON_HEAVY_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
-                              TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
-                              TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
-                              TENON_GLOBAL uint8_t* TENON_RESTRICT output,
-                              TENON_ARGUMENTS struct MatmulArguments job) {
+                                    TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
+                                    TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
+                                    TENON_GLOBAL uint8_t* TENON_RESTRICT output,
+                                    TENON_ARGUMENTS struct MatmulArguments job) {
   TENON_SHARED struct Quad left_tile[tile_depth * (tile_rows / 4 + 1)];
   TENON_SHARED struct Quad right_tile[tile_depth * (tile_columns / 4 + 1)];
   const struct Slab left_slab = {tile_rows, TENON_LEFT_LANES, TENON_FIXED(LEFT, job.left.dtype),
