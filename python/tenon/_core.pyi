@@ -207,7 +207,7 @@ logical_xor: _Binary
 clamp: _Ternary
 where: _Ternary
 
-def fuse(function: Callable[..., Value], *inputs: Tensor, out: Tensor | None = None) -> Tensor: ...
+def fuse(function: Callable[..., Any], *inputs: Tensor, out: Tensor | None = None) -> Tensor: ...
 def sum(
     input: Tensor,
     axes: _Integers | None = None,
