@@ -73,18 +73,31 @@ void read_lines(const std::uint8_t* from, std::uint8_t* /*to*/, std::int64_t ste
   [[maybe_unused]] const volatile bool is_zero = hn::AllTrue(tag, hn::Eq(value, hn::Zero(tag)));
 }
 
-/// In registers, in enough chains to fill the pipelines.
+#ifdef __AVX512BF16__
+constexpr bool has_bf16_pairs = true;
+#else
+constexpr bool has_bf16_pairs = false;
+#endif
+
+/// In registers, in enough chains to fill the pipelines. With `Pairs`, two bf16 to a lane.
+template <bool Pairs>
 void multiply_add(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int64_t count) {
   const hn::ScalableTag<float> tag;
-  constexpr int chains = 12;
+  constexpr int chains = Pairs ? 16 : 12;
   const auto factor = hn::Set(tag, 1 / static_cast<float>(count));
   hn::Vec<decltype(tag)> sums[chains];
   for (int i = 0; i < chains; ++i) sums[i] = hn::Iota(tag, static_cast<float>(i));
-  for (std::int64_t done = 0; done < count; done += chains * hn::Lanes(tag)) {
-#pragma GCC unroll 12
-    for (auto& sum : sums) sum = hn::MulAdd(sum, factor, factor);
+  for (std::int64_t done = 0; done < count; done += (Pairs ? 2 : 1) * chains * hn::Lanes(tag)) {
+#pragma GCC unroll 16
+    for (auto& sum : sums) {
+      if constexpr (Pairs) {
+        asm("vdpbf16ps %1, %1, %0" : "+v"(sum.raw) : "v"(factor.raw));
+      } else {
+        sum = hn::MulAdd(sum, factor, factor);
+      }
+    }
   }
-#pragma GCC unroll 12
+#pragma GCC unroll 16
   for (int i = 1; i < chains; ++i) sums[0] = hn::Add(sums[0], sums[i]);
   [[maybe_unused]] const volatile float total = hn::GetLane(hn::SumOfLanes(tag, sums[0]));
 }
@@ -111,8 +124,9 @@ class Share {
          boundary(job.destination, part + 1) - boundary(job.destination, part));
   }
 
-  explicit Share(std::int64_t multiply_adds)
-      : passes_{{multiply_add, nullptr, nullptr, multiply_adds}} {}
+  Share(std::int64_t multiply_adds, std::string_view dtype)
+      : passes_{{dtype == "bf16" ? multiply_add<has_bf16_pairs> : multiply_add<false>, nullptr,
+                 nullptr, multiply_adds}} {}
 
   void run() const {
     for (const Pass& pass : passes_) pass.loop(pass.from, pass.to, pass.steps);
@@ -217,8 +231,9 @@ Task prepare(const Job& job) {
   const std::int64_t parts = job.variant % 2 == 0 ? 1 : job.threads;
   std::vector<Share> shares;
   for (std::int64_t part = 0; part < parts; ++part) {
-    shares.push_back(operation == "multiply_adds" ? Share(job.destination.extents[0] / parts)
-                                                  : Share(job, method, part, parts));
+    shares.push_back(operation == "multiply_adds"
+                         ? Share(job.destination.extents[0] / parts, job.destination.dtype)
+                         : Share(job, method, part, parts));
   }
   if (parts == 1) return repeating([share = shares[0]] { share.run(); });
   return {[shares](std::int64_t calls) { return seconds_on_threads(shares, calls); }};

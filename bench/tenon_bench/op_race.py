@@ -110,9 +110,10 @@ def _limits(rig: Rig, case: OpCase) -> Iterator[Entry]:
     """A product of more than a few rows is bound by arithmetic, and all else by the memory."""
     if rig.on_host and case.multiply_adds > case.read_bytes:
         work = dense(case.multiply_adds)
-        job = Case("", case.size, "multiply_adds", "f32", "f32", work, work)
+        dtype = case.recipe.dtype
+        job = Case("", case.size, "multiply_adds", dtype, dtype, work, work)
         for variant, name in enumerate(("one thread", "all threads")):
-            yield Entry(LIMIT, rig.driver("limit").prepare(job, variant).time, f"f32 FMAs, {name}")
+            yield Entry(LIMIT, rig.driver("limit").prepare(job, variant).time, f"registers, {name}")
         return
     operation = "copy" if case.inputs else "fill"
     views = dense(max(case.read_bytes, 1)), dense(case.written_bytes)
