@@ -70,6 +70,8 @@ HWY_INLINE V combine(V a, V b) {
 /// A whole block, or with one vector, the `count` lanes of a tail.
 template <class T, int Vectors>
 struct Accumulator {
+  HWY_INLINE Accumulator() { TENON_EACH(i, Vectors) values[i] = splat<T>(0); }
+
   template <class Codec>
   HWY_INLINE Vec<T> read(const Codec& codec, const Byte* from, int vector) const {
     return Part<(Vectors > 1)>{vector * lanes<T>, count}.read(codec, from);
@@ -186,7 +188,7 @@ struct Accumulator {
     return hn::Sub(same(x, 0), x);
   }
 
-  int64_t count;
+  int64_t count = 0;
   Vec<T> values[Vectors];
 };
 
@@ -194,7 +196,6 @@ template <class T, int Vectors>
 HWY_NOINLINE void run_blocks(const Step* steps, const Step* end, const Slot* slots, int64_t first,
                              int64_t last, bool stream) {
   Accumulator<T, Vectors> accumulator;
-  TENON_EACH(i, Vectors) accumulator.values[i] = splat<T>(0);
   for (; first < last; first += Vectors * lanes<T>) {
     accumulator.count = std::min(last - first, lanes<T>);
     for (const Step* step = steps; step != end; ++step) {
