@@ -148,7 +148,7 @@ class BlasProduct {
   /// In bytes, of the start of every item.
   std::uint32_t alignment_of(const Elements& elements) const {
     std::uint64_t bits = blas_alignment | address_of(element_at(elements, elements.offset));
-    for (int axis = 0; axis <= last_; ++axis) {
+    for (int axis = 0; elements.strides != nullptr && axis <= last_; ++axis) {
       if (job_.batch.extents[axis] > 1)
         bits |= elements.strides[axis] * gpu::bytes_of(elements.dtype);
     }
@@ -166,8 +166,11 @@ class BlasProduct {
     set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, most_workspace);
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(gemm_.a.elements));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(gemm_.b.elements));
-    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(gemm_.d.elements));
-    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(gemm_.d.elements));
+    // The bias has no attribute of its own, and may be read in vectors as wide as the output's.
+    std::uint32_t written = alignment_of(gemm_.d.elements);
+    if (gemm_.bias.memory != nullptr) written = std::min(written, alignment_of(gemm_.bias));
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, written);
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, written);
     // The other schemes round partial sums to the output's dtype.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});

@@ -286,6 +286,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     product.a.bind(a, algorithm->data[alignment_of_a]);
     product.b.bind(b, algorithm->data[alignment_of_b]);
     product.d.bind(d, std::max(algorithm->data[alignment_of_c], algorithm->data[alignment_of_d]));
+    const auto bias = attributes_of(operation)[CUBLASLT_MATMUL_DESC_BIAS_POINTER];
+    require(bias % algorithm->data[alignment_of_d] == 0,
+            "a bias that is less aligned than the heuristic was told");
     const auto address = reinterpret_cast<CUdeviceptr>(workspace);
     require(bytes >= algorithm->data[needed_bytes] && address % 256 == 0, "a bad workspace");
     if (bytes != 0) product.workspace = resolve(address, bytes, current_context());
