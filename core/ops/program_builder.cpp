@@ -225,7 +225,12 @@ Term ProgramBuilder::comparison(Op op, std::span<const Term> operands) {
     if (dtype == type || !is_floating(dtype) || term.typed.dtype == dtype)
       return in_type(term, type);
     if (term.source != Term::Source::number) return converted(in_type(term, type), dtype, type);
-    return in_type(number(value_of(term).to(dtype)), type);
+    // With no infinity, a number out of range would come to equal the nearest limit.
+    const Limits limits = limits_of(dtype);
+    const auto value = value_of(term).to<double>();
+    const bool saturates = !format_of(dtype).has_infinity &&
+                           (value < limits.lowest.to<double>() || value > limits.max.to<double>());
+    return in_type(saturates ? term : number(value_of(term).to(dtype)), type);
   };
   Register a = rounded(operands[0]);
   Register b = rounded(operands[1]);

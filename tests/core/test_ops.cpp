@@ -122,6 +122,8 @@ TEST_CASE("a number is compared as the tensor's dtype would hold it, and never w
   CHECK(ints(clamp(from_values<std::uint8_t>({3, 255}), -5, 300)) == Ints{3, 255});
   CHECK(ints(from_values({1, -1}) == (1LL << 32) + 1) == Ints{0, 0});
   CHECK(ints(full({1}, 0.1, DType::bf16) == 0.1) == Ints{1});
+  CHECK(ints(full({1}, 448, DType::f8_e4m3) < 1000) == Ints{1});
+  CHECK(ints(full({1}, 1, DType::f8_e8m0) > -1) == Ints{1});
   CHECK((full({1}, 1.0) + 1e-12).item<double>() == 1 + 1e-12);
 }
 
