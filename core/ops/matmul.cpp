@@ -161,6 +161,10 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
   if (weight.rank() != 2) {
     fail("linear: the weight is {}, and must be [out, in]", weight.state().text());
   }
+  if (is_floating(input.dtype()) && bits_of(weight.dtype()) > bits_of(input.dtype())) {
+    fail("linear: the weight, {}, is wider than the input, {}; convert one with `to`",
+         weight.state().text(), input.state().text());
+  }
   if (bias.defined()) {
     detail::require_float("linear", bias.state());
     if (bias.rank() != 1 || bias.shape()[0] != weight.shape()[0]) {

@@ -239,6 +239,7 @@ TEST_CASE("ops refuse bad arguments, and say why", "[ops]") {
   CHECK_REFUSED("a scalar is no matrix", matmul(x, empty({})));
   CHECK_REFUSED("matmul: i32[4] is not of floats", matmul(x, whole));
   CHECK_REFUSED("is the narrower", matmul(x.to(DType::f16), x.to(DType::bf16)));
+  CHECK_REFUSED("is wider than the input", linear(x.to(DType::bf16), x));
   CHECK_REFUSED("must be [out, in]", linear(x, ramp_of({4})));
   CHECK_REFUSED("needs one of [4]", linear(x, x, ramp_of({3})));
 }

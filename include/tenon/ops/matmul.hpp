@@ -10,6 +10,7 @@ namespace tenon {
 TENON_API Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options = {});
 
 /// `input` [..., in] times the transpose of `weight` [out, in], plus `bias` [out] if it is defined.
+/// The result has the dtype of `input`, so a wider `weight` is refused.
 TENON_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
                         const OpOptions& options = {});
 
