@@ -1,6 +1,6 @@
 #include "bad_index.hpp"
 
-#include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 #include "scopes.hpp"
 
 namespace tenon::cuda {

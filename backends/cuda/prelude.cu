@@ -29,7 +29,6 @@ typedef unsigned long long uint64_t;
 #endif
 
 #define group_index() blockIdx.x
-#define group_count() gridDim.x
 #define thread_index() threadIdx.x
 #define wait_for_group() __syncthreads()
 #define increment_shared(counter) atomicAdd(counter, 1U)

@@ -6,7 +6,7 @@
 
 #include "api.hpp"
 #include "bad_index.hpp"
-#include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 
 namespace tenon::cuda {
 

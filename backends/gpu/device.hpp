@@ -10,7 +10,6 @@
 
 namespace tenon::gpu {
 
-/// The place to offer an interface that is made of shared kernels.
 class Device : public plugin::Device {
  protected:
   Device(std::string_view backend, const DeviceProperties& properties,

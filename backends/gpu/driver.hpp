@@ -15,7 +15,7 @@
 //   TENON_SHARED                   before an array that a group shares, in an entry's outer scope
 //   TENON_IN_SHARED                in pointers to such an array
 //   TENON_HAS_F64                  only where `double` works
-//   group_index(), group_count(), thread_index()
+//   group_index(), thread_index()
 //   wait_for_group()               a barrier for shared memory, which the whole group must reach
 //   increment_shared(counter)      atomic, on a uint32_t in shared memory; gives its old value
 //   leading_zeros(uint64_t), bits_of_float, float_of_bits
@@ -42,6 +42,9 @@ namespace tenon::gpu {
 inline constexpr std::size_t most_buffers = 32;
 inline constexpr std::size_t most_parameter_bytes = 1024;  ///< Counting 8 for each buffer.
 inline constexpr std::uint64_t most_shared_bytes = 17 << 10;
+
+/// The widest access of a thread.
+inline constexpr int access_bytes = 16;
 
 /// Source text with one entry, which takes pointers to buffers and then one struct.
 struct Program {
@@ -99,7 +102,8 @@ class Driver {
 
   virtual Abilities abilities() const = 0;
 
-  /// The largest power of two, up to 16, that divides the address of a handle's first byte.
+  /// The largest power of two, up to `access_bytes`, that divides the address of a handle's first
+  /// byte.
   virtual int alignment_of(void* memory) const = 0;
 
   virtual std::string_view prelude() const = 0;

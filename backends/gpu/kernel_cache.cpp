@@ -12,7 +12,7 @@ namespace tenon::gpu {
 namespace {
 
 /// A driver's compiler runs on the calling thread. It must neither meet that thread's
-/// floating-point mode nor leave flags in it.
+/// floating-point mode nor leave flags in it, those of the x87 included.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {

@@ -30,12 +30,17 @@ constexpr int least_store_bits = 64;
 /// A store is whole bytes.
 int least_write_lanes(const Piece& piece) { return is_packed(piece.to) ? 2 : 1; }
 
-/// One access on the narrower side, and at most two on the wider.
+/// Two accesses of aligned memory. In any other, a packet is one element or one byte.
+int most_packet_bits(const Piece& piece) {
+  return piece.access_bits > 8 ? 2 * piece.access_bits : 8;
+}
+
+/// One access on the narrower side, and at most a packet on the wider.
 int most_write_lanes(const Piece& piece) {
   const int from = bits_of(piece.from);
   const int to = bits_of(piece.to);
-  const int lanes =
-      std::min(piece.access_bits / std::min(from, to), 2 * piece.access_bits / std::max(from, to));
+  const int lanes = std::min(piece.access_bits / std::min(from, to),
+                             most_packet_bits(piece) / std::max(from, to));
   return std::max(lanes, least_write_lanes(piece));
 }
 
@@ -191,7 +196,7 @@ bool Planner::try_tiles(const Piece& piece, std::size_t row_axis, Launches& laun
                   piece.lanes(source, row_axis, std::max(piece.access_bits / bits, 1)),
                   piece.lanes(destination, 0, most_write_lanes(piece)));
   variant.tile = bits <= 32 ? 64 : 32;
-  if (!earns_build(variant, piece)) return false;
+  if (!tally_.earns(variant.key(), piece.count())) return false;
   Piece turned = piece;
   std::swap(turned.axes[1], turned.axes[row_axis]);
   launches.push_back(launch_of(variant, turned, variant.tile, variant.tile));
@@ -211,9 +216,10 @@ bool Planner::try_packets(const Piece& piece, Launches& launches) {
   if (const int wider = channels ? 0 : spanning_lanes(piece, lanes)) {
     return try_spanning_packets(piece, wider, launches);
   }
-  const int read_lanes = body.lanes(source, 0, lanes) == lanes ? lanes : 1;
+  const bool fits = lanes * bits_of(piece.from) <= most_packet_bits(piece);
+  const int read_lanes = fits && body.lanes(source, 0, lanes) == lanes ? lanes : 1;
   const Variant variant = specialised(strided_kernel(piece), body, read_lanes, lanes);
-  if (!earns_build(variant, body)) return false;
+  if (!tally_.earns(variant.key(), body.count())) return false;
   Axis* const axes = launches.emplace_back(launch_of(variant, body, lanes)).arguments.axes;
   // Neighbouring threads take a pixel's channels, or each plane would read the whole source again.
   if (channels) std::rotate(axes, axes + *channels, axes + *channels + 1);
@@ -229,17 +235,10 @@ bool Planner::try_spanning_packets(const Piece& piece, int lanes, Launches& laun
   const Piece body = piece.slice(outer, 0, extent - tail);
   Variant variant = specialised(Family::copy, body, 1, lanes);
   variant.spans_rows = true;
-  if (!earns_build(variant, body)) return false;
+  if (!tally_.earns(variant.key(), body.count())) return false;
   launches.emplace_back(launch_of(variant, body, 1)).arguments.items /= lanes;
   if (tail != 0) add(piece.slice(outer, extent - tail, tail), launches);
   return true;
-}
-
-bool Planner::earns_build(const Variant& variant, const Piece& piece) {
-  const std::lock_guard guard(mutex_);
-  std::int64_t& elements = elements_[variant.key()];
-  if (elements <= limits_.specialise_after) elements += piece.count();
-  return elements > limits_.specialise_after;
 }
 
 }  // namespace tenon::gpu

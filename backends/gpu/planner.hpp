@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "gpu/build_tally.hpp"
 #include "gpu/launch.hpp"
 #include "tenon/plugin/backend.hpp"
 
@@ -40,7 +39,7 @@ std::optional<ByteCopy> as_byte_copy(const CopyJob& job);
 /// Thread-safe. Use one for each device.
 class Planner {
  public:
-  explicit Planner(const PlanLimits& limits) : limits_(limits) {}
+  explicit Planner(const PlanLimits& limits) : limits_(limits), tally_(limits.specialise_after) {}
 
   const PlanLimits& limits() const { return limits_; }
 
@@ -59,12 +58,8 @@ class Planner {
   bool try_packets(const Piece& piece, Launches& launches);
   bool try_spanning_packets(const Piece& piece, int lanes, Launches& launches);
 
-  /// Counts the piece towards `variant`, and says whether that has earned its build.
-  bool earns_build(const Variant& variant, const Piece& piece);
-
   PlanLimits limits_;
-  std::mutex mutex_;
-  std::map<Variant::Key, std::int64_t> elements_;
+  BuildTally<Variant::Key> tally_;
 };
 
 }  // namespace tenon::gpu

@@ -5,11 +5,6 @@
 #include "gpu/source.hpp"
 
 namespace tenon::gpu {
-namespace {
-
-constexpr int packet_alignment = 16;
-
-}  // namespace
 
 Transfer::Transfer(KernelCache& kernels, IHost& host)
     : kernels_(kernels), planner_(limits_from_environment(host)) {}
@@ -28,7 +23,7 @@ bool Transfer::try_copy(const CopyJob& job) {
   const int alignment = std::min(alignment_of(job.source), alignment_of(job.destination));
   if (alignment == 0) return false;
   void* const buffers[] = {job.source.memory, job.destination.memory};
-  for (const Launch& launch : planner_.plan(job, alignment == packet_alignment)) {
+  for (const Launch& launch : planner_.plan(job, alignment == access_bytes)) {
     queue(launch, buffers, job.stream);
   }
   return true;
@@ -37,7 +32,7 @@ bool Transfer::try_copy(const CopyJob& job) {
 bool Transfer::try_fill(const FillJob& job) {
   const int alignment = alignment_of(job.destination);
   if (alignment == 0) return false;
-  for (const Launch& launch : planner_.plan(job, alignment == packet_alignment)) {
+  for (const Launch& launch : planner_.plan(job, alignment == access_bytes)) {
     queue(launch, {&job.destination.memory, 1}, job.stream);
   }
   return true;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -81,10 +81,15 @@ std::uint64_t Backlog::add(cl_event event, const char* operation,
                            std::unique_ptr<gpu::BadIndex> report) {
   Command command{Owned<cl_event>(event), operation, std::move(report)};
   finish_work_at_exit();
-  const std::lock_guard guard(mutex_);
-  if (commands_.size() % commands_per_sweep == 0) drop_finished();
-  commands_.push_back(std::move(command));
-  return dropped_ + commands_.size();
+  try {
+    const std::lock_guard guard(mutex_);
+    if (commands_.size() % commands_per_sweep == 0) drop_finished();
+    commands_.push_back(std::move(command));
+    return dropped_ + commands_.size();
+  } catch (const std::bad_alloc&) {
+    clWaitForEvents(1, &event);  // It may write to the report, and nothing else would wait for it.
+    throw;
+  }
 }
 
 void Backlog::wait_through(std::uint64_t number) {

@@ -25,7 +25,6 @@
 #define TENON_RESTRICT restrict
 
 #define group_index() ((uint)get_group_id(0))
-#define group_count() ((uint)get_num_groups(0))
 #define thread_index() ((uint)get_local_id(0))
 #define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
 #define increment_shared(counter) atomic_inc(counter)

@@ -101,7 +101,12 @@ void Queue::collect_bad_index() {
 }
 
 void Queue::do_synchronize() {
-  collect_bad_index();
+  try {
+    collect_bad_index();
+  } catch (const std::exception&) {
+    clFinish(queue_.get());  // A wait that fails must still see the work end.
+    throw;
+  }
   const cl_int code = clFinish(queue_.get());
   if (code == CL_INVALID_COMMAND_QUEUE) {
     // This holds a reference to the queue, so only a fault can have ended it.

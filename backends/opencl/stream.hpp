@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "backlog.hpp"
-#include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 #include "hardware.hpp"
 #include "tenon/plugin/sdk.hpp"
 

@@ -1,6 +1,7 @@
 #include "op_programs.hpp"
 
 #include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 
 namespace tenon::test {
 namespace {
@@ -30,6 +31,9 @@ class Surroundings final : public gpu::Driver, public gpu::Stream, public IHost,
     return nullptr;
   }
 
+  void* extension(const char* /*name*/, std::uint32_t /*version*/) noexcept override {
+    return nullptr;
+  }
   void watch_indices(const std::function<void(void*)>& launch) override { launch(nullptr); }
   void do_synchronize() override {}
   IEvent* do_record(bool /*timed*/) override { return nullptr; }

@@ -120,7 +120,14 @@ TEST_CASE("launches move each element once, in aligned packets, within their rea
     std::vector<Move> actual;
     list_moves(copy, 0, copy.read_offset, copy.write_offset, expected);
     bool is_sound = true;
-    for (const gpu::Launch& launch : gpu::Planner(limits).plan(copy.job(), !random.one_in(8))) {
+    const bool is_aligned = !random.one_in(4);
+    for (const gpu::Launch& launch : gpu::Planner(limits).plan(copy.job(), is_aligned)) {
+      const auto is_one_element = [](int lanes, DType dtype) {
+        return lanes <= (is_packed(dtype) ? 2 : 1);
+      };
+      const gpu::Variant& variant = launch.variant;
+      is_sound &= is_aligned || (is_one_element(variant.read_lanes, variant.from) &&
+                                 is_one_element(variant.write_lanes, variant.to));
       is_sound &= list_moves(launch, copy, limits.launch_elements, actual);
     }
     std::ranges::sort(actual);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gpu/compute/compute.hpp"
+#include "gpu/stream.hpp"
 
 namespace tenon::gpu {
 

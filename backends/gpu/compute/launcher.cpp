@@ -40,10 +40,7 @@ int Launcher::most_lanes(const Elements& elements, int bytes) const {
 }
 
 bool Launcher::earns(const std::vector<std::int32_t>& key, std::int64_t elements) {
-  const std::lock_guard guard(mutex_);
-  std::int64_t& total = elements_[key];
-  if (total <= specialise_after_) total += std::max(elements, specialise_after_ / most_repeats);
-  return total > specialise_after_;
+  return tally_.earns(key, std::max(elements, tally_.threshold() / most_repeats));
 }
 
 std::int64_t Launcher::shares_for(const JobContext& context, std::int64_t groups,

@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <map>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "gpu/build_tally.hpp"
 #include "gpu/compute/nest.hpp"
 #include "gpu/compute/programs.hpp"
 #include "gpu/kernel_cache.hpp"
@@ -22,7 +21,7 @@ class Launcher {
  public:
   /// See `PlanLimits` for `specialise_after`.
   Launcher(KernelCache& kernels, std::int64_t specialise_after)
-      : kernels_(kernels), specialise_after_(specialise_after) {}
+      : kernels_(kernels), tally_(specialise_after) {}
 
   /// Whether kernels can compute in `type`.
   bool can_compute(DType type);
@@ -56,14 +55,10 @@ class Launcher {
 
  private:
   KernelCache& kernels_;
-  std::int64_t specialise_after_;
-  std::mutex mutex_;
-  std::map<std::vector<std::int32_t>, std::int64_t> elements_;
+  BuildTally<std::vector<std::int32_t>> tally_;
 };
 
-/// One access, and the two that a packet can hold.
-inline constexpr int access_bytes = 16;
-inline constexpr int packet_bytes = 32;
+inline constexpr int packet_bytes = 2 * access_bytes;
 
 constexpr int bytes_of(DType dtype) { return bits_of(dtype) / 8; }
 

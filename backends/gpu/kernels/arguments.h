@@ -1,4 +1,4 @@
-// What the host passes to every kernel. Both sides compile this file.
+// What the host passes to a copy or a fill. Both sides compile this file.
 #ifndef TENON_GPU_KERNELS_ARGUMENTS_H
 #define TENON_GPU_KERNELS_ARGUMENTS_H
 
