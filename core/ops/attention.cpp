@@ -91,9 +91,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
         return bias.defined() ? where(column <= row, bias, hidden)
                               : where(column <= row, 0.0F, hidden);
       };
-      bias =
-          fuse(masked, arange(past + first, past + end, 1, DType::i32, call.device()).unsqueeze(1),
-               arange(seen, DType::i32, call.device()));
+      const DType position = past + end > INT32_MAX ? DType::i64 : DType::i32;
+      bias = fuse(masked, arange(past + first, past + end, 1, position, call.device()).unsqueeze(1),
+                  arange(seen, position, call.device()));
     }
     Tensor scores = matmul(scaled.slice(-2, first, end), key.slice(-2, 0, seen).transpose());
     if (bias.defined()) {

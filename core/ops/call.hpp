@@ -21,9 +21,7 @@ using Operands = std::span<const Tensor* const>;
 
 /// With its own strides.
 inline Elements elements_of(const Tensor& tensor) {
-  if (!tensor.defined()) return {};
-  const TensorState& state = tensor.state();
-  return {state.dtype, state.storage->handle, state.offset, state.strides.data()};
+  return tensor.defined() ? tensor.state().elements() : Elements{};
 }
 
 /// True also for views that interleave without sharing an element.
@@ -92,7 +90,6 @@ class Call {
     if (stream.defined()) enter(stream);
   }
 
-  const char* operation() const { return operation_; }
   Device device() const { return Device(device_); }
 
   /// Throws unless `tensor` can be written.

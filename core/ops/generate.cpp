@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
@@ -77,6 +78,9 @@ void fill_random(const char* operation, Sequence sequence, const Tensor& destina
 /// Then a ramp needs no f64, which some devices lack.
 bool is_whole(Scalar value) {
   const auto real = value.to<double>();
+  if (value.dtype() == DType::u64 && !std::in_range<std::int64_t>(value.bits())) {
+    fail<std::overflow_error>("arange: the number {} does not fit in i64", value.bits());
+  }
   return !is_floating(value.dtype()) || (std::abs(real) < 0x1p53 && real == std::floor(real));
 }
 

@@ -1,7 +1,6 @@
 #include "tenon/ops/index.hpp"
 
 #include "ops/call.hpp"
-#include "ops/promotion.hpp"
 #include "support/errors.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 

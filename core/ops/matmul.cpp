@@ -18,6 +18,8 @@ using detail::fail;
 using detail::Operands;
 using detail::TensorState;
 
+DType wider(DType one, DType other) { return bits_of(one) > bits_of(other) ? one : other; }
+
 /// A tensor's last axes, as a matrix. A vector has just the one that is summed over.
 struct Side {
   Side(const TensorState& state, bool depth_is_last) : inner(std::min(state.rank(), 2)) {
@@ -68,7 +70,7 @@ Status submit(IMatmul& family, bool transposes, Operands operands, const JobCont
   const Tensor& bias = *operands[3];
   MatmulJob job{
       .context = context,
-      .type = compute_type_of(bits_of(a.dtype) > bits_of(b.dtype) ? a.dtype : b.dtype),
+      .type = compute_type_of(wider(a.dtype, b.dtype)),
       .batch = batch.shape(),
       .rows = left.extent,
       .columns = right.extent,
@@ -105,7 +107,7 @@ DType product_dtype(const char* operation, const TensorState& a, const TensorSta
     fail("{}: neither of {} and {} is the narrower; convert one with `to`", operation, a.text(),
          b.text());
   }
-  return bits_of(a.dtype) > bits_of(b.dtype) ? a.dtype : b.dtype;
+  return wider(a.dtype, b.dtype);
 }
 
 Shape product_shape(const char* operation, const TensorState& a, const TensorState& b,

@@ -46,6 +46,12 @@ Typed promote_unlike(const char* operation, Typed one, Typed other) {
   return {common_dtype(operation, one.dtype, other.dtype), one.weight};
 }
 
+void require_positions(const char* operation, const TensorState& out, std::int64_t count) {
+  if (!is_integer(out.dtype) || Scalar(count - 1).to(out.dtype).to<std::int64_t>() != count - 1) {
+    fail("{}: {} cannot hold positions up to {}", operation, out.text(), count - 1);
+  }
+}
+
 bool try_broadcast(Shape& shape, std::span<const std::int64_t> other) {
   while (shape.size() < other.size()) shape.insert(0, 1);
   const std::size_t added = shape.size() - other.size();

@@ -30,6 +30,9 @@ inline void require_computable(const char* operation, DType dtype) {
 
 void require_float(const char* operation, const TensorState& tensor);
 
+/// Throws unless `out` can hold every position among `count` elements.
+void require_positions(const char* operation, const TensorState& out, std::int64_t count);
+
 /// An operand decides the dtype against a heavier one only if its category is higher.
 enum class Weight { number, scalar_tensor, tensor };
 

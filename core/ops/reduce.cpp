@@ -25,12 +25,8 @@ class AxisSet {
 
   AxisSet(const char* operation, const TensorState& input, const Shape& axes) {
     if (axes.empty() && input.rank() > 0) bits_ = rules::low_bits(input.rank());
-    for (const std::int64_t named : axes) {
-      const std::size_t axis = detail::op_axis(operation, input, named);
-      if (has(axis)) {
-        fail("{}: {} names axis {} of {} twice", operation, to_string(axes), axis, input.text());
-      }
-      bits_ |= std::uint64_t{1} << axis;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      input.distinct_axis(operation, axes, i, bits_, input.rank() == 0 ? 1 : 0);
     }
   }
 
@@ -51,12 +47,6 @@ Tensor with_one_reduced_axis(const Tensor& input, AxisSet reduced) {
   }
   shape.push_back(-1);
   return input.permute(order).reshape(shape);
-}
-
-void require_positions(const char* operation, const TensorState& out, std::int64_t count) {
-  if (!is_integer(out.dtype) || Scalar(count - 1).to(out.dtype).to<std::int64_t>() != count - 1) {
-    fail("{}: {} cannot hold positions up to {}", operation, out.text(), count - 1);
-  }
 }
 
 /// The output has the kept axes in order, and perhaps others of extent 1.
@@ -112,7 +102,7 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
   Tensor result =
       call.prepare(options.out, shape, dtype, {.any_layout = true, .any_dtype = !locates});
   if (locates && options.out.defined() && in.numel != 0) {
-    require_positions(operation, options.out.state(), in.numel / result.numel());
+    detail::require_positions(operation, options.out.state(), in.numel / result.numel());
   }
   if (in.numel == 0) {
     fill(result, reduction == Reduction::mean ? std::numeric_limits<float>::quiet_NaN() : 0.0F);

@@ -196,6 +196,9 @@ TopK topk(const Tensor& input, std::int64_t k, const TopKOptions& options) {
       detail::may_overlap(out.values.state(), out.indices.state())) {
     fail("topk: the outputs for the values and the indices overlap");
   }
+  if (out.indices.defined() && in.numel != 0) {
+    detail::require_positions("topk", out.indices.state(), shape.empty() ? 1 : in.shape[along]);
+  }
   const TopK result{call.prepare(out.values, shape, in.dtype),
                     call.prepare(out.indices, shape, DType::i64)};
   if (result.values.numel() != 0) {

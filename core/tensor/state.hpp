@@ -29,6 +29,7 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
   void describe(TensorDescription* description) const noexcept override;
 
   Location location() const { return {storage, dtype, offset}; }
+  Elements elements() const { return {dtype, storage->handle, offset, strides.data()}; }
   int rank() const { return static_cast<int>(shape.size()); }
 
   /// Call this once the layout is final.
@@ -44,6 +45,10 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
     if (axis < -count || axis >= count) throw_bad_axis(operation, axis);
     return axis < 0 ? axis + count : axis;
   }
+
+  /// As `axis`, for one of `named`. Adds it to the bits of `seen`, and throws if it was there.
+  std::size_t distinct_axis(const char* operation, const Shape& named, std::size_t position,
+                            std::uint64_t& seen, int extra = 0) const;
 
   /// Resolves a negative index along `axis`, and throws for one that is out of range.
   std::int64_t index(const char* operation, std::size_t axis, std::int64_t index) const;

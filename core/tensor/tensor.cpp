@@ -61,8 +61,18 @@ TensorState::TensorState(const TensorState& base, const Shape& extents, const Sh
 void TensorState::describe(TensorDescription* description) const noexcept {
   description->rank = rank();
   description->shape = shape.data();
-  description->elements = {dtype, storage->handle, offset, strides.data()};
+  description->elements = elements();
   description->read_only = read_only;
+}
+
+std::size_t TensorState::distinct_axis(const char* operation, const Shape& named,
+                                       std::size_t position, std::uint64_t& seen, int extra) const {
+  const std::size_t resolved = axis(operation, named[position], extra);
+  if ((seen >> resolved & 1) != 0) {
+    fail("{}: {} names axis {} of {} twice", operation, to_string(named), resolved, text());
+  }
+  seen |= std::uint64_t{1} << resolved;
+  return resolved;
 }
 
 std::int64_t TensorState::index(const char* operation, std::size_t axis, std::int64_t index) const {
@@ -139,7 +149,7 @@ Elements Tensor::native(const Stream& stream, Access access) const {
     storage.usage.order(&queue, access);
     storage.usage.record_foreign(queue, access);
   }
-  return {tensor.dtype, storage.handle, tensor.offset, tensor.strides.data()};
+  return tensor.elements();
 }
 
 bool Tensor::shares_storage_with(const Tensor& other) const {

@@ -27,28 +27,6 @@ void drop_axis(TensorState& view, std::size_t axis) {
   view.strides.erase(axis);
 }
 
-/// Remembers the axes that a call has named, and throws at a repeat.
-class DistinctAxes {
- public:
-  DistinctAxes(const char* operation, const TensorState& tensor, const Shape& axes)
-      : operation_(operation), tensor_(tensor), axes_(axes) {}
-
-  std::size_t operator[](std::size_t position) {
-    const std::size_t axis = tensor_.axis(operation_, axes_[position]);
-    if ((seen_ >> axis & 1) != 0) {
-      fail("{}: {} names axis {} of {} twice", operation_, to_string(axes_), axis, tensor_.text());
-    }
-    seen_ |= std::uint64_t{1} << axis;
-    return axis;
-  }
-
- private:
-  const char* operation_;
-  const TensorState& tensor_;
-  const Shape& axes_;
-  std::uint64_t seen_ = 0;
-};
-
 }  // namespace
 
 Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
@@ -84,10 +62,10 @@ Tensor Tensor::permute(const Shape& axes) const {
   if (axes.size() != base.shape.size()) {
     fail("permute: {} must name each axis of {}", to_string(axes), base.text());
   }
-  DistinctAxes order("permute", base, axes);
+  std::uint64_t seen = 0;
   View view(base);
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    const std::size_t from = order[axis];
+    const std::size_t from = base.distinct_axis("permute", axes, axis, seen);
     view->shape[axis] = base.shape[from];
     view->strides[axis] = base.strides[from];
   }
@@ -150,10 +128,10 @@ Tensor Tensor::broadcast_to(const Shape& shape) const {
 }
 
 Tensor Tensor::flip(const Shape& axes) const {
-  DistinctAxes flipped("flip", state(), axes);
+  std::uint64_t seen = 0;
   View view(state());
   for (std::size_t position = 0; position < axes.size(); ++position) {
-    const std::size_t axis = flipped[position];
+    const std::size_t axis = state().distinct_axis("flip", axes, position, seen);
     narrow(view.state, axis, view->shape[axis] - 1, view->shape[axis], -1);
   }
   return view.done();

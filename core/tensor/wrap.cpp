@@ -2,7 +2,6 @@
 
 #include "support/errors.hpp"
 #include "tenon/create.hpp"
-#include "tenon/protection.hpp"
 #include "tensor/state.hpp"
 
 namespace tenon {

@@ -1,10 +1,11 @@
 #include "transfer/router.hpp"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <utility>
 
 #include "device/current_stream.hpp"
-#include "support/errors.hpp"
 #include "transfer/nibbles.hpp"
 #include "transfer/overlap.hpp"
 #include "transfer/staging.hpp"

@@ -129,9 +129,8 @@ class StagedCopy {
     const std::optional<Gathered> chunk = gather(part);
     if (!chunk) return false;
     Storage& arrived = device_scratch(to_, chunk->bytes);
-    const std::int64_t unit = 1;
-    const Job bytes({&chunk->bytes, 1}, {from_.scratch.get(), DType::u8, 0}, &unit,
-                    {&arrived, DType::u8, 0}, &unit, false);
+    const Job bytes(chunk->bytes, {from_.scratch.get(), DType::u8, 0}, {&arrived, DType::u8, 0},
+                    false);
     return try_peer_copy(bytes) && try_copy(to_.device, chunk->as_source_of(part, arrived));
   }
 

@@ -77,6 +77,10 @@ TENON_API Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions o
 /// The result is read-only.
 TENON_API Tensor wrap(const void* data, const Shape& shape, DType dtype, WrapOptions options = {});
 
+/// Whether the memory was wrapped from a pointer to const, as a mapped file's is. A library that
+/// ignores a read-only flag may end the process by writing to it.
+TENON_API bool is_write_protected(const Tensor& tensor);
+
 /// Uses the memory of your own container in place, and keeps the container alive.
 TENON_API Tensor wrap(std::shared_ptr<const ITensor> container, Device device = {});
 

@@ -1,7 +1,6 @@
 // The array API standard's protocol around tenon/dlpack.hpp.
 #include "tenon/dlpack.hpp"
 
-#include "tenon/protection.hpp"
 #include "values.hpp"
 
 namespace tenon::python {

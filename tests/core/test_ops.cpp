@@ -212,6 +212,9 @@ TEST_CASE("ops refuse bad arguments, and say why", "[ops]") {
   CHECK_REFUSED("u8[2] cannot hold positions up to 256",
                 argmax(zeros({2, 257}), 1, {.out = empty({2}, DType::u8)}));
   CHECK_REFUSED("topk: cannot take 5 along axis 1", topk(x, 5));
+  CHECK_REFUSED("u8[1] cannot hold positions up to 256",
+                topk(zeros({257}), 1, {.out = {.indices = empty({1}, DType::u8)}}));
+  CHECK_THROWS_AS(arange(0, ~std::uint64_t{0}, std::int64_t{1} << 60), std::overflow_error);
   CHECK_REFUSED("topk: cannot take -1", topk(x, -1));
   CHECK_REFUSED("softmax: i32[4] is not of floats", softmax(whole));
   CHECK_REFUSED("does not end with the axes [3]", layer_norm(x, {3}));
