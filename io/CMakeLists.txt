@@ -33,6 +33,7 @@ add_library(tenon_io SHARED
   transfer/overflow.cpp
   transfer/parts.cpp
   write/data.cpp
+  write/json_output.cpp
   write/numpy.cpp
   write/output.cpp
   write/safetensors.cpp

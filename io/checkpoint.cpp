@@ -73,7 +73,7 @@ class Request {
   Tensor allocated(const Record& record, const std::vector<Slice>& slices) {
     const DType dtype = choice_.target_of(record);
     Tensor selection;
-    Shape shape = record.encoding->dtype ? Shape(record.shape) : Shape{record.count()};
+    Shape shape = record.carrier_shape();
     if (!slices.empty()) {
       selection = sliced(catalog_, record, outline_of(record), slices);
       shape = selection.shape();

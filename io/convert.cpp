@@ -92,7 +92,7 @@ class Conversion final : public IContents {
       fail<std::overflow_error>(
           input_.files[record.file].label(),
           "tensor {} holds {:.9g}, which overflows {} (at most {:.9g}); nothing was written",
-          quote(record.name), *value, name_of(target), largest_finite(target));
+          quote(record.name), *value, name_of(target), limits_of(target).max.to<double>());
     }
   }
 

@@ -42,6 +42,7 @@ struct Record {
 
   /// The dtype that its data moves as: plain bytes, if Tenon lacks its own.
   DType carrier() const { return encoding->dtype.value_or(DType::u8); }
+  Shape carrier_shape() const { return encoding->dtype ? Shape(shape) : Shape{count()}; }
 
   /// Of the carrier's elements.
   std::int64_t count() const {

@@ -9,8 +9,7 @@
 #include <vector>
 
 #include "errors.hpp"
-#include "formats/json.hpp"
-#include "tenon/plugin/tensor.hpp"
+#include "tenon/plugin/abi.hpp"
 
 namespace tenon::io {
 
@@ -94,7 +93,7 @@ class NpyLiteral {
       }
       if (next == '[' || next == '(') ++depth;
       if (next == ']' || next == ')') --depth;
-      if (depth > max_nesting) refuse("at most 64 levels of nesting");
+      if (depth > max_rank) refuse("at most 64 levels of nesting");
       rest_.remove_prefix(1);
     } while (depth > 0);
     return start.substr(0, start.size() - rest_.size());

@@ -9,6 +9,7 @@
 #include "formats/detect.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/shard_index.hpp"
+#include "storage/folder.hpp"
 
 namespace tenon::io {
 namespace {
@@ -31,18 +32,13 @@ fs::path locate_in_folder(const fs::path& folder) {
     if (is_present(usual)) return usual;
   }
   const std::string label = label_of(folder);
-  std::set<std::string> names;
+  std::set<std::string> names = names_in(folder);
   std::string shard;  // Alone, it would load as if it were the whole model.
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename();
-    if (::fnmatch("*[0-9]-of-[0-9]*.safetensors", name.c_str(), FNM_PERIOD) == 0) {
-      shard = name;
-    } else {
-      names.insert(name);
-    }
-  }
-  if (error) fail(label, "cannot list the folder: {}", error.message());
+  std::erase_if(names, [&](const std::string& name) {
+    const bool is_shard = ::fnmatch("*[0-9]-of-[0-9]*.safetensors", name.c_str(), FNM_PERIOD) == 0;
+    if (is_shard) shard = name;
+    return is_shard;
+  });
 
   const auto only = [&](const char* pattern) {
     std::string found;
@@ -69,7 +65,7 @@ fs::path locate_in_folder(const fs::path& folder) {
 /// The file or the index that `path` stands for.
 fs::path locate(const fs::path& path) {
   std::error_code absent;
-  if (fs::is_directory(path, absent)) return locate_in_folder(path);
+  if (fs::is_directory(path, absent)) return locate_in_folder(folder_path(path));
   return !is_present(path) && is_present(index_of(path)) ? index_of(path) : path;
 }
 

@@ -51,7 +51,7 @@ struct Spread {
 
 Tensor view_of(const Record& record, const std::byte* data, Deleter deleter) {
   const bool column_major = record.encoding->column_major;
-  Shape shape = record.encoding->dtype ? Shape(record.shape) : Shape{record.count()};
+  Shape shape = record.carrier_shape();
   if (column_major) std::ranges::reverse(shape);
   const Tensor view = wrap(data, shape, record.carrier(), {.deleter = std::move(deleter)});
   return column_major ? reverse_axes(view) : view;

@@ -1,16 +1,12 @@
 #include "transfer/overflow.hpp"
 
-#include <bit>
 #include <cstring>
 #include <limits>
 
+#include "tenon/scalar.hpp"
+
 namespace tenon::io {
 namespace {
-
-double value_of(DType dtype, std::uint64_t code) {
-  return std::bit_cast<double>(
-      rules::convert_code(format_of(dtype), code, format_of(DType::f64), false));
-}
 
 /// The first code whose magnitude is in [first, last].
 template <class Code>
@@ -64,9 +60,7 @@ std::optional<double> OverflowCheck::find(std::span<const std::byte> elements) c
     default: code = find_code<std::uint64_t>(elements, first_code_, last); break;
   }
   if (!code) return std::nullopt;
-  return value_of(from_, *code);
+  return Scalar::from_bits(from_, *code).to<double>();
 }
-
-double largest_finite(DType dtype) { return value_of(dtype, format_of(dtype).max_code); }
 
 }  // namespace tenon::io

@@ -26,6 +26,4 @@ class OverflowCheck {
   std::uint64_t first_code_ = 0;  // Past the largest finite code, if nothing overflows.
 };
 
-double largest_finite(DType dtype);
-
 }  // namespace tenon::io

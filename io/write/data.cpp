@@ -1,25 +1,9 @@
 #include <algorithm>
 
-#include "errors.hpp"
-#include "formats/json.hpp"
 #include "transfer/parts.hpp"
 #include "write/formats.hpp"
 
 namespace tenon::io {
-
-void JsonOutput::append(std::string_view text) {
-  held_ += text;
-  if (size() > max_json_bytes) {
-    fail<std::invalid_argument>(job_.label, "the {} would be over the limit of 100 MB", role_);
-  }
-  if (held_.size() >= host_piece_bytes) flush();
-}
-
-void JsonOutput::flush() {
-  file_.write(start_ + written_, std::as_bytes(std::span(held_)));
-  written_ += held_.size();
-  held_.clear();
-}
 
 void write_data(const WriteJob& job, const AtomicFile& file, std::uint64_t start,
                 std::span<const std::uint32_t> order) {

@@ -32,24 +32,4 @@ std::uint64_t write_npz(const WriteJob& job, const AtomicFile& file);
 void write_data(const WriteJob& job, const AtomicFile& file, std::uint64_t start,
                 std::span<const std::uint32_t> order);
 
-/// Writes JSON as it is made, since it may be large. Throws above the limit that readers have.
-class JsonOutput {
- public:
-  /// Errors call the text "the `role`".
-  JsonOutput(const WriteJob& job, const AtomicFile& file, std::uint64_t start, const char* role)
-      : job_(job), file_(file), start_(start), role_(role) {}
-
-  void append(std::string_view text);
-  std::uint64_t size() const { return written_ + held_.size(); }
-  void flush();
-
- private:
-  const WriteJob& job_;
-  const AtomicFile& file_;
-  std::uint64_t start_;
-  const char* role_;
-  std::uint64_t written_ = 0;
-  std::string held_;
-};
-
 }  // namespace tenon::io

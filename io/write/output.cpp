@@ -6,6 +6,7 @@
 #include "errors.hpp"
 #include "formats/json.hpp"
 #include "formats/shard_index.hpp"
+#include "storage/folder.hpp"
 #include "write/shards.hpp"
 
 namespace tenon::io {
@@ -57,10 +58,10 @@ Output::Output(const fs::path& path) : file_(path) {
   names_index_ = !names_folder_ && path.filename().native().ends_with(index_suffix) &&
                  path.filename() != index_suffix;
   if (names_folder_) {
-    file_ /= model_file;
+    file_ = folder_path(path) / model_file;
     if (fs::create_directory(path, error)) {
       new_folder_.path = path;
-      Directory(label, path / "..").sync();
+      Directory(label, folder_path(path) / "..").sync();
     }
     if (error) fail(label, "cannot create the folder: {}", error.message());
   } else if (names_index_) {

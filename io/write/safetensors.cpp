@@ -10,6 +10,7 @@
 #include "formats/json.hpp"
 #include "formats/safetensors_json.hpp"
 #include "write/formats.hpp"
+#include "write/json_output.hpp"
 
 namespace tenon::io {
 namespace {

@@ -6,6 +6,7 @@
 #include "errors.hpp"
 #include "formats/json.hpp"
 #include "formats/shard_index.hpp"
+#include "write/json_output.hpp"
 
 namespace tenon::io {
 namespace {
