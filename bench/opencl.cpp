@@ -69,8 +69,7 @@ class Bench {
     const std::string name = action + " " + std::string(name_of(from)) +
                              (from == to ? "" : " -> " + std::string(name_of(to)));
     if (!wants(name)) return;
-    std::int64_t count = 1;
-    for (const std::int64_t extent : shape) count *= extent;
+    const std::int64_t count = shape.numel();
     const Tensor host = values_.slice(0, 0, count).to(from).view(shape);
     const Tensor source = host.to(device_).permute(axes);
     const Tensor destination = empty(source.shape(), to, device_);

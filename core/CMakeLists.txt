@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 add_library(tenon_core SHARED
   device/deferred.cpp
   device/device_state.cpp
+  device/names.cpp
   device/stream.cpp
   device/timeline.cpp
   memory/adaptor.cpp

@@ -41,10 +41,8 @@ tenon::Device own_device(const std::string& backend) {
   MPI_Comm_rank(machine, &local_rank);
   MPI_Comm_free(&machine);
 
-  const tenon::Device first = tenon::device(backend);
-  std::vector<tenon::Device> devices = tenon::devices();
-  std::erase_if(devices, [&](tenon::Device each) { return each.backend() != first.backend(); });
-  return devices[local_rank % devices.size()];
+  const int count = std::max(tenon::device_count(backend), 1);
+  return tenon::device(backend + ":" + std::to_string(local_rank % count));
 }
 
 bool agrees_with_one_process(const std::vector<float>& y, const tenon::Tensor& weight) {

@@ -49,7 +49,10 @@ struct TemporaryFolder {
     if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot create " + name);
     path = name;
   }
-  ~TemporaryFolder() { fs::remove_all(path); }
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
 
   fs::path path;
 };

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "standby.hpp"
+#include "tenon/plugin/errors.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -72,7 +73,12 @@ ThreadPool::~ThreadPool() = default;
 
 std::int32_t ThreadPool::thread_count() const noexcept { return workers_gone ? 1 : threads_; }
 
-void ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept {
+Status ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* context,
+                       Message* message) noexcept {
+  return plugin::guard(message, [&] { return cover(count, grain, task, context), Status::ok; });
+}
+
+void ThreadPool::cover(std::int64_t count, std::int64_t grain, Task task, void* context) {
   if (count <= 0) return;
   grain = std::max<std::int64_t>(grain, 1);
   if (count <= grain || thread_count() == 1) return task(context, 0, count);

@@ -24,7 +24,11 @@ class ThreadPool final : public IParallel {
   ~ThreadPool();
 
   std::int32_t thread_count() const noexcept override;
-  void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept override;
+  Status run(std::int64_t count, std::int64_t grain, Task task, void* context,
+             Message* message) noexcept override;
+
+  /// As `run`, but it throws.
+  void cover(std::int64_t count, std::int64_t grain, Task task, void* context);
 
   /// How many so much work repays.
   std::int64_t threads_for(std::int64_t nanoseconds) const noexcept {

@@ -1,5 +1,6 @@
 #include "registry/backend_entry.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <filesystem>
@@ -7,6 +8,7 @@
 #include "support/errors.hpp"
 #include "support/log.hpp"
 #include "tenon/plugin/errors.hpp"
+#include "tenon/plugin/parallel.hpp"
 #include "tenon/text.hpp"
 
 namespace tenon::detail {
@@ -34,9 +36,7 @@ void check_descriptor(const PluginDescriptor& descriptor) {
     fail<std::runtime_error>("its descriptor is too short to have a name");
   }
   const std::string_view name = descriptor.name;
-  const bool minor_fits =
-      abi_major == 0 ? descriptor.abi_minor == abi_minor : descriptor.abi_minor <= abi_minor;
-  if (descriptor.abi_major != abi_major || !minor_fits) {
+  if (descriptor.abi_major != abi_major || descriptor.abi_minor > abi_minor) {
     fail<std::runtime_error>("plugin {} needs ABI {}.{}; this runtime provides {}.{}", quote(name),
                              descriptor.abi_major, descriptor.abi_minor, abi_major, abi_minor);
   }
@@ -46,7 +46,8 @@ void check_descriptor(const PluginDescriptor& descriptor) {
         "{} cannot name a backend: use 1 to 64 of a-z, 0-9, '_' and '-', and not \"auto\"",
         quote(name));
   }
-  if (descriptor.struct_size < sizeof descriptor || descriptor.attach == nullptr) {
+  constexpr std::size_t least_size = offsetof(PluginDescriptor, attach) + sizeof descriptor.attach;
+  if (descriptor.struct_size < least_size || descriptor.attach == nullptr) {
     fail<std::runtime_error>("its descriptor has no attach function");
   }
 }
@@ -60,16 +61,18 @@ PluginStatus BackendEntry::status() {
 }
 
 void BackendEntry::set_problem(const std::string& problem) {
-  detail::log(LogLevel::info, fmt::format("plugin {}: {}", quote(name_), problem));
+  if (!problem.empty())
+    detail::log(LogLevel::info, fmt::format("plugin {}: {}", quote(name_), problem));
   const std::lock_guard guard(problem_lock_);
   problem_ = problem;
 }
 
 void BackendEntry::attach(const PluginDescriptor& descriptor) {
   plugin::Reply reply;
-  if (descriptor.attach(this, reply.message()) != Status::ok) {
-    fail<std::runtime_error>("it failed to register: {}", reply.text());
-  }
+  const Status status = descriptor.attach(this, reply.message());
+  // Nothing works without the host, so it is not refused for a lack that may pass.
+  if (status == Status::out_of_memory && name_ == host_backend) reply.raise(status);
+  if (status != Status::ok) fail<std::runtime_error>("it failed to register: {}", reply.text());
   if (backend_ == nullptr) fail<std::runtime_error>("it registered no backend");
   attached_ = true;
 }
@@ -88,39 +91,56 @@ void BackendEntry::log(LogLevel level, const char* text) noexcept try {
   // Only the line is lost.
 }
 
+void* BackendEntry::extension(const char* name, std::uint32_t version) noexcept try {
+  const bool is_offered =
+      attached_ && name_ != host_backend && std::string_view(name) == IParallel::interface_name;
+  return is_offered ? Device().interface().extension(name, version) : nullptr;
+} catch (const std::exception&) {
+  return nullptr;
+}
+
 int BackendEntry::device_count() {
   if (!attached_) return 0;
   const std::lock_guard guard(driver_mutex_);
-  if (!device_count_) {
-    plugin::Reply reply;
-    std::int32_t count = 0;
-    if (backend_->count_devices(&count, reply.message()) != Status::ok) {
-      count = 0;
-      set_problem("it could not list its devices: " + reply.text());
-    } else if (count <= 0) {
-      set_problem("it has no devices");
-    }
-    device_count_ = std::max(count, 0);
-  }
-  return *device_count_;
+  if (device_count_) return *device_count_;
+  plugin::Reply reply;
+  std::int32_t count = 0;
+  const Status status = backend_->count_devices(&count, reply.message());
+  if (status != Status::ok || count < 0) count = 0;
+  if (status != Status::out_of_memory) device_count_ = count;
+  set_problem(status != Status::ok ? "it could not list its devices: " + reply.text()
+              : count == 0         ? "it has no devices"
+                                   : "");
+  return count;
 }
 
 DeviceState& BackendEntry::open(int index) {
   const std::lock_guard guard(driver_mutex_);
-  std::unique_ptr<DeviceState>& state = devices_[index];
-  if (state) return *state;
+  Opened& opened = devices_[index];
+  if (opened.state) return *opened.state;
   try {
-    plugin::Reply reply;
-    IDevice* device = nullptr;
-    const Status status = backend_->open_device(index, &device, reply.message());
-    if (status != Status::ok || device == nullptr) reply.raise(status);
-    state = std::make_unique<DeviceState>(name_, index, *device);
+    if (opened.device == nullptr) {
+      plugin::Reply reply;
+      IDevice* device = nullptr;
+      const Status status = backend_->open_device(index, &device, reply.message());
+      if (status != Status::ok || device == nullptr) reply.raise(status);
+      opened.device = device;
+    }
+    opened.state = std::make_unique<DeviceState>(name_, index, *opened.device);
   } catch (const std::exception& error) {
     const std::string problem = fmt::format("{}:{} did not open: {}", name_, index, error.what());
     set_problem(problem);
     throw std::runtime_error(problem);
   }
-  return *state;
+  const auto is_open = [](const auto& each) { return each.second.state != nullptr; };
+  if (std::ranges::all_of(devices_, is_open)) set_problem("");
+  return *opened.state;
+}
+
+bool BackendEntry::has_failed_to_open(int index) {
+  const std::lock_guard guard(driver_mutex_);
+  const auto found = devices_.find(index);
+  return found != devices_.end() && !found->second.state;
 }
 
 }  // namespace tenon::detail

@@ -1,6 +1,7 @@
 // One backend, from its descriptor to its open devices.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -35,24 +36,31 @@ class BackendEntry final : public IHost {
 
   /// Throws the reason, and keeps it as the problem.
   DeviceState& open(int index);
+  bool has_failed_to_open(int index);
 
   Status register_backend(IBackend* backend, Message* message) noexcept override;
   void log(LogLevel level, const char* text) noexcept override;
   const char* cache_folder() noexcept override { return cache_folder_.c_str(); }
+  void* extension(const char* name, std::uint32_t version) noexcept override;
 
  private:
+  struct Opened {
+    IDevice* device = nullptr;
+    std::unique_ptr<DeviceState> state;
+  };
+
   std::string name_;
   std::string path_;
   std::string cache_folder_;
   IBackend* backend_ = nullptr;
-  bool attached_ = false;
+  std::atomic<bool> attached_{false};
 
   LeafLock problem_lock_;
   std::string problem_;
 
   std::mutex driver_mutex_;
   std::optional<int> device_count_;
-  std::map<int, std::unique_ptr<DeviceState>> devices_;
+  std::map<int, Opened> devices_;
 };
 
 }  // namespace tenon::detail

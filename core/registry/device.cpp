@@ -63,6 +63,9 @@ bool Device::is_strict() const noexcept { return state_->strict; }
 
 Device device(std::string_view name) { return DeviceRegistry::instance().device(name); }
 std::vector<Device> devices() { return DeviceRegistry::instance().devices(); }
+int device_count(std::string_view backend) {
+  return DeviceRegistry::instance().device_count(backend);
+}
 
 void release_cached() {
   for (const Device open : DeviceRegistry::instance().open_devices()) open.release_cached();

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "tenon/device.hpp"
+#include "tenon/plugin/errors.hpp"
 #include "tenon/plugin/parallel.hpp"
 
 namespace tenon {
@@ -27,8 +28,10 @@ void parallel_for(std::int64_t count, std::int64_t grain,
       if (!running.failed.exchange(true)) running.error = std::current_exception();
     }
   };
-  pool->run(count, grain, task, &loop);
+  plugin::Reply reply;
+  const Status status = pool->run(count, grain, task, &loop, reply.message());
   if (loop.error) std::rethrow_exception(loop.error);
+  if (status != Status::ok) reply.raise(status, "parallel_for: ");
 }
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 #include "registry/plugin_files.hpp"
 
+#include <dirent.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -52,7 +53,7 @@ void require_whole_library(const fs::path& file) {
     boost::dll::library_info(file).sections();
   } catch (const std::ios_base::failure&) {
     fail<std::runtime_error>("the file is cut short or damaged");
-  } catch (const std::exception& refusal) {
+  } catch (const std::runtime_error& refusal) {
     fail<std::runtime_error>("it is not a shared library for this system: {}", refusal.what());
   }
 }
@@ -73,16 +74,22 @@ std::vector<fs::path> default_plugin_folders() {
   return folders;
 }
 
-std::vector<fs::path> plugin_files_in(const fs::path& folder) try {
+// When memory runs out, libstdc++ ends the process in `directory_iterator`, and in `/` after a path
+// that ends with one.
+std::vector<fs::path> plugin_files_in(const fs::path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  if (!listing) {
+    const std::string reason = std::generic_category().message(errno);
+    fail<std::runtime_error>("cannot read the plugin folder {}: {}", quote(folder.string()),
+                             reason);
+  }
+  const fs::path base = fs::absolute(folder.has_filename() ? folder : folder.parent_path());
   std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder))) {
-    if (is_plugin_name(entry.path().filename().string())) files.push_back(entry.path());
+  while (const dirent* entry = ::readdir(listing.get())) {
+    if (is_plugin_name(entry->d_name)) files.push_back(base / entry->d_name);
   }
   std::sort(files.begin(), files.end());
   return files;
-} catch (const fs::filesystem_error& error) {
-  fail<std::runtime_error>("cannot read the plugin folder {}: {}", quote(folder.string()),
-                           error.code().message());
 }
 
 std::string plugin_name_of(const fs::path& file) {

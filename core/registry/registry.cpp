@@ -79,6 +79,8 @@ class DeviceRegistry::State {
       entry.rename(descriptor.name);
       entry.attach(descriptor);
       entry.log(LogLevel::debug, ("registered " + quote(entry.path())).c_str());
+    } catch (const std::bad_alloc&) {
+      throw;  // No fault of the plugin's, so a later call tries it again.
     } catch (const std::exception& error) {
       entry.set_problem(error.what());
     }
@@ -144,7 +146,18 @@ class DeviceRegistry::State {
     return std::nullopt;
   }
 
- private:
+  /// Opens none: that would take some of each GPU's memory.
+  std::string available() {
+    std::vector<std::string> names;
+    for (BackendEntry* entry : entries()) {
+      for (int index = 0; index < entry->device_count(); ++index) {
+        if (!entry->has_failed_to_open(index))
+          names.push_back(fmt::format("{}:{}", entry->name(), index));
+      }
+    }
+    return names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "));
+  }
+
   BackendEntry* attached(std::string_view name) {
     for (BackendEntry* entry : entries()) {
       if (entry->is_attached() && entry->name() == name) return entry;
@@ -152,6 +165,7 @@ class DeviceRegistry::State {
     return nullptr;
   }
 
+ private:
   std::string why_absent(const std::string& backend) {
     for (BackendEntry* entry : entries()) {
       if (detail::lower_case(entry->name()) != backend) continue;
@@ -215,11 +229,8 @@ Device DeviceRegistry::device(std::string_view name) {
   try {
     return state_->find(parsed);
   } catch (const std::runtime_error& error) {
-    std::string available;
-    for (const Device other : devices())
-      available += (available.empty() ? "" : ", ") + other.name();
     fail<std::runtime_error>("device {}: {}. Available: {}", quote(name), error.what(),
-                             available.empty() ? "none" : available);
+                             state_->available());
   }
 }
 
@@ -228,6 +239,12 @@ std::vector<Device> DeviceRegistry::devices() {
   std::vector<Device> all;
   state_->open_until([&](Device device) { return all.push_back(device), false; });
   return all;
+}
+
+int DeviceRegistry::device_count(std::string_view backend) {
+  state_->discover();
+  BackendEntry* const entry = state_->attached(detail::lower_case(backend));
+  return entry != nullptr ? entry->device_count() : 0;
 }
 
 std::vector<Device> DeviceRegistry::open_devices() { return state_->open_devices(); }

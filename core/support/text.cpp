@@ -51,41 +51,6 @@ std::string quote(std::string_view text) {
   return quoted + '"';
 }
 
-std::string_view name_of(DeviceKind kind) {
-  switch (kind) {
-    case DeviceKind::cpu: return "cpu";
-    case DeviceKind::gpu: return "gpu";
-    case DeviceKind::accelerator: return "accelerator";
-  }
-  return "unknown";
-}
-
-std::string_view name_of(MemoryKind kind) {
-  switch (kind) {
-    case MemoryKind::host: return "host";
-    case MemoryKind::device: return "device";
-    case MemoryKind::pinned: return "pinned";
-    case MemoryKind::managed: return "managed";
-  }
-  return "unknown";
-}
-
-std::string_view name_of(Fallback kind) {
-  switch (kind) {
-    case Fallback::copy: return "copy";
-    case Fallback::fill: return "fill";
-    case Fallback::strided_transfer: return "strided transfer";
-    case Fallback::peer_copy: return "peer copy";
-    case Fallback::elementwise: return "elementwise";
-    case Fallback::reduce: return "reduce";
-    case Fallback::normalize: return "normalize";
-    case Fallback::generate: return "generate";
-    case Fallback::index: return "index";
-    case Fallback::matmul: return "matmul";
-  }
-  return "unknown";
-}
-
 std::string detail::lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -112,8 +112,15 @@ TENON_API Device device(std::string_view name);
 /// Every device that opens. This starts every backend's driver.
 TENON_API std::vector<Device> devices();
 
+/// Of a backend, such as "cuda"; 0 if it is missing. This starts its driver, and opens no device.
+TENON_API int device_count(std::string_view backend);
+
 /// Returns the cached memory of every open device to its backend.
 TENON_API void release_cached();
+
+TENON_API std::string_view name_of(DeviceKind kind);
+TENON_API std::string_view name_of(MemoryKind kind);
+TENON_API std::string_view name_of(Fallback kind);
 
 TENON_API std::ostream& operator<<(std::ostream& out, Device device);
 

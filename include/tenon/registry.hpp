@@ -40,9 +40,10 @@ class TENON_API DeviceRegistry {
   /// Adds a backend that is linked into the program, and throws if it is refused.
   void register_backend(const PluginDescriptor& descriptor);
 
-  /// See `tenon::device` and `tenon::devices`.
+  /// See `tenon::device`, `tenon::devices` and `tenon::device_count`.
   Device device(std::string_view name);
   std::vector<Device> devices();
+  int device_count(std::string_view backend);
 
   /// Those that have been used so far. Starts no driver.
   std::vector<Device> open_devices();

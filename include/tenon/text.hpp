@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "tenon/device.hpp"
 #include "tenon/export.hpp"
 
 namespace tenon {
@@ -16,9 +15,5 @@ TENON_API std::string format_bytes(std::uint64_t bytes);
 /// `text` in double quotes, with control characters and invalid UTF-8 escaped, so that a name from
 /// a file cannot steer a terminal.
 TENON_API std::string quote(std::string_view text);
-
-TENON_API std::string_view name_of(DeviceKind kind);
-TENON_API std::string_view name_of(MemoryKind kind);
-TENON_API std::string_view name_of(Fallback kind);
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/helpers.hpp"
+#include "tenon/plugin/parallel.hpp"
 
 namespace tenon::test {
 
@@ -18,6 +19,23 @@ TEST_CASE("parallel_for covers each item once", "[parallel]") {
       if (count <= grain) CHECK(calls == 1);
     }
   }
+}
+
+TEST_CASE("a plugin can borrow the cpu's threads, once it has attached", "[parallel]") {
+  static IHost* lender = nullptr;
+  struct Borrower final : plugin::Backend {
+    explicit Borrower(IHost& given) : Backend(given) {
+      lender = &given;
+      CHECK(extension_of<IParallel>(given) == nullptr);
+    }
+    std::int32_t do_count_devices() override { return 0; }
+    IDevice* do_open_device(std::int32_t /*index*/) override { return nullptr; }
+  };
+  DeviceRegistry::instance().register_backend(plugin::describe<Borrower>("borrower"));
+  auto* const pool = extension_of<IParallel>(*lender);
+  REQUIRE(pool != nullptr);
+  CHECK(pool == Device().extension<IParallel>());
+  CHECK(extension_of<IMatmul>(*lender) == nullptr);
 }
 
 TEST_CASE("parallel_for does not call its body for no items", "[parallel]") {

@@ -59,6 +59,15 @@ TEST_CASE("an absent plugin is an error that says where it was sought") {
   CHECK(output.ends_with(cpu_works));
 }
 
+TEST_CASE("counting devices, or listing them in an error, opens none") {
+  const Sandbox box;
+  box.add_toys("", {"busy", "foo"});
+  // The probe itself opens the cpu.
+  expect_part(box.probe({"use=busy", "count=FOO", "count=acme"}, {search_here}),
+              "Available: busy:1, foo:0, foo:1, cpu:0\n"
+              "2 of them, and 1 open in all\n0 of them, and 1 open in all\n");
+}
+
 TEST_CASE("a plugin that is cut short anywhere is refused") {
   const Sandbox box;
   const std::string whole = toy_file("libtenon-foo.so");

@@ -30,7 +30,7 @@ void Workshop::spread_out(std::int64_t count, std::int64_t nanoseconds, const vo
       !threads.try_share(count, wanted, nanoseconds, task, &shared)) {
     const bool is_alone = ThreadPool::is_short(nanoseconds, std::min<std::int64_t>(wanted, 2));
     const std::int64_t tasks = is_alone ? 1 : nanoseconds / ThreadPool::task_nanoseconds;
-    threads.run(count, count / tasks, task, &shared);
+    threads.cover(count, count / tasks, task, &shared);
   }
   if (shared.failure) std::rethrow_exception(shared.failure);
 }

@@ -235,7 +235,7 @@ void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach
   if (nanoseconds == 0) {
     copy_tiles(&tiles, 0, count);
   } else {
-    threads_.run(count, count / (nanoseconds / ThreadPool::task_nanoseconds), copy_tiles, &tiles);
+    threads_.cover(count, count / (nanoseconds / ThreadPool::task_nanoseconds), copy_tiles, &tiles);
   }
   if (tiles.out_of_memory) throw std::bad_alloc();
 }

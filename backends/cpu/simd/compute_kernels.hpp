@@ -10,9 +10,6 @@
 
 namespace tenon::cpu {
 
-template <class Kernel>
-using DTypeTable = std::array<Kernel, dtype_count>;
-
 // ---- Elementwise programs run on a machine whose one accumulator is several vectors.
 
 /// Where values are. Element `i` is at `address + i * step`; with no step, the slot holds
@@ -92,7 +89,7 @@ struct RowBlock {
   // For normalizing: one row each, of the compute type.
   const Byte* weight = nullptr;
   const Byte* bias = nullptr;
-  Byte* spare = nullptr;  ///< For softmax, with room for one more vector.
+  Byte* spare = nullptr;  ///< For softmax, a row rounded up to whole cache lines.
   double epsilon = 0;
 };
 

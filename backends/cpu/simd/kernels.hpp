@@ -35,7 +35,9 @@ using StageKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, cons
 /// Its place in a table of kernels.
 constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
 
-using ByDType = std::array<StageKernel, dtype_count>;
+template <class Kernel>
+using DTypeTable = std::array<Kernel, dtype_count>;
+using ByDType = DTypeTable<StageKernel>;
 
 /// Indexed by log2 of a size in bytes.
 template <class Kernel>

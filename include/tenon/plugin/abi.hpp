@@ -2,17 +2,21 @@
 //
 // Only C-layout data crosses it: no standard library type, exception or RTTI. Interfaces have
 // single inheritance, no overloads and a protected destructor, because whoever made an object
-// releases it. Structs that may grow start with their size. Every method may be called from any
-// thread.
+// releases it. Every method may be called from any thread, unless it says otherwise. No `Message*`
+// is null.
+//
+// No interface, struct or constant of a released version ever changes, except that a later
+// `PluginDescriptor` may be longer. A new ability is a new interface, asked for by name and
+// version. Enums may gain values, and a backend declines a job with one that it does not know.
 #pragma once
 
 #include <cstdint>
 
 namespace tenon {
 
-/// While the major version is 0, a plugin must match both numbers.
-inline constexpr std::uint32_t abi_major = 0;
-inline constexpr std::uint32_t abi_minor = 1;
+/// A plugin loads in any runtime of its major version whose minor version is not lower.
+inline constexpr std::uint32_t abi_major = 1;
+inline constexpr std::uint32_t abi_minor = 0;
 
 inline constexpr std::int32_t max_rank = 64;
 

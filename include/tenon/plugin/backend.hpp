@@ -19,7 +19,8 @@ struct DeviceProperties {
   const char* description = "";
   const char* instruction_set = "";  ///< What its kernels use, such as "avx2" or "sm_90".
   std::uint64_t memory_bytes = 0;    ///< 0: unknown.
-  /// The `dtype_bit`s that the device's own `copy` and `fill` take. It can store every dtype.
+  /// The `dtype_bit`s that the device's own `copy` and `fill` take, unless something is amiss,
+  /// such as a missing compiler. It can store every dtype.
   std::uint64_t native_dtypes = 0;
   std::int32_t compute_units = 0;  ///< Threads, on the cpu.
 };
@@ -36,7 +37,7 @@ class IDevice {
   virtual ITransferOps* transfer() noexcept = 0;
 
   /// Waits for all queued work, and reports a failure in it. With an `IStreams`, it is called only
-  /// for a stream that was released during a capture.
+  /// for a stream that was released during a capture, so a backend with no captures need not wait.
   virtual Status synchronize(Message* message) noexcept = 0;
 
   /// An optional interface, Tenon's or a vendor's, or null.
@@ -46,15 +47,18 @@ class IDevice {
   ~IDevice() = default;
 };
 
+/// Of an `IDevice` or an `IHost`.
 template <class Interface>
-Interface* extension_of(IDevice& device) noexcept {
+Interface* extension_of(auto& provider) noexcept {
   return static_cast<Interface*>(
-      device.extension(Interface::interface_name, Interface::interface_version));
+      provider.extension(Interface::interface_name, Interface::interface_version));
 }
 
+/// The core makes these calls one at a time.
 class IBackend {
  public:
-  /// Called once, when a device of this backend is first needed: the place to start a driver.
+  /// Called first, when a device of this backend is needed: the place to start a driver. It is
+  /// called again only if it ran out of memory.
   virtual Status count_devices(std::int32_t* count, Message* message) noexcept = 0;
 
   /// Not called again for an index that has opened.
@@ -66,7 +70,7 @@ class IBackend {
 
 enum class LogLevel : std::int32_t { trace = 0, debug = 1, info = 2, warn = 3, error = 4, off = 5 };
 
-/// The core, as one plugin sees it.
+/// The core, as one plugin sees it. It lives until the process ends, as do its strings.
 class IHost {
  public:
   /// Enters `backend` in the `DeviceRegistry` under the descriptor's name. Call it once, in
@@ -78,6 +82,10 @@ class IHost {
   /// Where this user's disposable files go, such as compiled kernels. It may not exist yet, or not
   /// be writable. Empty if there is no such place.
   virtual const char* cache_folder() noexcept = 0;
+
+  /// An optional interface of the core, such as `IParallel`, or null. None is given during
+  /// `attach`.
+  virtual void* extension(const char* name, std::uint32_t version) noexcept = 0;
 
  protected:
   ~IHost() = default;

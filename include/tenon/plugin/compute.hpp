@@ -18,6 +18,8 @@ namespace tenon {
 class IScratch {
  public:
   /// For the work that this job queues, after which the core takes it back. `bytes` is not 0.
+  /// Call it during the job's call and, on a device with streams, from that thread. It fails during
+  /// a capture. The memory is aligned as the device's resource is, which may be a user's.
   virtual Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept = 0;
 
  protected:
@@ -94,7 +96,7 @@ struct TopJob {
   Rows rows;
   std::int64_t k = 0;
   bool largest = true;
-  Elements positions;  ///< i64, laid out as the output.
+  Elements positions;  ///< i64, laid out as the output. Its strides mean nothing.
 };
 
 class IReduce {
@@ -118,7 +120,7 @@ struct NormalizeJob {
   JobContext context;
   Normalization normalization = Normalization::softmax;
   Rows rows;
-  Elements weight;  ///< One row, of any float dtype. Absent if its memory is null.
+  Elements weight;  ///< One row with no gaps, of any float dtype. Absent if its memory is null.
   Elements bias;
   double epsilon = 0;
 };
@@ -176,7 +178,8 @@ class IGenerate {
 
 /// Each element of `plain` is paired with one of `indexed`, which lies `index * stride` past where
 /// the strides lead. Both have one dtype. An index outside [0, extent) moves nothing, and is
-/// reported as an invalid argument: by the call, or else by the next wait.
+/// reported as an invalid argument: by the call, or else by the next wait. The other elements
+/// may then move or not. Where indices of a scatter repeat, any one of the values stays.
 struct IndexJob {
   std::uint32_t struct_size = sizeof(IndexJob);
   JobContext context;
@@ -207,8 +210,8 @@ struct Matrices {
   std::int64_t column_stride = 0;
 };
 
-/// `output = left * right + bias`, in any float dtypes and with any strides. If one side is much
-/// the thinner, it is `left`.
+/// `output = left * right + bias`, in any float dtypes and with any strides. If one side has only
+/// a few rows or columns, it is `left`. The axes of `batch` are in no order.
 struct MatmulJob {
   std::uint32_t struct_size = sizeof(MatmulJob);
   JobContext context;

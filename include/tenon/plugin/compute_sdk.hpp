@@ -23,12 +23,14 @@ class ComputeOps : public IElementwise,
     bool known = are_known(job->output);
     for (std::int32_t i = 0; i < job->input_count; ++i) known &= are_known(job->inputs[i]);
     for (std::int32_t i = 0; i < job->instruction_count; ++i) {
-      known &= is_known(job->instructions[i].opcode) && is_known(job->instructions[i].through);
+      const Instruction& each = job->instructions[i];
+      known &= is_known(each.opcode) && is_known(each.type) && is_known(each.through);
     }
     return attempt(known, message, [&] { return try_map(*job); });
   }
   Status reduce(const ReduceJob* job, Message* message) noexcept final {
-    const bool known = job->reduction <= Reduction::argmax && are_known(job->input, job->output);
+    const bool known = job->reduction <= Reduction::argmax && is_known(job->type) &&
+                       are_known(job->input, job->output);
     return attempt(known, message, [&] { return try_reduce(*job); });
   }
   Status scan(const ScanJob* job, Message* message) noexcept final {
@@ -43,15 +45,16 @@ class ComputeOps : public IElementwise,
     return attempt(known, message, [&] { return try_normalize(*job); });
   }
   Status generate(const GenerateJob* job, Message* message) noexcept final {
-    const bool known = job->sequence <= Sequence::normal && are_known(job->output);
+    const bool known =
+        job->sequence <= Sequence::normal && is_known(job->type) && are_known(job->output);
     return attempt(known, message, [&] { return try_generate(*job); });
   }
   Status index(const IndexJob* job, Message* message) noexcept final {
-    return attempt(are_known(job->plain), message, [&] { return try_index(*job); });
+    return attempt(are_known(job->plain, job->indices), message, [&] { return try_index(*job); });
   }
   Status matmul(const MatmulJob* job, Message* message) noexcept final {
-    const bool known = are_known(job->left.elements, job->right.elements, job->bias.elements,
-                                 job->output.elements);
+    const bool known = is_known(job->type) && are_known(job->left.elements, job->right.elements,
+                                                        job->bias.elements, job->output.elements);
     return attempt(known, message, [&] { return try_matmul(*job); });
   }
 

@@ -14,8 +14,8 @@ enum class MemoryKind : std::int32_t { host = 0, device = 1, pinned = 2, managed
 enum class BandwidthClass : std::int32_t { low = 0, medium = 1, high = 2 };
 enum class LatencyClass : std::int32_t { low = 0, medium = 1, high = 2 };
 
-/// What the allocators and the transfer router decide from. The defaults describe a device's own
-/// memory, which the host cannot read.
+/// All that the allocators and the transfer router know of memory; some of it only informs
+/// programs. The defaults describe a device's own memory, which the host cannot read.
 struct MemoryTraits {
   std::uint32_t struct_size = sizeof(MemoryTraits);
   MemoryKind kind = MemoryKind::device;
@@ -73,7 +73,8 @@ class IWorkQueue {
   /// Returns at once, with the work unfinished, while the stream is being captured into a graph.
   virtual void wait_for(std::uint64_t position) noexcept = 0;
 
-  /// Null if the device has no streams, or the stream has been released.
+  /// Null if the device has no streams, or the stream has been released. It is valid while the
+  /// program has a handle to the stream, which it has during `allocate`.
   virtual void* native_handle() noexcept = 0;
 
  protected:

@@ -1,7 +1,9 @@
-// The process's one thread pool, which the cpu device offers as an extension.
+// The process's one thread pool, an extension of the cpu device and of `IHost`.
 #pragma once
 
 #include <cstdint>
+
+#include "tenon/plugin/abi.hpp"
 
 namespace tenon {
 
@@ -16,8 +18,10 @@ class IParallel {
   virtual std::int32_t thread_count() const noexcept = 0;
 
   /// Covers [0, count) with calls of `task`, and returns when all are done. A range of `grain`
-  /// items or fewer is not split. A task may call `run` itself.
-  virtual void run(std::int64_t count, std::int64_t grain, Task task, void* context) noexcept = 0;
+  /// items or fewer is not split. A task may call `run` itself. After a failure, such as a lack of
+  /// memory or threads, no task is running, and some may not have run.
+  virtual Status run(std::int64_t count, std::int64_t grain, Task task, void* context,
+                     Message* message) noexcept = 0;
 
  protected:
   ~IParallel() = default;

@@ -69,7 +69,7 @@ struct Instruction {
   Opcode opcode;
   DType type;  ///< A compute type.
   std::int32_t arguments[3];
-  DType through;
+  DType through;  ///< A dtype in every instruction, though only `convert` uses it.
   std::uint64_t immediate;
 };
 

@@ -1,6 +1,8 @@
 // Queues of work, which a device may offer as an extension.
 //
-// When queued work fails, the next call that waits for it reports that, once.
+// When queued work fails, the next call that waits for it reports that, once. An earlier wait on
+// the same stream may do so instead. The core reuses memory after a wait or query that fails, so
+// one may fail only when its work has ended or the device is lost.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +23,7 @@ class IEvent {
   /// Both are timed events of one device, and done.
   virtual Status seconds_since(IEvent* earlier, double* seconds, Message* message) noexcept = 0;
 
+  /// May be null.
   virtual void* native_handle() noexcept = 0;
 
   /// Must not block. Streams that wait for the event go on doing so.
@@ -48,6 +51,7 @@ class IStream {
   /// it, and `wait` may decline. Must be quick.
   virtual std::uint64_t capture_id() noexcept = 0;
 
+  /// May be null.
   virtual void* native_handle() noexcept = 0;
 
   /// Must not block. Queued work still runs.
@@ -65,7 +69,7 @@ class IStreams {
   static constexpr std::uint32_t interface_version = 1;
 
   /// A new stream if `borrowed` is null, and else one that queues on that native handle and leaves
-  /// it alive when released.
+  /// it alive when released. It may refuse to borrow, by declining or by giving null.
   virtual Status open_stream(void* borrowed, IStream** stream, Message* message) noexcept = 0;
 
  protected:

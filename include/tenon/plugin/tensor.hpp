@@ -11,7 +11,7 @@ namespace tenon {
 /// Element `index` lies `offset + sum(index[axis] * strides[axis])` elements into `memory`.
 struct Elements {
   DType dtype = DType::f32;
-  void* memory = nullptr;  ///< A resource's handle. A host address need not be aligned.
+  void* memory = nullptr;  ///< A resource's handle, or one that was wrapped and may be misaligned.
   std::int64_t offset = 0;
   const std::int64_t* strides = nullptr;
 };

@@ -19,7 +19,7 @@ struct ByteJob {
   IStream* stream = nullptr;
 };
 
-/// The axes of a job, which the core has simplified:
+/// The axes of a job, which the core has simplified. Unless the job says otherwise:
 /// - the rank is at least 1, and an extent is 1 only when it is the whole job;
 /// - the destination's strides are positive and falling, and no two of its elements coincide;
 /// - neighbouring axes that could be one have been merged;

@@ -39,6 +39,11 @@ void print_devices() {
   for (const Device found : devices()) std::cout << found << '\n';
 }
 
+void print_counts(const std::string& backend) {
+  std::cout << device_count(backend) << " of them, and "
+            << DeviceRegistry::instance().open_devices().size() << " open in all\n";
+}
+
 void pin_to_this_core() {
   cpu_set_t cores;
   CPU_ZERO(&cores);
@@ -58,6 +63,7 @@ void take_step(std::string_view step, const std::string& argument) {
   if (step == "link") return test::register_linked();
   if (step == "plugins") return print_plugins();
   if (step == "devices") return print_devices();
+  if (step == "count") return print_counts(argument);
   if (step == "use") return relay(argument);
   if (step == "pin") return pin_to_this_core();
   if (step == "threads") return print_threads();
