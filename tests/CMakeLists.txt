@@ -10,6 +10,10 @@ endif()
 add_library(tenon_test_main STATIC support/folder.cpp support/main.cpp)
 target_link_libraries(tenon_test_main PUBLIC tenon_catch)
 
+add_library(watched_heap OBJECT support/heap.cpp)
+target_include_directories(watched_heap PUBLIC .)
+target_compile_features(watched_heap PRIVATE cxx_std_20)
+
 # Builds the Catch2 program test_`name` from the remaining arguments, and has CTest run it.
 function(tenon_add_test name)
   add_executable(test_${name} ${ARGN})
@@ -25,9 +29,11 @@ function(tenon_check_backend name)
            COMMAND tenon-conformance --device ${name} --plugin $<TARGET_FILE:tenon-${name}> ${ARGN})
 endfunction()
 
+add_subdirectory(abi)
 add_subdirectory(backends)
 add_subdirectory(core)
 add_subdirectory(streams)
+add_subdirectory(stress)
 add_subdirectory(tutorial)
 add_subdirectory(plugins)
 add_subdirectory(io)

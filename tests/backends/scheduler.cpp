@@ -46,8 +46,9 @@ QueuePtr Scheduler::make_queue() { return std::make_shared<Queue>(); }
 bool Scheduler::push(const QueuePtr& queue, std::function<void()> work, Point after) {
   const Lock lock(mutex_);
   const bool was_empty = queue->steps.empty();
-  if (was_empty) busy_.push_back(queue);
+  busy_.reserve(busy_.size() + 1);  // So that running out of memory changes nothing.
   queue->steps.push_back({std::move(work), std::move(after)});
+  if (was_empty) busy_.push_back(queue);
   changed_.notify_all();
   return was_empty;
 }

@@ -15,6 +15,12 @@ void Simulator::inject(const Injection& injection) {
   injection_ = injection;
 }
 
+bool Simulator::withdraw_injection() {
+  const std::lock_guard guard(mutex_);
+  const std::optional<Injection> left = std::exchange(injection_, std::nullopt);
+  return left && left->after >= 0;
+}
+
 std::vector<std::string> Simulator::misuses() {
   const std::lock_guard guard(mutex_);
   return misuses_;
@@ -39,7 +45,7 @@ std::optional<Status> Simulator::admit(Call call, int device) {
   Injection outcome{call, Status::ok};
   {
     const std::lock_guard guard(mutex_);
-    if (injection_ && injection_->call == call && injection_->after-- <= 0) {
+    if (injection_ && injection_->call.value_or(call) == call && injection_->after-- <= 0) {
       outcome = *injection_;
       if (--injection_->times == 0) injection_.reset();
     }

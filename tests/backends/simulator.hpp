@@ -46,7 +46,7 @@ inline constexpr Features bytes_only{false, false, false, false};
 enum class Call { allocate, upload, download, copy, fill, peer, open_stream, record, wait };
 
 struct Injection {
-  Call call;
+  std::optional<Call> call{};      ///< If absent, any.
   Status status = Status::failed;  ///< `declined` only for a call that may decline.
   bool in_queue = false;           ///< The call succeeds, and its work fails when its turn comes.
   int after = 0;                   ///< Such calls that succeed first.
@@ -83,6 +83,9 @@ class Simulator {
 
   /// Replaces any earlier one. A lost device fails every later call.
   void inject(const Injection& injection);
+
+  /// Returns whether it had yet to strike.
+  bool withdraw_injection();
 
   /// Uses of freed memory or a destroyed stream, and bad releases.
   std::vector<std::string> misuses();

@@ -22,7 +22,8 @@ add_executable(tenon-conformance
   test_reductions.cpp
   test_generate.cpp
   test_index.cpp
-  test_matmul.cpp)
+  test_matmul.cpp
+  test_huge.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
 add_dependencies(tenon-conformance tenon-cpu)
 

@@ -23,4 +23,5 @@ set_tests_properties(core.log_level_from_environment PROPERTIES ENVIRONMENT TENO
 
 # A program of its own, because it replaces operator new.
 tenon_add_test(steady_state test_steady_state.cpp)
+target_link_libraries(test_steady_state PRIVATE watched_heap)
 add_dependencies(test_steady_state tenon-cpu)

@@ -8,8 +8,8 @@ target_link_libraries(test_cuda PRIVATE gpu_kernel_tests cuda_double)
 set_target_properties(test_cuda PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH OFF)
 tenon_add_test(cuda_driver test_driver.cpp)
-target_link_libraries(test_cuda_driver PRIVATE cuda_double)
-foreach(case auto fault shutdown no_blas no_gpu no_nvrtc)
+target_link_libraries(test_cuda_driver PRIVATE cuda_double stress_jobs)
+foreach(case auto fault shutdown no_blas no_gpu no_nvrtc sweep)
   add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
 endforeach()
 add_dependencies(cuda_double nvrtc_double)
@@ -38,6 +38,7 @@ get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS cuda ENVIRONMENT
   "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")
 set_property(TEST cuda APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
+set_property(TEST cuda_driver.sweep APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=1000000000000000)
 set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
   NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)
 set_property(TEST cuda_driver.no_blas APPEND PROPERTY ENVIRONMENT

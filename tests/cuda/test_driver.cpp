@@ -7,7 +7,9 @@
 
 #include "double/control.hpp"
 #include "program.hpp"
+#include "stress/sweep.hpp"
 #include "support/catch.hpp"
+#include "support/folder.hpp"
 
 namespace tenon::test {
 namespace {
@@ -269,6 +271,18 @@ TEST_CASE("without NVRTC there is one warning, and kernels fall back", "[.no_nvr
   CHECK(gpu.fallback_count() == 2);
   REQUIRE(log.size() == 1);
   CHECK_THAT(log[0], contains("GPU 0 has no kernels") && contains("libnvrtc.so.12"));
+}
+
+TEST_CASE("any call of the driver that makes or queues something may fail", "[.sweep]") {
+  const Folder folder;
+  const Setting setting{device("cuda:0"), device("cuda:1"), folder.root(), 9};
+  const Fault fault{[](int successes) { fail_after(successes, CUDA_ERROR_OUT_OF_MEMORY); },
+                    stop_failing};
+  int count = 0;
+  for (const StressJob& job : stress_jobs()) {
+    count += sweep_for_leaks(job, setting, fault, live_objects);
+  }
+  CHECK(count > 200);
 }
 
 }  // namespace tenon::test

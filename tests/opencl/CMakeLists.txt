@@ -18,6 +18,7 @@ add_test(NAME conformance.opencl COMMAND tenon-conformance --device opencl ~[ops
 add_test(NAME conformance.opencl.ops COMMAND tenon-conformance --device opencl --quick [ops])
 add_test(NAME conformance.opencl.peer
          COMMAND tenon-conformance --device opencl:0 --peer opencl:1 [peer])
+add_test(NAME stress.opencl COMMAND test_stress [opencl])
 
 set(caches ${CMAKE_CURRENT_BINARY_DIR}/caches)
 # PoCL would otherwise compile each kernel twice: for its binary, and for the size of its groups.
@@ -25,8 +26,10 @@ set(environment TENON_CACHE_DIR=${caches}/tenon POCL_CACHE_DIR=${caches}/pocl
   POCL_WORK_GROUP_SPECIALIZATION=0
   LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp')
 set_tests_properties(opencl conformance.opencl conformance.opencl.ops conformance.opencl.peer
-  PROPERTIES LABELS opencl ENVIRONMENT "${environment}")
+  stress.opencl PROPERTIES LABELS opencl ENVIRONMENT "${environment}")
 set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
+# The heap is not to fail inside the driver's compiler.
+set_property(TEST stress.opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=1000000000000000)
 set_property(TEST conformance.opencl.peer APPEND PROPERTY ENVIRONMENT
   OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread")
 

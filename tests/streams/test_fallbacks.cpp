@@ -63,6 +63,7 @@ TEST_CASE("strict mode refuses a fallback before it writes anything", "[fallback
     CHECK_ERROR("strict mode refuses", operands.run(operation));
     CHECK(value_of(operands.to) == 0);
     CHECK(rig.device.fallback_count() == 0);
+    CHECK(rig.device.is_strict());
     rig.device.set_strict(false);
     operands.run(operation);
     CHECK(operands.to.to_vector<int>() == operation.result);

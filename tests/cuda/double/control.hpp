@@ -20,6 +20,13 @@ inline constexpr std::size_t device_bytes = std::size_t{3} << 30;
 /// cuBLASLt's, that stands for the status with its number.
 void fail_next(const std::string& function, CUresult code);
 
+/// As `fail_next`, for any call that makes or queues something, after so many such calls. Those
+/// that wait, release, or concern the thread's state fail only with a ruined context.
+void fail_after(int successes, CUresult code);
+
+/// Returns whether a call has failed since `fail_after`.
+bool stop_failing();
+
 /// The device's next piece of work ruins its context, when it runs.
 void fault_next_work(int device, CUresult code);
 

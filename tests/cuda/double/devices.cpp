@@ -66,6 +66,14 @@ int attribute_of(CUdevice_attribute attribute, int architecture) {
   }
 }
 
+bool makes_or_queues(const std::string& function) {
+  return std::ranges::any_of(
+             std::array{"Alloc", "Create", "Launch", "Memcpy", "Memset", "Record", "WaitEvent",
+                        "Matmul"},
+             [&](const char* word) { return function.find(word) != std::string::npos; }) &&
+         !function.ends_with("Destroy");
+}
+
 const char* name_of(CUresult code) {
 #define NAME(error) \
   case error: return #error
@@ -109,6 +117,9 @@ CUresult admit(std::string function, Needs needs) {
               capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED,
           "it would ruin a capture");
   if (const auto failure = state.failures.extract(function)) return failure.mapped();
+  if (state.successes_left >= 0 && makes_or_queues(function) && state.successes_left-- == 0) {
+    return state.any_failure;
+  }
   return needs >= Needs::context ? current_context()->fault : CUDA_SUCCESS;
 }
 
@@ -131,6 +142,17 @@ Reference resolve(CUdeviceptr address, std::size_t bytes, CUcontext context) {
 void fail_next(const std::string& function, CUresult code) {
   const std::lock_guard guard(model().mutex);
   model().failures[function] = code;
+}
+
+void fail_after(int successes, CUresult code) {
+  const std::lock_guard guard(model().mutex);
+  model().successes_left = successes;
+  model().any_failure = code;
+}
+
+bool stop_failing() {
+  const std::lock_guard guard(model().mutex);
+  return std::exchange(model().successes_left, -1) < 0;
 }
 
 void fault_next_work(int device, CUresult code) {

@@ -83,6 +83,8 @@ struct Model {
   std::uint64_t pageable_bytes = 0;
   std::map<std::string, int> calls;
   std::map<std::string, CUresult> failures;
+  int successes_left = -1;  ///< Before a call returns `any_failure`.
+  CUresult any_failure = CUDA_SUCCESS;
 };
 
 /// Never destroyed.
