@@ -86,12 +86,15 @@ void multiply_add(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int64
   constexpr int chains = Pairs ? 16 : 12;
   const auto factor = hn::Set(tag, 1 / static_cast<float>(count));
   hn::Vec<decltype(tag)> sums[chains];
+#pragma GCC unroll 16
   for (int i = 0; i < chains; ++i) sums[i] = hn::Iota(tag, static_cast<float>(i));
   for (std::int64_t done = 0; done < count; done += (Pairs ? 2 : 1) * chains * hn::Lanes(tag)) {
 #pragma GCC unroll 16
     for (auto& sum : sums) {
       if constexpr (Pairs) {
-        asm("vdpbf16ps %1, %1, %0" : "+v"(sum.raw) : "v"(factor.raw));
+        auto raw = sum.raw;  // Given a member, GCC would store it in every round.
+        asm("vdpbf16ps %1, %1, %0" : "+v"(raw) : "v"(factor.raw));
+        sum.raw = raw;
       } else {
         sum = hn::MulAdd(sum, factor, factor);
       }

@@ -14,10 +14,7 @@ class Recycled {
  public:
   static void* operator new(std::size_t bytes) {
     Spares& spares = spares_;
-    if (spares.count == 0) return ::operator new(bytes);
-    void* const object = spares.objects[--spares.count];
-    unpoison(object, sizeof(T));
-    return object;
+    return spares.count != 0 ? spares.take() : ::operator new(bytes);
   }
 
   static void operator delete(void* object) noexcept {
@@ -32,6 +29,12 @@ class Recycled {
 
   // Trivially destructible, so tensors that die after the thread's destructors still find it.
   struct Spares {
+    void* take() noexcept {
+      void* const object = objects[--count];
+      unpoison(object, sizeof(T));
+      return object;
+    }
+
     int count;
     int capacity;
     void* objects[most_spares];
@@ -40,7 +43,7 @@ class Recycled {
   struct Lifetime {
     Lifetime() { spares_.capacity = most_spares; }
     ~Lifetime() {
-      while (spares_.count != 0) ::operator delete(operator new(sizeof(T)));
+      while (spares_.count != 0) ::operator delete(spares_.take());
       spares_.capacity = 0;
     }
   };
