@@ -122,6 +122,25 @@ TEST_CASE("large index jobs", "[ops][index][threads]") {
   check_index_ops(DType::bf16, DType::i64, {67, 1000}, 1, {701}, random);
 }
 
+TEST_CASE("long runs that share an index move whole", "[ops][index][threads]") {
+  if (skips_large_case()) return;
+  Random random(634);
+  for (const Dims& shape : {Dims{3, 150, 131}, Dims{2, 400, 37}, Dims{1, 9, 4099}}) {
+    const Dims order = random.permutation(shape[1]);
+    const Dims count{shape[1] - 2};
+    const Operand indices(DType::i64, dense(count), [&](std::int64_t i) { return order[i]; });
+    const Values values = whole(random, -999, 999);
+    const Operand table(DType::f32, dense(shape), values, Image::Guards::both_ends);
+    const Operand rows(DType::f32, dense(with_axes_for(shape, 1, count)), values,
+                       Image::Guards::both_ends);
+    index_copy(table.tensor(), 1, indices.tensor(), rows.tensor());
+    table.require(placed(table, 1, indices, rows), "index_copy of runs");
+    const Operand other(DType::f32, dense(shape), values);
+    index_select(other.tensor(), 1, indices.tensor(), {.out = rows.tensor()});
+    rows.require(picked(other, 1, indices, false), "index_select of runs");
+  }
+}
+
 TEST_CASE("an index out of range is an error, and moves nothing", "[ops][index]") {
   Random random(633);
   const Operand table(DType::f32, {{5, 5}, {8, 1}, 16}, uniform(random, 1, 2),

@@ -9,6 +9,9 @@
 namespace tenon::cpu {
 namespace {
 
+/// A longer run may be cut between threads.
+constexpr std::int64_t longest_unshared_run = 16 << 10;
+
 [[noreturn, gnu::cold]] void throw_out_of_range(std::int64_t index, std::int64_t extent) {
   throw std::invalid_argument("index " + std::to_string(index) +
                               " is out of range for an axis of " + std::to_string(extent));
@@ -61,9 +64,15 @@ Mover mover_for(const IndexJob& job) {
   return job.scatters ? move_elements<Index, Bytes, true> : move_elements<Index, Bytes, false>;
 }
 
-/// Before a scatter, so that a bad index leaves the destination as it was.
+struct Range {
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+/// Before a scatter, so that a bad index leaves the destination as it was. Gives the indices'
+/// range.
 template <class Index>
-void check_indices(const IndexJob& job) {
+Range check_indices(const IndexJob& job) {
   plugin::LoopNest<1> distinct;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     const std::int64_t stride = job.indices.strides[axis];
@@ -71,41 +80,104 @@ void check_indices(const IndexJob& job) {
   }
   distinct.merge();
   const Elements indices = distinct.elements(0, job.indices);
-  const Grid grid(distinct.shape());
-  Cursor at(grid, 0);
-  for (std::int64_t left = grid.boxes(); left > 0; --left, at.advance()) {
-    checked_index<Index>(at.address(indices), job.extent);
+  const JobShape shape = distinct.shape();
+  const std::int64_t step = indices.strides[shape.rank - 1] * std::int64_t{sizeof(Index)};
+  Range range{job.extent, 0};
+  for_each_run(shape, 0, divide_up(count_of(shape), run_granule),
+               [&](const Cursor& row, std::int64_t /*column*/, std::int64_t length) {
+                 const Byte* const first = row.address(indices);
+                 for (std::int64_t i = 0; i < length; ++i) {
+                   const std::int64_t index = checked_index<Index>(first + i * step, job.extent);
+                   range = {std::min(range.begin, index), std::max(range.end, index + 1)};
+                 }
+               });
+  return range;
+}
+
+/// Of a job whose last axis is runs with one index each: those of `rows` whose index is in
+/// `wanted`. They go to the kernel in batches.
+template <class Index>
+void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, bool stream) {
+  constexpr std::int64_t batch = 64;
+  const int inner = job.shape.rank - 2;
+  const std::int64_t size = size_of(job.plain.dtype);
+  const std::int64_t length = job.shape.extents[inner];
+  const std::int64_t index_step = job.indices.strides[inner] * std::int64_t{sizeof(Index)};
+  const Grid groups({inner, job.shape.extents});
+  Cursor group(groups, rows.begin / length);
+  std::int64_t plain[batch];
+  std::int64_t indexed[batch];
+  for (std::int64_t row = rows.begin % length, left = rows.end - rows.begin; left > 0;) {
+    const std::int64_t count = std::min({left, length - row, batch});
+    const Byte* const indices = group.address(job.indices);
+    std::int64_t taken = 0;
+    for (const std::int64_t end = row + count; row < end; ++row) {
+      const std::int64_t index = checked_index<Index>(indices + row * index_step, job.extent);
+      plain[taken] = row * job.plain.strides[inner] * size;
+      indexed[taken] = (row * job.indexed.strides[inner] + index * job.stride) * size;
+      taken += index >= wanted.begin && index < wanted.end ? 1 : 0;
+    }
+    const auto move = [&](const Elements& from, const std::int64_t* reads, const Elements& to,
+                          const std::int64_t* writes) {
+      kernel(group.address(from), group.address(to),
+             {.rows = taken, .in_rows = reads, .out_rows = writes, .reach = Reach::shared_cache},
+             job.shape.extents[inner + 1] * size, stream);
+    };
+    job.scatters ? move(job.plain, plain, job.indexed, indexed)
+                 : move(job.indexed, indexed, job.plain, plain);
+    left -= count;
+    if (row < length) continue;
+    row = 0;
+    group.advance();
   }
+  if (stream) finish_streaming();
 }
 
 template <class Index>
 void move_all(const Workshop& workshop, const IndexJob& job) {
-  if (job.scatters) check_indices<Index>(job);
+  const Range all = job.scatters ? check_indices<Index>(job) : Range{0, job.extent};
   const int last = job.shape.rank - 1;
   const std::int64_t count = count_of(job.shape);
   const std::int64_t size = size_of(job.plain.dtype);
+  const std::int64_t length = job.shape.extents[last];
   const bool moves_runs = job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
                           job.indexed.strides[last] == 1;
-  const bool stream =
-      moves_runs && workshop.streams(2 * count * size) && job.shape.extents[last] * size >= 1024;
+  const bool stream = moves_runs && workshop.streams(2 * count * size) && length * size >= 1024;
+  const std::int64_t nanoseconds = moves_runs ? nanoseconds_to_move(2 * count * size) : count / 2;
+  const RowKernel kernel = moves_runs ? workshop.engine.row_copier(length * size) : nullptr;
+  if (kernel != nullptr && last > 0 && length * size <= longest_unshared_run) {
+    const std::int64_t rows = count / length;
+    // Prefetchers run past a row's end. So while the destination stays in the caches, each thread
+    // has one stretch of it, or they would take each other's lines.
+    if (job.scatters && !workshop.streams(2 * count * size) && length * size >= 512 &&
+        ThreadPool::is_short(nanoseconds, 2) &&
+        all.end - all.begin >= workshop.threads.thread_count()) {
+      return workshop.spread(
+          all.end - all.begin, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+            move_rows<Index>(job, kernel, {0, rows}, {all.begin + begin, all.begin + end}, false);
+          });
+    }
+    return workshop.spread(rows, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      move_rows<Index>(job, kernel, {begin, end}, all, stream);
+    });
+  }
   const Converter& copier = workshop.engine.converter(job.plain.dtype, job.plain.dtype);
   const Mover mover = mover_for<Index>(job);
-  const std::int64_t nanoseconds = moves_runs ? nanoseconds_to_move(2 * count * size) : count / 2;
   workshop.spread(
       divide_up(count, run_granule), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
         for_each_run(job.shape, begin, end,
-                     [&](const Cursor& row, std::int64_t column, std::int64_t length) {
+                     [&](const Cursor& row, std::int64_t column, std::int64_t part) {
                        const auto side = [&](const Elements& each) -> Run::Side {
                          const std::int64_t step = each.strides[last] * size_of(each.dtype);
                          return {row.address(each) + column * step, step};
                        };
-                       const Run run{side(job.plain), side(job.indices), side(job.indexed), length};
+                       const Run run{side(job.plain), side(job.indices), side(job.indexed), part};
                        if (!moves_runs) return mover(job, run);
                        Byte* const picked =
                            run.indexed.at +
                            checked_index<Index>(run.indices.at, job.extent) * job.stride * size;
-                       job.scatters ? copier.run(run.plain.at, picked, length, stream)
-                                    : copier.run(picked, run.plain.at, length, stream);
+                       job.scatters ? copier.run(run.plain.at, picked, part, stream)
+                                    : copier.run(picked, run.plain.at, part, stream);
                      });
         if (stream) finish_streaming();
       });

@@ -59,7 +59,8 @@ void map_rows(const Workshop& workshop, const MapJob& job, std::int64_t count) {
   bool stream = false;
   if (count > run_granule) {
     const Traffic traffic(job, count);
-    nanoseconds = nanoseconds_to_move(traffic.bytes) + count / 1024 * plan.nanoseconds_per_1024();
+    nanoseconds = Workshop::if_worth_sharing(nanoseconds_to_move(traffic.bytes) +
+                                             count / 1024 * plan.nanoseconds_per_1024());
     // The lines of an output that is also read are in the cache already.
     stream =
         workshop.streams(traffic.bytes) && !traffic.is_in_place && job.shape.extents[last] >= 512;

@@ -35,7 +35,7 @@ Action reading_half(Opcode opcode, DType dtype) {
 
 std::int64_t cost_of(Opcode opcode) {
   if (opcode >= Opcode::floor_divide && opcode <= Opcode::power) return 1500;
-  return opcode >= Opcode::sqrt && opcode <= Opcode::divide ? 120 : 15;
+  return opcode >= Opcode::sqrt && opcode <= Opcode::divide ? 120 : 5;
 }
 
 }  // namespace

@@ -47,10 +47,12 @@ class Reducer {
 
   void run() const {
     const std::int64_t strips = strips_.boxes();
-    const std::int64_t nanoseconds = nanoseconds_to_move(
-        count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) * (is_staged_ ? 3 : 1));
-    const std::int64_t parts =
-        leaf_count_ == 1 ? 1 : std::min(leaf_count_, divide_up(fewest_tasks, strips));
+    const std::int64_t nanoseconds = Workshop::if_worth_sharing(
+        nanoseconds_to_move(count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) *
+                            (is_staged_ ? 3
+                             : locates_ ? 2
+                                        : 1)));
+    const std::int64_t parts = leaf_count_ == 1 ? 1 : parts_for(strips, nanoseconds);
     std::int64_t bytes = results_bytes(1) + (is_staged_ ? tile_bytes() : 0);
     for (std::int64_t reach = 1; reach * parts < leaf_count_; reach *= fan_in)
       bytes += results_bytes(fan_in);
@@ -67,6 +69,13 @@ class Reducer {
   }
 
  private:
+  /// Each part leaves a row of results, which may have to cross to another core to be joined.
+  std::int64_t parts_for(std::int64_t strips, std::int64_t nanoseconds) const {
+    const std::int64_t repaid = std::min(nanoseconds / strips / 1000, count_of(job_.reduced) / 128);
+    return std::min(
+        {leaf_count_, divide_up(fewest_tasks, strips), std::max<std::int64_t>(repaid, 2)});
+  }
+
   std::int64_t width() const { return strips_.box[kept_axis_]; }
   std::int64_t tile_bytes() const {
     return whole_lines(width() * leaves_.box[axis_] * size_of(job_.type));

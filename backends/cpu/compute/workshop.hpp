@@ -36,6 +36,12 @@ struct Matrix {
 };
 
 struct Workshop {
+  /// For a job that is as quick as a copy. A thread finds it and its plan through several pointers,
+  /// each a line of the caller's cache, so sharing it takes more work to repay.
+  static constexpr std::int64_t if_worth_sharing(std::int64_t nanoseconds) {
+    return nanoseconds >= 3 * ThreadPool::least_shared_nanoseconds ? nanoseconds : 0;
+  }
+
   /// Covers [0, count) with calls of `body(begin, end)`, on as many threads as `nanoseconds` of
   /// work repay, and in the default floating-point environment. Rethrows what a call throws.
   template <class Body>

@@ -21,6 +21,9 @@ class CopyEngine {
 
   const Converter& converter(DType from, DType to) { return converters_.get(from, to, false); }
 
+  /// For rows of so many neighbouring bytes. Null if there is none.
+  RowKernel row_copier(std::int64_t bytes) const { return kernels_.row_kernel(1, 1, bytes); }
+
  private:
   struct Slices;
 

@@ -89,9 +89,6 @@ using OffsetList = std::int64_t[most_listed + columns_ahead + 3];
 ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
                            const Axis& parts, const Axis& columns);
 
-/// The nearest place that can hold all of a job's data.
-enum class Reach { core_cache, shared_cache, memory };
-
 struct Plan {
   Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach);
 

@@ -23,7 +23,7 @@ TileCopier::TileCopier(const TileJob& job)
       out_unit_bits_(plan_.unit * bits_of(job.converters.direct.to())),
       rows_(plan_.rows, plan_.row_blocks, true, 0),
       columns_(plan_.columns, plan_.column_blocks, false, plan_.by_columns ? columns_ahead : 0),
-      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.reach == Reach::memory},
+      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.reach},
       buffer_(small_buffer_) {
   if (plan_.packed_source) {
     nibbles_ = nibble_table(job.converters.unpack->from(), job.converters.unpack->to(), false);

@@ -73,6 +73,9 @@ inline constexpr std::int64_t bytes_ahead = 2048;
 /// Into the second-level cache: lines that are a power of two apart would collide in the first.
 inline void prefetch(const Byte* address) { __builtin_prefetch(address, 0, 2); }
 
+/// The nearest place that can hold all of a job's data.
+enum class Reach { core_cache, shared_cache, memory };
+
 /// Offsets, in bytes, of the rows and columns of a tile.
 struct TileOffsets {
   std::int64_t rows = 0;
@@ -83,8 +86,8 @@ struct TileOffsets {
   /// The input is far away and the output is near: go down the columns, and fetch ahead.
   /// `in_columns` then has `columns_ahead` more entries, which say what is wanted next.
   bool by_columns = false;
-  /// The job is larger than the caches. Masked loads seem not to train the hardware's prefetchers.
-  bool from_memory = false;
+  /// Says what to fetch ahead. Masked loads seem not to train the hardware's prefetchers.
+  Reach reach = Reach::core_cache;
 };
 
 /// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.

@@ -204,8 +204,63 @@ HWY_NOINLINE void run_blocks(const Step* steps, const Step* end, const Slot* slo
   }
 }
 
+/// A load, one action and a store, with no dispatch between them.
+template <class Stored, Opcode Code, class Other>
+HWY_NOINLINE void run_three(const Step* steps, const Slot* slots, int64_t count, bool stream) {
+  const Slot first = slots[steps[0].slot];
+  const Slot second = slots[steps[1].slot];
+  const Slot result = slots[steps[2].slot];
+  const auto run = [&](auto& accumulator, int64_t at) TENON_INLINE {
+    accumulator.template take<Opcode::load, Stored>(first.address + at * first.step);
+    accumulator.template take<Code, Other>(second.address + at * second.step);
+    accumulator.template put<Stored>(result.address + at * result.step, stream);
+  };
+  Accumulator<float, 4> block;
+  Accumulator<float, 1> tail;
+  int64_t at = 0;
+  for (; at + 4 * lanes<float> <= count; at += 4 * lanes<float>) run(block, at);
+  for (; at < count; at += lanes<float>) {
+    tail.count = std::min(count - at, lanes<float>);
+    run(tail, at);
+  }
+}
+
+/// For the actions that take less time than their dispatch. False for any other.
+template <class Stored>
+HWY_INLINE bool try_three(const Step* steps, const Slot* slots, int64_t count, bool stream,
+                          Action add_stored, Action multiply_stored) {
+  using enum Opcode;
+  using F32 = Plain<float>;
+  const Action action = steps[1].action;
+  const auto kernel = action == add_stored            ? run_three<Stored, add, Stored>
+                      : action == multiply_stored     ? run_three<Stored, multiply, Stored>
+                      : action == action_of(add)      ? run_three<Stored, add, F32>
+                      : action == action_of(subtract) ? run_three<Stored, subtract, F32>
+                      : action == action_of(multiply) ? run_three<Stored, multiply, F32>
+                      : action == action_of(maximum)  ? run_three<Stored, maximum, F32>
+                                                      : nullptr;
+  if (kernel != nullptr) kernel(steps, slots, count, stream);
+  return kernel != nullptr;
+}
+
+HWY_INLINE bool try_three(const Step* steps, const Slot* slots, int64_t count, bool stream) {
+  const auto lies_between = [&](Action load, Action store) {
+    return steps[0].action == load && steps[2].action == store;
+  };
+  if (lies_between(load_bf16, store_bf16))
+    return try_three<Half<DType::bf16>>(steps, slots, count, stream, add_bf16, multiply_bf16);
+  if (lies_between(load_f16, store_f16))
+    return try_three<Half<DType::f16>>(steps, slots, count, stream, add_f16, multiply_f16);
+  return lies_between(action_of(Opcode::load), store_as_is) &&
+         try_three<Plain<float>>(steps, slots, count, stream, action_of(Opcode::add),
+                                 action_of(Opcode::multiply));
+}
+
 template <class T>
 void run_steps(const Step* steps, const Step* end, const Slot* slots, int64_t count, bool stream) {
+  if constexpr (std::is_same_v<T, float> && TENON_HAS_VECTORS) {
+    if (end - steps == 3 && try_three(steps, slots, count, stream)) return;
+  }
   constexpr int vectors = 8;
   static_assert(vectors * lanes<T> * sizeof(T) <= block_bytes);
   const int64_t whole = count & -(vectors * lanes<T>);

@@ -127,6 +127,16 @@ HWY_INLINE void stream_row(const Row& row, Byte* out, std::int64_t bytes) {
   }
 }
 
+/// The hardware's prefetchers need more than a few lines in a row to start.
+HWY_INLINE void prefetch_later_row(const Byte* in, const TileOffsets& tile, std::int64_t row,
+                                   std::int64_t bytes) {
+  constexpr std::int64_t rows_ahead = 8;
+  if (tile.reach == Reach::core_cache || bytes > 8 * cache_line || row + rows_ahead >= tile.rows)
+    return;
+  for (std::int64_t at = 0; at < bytes; at += cache_line)
+    __builtin_prefetch(in + tile.in_rows[row + rows_ahead] + at);
+}
+
 template <class T, int Step>
 void gather_rows(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t bytes,
                  bool stream) {
@@ -138,6 +148,7 @@ void gather_rows(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_
     bytes -= size;  // The last element goes alone, so that nothing is read past it.
   for (std::int64_t i = 0; i < rows; ++i) {
     const SteppedRow<T, Step> row(in + in_rows[i]);
+    if constexpr (Step == 1) prefetch_later_row(in, tile, i, bytes);
     Byte* const to = out + out_rows[i];
     if constexpr (Step > 1) std::memcpy(to + bytes, in + in_rows[i] + Step * bytes, size);
     auto at = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % vector_bytes);
