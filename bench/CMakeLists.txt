@@ -11,6 +11,9 @@ set(CMAKE_CXX_STANDARD 20)
 
 add_custom_target(tenon_bench)
 add_dependencies(tenon_bench tenon-cpu)
+if(TARGET tenon_cli)
+  add_dependencies(tenon_bench tenon_cli)
+endif()
 add_library(bench_exports OBJECT drivers/exports.cpp)
 
 # Builds drivers/`name`.cpp as libbench_`name`.so. The remaining arguments are its libraries.

@@ -8,11 +8,23 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bandwidth, calls, cases, checkpoint, footprint, op_cases, op_race, report, rig
+from . import (
+    bandwidth,
+    busy,
+    calls,
+    cases,
+    checkpoint,
+    command,
+    footprint,
+    op_cases,
+    op_race,
+    report,
+    rig,
+)
 from .drivers import DeclinedError
 from .results import Bandwidth, Results
 
-COSTS = calls.MEASURES | checkpoint.MEASURES | footprint.MEASURES
+COSTS = calls.MEASURES | busy.MEASURES | checkpoint.MEASURES | command.MEASURES | footprint.MEASURES
 
 
 def _sizes(text: str) -> list[str]:

@@ -1,71 +1,28 @@
 """Checkpoints that are in the page cache, beside the safetensors package and NumPy."""
 
-import math
 import os
 import statistics
 import tempfile
 import time
-import timeit
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
-from .bandwidth import WrongResultError
+from . import files
 from .cases import Case
-from .dtypes import NUMPY, Array
+from .dtypes import NUMPY
+from .files import COUNTS, POOL_BYTES, WITH_NUMPY, WITH_TORCH, Tensors
 from .results import LIMIT, PEER_TARGET, TENON, Cost
 from .rig import BUILD, Rig, output_of
 from .timing import Entry
 from .views import dense
 
-WITH_TORCH, WITH_NUMPY = "safetensors + PyTorch", "safetensors + NumPy"
-COUNTS = {"large": 60, "small": 100_000}
-LARGE_BYTES = 2 << 30
-SMALL_SHAPE = (16, 32)
-POOL_BYTES = 64 << 20
 MEMORY_BOUND = 256 << 20
 # Ten times the size may take this much more than ten times the time.
 LINEAR_SLACK = 1.3
-
-Tensors = Mapping[str, Any]
-
-
-def _make_tensors(kind: str, count: int, dtype: str, seed: int) -> dict[str, Array]:
-    """Windows of one pool of random values. A large tensor's shape is odd, and from the seed."""
-    random = np.random.default_rng(seed)
-    width = np.dtype(NUMPY[dtype]).itemsize
-    pool = random.standard_normal(POOL_BYTES // width, np.float32).astype(NUMPY[dtype])
-    shape: tuple[int, ...] = SMALL_SHAPE
-    if kind == "large":
-        columns = int(random.integers(1000, 8000))
-        shape = (round(LARGE_BYTES / COUNTS[kind] / width / columns), columns)
-    size = math.prod(shape)
-    starts = random.integers(0, len(pool) - size, count).tolist()
-    return {f"w{i:07}": pool[at : at + size].reshape(shape) for i, at in enumerate(starts)}
-
-
-def _read(file: Path) -> Tensors:
-    if file.suffix == ".npz":
-        with np.load(file) as archive:
-            return dict(archive)
-    return dict(safetensors.numpy.load_file(file))
-
-
-def _write(tensors: Tensors, file: Path) -> None:
-    if file.suffix == ".npz":
-        np.savez(file, **tensors)
-    else:
-        safetensors.numpy.save_file(dict(tensors), file)
-
-
-def _synced(save: Callable[[], None], output: Path) -> None:
-    save()
-    with output.open("rb") as file:
-        os.fsync(file.fileno())  # As Tenon does.
 
 
 def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tensors | None]]:
@@ -81,7 +38,9 @@ def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tenso
         return {name: each.to(torch_dtype, copy=True) for name, each in load_file(file).items()}
 
     def numpy_load() -> Tensors:
-        return {name: each.astype(NUMPY[dtype], copy=False) for name, each in _read(file).items()}
+        return {
+            name: each.astype(NUMPY[dtype], copy=False) for name, each in files.read(file).items()
+        }
 
     numpy_peer = "NumPy" if file.suffix == ".npz" else WITH_NUMPY
     peers: dict[str, Callable[[], Tensors | None]]
@@ -90,53 +49,18 @@ def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tenso
     elif case.operation == "load":
         peers = {numpy_peer: numpy_load, WITH_TORCH: torch_load}
     elif case.operation == "convert":
-        peers = {WITH_TORCH: partial(_synced, lambda: save_file(torch_load(), output), output)}
+        peers = {WITH_TORCH: partial(files.synced, lambda: save_file(torch_load(), output), output)}
     else:
-        peers = {numpy_peer: partial(_synced, partial(_write, _read(file), output), output)}
+        peers = {
+            numpy_peer: partial(
+                files.synced, partial(files.write, files.read(file), output), output
+            )
+        }
         if numpy_peer == WITH_NUMPY:
-            peers[WITH_TORCH] = partial(_synced, partial(save_file, torch_load(), output), output)
+            peers[WITH_TORCH] = partial(
+                files.synced, partial(save_file, torch_load(), output), output
+            )
     return peers if numpy_peer == WITH_NUMPY else {numpy_peer: peers[numpy_peer]}
-
-
-def _as_bytes(tensor: Any) -> Array:
-    if isinstance(tensor, np.ndarray):
-        return tensor.view(np.uint8)
-    import torch
-
-    return np.asarray(tensor.view(torch.uint8).numpy())
-
-
-def _verify(who: str, found: Tensors, stored: Tensors, dtype: str) -> None:
-    if found.keys() != stored.keys():
-        raise WrongResultError(f"{who}: the names differ")
-    for name, values in stored.items():
-        if not np.array_equal(_as_bytes(found[name]), _as_bytes(values.astype(NUMPY[dtype]))):
-            raise WrongResultError(f"{who}: tensor {name} differs")
-
-
-def _peer_timer(call: Callable[[], object], output: Path) -> Callable[[int], float]:
-    """As in drivers/checkpoint.cpp, removing the output and freeing the result are not timed."""
-
-    def once() -> float:
-        output.unlink(missing_ok=True)
-        os.sync()
-        results = []
-        return timeit.Timer(lambda: results.append(call())).timeit(1)
-
-    return lambda calls: sum(once() for _ in range(calls))
-
-
-def _warmed(entry: Entry) -> Entry:
-    """A virtual machine may hand free memory to its host, and then pay many times over to touch it.
-
-    An untimed call takes that memory back, so that no contender pays for its place in the order.
-    """
-
-    def seconds(calls: int) -> float:
-        entry.time(1)
-        return entry.time(calls)
-
-    return Entry(entry.contender, seconds, entry.variant)
 
 
 def _case(name: str, operation: str, stored: str, wanted: str) -> Case:
@@ -157,20 +81,20 @@ def _limits(case: Case, file: Path, rig: Rig) -> list[Entry]:
 def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Iterator[Cost]:
     operation, stored, wanted, suffix = job
     case = _case(name, operation, stored, wanted)
-    tensors = _make_tensors(kind, COUNTS[kind], stored, rig.seed)
+    tensors = files.make_tensors(kind, COUNTS[kind], stored, rig.seed)
     with tempfile.TemporaryDirectory() as folder:
         file, output = Path(folder, "in" + suffix), Path(folder, "out" + suffix)
-        _write(tensors, file)
+        files.write(tensors, file)
         task = rig.driver("checkpoint").prepare(case, path=file)
         task.deliver()
-        _verify(f"{name} on {TENON}", _read(output), tensors, wanted)
+        files.verify(f"{name} on {TENON}", files.read(output), tensors, wanted)
         entries = [Entry(TENON, task.time), *_limits(case, file, rig)]
         peers = _peers(case, file, output) if rig.with_peers else {}
         for peer, call in peers.items():
             output.unlink(missing_ok=True)
-            _verify(f"{name} on {peer}", call() or _read(output), tensors, wanted)
-            entries.append(Entry(peer, _peer_timer(call, output)))
-        winners = rig.timer.race([_warmed(entry) for entry in entries])
+            files.verify(f"{name} on {peer}", call() or files.read(output), tensors, wanted)
+            entries.append(Entry(peer, files.timer(call, output)))
+        winners = rig.timer.race([files.warmed(entry) for entry in entries])
     best = {who: entry.median for who, entry in winners.items()}
     fastest = min(peers, key=best.__getitem__, default="")
     yield Cost(
@@ -178,15 +102,15 @@ def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Ite
     )
 
 
-def _run_alone(*files: Path) -> tuple[float, int]:
+def _run_alone(*paths: Path) -> tuple[float, int]:
     """The median seconds of a whole process, and its memory beyond the result."""
     samples = []
     for _ in range(3):
-        for output in files[1:]:
+        for output in paths[1:]:
             output.unlink(missing_ok=True)
         os.sync()
         start = time.perf_counter()
-        peak = int(output_of(BUILD / "bench" / "footprint_checkpoint", *files))
+        peak = int(output_of(BUILD / "bench" / "footprint_checkpoint", *paths))
         samples.append(time.perf_counter() - start)
     return statistics.median(samples), peak
 
@@ -197,7 +121,7 @@ def _scale(kind: str, count: int, name: str, rig: Rig) -> Iterator[Cost]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "in.safetensors")
         for tensors in (count // 10, count):
-            _write(_make_tensors(kind, tensors, "bf16", rig.seed), file)
+            files.write(files.make_tensors(kind, tensors, "bf16", rig.seed), file)
             runs["load"].append(_run_alone(file))
             runs["convert"].append(_run_alone(file, Path(folder, "out.safetensors")))
     tenth = "ten times a tenth"

@@ -54,8 +54,8 @@ void bind_norm(nb::module_& module, const char* name,
         const NormOptions options{or_undefined(weight), or_undefined(bias), eps, or_undefined(out)};
         return without_gil([&] { return op(input, shape, options); });
       },
-      "input"_a, "normalized_shape"_a, nb::kw_only(), optional_argument("weight"),
-      optional_argument("bias"), optional_argument("eps"), optional_argument("out"));
+      "input"_a, "normalized_shape"_a, optional_argument("weight"), optional_argument("bias"),
+      optional_argument("eps"), nb::kw_only(), optional_argument("out"));
 }
 
 void bind_products(nb::module_& module) {

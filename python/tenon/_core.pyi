@@ -263,19 +263,19 @@ def index_copy(destination: Tensor, axis: int, indices: Tensor, source: Tensor) 
 def layer_norm(
     input: Tensor,
     normalized_shape: _Integers,
-    *,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float | None = None,
+    *,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def rms_norm(
     input: Tensor,
     normalized_shape: _Integers,
-    *,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float | None = None,
+    *,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def matmul(left: Tensor, right: Tensor, *, out: Tensor | None = None) -> Tensor: ...
