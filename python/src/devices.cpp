@@ -26,6 +26,9 @@ void bind_devices(nb::module_& module) {
 
   module.def("device", to_device, "name"_a);
   module.def("devices", devices, WithoutGil());
+  module.def(
+      "device_count", [](const std::string& backend) { return device_count(backend); },
+      nb::arg("backend"), WithoutGil());
   module.def("release_cached", release_cached, WithoutGil());
   module.def(
       "add_plugin_folder",

@@ -44,10 +44,15 @@ struct Trial {
   /// Leaves in `result` what the destination's memory then holds.
   void run(const Resident& input, const Resident& output, Image& result) const {
     const Conversion& conversion = samples.conversion;
-    tally(kind_of(route), route.from, route.to, [&] {
+    const auto copy = [&] {
       route.run(input.view(conversion.from, source), output.view(conversion.to, destination),
                 {.clamp = conversion.clamp});
-    });
+    };
+    // No backend sees an empty job, a view copied onto itself, or the four-bit ones that the core
+    // merges on the host.
+    const bool may_bypass_backend =
+        product(destination.shape) == 0 || &input == &output || conversion.to.bits < 8;
+    may_bypass_backend ? copy() : tally(kind_of(route), route.from, route.to, copy);
     output.download(result);
   }
 

@@ -12,6 +12,7 @@ endfunction()
 # A sanitized library cannot be linked by an ordinary outside project.
 if(NOT TENON_SANITIZE)
   add_package_test(package check_package.cmake -DHAS_TOOLS=${TENON_BUILD_TOOLS})
+  add_package_test(package.readme check_readme.cmake)
 
   set(examples ${PROJECT_SOURCE_DIR}/examples)
   foreach(runtime usual old_abi libcxx)

@@ -2,6 +2,7 @@ add_test(NAME python COMMAND ${TENON_PYTHON} -s -m pytest -q -p no:cacheprovider
   --basetemp ${CMAKE_CURRENT_BINARY_DIR}/files ${CMAKE_CURRENT_SOURCE_DIR})
 set_property(TEST python PROPERTY ENVIRONMENT
   PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+  TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
   TENON_PLUGIN_PATH=$<TARGET_FILE_DIR:tenon-opaque>)
 # The double of CUDA's driver.
 if(TARGET tenon-cuda)
