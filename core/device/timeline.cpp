@@ -16,7 +16,9 @@ constexpr std::size_t dependencies_kept = 32;
 
 void Marker::wait() const noexcept {
   if (is_captured) return timeline.wait_for(ticket);
-  if (event == nullptr || timeline.has_passed(ticket)) return;
+  // Another thread's wait may pass the ticket before the event is queued, and so before it has a
+  // time.
+  if (event == nullptr || (!timed && timeline.has_passed(ticket))) return;
   plugin::Reply reply;
   timeline.finished(ticket, event->wait(reply.message()), reply);
 }

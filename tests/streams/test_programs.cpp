@@ -1,5 +1,6 @@
 // Many streams and threads at once. The tsan preset runs these under ThreadSanitizer.
 #include <future>
+#include <thread>
 
 #include "streams/rig.hpp"
 #include "support/random_program.hpp"
@@ -29,6 +30,20 @@ TEST_CASE("random programs match it across backends, with no cache, and with a t
   tracked.device.set_memory_resource(
       std::make_shared<TrackingResource>(tracked.device.memory_resource()));
   CHECK_NOTHROW(run_random_program({uncached.device, tracked.device}, 4, 1000, 100));
+}
+
+TEST_CASE("events can be timed while another thread waits for the device", "[programs]") {
+  const Rig rig;
+  const Stream stream(rig.device);
+  const std::jthread waiter([&](const std::stop_token& token) {
+    while (!token.stop_requested()) rig.device.synchronize();
+  });
+  int backwards = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    const Event start = stream.record({.timed = true});
+    backwards += stream.record({.timed = true}).seconds_since(start) < 0 ? 1 : 0;
+  }
+  CHECK(backwards == 0);
 }
 
 TEST_CASE("threads read one tensor and write parts of another, with no lock", "[programs]") {
