@@ -45,6 +45,10 @@ DeviceState::DeviceState(const std::string& backend_name, int device_index, IDev
       traits(required(backend_resource->traits(), "memory traits")),
       limit(backend_resource, std::numeric_limits<std::uint64_t>::max()),
       cache(unowned(limit), default_cache_capacity(properties)) {
+  if (traits.backend != nullptr && (traits.backend != backend || traits.device_index != index)) {
+    fail("its MemoryTraits have backend {} and device_index {}, and must have {} and {}",
+         quote(traits.backend), traits.device_index, quote(backend), index);
+  }
   require_usable(&traits);
   if (auto* const kinds = extension_of<IMemoryKinds>(opened)) {
     if (IMemoryResource* const pinned = kinds->memory_of_kind(MemoryKind::pinned)) {

@@ -52,8 +52,11 @@ void check_descriptor(const PluginDescriptor& descriptor) {
   }
 }
 
-BackendEntry::BackendEntry(std::string name, std::string path)
-    : name_(std::move(name)), path_(std::move(path)), cache_folder_(user_cache_folder()) {}
+BackendEntry::BackendEntry(std::string name, std::string path, std::function<Device()> open_host)
+    : name_(std::move(name)),
+      path_(std::move(path)),
+      cache_folder_(user_cache_folder()),
+      open_host_(std::move(open_host)) {}
 
 PluginStatus BackendEntry::status() {
   const std::lock_guard guard(problem_lock_);
@@ -70,8 +73,7 @@ void BackendEntry::set_problem(const std::string& problem) {
 void BackendEntry::attach(const PluginDescriptor& descriptor) {
   plugin::Reply reply;
   const Status status = descriptor.attach(this, reply.message());
-  // Nothing works without the host, so it is not refused for a lack that may pass.
-  if (status == Status::out_of_memory && name_ == host_backend) reply.raise(status);
+  if (status == Status::out_of_memory) reply.raise(status);
   if (status != Status::ok) fail<std::runtime_error>("it failed to register: {}", reply.text());
   if (backend_ == nullptr) fail<std::runtime_error>("it registered no backend");
   attached_ = true;
@@ -94,7 +96,7 @@ void BackendEntry::log(LogLevel level, const char* text) noexcept try {
 void* BackendEntry::extension(const char* name, std::uint32_t version) noexcept try {
   const bool is_offered =
       attached_ && name_ != host_backend && std::string_view(name) == IParallel::interface_name;
-  return is_offered ? Device().interface().extension(name, version) : nullptr;
+  return is_offered ? open_host_().interface().extension(name, version) : nullptr;
 } catch (const std::exception&) {
   return nullptr;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,7 +20,8 @@ void check_descriptor(const PluginDescriptor& descriptor);
 
 class BackendEntry final : public IHost {
  public:
-  BackendEntry(std::string name, std::string path);
+  /// `open_host` is called while this backend starts, so it must ask nothing of this entry.
+  BackendEntry(std::string name, std::string path, std::function<Device()> open_host);
 
   const std::string& name() const noexcept { return name_; }
   const std::string& path() const noexcept { return path_; }
@@ -52,6 +54,7 @@ class BackendEntry final : public IHost {
   std::string name_;
   std::string path_;
   std::string cache_folder_;
+  std::function<Device()> open_host_;
   IBackend* backend_ = nullptr;
   std::atomic<bool> attached_{false};
 

@@ -68,7 +68,10 @@ class DeviceRegistry::State {
   BackendEntry& add(std::string name, std::string path,
                     const std::function<const PluginDescriptor&()>& describe) {
     const std::lock_guard guard(loading_);
-    BackendEntry& entry = storage_.emplace_back(std::move(name), std::move(path));
+    BackendEntry& entry = storage_.emplace_back(std::move(name), std::move(path), [this] {
+      discover();
+      return find({std::string(detail::host_backend)});
+    });
     try {
       const PluginDescriptor& descriptor = describe();
       detail::check_descriptor(descriptor);
@@ -79,8 +82,10 @@ class DeviceRegistry::State {
       entry.rename(descriptor.name);
       entry.attach(descriptor);
       entry.log(LogLevel::debug, ("registered " + quote(entry.path())).c_str());
-    } catch (const std::bad_alloc&) {
-      throw;  // No fault of the plugin's, so a later call tries it again.
+    } catch (const std::bad_alloc& error) {
+      // Nothing works without the host, so it is not refused for a lack that may pass.
+      if (entry.name() == detail::host_backend) throw;
+      entry.set_problem(fmt::format("memory ran out, or the file is damaged: {}", error.what()));
     } catch (const std::exception& error) {
       entry.set_problem(error.what());
     }
@@ -98,7 +103,10 @@ class DeviceRegistry::State {
         load_folder(folder);
       } catch (const std::runtime_error& error) {
         detail::log(LogLevel::info, error.what());
-        folders_.push_back(quote(folder.string()) + " (unreadable)");
+        std::error_code ignored;
+        const bool is_file = fs::is_regular_file(folder, ignored);
+        folders_.push_back(quote(folder.string()) +
+                           (is_file ? " (a file; name its folder)" : " (unreadable)"));
       }
     }
     discovered_ = true;
@@ -172,6 +180,11 @@ class DeviceRegistry::State {
       return fmt::format("found {} but could not load it: {}",
                          entry->path().empty() ? "it in the program" : quote(entry->path()),
                          entry->status().problem);
+    }
+    for (BackendEntry* entry : entries()) {
+      if (!entry->is_attached() || detail::plugin_name_of(entry->path()) != backend) continue;
+      return fmt::format("{} loaded, but its TENON_PLUGIN names it {}", quote(entry->path()),
+                         quote(entry->name()));
     }
     const std::lock_guard guard(loading_);
     return fmt::format("no backend has that name; looked for {} in {}",

@@ -11,6 +11,7 @@ tenon_add_test(core
   test_parallel.cpp
   test_print.cpp
   test_resources.cpp
+  test_sdk.cpp
   test_shape.cpp
   test_tensor.cpp
   test_views.cpp

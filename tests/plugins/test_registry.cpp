@@ -1,4 +1,8 @@
 // Finding, refusing and choosing backends. The steps are those of probe/main.cpp.
+#include <elf.h>
+
+#include <cstddef>
+#include <cstring>
 #include "sandbox.hpp"
 #include "support/catch.hpp"
 #include "tenon/plugin/abi.hpp"
@@ -77,6 +81,29 @@ TEST_CASE("a plugin that is cut short anywhere is refused") {
     box.write("libtenon-foo.so", whole.substr(0, size));
     expect_refusal(box, "foo", "the file is cut short");
   }
+}
+
+TEST_CASE("a plugin whose headers claim an absurd size stops nothing else") {
+  std::string bytes = toy_file("libtenon-foo.so");
+  Elf64_Ehdr header{};
+  std::memcpy(&header, bytes.data(), sizeof header);
+  bytes.at(header.e_shoff + header.e_shstrndx * sizeof(Elf64_Shdr) + offsetof(Elf64_Shdr, sh_size) +
+           7) = 0x10;
+  const Sandbox box;
+  box.write("libtenon-foo.so", bytes);
+  const std::string output =
+      box.probe({"use=foo", "use=cpu"}, {search_here, "ASAN_OPTIONS=allocator_may_return_null=1"});
+  expect_part(output, "damaged");
+  CHECK(output.ends_with(cpu_works));
+}
+
+TEST_CASE("a plugin under another name, or a file in place of a folder, is pointed out") {
+  const Sandbox box;
+  box.write("libtenon-acme.so", toy_file("libtenon-foo.so"));
+  expect_part(box.probe({"use=acme"}, {search_here}),
+              "loaded, but its TENON_PLUGIN names it \"foo\"");
+  expect_part(box.probe({"use=acme"}, {"TENON_PLUGIN_PATH=libtenon-acme.so"}),
+              "(a file; name its folder)");
 }
 
 TEST_CASE("a file that is no plugin is refused for what it is") {

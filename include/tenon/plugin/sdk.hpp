@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -227,7 +228,14 @@ class OneDevice final : public Backend {
   using Backend::Backend;
 
  private:
-  IDevice* do_open_device(std::int32_t /*index*/) override { return new DeviceType; }
+  IDevice* do_open_device(std::int32_t /*index*/) override {
+    auto device = std::make_unique<DeviceType>();
+    if (std::is_base_of_v<IStreams, DeviceType> && extension_of<IStreams>(*device) == nullptr) {
+      throw std::logic_error(
+          "it derives from Streams, so its constructor must call offer<IStreams>(*this)");
+    }
+    return device.release();
+  }
 };
 
 /// The descriptor of a backend that is constructed from an `IHost&`. A program that has the backend
