@@ -5,6 +5,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
 
 install(DIRECTORY include/tenon TYPE INCLUDE)
+install(DIRECTORY examples/backend examples/queued_backend
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/tenon/examples PATTERN build EXCLUDE)
 install(TARGETS tenon_plugin EXPORT tenon)
 install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION ${package_dir})
 

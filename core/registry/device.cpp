@@ -15,6 +15,8 @@ Device::Device() {
   if (state_ == nullptr) host = state_ = &device(detail::host_backend).state();
 }
 
+Device::Device(std::string_view name) : Device(device(name)) {}
+
 const std::string& Device::name() const noexcept { return state_->name; }
 const std::string& Device::backend() const noexcept { return state_->backend; }
 int Device::index() const noexcept { return state_->index; }

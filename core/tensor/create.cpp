@@ -38,7 +38,8 @@ Tensor zeros(const Shape& shape, DType dtype, Device device, const ResourcePtr& 
 
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device,
             const ResourcePtr& resource) {
-  Tensor tensor = empty(shape, dtype.value_or(value.dtype()), device, resource);
+  const DType own = value.dtype() == DType::f64 ? DType::f32 : value.dtype();
+  Tensor tensor = empty(shape, dtype.value_or(own), device, resource);
   fill(tensor, value);
   return tensor;
 }

@@ -22,9 +22,18 @@ TENON_API Tensor empty(const Shape& shape, DType dtype = DType::f32, Device devi
 TENON_API Tensor zeros(const Shape& shape, DType dtype = DType::f32, Device device = {},
                        const ResourcePtr& resource = nullptr);
 
-/// The dtype defaults to that of `value`: 1 is i32, 1.0F is f32 and 1.0 is f64.
+/// The dtype defaults to that of `value`, such as i32 for 1. As in PyTorch, a `double` gives f32.
 TENON_API Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
                       Device device = {}, const ResourcePtr& resource = nullptr);
+
+inline Tensor ones(const Shape& shape, DType dtype = DType::f32, Device device = {}) {
+  return full(shape, 1, dtype, device);
+}
+
+// In f32.
+inline Tensor empty(const Shape& shape, Device device) { return empty(shape, DType::f32, device); }
+inline Tensor zeros(const Shape& shape, Device device) { return zeros(shape, DType::f32, device); }
+inline Tensor ones(const Shape& shape, Device device) { return ones(shape, DType::f32, device); }
 
 namespace detail {
 TENON_API Tensor from_values(const void* values, std::size_t count, DType dtype, const Shape& shape,

@@ -49,6 +49,8 @@ class TENON_API Device {
  public:
   /// The cpu.
   Device();
+  /// As `tenon::device`.
+  explicit Device(std::string_view name);
   explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
 
   /// As "cpu:0".

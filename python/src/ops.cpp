@@ -44,18 +44,34 @@ void bind_picker(nb::module_& module, const char* name,
       "input"_a, "axis"_a, "indices"_a, nb::kw_only(), optional_argument("out"), WithoutGil());
 }
 
-void bind_norm(nb::module_& module, const char* name,
-               Tensor (*op)(const Tensor&, const Shape&, const NormOptions&)) {
+using Norm = Tensor (*)(const Tensor&, const Shape&, const NormOptions&);
+
+Tensor normalize(Norm op, const Tensor& input, nb::handle normalized_shape,
+                 const NormOptions& options) {
+  const Shape shape = to_shape(normalized_shape);
+  return without_gil([&] { return op(input, shape, options); });
+}
+
+/// Each takes its arguments in PyTorch's order.
+void bind_norms(nb::module_& module) {
   module.def(
-      name,
-      [op](const Tensor& input, nb::handle normalized_shape, OptionalTensor weight,
-           OptionalTensor bias, std::optional<double> eps, OptionalTensor out) {
-        const Shape shape = to_shape(normalized_shape);
-        const NormOptions options{or_undefined(weight), or_undefined(bias), eps, or_undefined(out)};
-        return without_gil([&] { return op(input, shape, options); });
+      "layer_norm",
+      [](const Tensor& input, nb::handle shape, OptionalTensor weight, OptionalTensor bias,
+         std::optional<double> eps, OptionalTensor out) {
+        return normalize(layer_norm, input, shape,
+                         {or_undefined(weight), or_undefined(bias), eps, or_undefined(out)});
       },
       "input"_a, "normalized_shape"_a, optional_argument("weight"), optional_argument("bias"),
       optional_argument("eps"), nb::kw_only(), optional_argument("out"));
+  module.def(
+      "rms_norm",
+      [](const Tensor& input, nb::handle shape, OptionalTensor weight, std::optional<double> eps,
+         OptionalTensor bias, OptionalTensor out) {
+        return normalize(rms_norm, input, shape,
+                         {or_undefined(weight), or_undefined(bias), eps, or_undefined(out)});
+      },
+      "input"_a, "normalized_shape"_a, optional_argument("weight"), optional_argument("eps"),
+      nb::kw_only(), optional_argument("bias"), optional_argument("out"));
 }
 
 void bind_products(nb::module_& module) {
@@ -110,8 +126,7 @@ void bind_ops(nb::module_& module) {
   bind_along_axis(module, "softmax", softmax);
   bind_picker(module, "index_select", index_select);
   bind_picker(module, "gather", gather);
-  bind_norm(module, "layer_norm", layer_norm);
-  bind_norm(module, "rms_norm", rms_norm);
+  bind_norms(module);
   bind_products(module);
   bind_attention(module);
   module.def(

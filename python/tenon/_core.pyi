@@ -274,9 +274,9 @@ def rms_norm(
     input: Tensor,
     normalized_shape: _Integers,
     weight: Tensor | None = None,
-    bias: Tensor | None = None,
     eps: float | None = None,
     *,
+    bias: Tensor | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def matmul(left: Tensor, right: Tensor, *, out: Tensor | None = None) -> Tensor: ...

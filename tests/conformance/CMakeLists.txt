@@ -25,6 +25,7 @@ add_executable(tenon-conformance
   test_matmul.cpp
   test_huge.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
+target_compile_options(tenon-conformance PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_dependencies(tenon-conformance tenon-cpu)
 
 if(NOT TENON_BUILD_TESTS)

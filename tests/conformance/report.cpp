@@ -11,6 +11,7 @@
 
 #include "support/catch.hpp"
 #include "tenon/dtype.hpp"
+#include "tenon/plugin/compute.hpp"
 
 namespace tenon::test {
 namespace {
@@ -33,6 +34,11 @@ std::string dtypes(Device device, bool native) {
   }
   if (names.size() == all_dtypes.size()) return "all";
   return names.empty() ? "none" : fmt::format("{}", fmt::join(names, " "));
+}
+
+template <class Interface>
+const char* offered(Device device) {
+  return device.extension<Interface>() != nullptr ? "offered" : "not offered";
 }
 
 }  // namespace
@@ -58,6 +64,9 @@ void print_report(std::ostream& out, Device device) {
   for (const auto& [kind, row] : outcomes) {
     out << fmt::format("  {:<22}{:>10}{:>12}\n", kind, row.native, row.fell_back);
   }
+  out << "streams: " << offered<IStreams>(device)
+      << ", more kinds of memory: " << offered<IMemoryKinds>(device)
+      << ", ops: " << offered<IElementwise>(device) << '\n';
   out << "native dtypes: " << dtypes(device, true) << '\n';
   out << "dtypes through the host: " << dtypes(device, false) << '\n';
   for (const auto& [name, reason] : skipped) {

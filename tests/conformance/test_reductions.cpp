@@ -316,6 +316,18 @@ TEST_CASE("reductions take any axes and layouts", "[ops][reduce]") {
               random);
 }
 
+TEST_CASE("rows may start anywhere, and have gaps between them", "[ops][reduce][normalize]") {
+  Random random(619);
+  for (const DType dtype : dtypes_to_check({DType::f32, DType::bf16, DType::f16, DType::f64}, 1)) {
+    const Operand input(dtype, {{3, 21}, {26, 1}, 5}, uniform(random, -4, 4));
+    check_every_fold(input, {1}, random);
+    check_cumsum(input, 1, random);
+    check_topk(input, 4, 1, true, random);
+    check_softmax(input, 1, random);
+    for (const bool centers : {true, false}) check_norm(centers, input, 1, dtype, random);
+  }
+}
+
 TEST_CASE("large reductions", "[ops][reduce][threads]") {
   Random random(613);
   std::vector<std::pair<Dims, Dims>> cases{{{70'001}, {0}}, {{1031, 37}, {0}}};

@@ -124,7 +124,7 @@ TEST_CASE("a number is compared as the tensor's dtype would hold it, and never w
   CHECK(ints(full({1}, 0.1, DType::bf16) == 0.1) == Ints{1});
   CHECK(ints(full({1}, 448, DType::f8_e4m3) < 1000) == Ints{1});
   CHECK(ints(full({1}, 1, DType::f8_e8m0) > -1) == Ints{1});
-  CHECK((full({1}, 1.0) + 1e-12).item<double>() == 1 + 1e-12);
+  CHECK((full({1}, 1.0, DType::f64) + 1e-12).item<double>() == 1 + 1e-12);
 }
 
 TEST_CASE("an output may overlap the inputs", "[ops]") {

@@ -22,7 +22,7 @@ TEST_CASE("a tensor prints its values, dtype, shape and device", "[print]") {
 
 TEST_CASE("each kind of value prints in full", "[print]") {
   using Limit = std::numeric_limits<float>;
-  const auto text = [](Scalar value) { return to_string(full({}, value)); };
+  const auto text = [](Scalar value) { return to_string(full({}, value, value.dtype())); };
   CHECK_THAT(text(true), contains("(true,"));
   CHECK_THAT(text(std::int8_t{-65}), contains("(-65,"));
   CHECK_THAT(text(unlimited), contains("(18446744073709551615,"));

@@ -102,7 +102,10 @@ TEST_CASE("zeros and full work for every dtype on every device", "[tensor]") {
 TEST_CASE("full and from_values take their dtype from the values", "[tensor]") {
   CHECK(full({1}, 1).dtype() == DType::i32);
   CHECK(full({1}, 1.0F).dtype() == DType::f32);
-  CHECK(full({1}, 1.0).dtype() == DType::f64);
+  CHECK(full({1}, 1.0).dtype() == DType::f32);
+  CHECK(ones({2}, Device("cpu")).to_vector<float>() == std::vector{1.0F, 1.0F});
+  for (const Tensor& made : {empty({1}, Device()), zeros({1}, Device())})
+    CHECK(made.dtype() == DType::f32);
   CHECK(full({1}, BFloat16(1)).dtype() == DType::bf16);
   check_holds(from_values<float>({1, 2, 3, 4, 5, 6}, {2, 3}), {2, 3}, {1, 2, 3, 4, 5, 6});
   check_holds(from_values<Float16>({1, 2}), {2}, {1, 2});

@@ -14,14 +14,13 @@ if(NOT TENON_SANITIZE)
   add_package_test(package check_package.cmake -DHAS_TOOLS=${TENON_BUILD_TOOLS})
   add_package_test(package.readme check_readme.cmake)
 
-  set(examples ${PROJECT_SOURCE_DIR}/examples)
   foreach(runtime usual old_abi libcxx)
     add_package_test(package.example.${runtime} check_backend.cmake
-      -DSOURCE=${examples}/backend -DNAME=example -DRUNTIME=${runtime} -DREADELF=${CMAKE_READELF})
+      -DSOURCE=backend -DNAME=example -DRUNTIME=${runtime} -DREADELF=${CMAKE_READELF})
   endforeach()
   set_tests_properties(package.example.libcxx PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
   add_package_test(package.queued check_backend.cmake
-    -DSOURCE=${examples}/queued_backend -DNAME=queued -DRUNTIME=usual)
+    -DSOURCE=queued_backend -DNAME=queued -DRUNTIME=usual)
 endif()
 
 # Never built here: it gives clang-tidy and editors the commands for the outside project's files.

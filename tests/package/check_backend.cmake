@@ -1,4 +1,4 @@
-# Builds the backend project SOURCE against an installed Tenon, on the C++ runtime RUNTIME, and runs
+# Builds the installed example SOURCE against an installed Tenon, on the C++ runtime RUNTIME, and runs
 # the installed tenon-conformance on its device NAME.
 cmake_minimum_required(VERSION 3.25)
 
@@ -22,7 +22,7 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/install.cmake)
 
-run(${CMAKE_COMMAND} -S ${SOURCE} -B ${WORK}/build -G ${GENERATOR} -Dtenon_ROOT=${moved}
+run(${CMAKE_COMMAND} -S ${moved}/share/tenon/examples/${SOURCE} -B ${WORK}/build -G ${GENERATOR} -Dtenon_ROOT=${moved}
     -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${flags} -DCMAKE_BUILD_TYPE=Release)
 run(${CMAKE_COMMAND} --build ${WORK}/build --config Release)
 run(${CMAKE_COMMAND} --install ${WORK}/build --config Release --prefix ${WORK}/vendor)

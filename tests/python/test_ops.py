@@ -205,7 +205,7 @@ def test_rows_and_products(dtype, rng):
             weight=scale,
             bias=shift,
         )
-        check(tenon.rms_norm, exactly(rms_norm, x, scale), x, [depth], weight=scale, eps=0.1)
+        check(tenon.rms_norm, exactly(rms_norm, x, scale), x, [depth], scale, 0.1)
         check(operator.matmul, exactly(torch.matmul, x, matrix.T), x, matrix.T)
         check(tenon.matmul, exactly(torch.matmul, x, scale), x, scale)
         check(tenon.linear, exactly(functional.linear, x, matrix, bias), x, matrix, bias)

@@ -2,7 +2,8 @@ add_library(stress_jobs STATIC jobs.cpp sweep.cpp)
 target_link_libraries(stress_jobs PUBLIC tenon_catch tenon::io)
 target_compile_options(stress_jobs PRIVATE -O0)
 
-add_executable(test_stress test_faults.cpp test_huge.cpp test_load.cpp test_start.cpp)
+add_executable(test_stress
+  test_busy.cpp test_faults.cpp test_huge.cpp test_load.cpp test_start.cpp)
 target_compile_options(test_stress PRIVATE -O0)
 target_link_libraries(test_stress PRIVATE
   tenon_test_main simulated_rig stress_jobs watched_heap ${CMAKE_DL_LIBS})
@@ -10,7 +11,7 @@ target_compile_definitions(test_stress PRIVATE CPU_PLUGIN="$<TARGET_FILE:tenon-c
   ASYNC_PLUGIN="$<TARGET_FILE:tenon-async>" OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
 add_dependencies(test_stress tenon-async tenon-opaque)
 
-foreach(tag far faults soak start threads)
+foreach(tag busy far faults soak start threads)
   add_test(NAME stress.${tag} COMMAND test_stress [${tag}])
   # Listing the devices is to start no driver.
   set_tests_properties(stress.${tag} PROPERTIES TIMEOUT 600

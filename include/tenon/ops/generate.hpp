@@ -63,4 +63,8 @@ TENON_API Tensor rand(const Shape& shape, DType dtype = DType::f32, Device devic
 TENON_API Tensor randn(const Shape& shape, DType dtype = DType::f32, Device device = {},
                        const RandomOptions& options = {});
 
+// In f32.
+inline Tensor rand(const Shape& shape, Device device) { return rand(shape, DType::f32, device); }
+inline Tensor randn(const Shape& shape, Device device) { return randn(shape, DType::f32, device); }
+
 }  // namespace tenon

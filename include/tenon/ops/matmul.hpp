@@ -14,4 +14,10 @@ TENON_API Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions
 TENON_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
                         const OpOptions& options = {});
 
+/// With no bias. It is a template so that a third argument of `{}` still means the other.
+template <class = void>
+Tensor linear(const Tensor& input, const Tensor& weight, const OpOptions& options) {
+  return linear(input, weight, Tensor(), options);
+}
+
 }  // namespace tenon

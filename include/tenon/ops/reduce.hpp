@@ -15,6 +15,7 @@ namespace tenon {
 struct AxisList {
   AxisList() = default;
   AxisList(std::integral auto axis) : axes{static_cast<std::int64_t>(axis)} {}
+  AxisList(bool keepdim) = delete;  ///< That is an option.
   AxisList(std::initializer_list<std::int64_t> list) : axes(list) {}
   AxisList(const std::vector<std::int64_t>& list) : axes(list) {}
   AxisList(Shape list) : axes(std::move(list)) {}
