@@ -133,8 +133,8 @@ void CopyEngine::fill(const FillJob& job) {
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
   const std::int64_t bits = count * converter.cost() - (count - distinct_reads) * in_bits;
   const std::int64_t nanoseconds = bits * (moves_runs ? 1 : 2) / bits_per_nanosecond;
-  // With several axes, each thread has a plan to make first.
-  if (threads_.threads_for(last > 0 ? nanoseconds / 2 : nanoseconds) == 1)
+  // With several axes, each thread has a plan to make, and reads near the others.
+  if (threads_.threads_for(last > 0 && distinct_reads > 1 ? nanoseconds / 2 : nanoseconds) == 1)
     return copy_here(job, converter, reach);
   if (try_slices(job, converter, reach, nanoseconds)) return;
   if (ThreadPool::is_short(nanoseconds, 2)) return copy_here(job, converter, reach);

@@ -176,7 +176,10 @@ class Planner {
   bool prefers_steps() const {
     if (plan_.packed_source) return false;
     const Axis& inner = axes_[0];
-    const bool is_long = inner.extent >= 32 || inner.extent * plan_.unit_bytes() >= 2 * cache_line;
+    const bool repeats_by_vectors =
+        inner.in == 0 && kernels_.row_kernel(plan_.unit_bytes(), 0, inner.extent) != nullptr;
+    const bool is_long = repeats_by_vectors || inner.extent >= 32 ||
+                         inner.extent * plan_.unit_bytes() >= 2 * cache_line;
     const bool is_close = std::abs(inner.in) <= 4 * plan_.unit_bytes() && plan_.unit_bytes() < 16;
     return count_ == 1 || (is_long && (is_close || fastest_in_source() == 0));
   }
@@ -272,6 +275,9 @@ class Planner {
     if (try_transposition(side)) {
       plan_.stream &= plan_.rows.count() > most_unstreamed_rows;
       set_gather(Gather::transpose);
+      // With so few rows, the source's runs are short, and the next tile had better continue them.
+      if (count_ > 0 && plan_.rows.count() <= most_unstreamed_rows && plan_.reach == Reach::memory)
+        plan_.outer.append(take(fastest_in_source()));
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
       set_gather(Gather::table);
