@@ -275,9 +275,9 @@ class Planner {
     if (try_transposition(side)) {
       plan_.stream &= plan_.rows.count() > most_unstreamed_rows;
       set_gather(Gather::transpose);
-      // With so few rows, the source's runs are short, and the next tile had better continue them.
-      if (count_ > 0 && plan_.rows.count() <= most_unstreamed_rows && plan_.reach == Reach::memory)
-        plan_.outer.append(take(fastest_in_source()));
+      // A tile may have short runs. Then loads need the next tile to continue them, more than
+      // stores.
+      if (count_ > 0 && plan_.reach == Reach::memory) plan_.outer.append(take(fastest_in_source()));
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
       set_gather(Gather::table);
