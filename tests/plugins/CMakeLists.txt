@@ -62,8 +62,10 @@ tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp $<TARGET_O
 target_include_directories(test_plugins PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
 target_link_libraries(test_plugins PRIVATE hwy::hwy TBB::tbb)
 target_compile_definitions(test_plugins PRIVATE
-  PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>"
-  $<$<BOOL:${TENON_SANITIZE}>:SANITIZED>)
+  PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
+if(TENON_SANITIZE)
+  target_compile_definitions(test_plugins PRIVATE SANITIZED)
+endif()
 add_dependencies(test_plugins plugin_probe toy_plugins)
 # With no OpenCL driver in that folder and no visible GPU, "auto" chooses among the toys alone.
 set_tests_properties(plugins PROPERTIES
