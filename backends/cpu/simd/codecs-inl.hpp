@@ -138,7 +138,7 @@ HWY_INLINE Vec<typename Codec::Lane> read_some(const Codec& codec, const Byte* f
     const Tag<Byte> bytes;
     hn::Store(hn::MaskedLoad(hn::FirstN(bytes, count * Codec::size), bytes, from), bytes, padded);
   } else {
-    if (count >= lanes<T>) return codec.read(from);
+    if (lanes<T> == 1 || count == lanes<T>) return codec.read(from);
     std::memset(padded, 0, sizeof padded);
     std::memcpy(padded, from, count * Codec::size);
   }
