@@ -24,6 +24,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Dependencies outside the system's folders are still found after installation.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+# A switch that leaves out a value of its enum does not compile.
+add_compile_options(-Werror=switch)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 if(TENON_WERROR)
   add_compile_options(-Werror)

@@ -14,54 +14,85 @@ constexpr DType compute_type_of(DType dtype) {
   return bits_of(dtype) == 64 || dtype == DType::u32 ? DType::i64 : DType::i32;
 }
 
+/// Every opcode, as `X(name, value, arity, class, cost)`. The values are part of the ABI.
+///
 /// Integers wrap, and nothing traps. Each float instruction rounds by itself: a multiplication and
 /// an addition are never contracted. docs/ops.md bounds the errors of the others.
-enum class Opcode : std::int32_t {
-  load = 0,      ///< Input number `immediate`, converted as by a copy.
-  constant = 1,  ///< The bits in `immediate`.
-  convert = 2,   ///< To `through` and from there to `type`, each as by a copy.
+#define TENON_OPCODES(X)                                                                          \
+  X(load, 0, 0, move, cheap)     /* Input number `immediate`, converted as by a copy. */          \
+  X(constant, 1, 0, move, cheap) /* The bits in `immediate`. */                                   \
+  X(convert, 2, 1, move, cheap)  /* To `through` and then to `type`, each as by a copy. */        \
+  X(negate, 3, 1, arithmetic, cheap)                                                              \
+  X(absolute, 4, 1, arithmetic, cheap)                                                            \
+  X(sqrt, 5, 1, floating, moderate)                                                               \
+  X(exp, 6, 1, floating, moderate)                                                                \
+  X(log, 7, 1, floating, moderate)                                                                \
+  X(sin, 8, 1, floating, moderate)                                                                \
+  X(cos, 9, 1, floating, moderate)                                                                \
+  X(tanh, 10, 1, floating, moderate)                                                              \
+  X(erf, 11, 1, floating, moderate)                                                               \
+  X(divide, 12, 2, floating, moderate)                                                            \
+  X(add, 13, 2, arithmetic, cheap)                                                                \
+  X(subtract, 14, 2, arithmetic, cheap)                                                           \
+  X(multiply, 15, 2, arithmetic, cheap)                                                           \
+  X(floor_divide, 16, 2, arithmetic, slow) /* As Python's. An integer divided by 0 is 0. */       \
+  X(remainder, 17, 2, arithmetic, slow)    /* With the divisor's sign. An integer % 0 is 0. */    \
+  X(power, 18, 2, arithmetic, slow)        /* A negative power of an integer but 1 or -1 is 0. */ \
+  X(minimum, 19, 2, arithmetic, cheap)     /* NaN if either is. */                                \
+  X(maximum, 20, 2, arithmetic, cheap)                                                            \
+  X(equal, 21, 2, comparison, cheap)                                                              \
+  X(not_equal, 22, 2, comparison, cheap)                                                          \
+  X(less, 23, 2, comparison, cheap)                                                               \
+  X(less_equal, 24, 2, comparison, cheap)                                                         \
+  X(select, 25, 3, arithmetic, cheap) /* The second where the first is not 0, else the third. */
 
-  negate = 3,
-  absolute = 4,
+#define TENON_ENUMERATOR(name, value, arity, kind, cost) name = (value),
+enum class Opcode : std::int32_t { TENON_OPCODES(TENON_ENUMERATOR) };
+#undef TENON_ENUMERATOR
 
-  // Floats only.
-  sqrt = 5,
-  exp = 6,
-  log = 7,
-  sin = 8,
-  cos = 9,
-  tanh = 10,
-  erf = 11,
-  divide = 12,
-
-  add = 13,
-  subtract = 14,
-  multiply = 15,
-  floor_divide = 16,  ///< As Python's. An integer divided by 0 is 0.
-  remainder = 17,     ///< With the divisor's sign. An integer divided by 0 leaves 0.
-  power = 18,         ///< A negative power of an integer other than 1 or -1 is 0.
-  minimum = 19,       ///< NaN if either is.
-  maximum = 20,
-
-  // 1 or 0, in the type of their arguments.
-  equal = 21,
-  not_equal = 22,
-  less = 23,
-  less_equal = 24,
-
-  select = 25,  ///< The second argument where the first is not 0, and else the third.
+enum class OpcodeClass {
+  move,        ///< Brings a value into a type.
+  arithmetic,  ///< Takes integers and floats.
+  floating,    ///< Takes floats only.
+  comparison,  ///< Gives 1 or 0, in the type of its arguments.
 };
 
-inline constexpr int opcode_count = 26;
+/// For schedulers: one vector instruction, a polynomial or a division, or a call for each element.
+enum class OpcodeCost { cheap, moderate, slow };
+
+struct OpcodeInfo {
+  Opcode opcode;
+  const char* name;
+  int arity;
+  OpcodeClass kind;
+  OpcodeCost cost;
+};
+
+#define TENON_ROW(name, value, arity, kind, cost) \
+  {Opcode::name, #name, arity, OpcodeClass::kind, OpcodeCost::cost},
+inline constexpr OpcodeInfo opcode_table[] = {TENON_OPCODES(TENON_ROW)};
+#undef TENON_ROW
+
+inline constexpr int opcode_count = sizeof opcode_table / sizeof opcode_table[0];
 
 /// False for a value from a newer runtime, which a backend must decline.
 constexpr bool is_known(Opcode opcode) { return static_cast<std::uint32_t>(opcode) < opcode_count; }
 
-constexpr int arity_of(Opcode opcode) {
-  if (opcode < Opcode::convert) return 0;
-  if (opcode < Opcode::divide) return 1;
-  return opcode < Opcode::select ? 2 : 3;
+/// `opcode` is known.
+constexpr const OpcodeInfo& info_of(Opcode opcode) {
+  return opcode_table[static_cast<int>(opcode)];
 }
+constexpr int arity_of(Opcode opcode) { return info_of(opcode).arity; }
+
+static_assert(
+    [] {
+      int value = 0;
+      for (const OpcodeInfo& row : opcode_table) {
+        if (static_cast<int>(row.opcode) != value++) return false;
+      }
+      return true;
+    }(),
+    "a new opcode takes the next value, at the end of the table");
 
 /// Makes one value for each element. Its arguments are earlier instructions, by position, and have
 /// its own type, except that of `convert`.
