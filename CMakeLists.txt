@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tenon VERSION 0.1.0 DESCRIPTION "A small tensor runtime with plugin backends" LANGUAGES CXX)
+project(tenon VERSION 0.2.0 DESCRIPTION "A small tensor runtime with plugin backends" LANGUAGES CXX)
 
 set(tests_by_default OFF)
 if(PROJECT_IS_TOP_LEVEL)

@@ -10,8 +10,8 @@ install(DIRECTORY examples/backend examples/queued_backend
 install(TARGETS tenon_plugin EXPORT tenon)
 install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION ${package_dir})
 
-# Before 1.0, a minor version may break its users.
-write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY SameMinorVersion)
+# The sources of a program for an earlier version build, after any steps in the changelog.
+write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(
   FILES cmake/plugin_exports.map cmake/tenon_add_backend.cmake cmake/tenon-config.cmake
         cmake/tenon_install_application.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
