@@ -96,7 +96,7 @@ void BackendEntry::log(LogLevel level, const char* text) noexcept try {
 void* BackendEntry::extension(const char* name, std::uint32_t version) noexcept try {
   const bool is_offered =
       attached_ && name_ != host_backend && std::string_view(name) == IParallel::interface_name;
-  return is_offered ? open_host_().interface().extension(name, version) : nullptr;
+  return is_offered ? open_host_().as_interface().extension(name, version) : nullptr;
 } catch (const std::exception&) {
   return nullptr;
 }

@@ -21,7 +21,7 @@ const std::string& Device::name() const noexcept { return state_->name; }
 const std::string& Device::backend() const noexcept { return state_->backend; }
 int Device::index() const noexcept { return state_->index; }
 const DeviceProperties& Device::properties() const noexcept { return state_->properties; }
-IDevice& Device::interface() const noexcept { return state_->device; }
+IDevice& Device::as_interface() const noexcept { return state_->device; }
 
 bool Device::handles_natively(DType dtype) const noexcept {
   return is_known(dtype) && (properties().native_dtypes & dtype_bit(dtype)) != 0;

@@ -131,7 +131,7 @@ std::int64_t Tensor::offset() const { return state().offset; }
 bool Tensor::is_contiguous() const { return state().contiguous; }
 bool Tensor::is_read_only() const { return state().read_only; }
 const MemoryTraits& Tensor::memory_traits() const { return *state().storage->traits; }
-const ITensor& Tensor::interface() const { return state(); }
+const ITensor& Tensor::as_interface() const { return state(); }
 
 Elements Tensor::native(const Stream& stream, Access access) const {
   detail::TensorState& tensor = state();

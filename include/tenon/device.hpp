@@ -95,10 +95,10 @@ class TENON_API Device {
   /// An optional interface of the backend, or null.
   template <class Interface>
   Interface* extension() const {
-    return extension_of<Interface>(interface());
+    return extension_of<Interface>(as_interface());
   }
 
-  IDevice& interface() const noexcept;
+  IDevice& as_interface() const noexcept;
   detail::DeviceState& state() const noexcept { return *state_; }
 
   friend bool operator==(Device, Device) = default;

@@ -81,7 +81,7 @@ class TENON_API Tensor {
   const MemoryTraits& memory_traits() const;
 
   /// Valid while any handle to this tensor is.
-  const ITensor& interface() const;
+  const ITensor& as_interface() const;
 
   /// For a kernel of your own, to be queued on `stream` before Tenon next uses this storage. It
   /// orders that stream after earlier uses, and later uses, and the release, after that stream.

@@ -71,7 +71,7 @@ DirectStream::~DirectStream() {
   if (stream_) {
     stream_->synchronize(ignored.message());
   } else if (device_.extension<IStreams>() == nullptr) {
-    device_.interface().synchronize(ignored.message());
+    device_.as_interface().synchronize(ignored.message());
   }
 }
 
@@ -82,7 +82,7 @@ void DirectStream::upload(std::span<const std::uint8_t> from, const DirectMemory
                     .byte_offset = offset,
                     .bytes = from.size(),
                     .stream = get()};
-  ITransferOps& transfer = *device_.interface().transfer();
+  ITransferOps& transfer = *device_.as_interface().transfer();
   require_ok("upload", [&](Message* message) { return transfer.upload(&job, message); });
 }
 
@@ -93,13 +93,13 @@ void DirectStream::download(const DirectMemory& from, std::span<std::uint8_t> to
                     .byte_offset = offset,
                     .bytes = to.size(),
                     .stream = get()};
-  ITransferOps& transfer = *device_.interface().transfer();
+  ITransferOps& transfer = *device_.as_interface().transfer();
   require_ok("download", [&](Message* message) { return transfer.download(&job, message); });
 }
 
 void DirectStream::synchronize() {
   require_ok("synchronize", [&](Message* message) {
-    return stream_ ? stream_->synchronize(message) : device_.interface().synchronize(message);
+    return stream_ ? stream_->synchronize(message) : device_.as_interface().synchronize(message);
   });
 }
 

@@ -35,7 +35,7 @@ class DirectMemory {
  public:
   DirectMemory(IMemoryResource& resource, std::uint64_t size, bool prefer_zeroed = false);
   DirectMemory(Device device, std::uint64_t size)
-      : DirectMemory(*device.interface().memory(), size) {}
+      : DirectMemory(*device.as_interface().memory(), size) {}
   DirectMemory(const DirectMemory&) = delete;
   DirectMemory& operator=(const DirectMemory&) = delete;
   ~DirectMemory() { resource_.deallocate(allocation.handle, bytes, nullptr); }

@@ -118,7 +118,7 @@ Resident::Resident(const Image& image, Device device, std::size_t skew) : start_
 
 Tensor Resident::view(const Format& format, const Layout& layout) const {
   TensorDescription description;
-  bytes_.interface().describe(&description);
+  bytes_.as_interface().describe(&description);
   void* memory = description.elements.memory;
   if (bytes_.offset() != 0) memory = static_cast<std::uint8_t*>(memory) + bytes_.offset();
   const auto guard = static_cast<std::int64_t>(start_ * 8 / format.element_bits());

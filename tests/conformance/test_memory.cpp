@@ -21,7 +21,7 @@ constexpr std::uint64_t mib = 1 << 20;
 
 /// The device's own first.
 std::vector<IMemoryResource*> resources_of(Device device) {
-  std::vector<IMemoryResource*> resources{device.interface().memory()};
+  std::vector<IMemoryResource*> resources{device.as_interface().memory()};
   for (const MemoryKind kind : {MemoryKind::pinned, MemoryKind::managed}) {
     if (IMemoryResource* const resource = memory_of_kind(device, kind)) {
       REQUIRE(name_of(resource->traits()->kind) == name_of(kind));
@@ -61,12 +61,12 @@ TEST_CASE("properties and traits are complete, and agree", "[memory]") {
   CHECK(properties.struct_size == sizeof properties);
   CHECK((properties.description != nullptr && properties.instruction_set != nullptr));
   CHECK(properties.native_dtypes >> dtype_count == 0);
-  CHECK(device.interface().memory()->traits()->device_accessible);
+  CHECK(device.as_interface().memory()->traits()->device_accessible);
   for (IMemoryResource* resource : resources_of(device)) check_traits(*resource->traits(), device);
 }
 
 TEST_CASE("an unknown extension, or version of one, is absent", "[memory]") {
-  IDevice& device = device_under_test().interface();
+  IDevice& device = device_under_test().as_interface();
   CHECK(device.extension("tenon.no_such_interface", 1) == nullptr);
   CHECK(device.extension(IStreams::interface_name, 1000) == nullptr);
   CHECK(device.extension(IMemoryKinds::interface_name, 1000) == nullptr);
@@ -103,7 +103,7 @@ TEST_CASE("live allocations are aligned, and each keeps its own bytes", "[memory
 
 TEST_CASE("memory that is said to be zeroed is, also after use", "[memory]") {
   const Device device = device_under_test();
-  IMemoryResource& resource = *device.interface().memory();
+  IMemoryResource& resource = *device.as_interface().memory();
   const std::uint64_t always_from = resource.traits()->zeroed_from_bytes;
   for (const std::uint64_t size : {std::uint64_t{100}, mib / 8, std::max(always_from, 3 * mib)}) {
     for (const bool prefer_zeroed : {true, false, true}) {

@@ -117,7 +117,7 @@ TEST_CASE("a job of an unknown dtype is declined, and touches nothing", "[transf
   const CopyJob from{sizeof from, false, {1, &extent}, unknown, known, stream.get()};
   const CopyJob to{sizeof to, false, {1, &extent}, known, unknown, stream.get()};
   const FillJob fill{.shape = {1, &extent}, .destination = unknown, .stream = stream.get()};
-  ITransferOps& transfer = *device.interface().transfer();
+  ITransferOps& transfer = *device.as_interface().transfer();
   Message message{};
   CHECK(transfer.copy(&from, &message) == Status::declined);
   CHECK(transfer.copy(&to, &message) == Status::declined);
@@ -142,7 +142,7 @@ TEST_CASE("a queued job no longer needs its description", "[transfer]") {
       .shape = {1, &extent}, .source = third(0), .destination = third(1), .stream = stream.get()};
   FillJob fill{
       .shape = {1, &extent}, .destination = third(2), .value = {7}, .stream = stream.get()};
-  ITransferOps& transfer = *device.interface().transfer();
+  ITransferOps& transfer = *device.as_interface().transfer();
   const bool copies =
       is_accepted("copy", [&](Message* message) { return transfer.copy(&copy, message); });
   const bool fills =
@@ -209,7 +209,7 @@ TEST_CASE("bytes come from a peer at any offset, and touch no others", "[transfe
                       .destination_offset = offset,
                       .bytes = bytes,
                       .stream = stream.get()};
-    ITransferOps& transfer = *device.interface().transfer();
+    ITransferOps& transfer = *device.as_interface().transfer();
     if (!is_accepted("copy_from_peer",
                      [&](Message* message) { return transfer.copy_from_peer(&job, message); })) {
       return skip("the device declines peer copies");

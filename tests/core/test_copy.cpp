@@ -88,7 +88,7 @@ TEST_CASE("values pass between two devices that have only byte copies", "[copy]"
 TEST_CASE("a backend's failure is an exception, and the device goes on", "[copy]") {
   const Tensor small = counting({2}, opaque());
   TensorDescription description;
-  small.interface().describe(&description);
+  small.as_interface().describe(&description);
   const Tensor too_long =
       wrap(description.elements.memory, {1000}, DType::i32, {.device = opaque()});
   CHECK_REFUSED("download from opaque:0: the bytes are not within the block", ints(too_long));

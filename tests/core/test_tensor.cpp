@@ -142,7 +142,7 @@ TEST_CASE("a tensor describes itself as plain data", "[tensor]") {
   const Tensor base = counting({2, 4});
   const Tensor view = base.slice(1, 1, 4, 2).read_only();
   TensorDescription description;
-  view.interface().describe(&description);
+  view.as_interface().describe(&description);
   REQUIRE(description.rank == 2);
   CHECK(Shape(std::span(description.shape, 2)) == Shape{2, 2});
   CHECK(Shape(std::span(description.elements.strides, 2)) == Shape{4, 2});

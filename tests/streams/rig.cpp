@@ -73,7 +73,7 @@ int value_of(const Tensor& tensor) {
 
 void* handle_of(const Tensor& tensor) {
   TensorDescription description;
-  tensor.interface().describe(&description);
+  tensor.as_interface().describe(&description);
   return description.elements.memory;
 }
 
