@@ -1,4 +1,4 @@
-// 1.0.txt is the released ABI, and is never edited. A later minor version adds a file of its own.
+// Each minor version of the ABI has a file of what it added, which is never edited once released.
 #include "abi/listing.hpp"
 #include "support/catch.hpp"
 #include "support/folder.hpp"
@@ -6,6 +6,7 @@
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/opencl.hpp"
 #include "tenon/plugin/parallel.hpp"
+#include "tenon/plugin/quantized.hpp"
 
 namespace tenon::test {
 namespace {
@@ -96,6 +97,20 @@ void list_interfaces(Listing& out) {
   LIST_INTERFACE(out, &IOpenCL::context, &IOpenCL::device_id);
 }
 
+void require_released(const Listing& listing, const std::string& version) {
+  const std::string path = RELEASED_ABIS "/" + version + ".txt";
+  std::istringstream now(listing.text());
+  std::istringstream then(Folder::read_file(path));
+  for (int number = 1; now || then; ++number) {
+    std::string current;
+    std::string released;
+    std::getline(now, current);
+    std::getline(then, released);
+    INFO(path << ':' << number);
+    REQUIRE(current == released);
+  }
+}
+
 }  // namespace
 
 TEST_CASE("the headers give the layouts, values and method order of ABI 1.0") {
@@ -108,17 +123,21 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.0") {
   list_enums(listing);
   list_structs(listing);
   list_interfaces(listing);
+  require_released(listing, "1.0");
+}
 
-  std::istringstream now(listing.text());
-  std::istringstream then(Folder::read_file(RELEASED_ABI));
-  for (int number = 1; now || then; ++number) {
-    std::string current;
-    std::string released;
-    std::getline(now, current);
-    std::getline(then, released);
-    INFO(RELEASED_ABI << ':' << number);
-    REQUIRE(current == released);
-  }
+TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
+  Listing out;
+  LIST_ENUM(out, QuantFormat, q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl,
+            iq4_xs, mxfp4)
+  LIST_STRUCT(out, QuantizedMatrix, format, memory, offset, row_stride, rows, columns)
+  LIST_STRUCT(out, QuantizedLinearJob, struct_size, context, exact, experts, rows, weight,
+              expert_stride, input, bias, output)
+  LIST_STRUCT(out, DequantizeJob, struct_size, context, input, rows, indices, output)
+  LIST_STRUCT(out, QuantizeJob, struct_size, context, input, output)
+  LIST_INTERFACE(out, &IQuantized::quantized_linear, &IQuantized::dequantize,
+                 &IQuantized::quantize);
+  require_released(out, "1.1");
 }
 
 }  // namespace tenon::test

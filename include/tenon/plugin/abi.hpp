@@ -20,7 +20,7 @@ namespace tenon {
 
 /// A plugin loads in any runtime of its major version whose minor version is not lower.
 inline constexpr std::uint32_t abi_major = 1;
-inline constexpr std::uint32_t abi_minor = 0;
+inline constexpr std::uint32_t abi_minor = 1;
 
 inline constexpr std::int32_t max_rank = 64;
 

@@ -5,6 +5,7 @@
 
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/errors.hpp"
+#include "tenon/plugin/quantized.hpp"
 
 namespace tenon::plugin {
 
@@ -15,7 +16,8 @@ class ComputeOps : public IElementwise,
                    public INormalize,
                    public IGenerate,
                    public IIndex,
-                   public IMatmul {
+                   public IMatmul,
+                   public IQuantized {
  public:
   virtual ~ComputeOps() = default;
 
@@ -57,6 +59,16 @@ class ComputeOps : public IElementwise,
                                                         job->bias.elements, job->output.elements);
     return attempt(known, message, [&] { return try_matmul(*job); });
   }
+  Status quantized_linear(const QuantizedLinearJob* job, Message* message) noexcept final {
+    return attempt(is_known(job->weight.format), message,
+                   [&] { return try_quantized_linear(*job); });
+  }
+  Status dequantize(const DequantizeJob* job, Message* message) noexcept final {
+    return attempt(is_known(job->input.format), message, [&] { return try_dequantize(*job); });
+  }
+  Status quantize(const QuantizeJob* job, Message* message) noexcept final {
+    return attempt(is_known(job->output.format), message, [&] { return try_quantize(*job); });
+  }
 
  private:
   /// Return false to have the core do the job on the host.
@@ -68,6 +80,9 @@ class ComputeOps : public IElementwise,
   virtual bool try_generate(const GenerateJob& /*job*/) { return false; }
   virtual bool try_index(const IndexJob& /*job*/) { return false; }
   virtual bool try_matmul(const MatmulJob& /*job*/) { return false; }
+  virtual bool try_quantized_linear(const QuantizedLinearJob& /*job*/) { return false; }
+  virtual bool try_dequantize(const DequantizeJob& /*job*/) { return false; }
+  virtual bool try_quantize(const QuantizeJob& /*job*/) { return false; }
 
   template <class... Operands>
   static bool are_known(const Operands&... operands) {

@@ -169,6 +169,7 @@ class Device : public IDevice {
     offer<IGenerate>(ops);
     offer<IIndex>(ops);
     offer<IMatmul>(ops);
+    offer<IQuantized>(ops);
   }
 
  private:
