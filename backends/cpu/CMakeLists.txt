@@ -9,7 +9,7 @@ tenon_add_backend(cpu
   compute/matmul.cpp
   compute/reduce.cpp
   compute/rows.cpp
-  compute/workshop.cpp
+  compute/context.cpp
   convert/converter.cpp
   convert/routes.cpp
   host_memory.cpp
@@ -23,8 +23,8 @@ tenon_add_backend(cpu
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
   simd/product_kernels.cpp
-  standby.cpp
-  thread_pool.cpp)
+  thread_pool.cpp
+  worker_mailbox.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
 target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)

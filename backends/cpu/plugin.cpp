@@ -88,19 +88,19 @@ class CpuTransfer final : public plugin::TransferOps {
 
 class CpuCompute final : public plugin::ComputeOps {
  public:
-  explicit CpuCompute(const Workshop& workshop) : workshop_(workshop) {}
+  explicit CpuCompute(const ComputeContext& context) : context_(context) {}
 
  private:
-  bool try_map(const MapJob& job) override { return run(workshop_, job), true; }
-  bool try_reduce(const ReduceJob& job) override { return run(workshop_, job), true; }
-  bool try_scan(const ScanJob& job) override { return run(workshop_, job), true; }
-  bool try_top(const TopJob& job) override { return run(workshop_, job), true; }
-  bool try_normalize(const NormalizeJob& job) override { return run(workshop_, job), true; }
-  bool try_generate(const GenerateJob& job) override { return run(workshop_, job), true; }
-  bool try_index(const IndexJob& job) override { return run(workshop_, job), true; }
-  bool try_matmul(const MatmulJob& job) override { return run(workshop_, job), true; }
+  bool try_map(const MapJob& job) override { return run(context_, job), true; }
+  bool try_reduce(const ReduceJob& job) override { return run(context_, job), true; }
+  bool try_scan(const ScanJob& job) override { return run(context_, job), true; }
+  bool try_top(const TopJob& job) override { return run(context_, job), true; }
+  bool try_normalize(const NormalizeJob& job) override { return run(context_, job), true; }
+  bool try_generate(const GenerateJob& job) override { return run(context_, job), true; }
+  bool try_index(const IndexJob& job) override { return run(context_, job), true; }
+  bool try_matmul(const MatmulJob& job) override { return run(context_, job), true; }
 
-  Workshop workshop_;
+  ComputeContext context_;
 };
 
 class CpuDevice final : public plugin::Device {

@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "standby.hpp"
 #include "tenon/plugin/errors.hpp"
+#include "worker_mailbox.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -34,32 +34,34 @@ void lose_workers() { workers_gone = true; }
 }  // namespace
 
 struct ThreadPool::Workers {
-  explicit Workers(int threads) : arena(threads), standbys(threads - 1) {}
+  explicit Workers(int threads) : arena(threads), mailboxes(threads - 1) {}
 
   /// Sends for workers only if waking them pays: for this job, or for a series that it seems part
   /// of.
   bool gather(std::size_t helpers, std::int64_t nanoseconds) noexcept {
-    const auto wanted = std::span(standbys).first(helpers);
-    if (std::all_of(wanted.begin(), wanted.end(), std::mem_fn(&Standby::is_attended))) return true;
-    const auto previous = std::exchange(last_missed, Standby::Clock::now());
-    if (nanoseconds < nanoseconds_to_wake_for && last_missed - previous > Standby::patience)
+    const auto wanted = std::span(mailboxes).first(helpers);
+    if (std::all_of(wanted.begin(), wanted.end(), std::mem_fn(&WorkerMailbox::has_worker)))
+      return true;
+    const auto previous = std::exchange(last_missed, WorkerMailbox::Clock::now());
+    if (nanoseconds < nanoseconds_to_wake_for &&
+        last_missed - previous > WorkerMailbox::spin_timeout)
       return false;
-    for (Standby& standby : wanted) {
-      if (standby.is_attended()) continue;
-      standby.set_attended(true);
+    for (WorkerMailbox& mailbox : wanted) {
+      if (mailbox.has_worker()) continue;
+      mailbox.set_has_worker(true);
       try {
-        arena.enqueue([&standby] { standby.attend(); });
+        arena.enqueue([&mailbox] { mailbox.spin(); });
       } catch (const std::exception&) {
-        standby.set_attended(false);  // The caller does that part.
+        mailbox.set_has_worker(false);  // The caller does that part.
       }
     }
     return true;
   }
 
   tbb::task_arena arena;
-  std::vector<Standby> standbys;
-  alignas(64) std::atomic<bool> standbys_taken{false};
-  Standby::Clock::time_point last_missed;
+  std::vector<WorkerMailbox> mailboxes;
+  alignas(64) std::atomic<bool> mailboxes_taken{false};
+  WorkerMailbox::Clock::time_point last_missed;
 };
 
 ThreadPool::ThreadPool(int threads)
@@ -83,7 +85,7 @@ void ThreadPool::cover(std::int64_t count, std::int64_t grain, Task task, void* 
   grain = std::max<std::int64_t>(grain, 1);
   if (count <= grain || thread_count() == 1) return task(context, 0, count);
 
-  for (Standby& standby : workers_->standbys) standby.dismiss();
+  for (WorkerMailbox& mailbox : workers_->mailboxes) mailbox.dismiss();
   using Range = tbb::blocked_range<std::int64_t>;
   workers_->arena.execute([&] {
     // Isolated, so that a cancelled task group of the caller's cannot skip part of the job.
@@ -97,7 +99,7 @@ void ThreadPool::cover(std::int64_t count, std::int64_t grain, Task task, void* 
 bool ThreadPool::try_share(std::int64_t count, std::int64_t threads, std::int64_t nanoseconds,
                            Task task, void* context) noexcept {
   Workers& workers = *workers_;
-  if (workers.standbys_taken.exchange(true, std::memory_order_acquire)) return false;
+  if (workers.mailboxes_taken.exchange(true, std::memory_order_acquire)) return false;
   std::int64_t helpers = std::min(count, threads) - 1;
   if (!workers.gather(helpers, nanoseconds)) helpers = 0;
   const std::int64_t shared =
@@ -106,11 +108,11 @@ bool ThreadPool::try_share(std::int64_t count, std::int64_t threads, std::int64_
     return count - shared * (helpers + 1 - part) / (helpers + 1);
   };
   for (std::int64_t i = 0; i < helpers; ++i) {
-    workers.standbys[i].offer({task, context, boundary(i + 1), boundary(i + 2)});
+    workers.mailboxes[i].offer({task, context, boundary(i + 1), boundary(i + 2)});
   }
   task(context, 0, boundary(1));
-  for (std::int64_t i = 0; i < helpers; ++i) workers.standbys[i].finish();
-  workers.standbys_taken.store(false, std::memory_order_release);
+  for (std::int64_t i = 0; i < helpers; ++i) workers.mailboxes[i].finish();
+  workers.mailboxes_taken.store(false, std::memory_order_release);
   return true;
 }
 

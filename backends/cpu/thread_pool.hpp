@@ -14,7 +14,7 @@ namespace tenon::cpu {
 class ThreadPool final : public IParallel {
  public:
   /// Less work does not repay a hand-over to another thread.
-  static constexpr std::int64_t least_shared_nanoseconds = 1500;
+  static constexpr std::int64_t min_parallel_nanoseconds = 1500;
 
   /// A job that is not short is cut into tasks of about this length, which evens out threads that
   /// run at different speeds.
@@ -32,7 +32,7 @@ class ThreadPool final : public IParallel {
 
   /// How many so much work repays.
   std::int64_t threads_for(std::int64_t nanoseconds) const noexcept {
-    return std::clamp<std::int64_t>(2 * nanoseconds / least_shared_nanoseconds, 1, thread_count());
+    return std::clamp<std::int64_t>(2 * nanoseconds / min_parallel_nanoseconds, 1, thread_count());
   }
 
   /// Whether a job is one for `try_share` among so many.

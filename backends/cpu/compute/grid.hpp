@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "compute/workshop.hpp"
+#include "compute/context.hpp"
 
 namespace tenon::cpu {
 
@@ -34,10 +34,10 @@ struct Grid {
 };
 
 /// One box of a grid, in row-major order.
-class Cursor {
+class BoxCursor {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `rank` axes are read.
-  Cursor(const Grid& grid, std::int64_t number) : grid_(grid) {
+  BoxCursor(const Grid& grid, std::int64_t number) : grid_(grid) {
     for (int axis = grid.shape.rank - 1; axis >= 0; --axis) {
       const std::int64_t outer = number == 0 || axis == 0 ? 0 : number / grid.boxes_along(axis);
       start_[axis] =
@@ -86,7 +86,7 @@ void for_each_run(const JobShape& shape, std::int64_t begin, std::int64_t end, V
   const Grid rows({shape.rank - 1, shape.extents});
   const std::int64_t first = begin * run_granule;
   const std::int64_t first_row = first < length ? 0 : first / length;
-  Cursor row(rows, first_row);
+  BoxCursor row(rows, first_row);
   std::int64_t column = first - first_row * length;
   for (std::int64_t left = std::min(end * run_granule, count_of(shape)) - first; left > 0;) {
     const std::int64_t count = std::min(length - column, left);

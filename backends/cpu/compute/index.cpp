@@ -10,7 +10,7 @@ namespace tenon::cpu {
 namespace {
 
 /// A longer run may be cut between threads.
-constexpr std::int64_t longest_unshared_run = 16 << 10;
+constexpr std::int64_t max_unsplit_run_bytes = 16 << 10;
 
 [[noreturn, gnu::cold]] void throw_out_of_range(std::int64_t index, std::int64_t extent) {
   throw std::invalid_argument("index " + std::to_string(index) +
@@ -28,14 +28,14 @@ std::int64_t checked_index(const Byte* at, std::int64_t extent) {
 
 /// Addresses, and their steps along the last axis in bytes.
 struct Run {
-  struct Side {
+  struct Operand {
     Byte* at;
     std::int64_t step;
   };
 
-  Side plain;
-  Side indices;
-  Side indexed;
+  Operand plain;
+  Operand indices;
+  Operand indexed;
   std::int64_t count;
 };
 
@@ -84,7 +84,7 @@ Range check_indices(const IndexJob& job) {
   const std::int64_t step = indices.strides[shape.rank - 1] * std::int64_t{sizeof(Index)};
   Range range{job.extent, 0};
   for_each_run(shape, 0, divide_up(count_of(shape), run_granule),
-               [&](const Cursor& row, std::int64_t /*column*/, std::int64_t length) {
+               [&](const BoxCursor& row, std::int64_t /*column*/, std::int64_t length) {
                  const Byte* const first = row.address(indices);
                  for (std::int64_t i = 0; i < length; ++i) {
                    const std::int64_t index = checked_index<Index>(first + i * step, job.extent);
@@ -104,7 +104,7 @@ void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, 
   const std::int64_t length = job.shape.extents[inner];
   const std::int64_t index_step = job.indices.strides[inner] * std::int64_t{sizeof(Index)};
   const Grid groups({inner, job.shape.extents});
-  Cursor group(groups, rows.begin / length);
+  BoxCursor group(groups, rows.begin / length);
   std::int64_t plain[batch];
   std::int64_t indexed[batch];
   for (std::int64_t row = rows.begin % length, left = rows.end - rows.begin; left > 0;) {
@@ -120,7 +120,7 @@ void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, 
     const auto move = [&](const Elements& from, const std::int64_t* reads, const Elements& to,
                           const std::int64_t* writes) {
       kernel(group.address(from), group.address(to),
-             {.rows = taken, .in_rows = reads, .out_rows = writes, .reach = Reach::shared_cache},
+             {.rows = taken, .in_rows = reads, .out_rows = writes, .level = CacheLevel::l3},
              job.shape.extents[inner + 1] * size, stream);
     };
     job.scatters ? move(job.plain, plain, job.indexed, indexed)
@@ -134,7 +134,7 @@ void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, 
 }
 
 template <class Index>
-void move_all(const Workshop& workshop, const IndexJob& job) {
+void move_all(const ComputeContext& context, const IndexJob& job) {
   const Range all = job.scatters ? check_indices<Index>(job) : Range{0, job.extent};
   const int last = job.shape.rank - 1;
   const std::int64_t count = count_of(job.shape);
@@ -142,32 +142,33 @@ void move_all(const Workshop& workshop, const IndexJob& job) {
   const std::int64_t length = job.shape.extents[last];
   const bool moves_runs = job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
                           job.indexed.strides[last] == 1;
-  const bool stream = moves_runs && workshop.streams(2 * count * size) && length * size >= 1024;
+  const bool stream =
+      moves_runs && context.should_stream(2 * count * size) && length * size >= 1024;
   const std::int64_t nanoseconds = moves_runs ? nanoseconds_to_move(2 * count * size) : count / 2;
-  const RowKernel kernel = moves_runs ? workshop.engine.row_copier(length * size) : nullptr;
-  if (kernel != nullptr && last > 0 && length * size <= longest_unshared_run) {
+  const RowKernel kernel = moves_runs ? context.engine.row_copier(length * size) : nullptr;
+  if (kernel != nullptr && last > 0 && length * size <= max_unsplit_run_bytes) {
     const std::int64_t rows = count / length;
     // Prefetchers run past a row's end. So while the destination stays in the caches, each thread
     // has one stretch of it, or they would take each other's lines.
-    if (job.scatters && !workshop.streams(2 * count * size) && length * size >= 512 &&
+    if (job.scatters && !context.should_stream(2 * count * size) && length * size >= 512 &&
         ThreadPool::is_short(nanoseconds, 2) &&
-        all.end - all.begin >= workshop.threads.thread_count()) {
-      return workshop.spread(
+        all.end - all.begin >= context.threads.thread_count()) {
+      return context.parallel_for(
           all.end - all.begin, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
             move_rows<Index>(job, kernel, {0, rows}, {all.begin + begin, all.begin + end}, false);
           });
     }
-    return workshop.spread(rows, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+    return context.parallel_for(rows, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
       move_rows<Index>(job, kernel, {begin, end}, all, stream);
     });
   }
-  const Converter& copier = workshop.engine.converter(job.plain.dtype, job.plain.dtype);
+  const Converter& copier = context.engine.converter(job.plain.dtype, job.plain.dtype);
   const Mover mover = mover_for<Index>(job);
-  workshop.spread(
+  context.parallel_for(
       divide_up(count, run_granule), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
         for_each_run(job.shape, begin, end,
-                     [&](const Cursor& row, std::int64_t column, std::int64_t part) {
-                       const auto side = [&](const Elements& each) -> Run::Side {
+                     [&](const BoxCursor& row, std::int64_t column, std::int64_t part) {
+                       const auto side = [&](const Elements& each) -> Run::Operand {
                          const std::int64_t step = each.strides[last] * size_of(each.dtype);
                          return {row.address(each) + column * step, step};
                        };
@@ -185,9 +186,9 @@ void move_all(const Workshop& workshop, const IndexJob& job) {
 
 }  // namespace
 
-void run(const Workshop& workshop, const IndexJob& job) {
-  job.indices.dtype == DType::i32 ? move_all<std::int32_t>(workshop, job)
-                                  : move_all<std::int64_t>(workshop, job);
+void run(const ComputeContext& context, const IndexJob& job) {
+  job.indices.dtype == DType::i32 ? move_all<std::int32_t>(context, job)
+                                  : move_all<std::int64_t>(context, job);
 }
 
 }  // namespace tenon::cpu

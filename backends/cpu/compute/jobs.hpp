@@ -1,17 +1,17 @@
 // The cpu does every job of every family.
 #pragma once
 
-#include "compute/workshop.hpp"
+#include "compute/context.hpp"
 
 namespace tenon::cpu {
 
-void run(const Workshop& workshop, const MapJob& job);
-void run(const Workshop& workshop, const ReduceJob& job);
-void run(const Workshop& workshop, const ScanJob& job);
-void run(const Workshop& workshop, const TopJob& job);
-void run(const Workshop& workshop, const NormalizeJob& job);
-void run(const Workshop& workshop, const GenerateJob& job);
-void run(const Workshop& workshop, const IndexJob& job);
-void run(const Workshop& workshop, const MatmulJob& job);
+void run(const ComputeContext& context, const MapJob& job);
+void run(const ComputeContext& context, const ReduceJob& job);
+void run(const ComputeContext& context, const ScanJob& job);
+void run(const ComputeContext& context, const TopJob& job);
+void run(const ComputeContext& context, const NormalizeJob& job);
+void run(const ComputeContext& context, const GenerateJob& job);
+void run(const ComputeContext& context, const IndexJob& job);
+void run(const ComputeContext& context, const MatmulJob& job);
 
 }  // namespace tenon::cpu

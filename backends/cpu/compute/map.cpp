@@ -9,7 +9,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr std::int64_t shortest_row = 64;
+constexpr std::int64_t min_row_length = 64;
 constexpr std::int64_t box_elements = 8192;
 
 const Elements& operand(const MapJob& job, int i) {
@@ -21,7 +21,7 @@ bool goes_by_rows(const MapJob& job, std::int64_t count) {
   for (int i = 0; i <= job.input_count; ++i) {
     if ((operand(job, i).strides[last] | 1) != 1) return false;
   }
-  return job.shape.extents[last] >= shortest_row || count <= 8 * job.shape.extents[last];
+  return job.shape.extents[last] >= min_row_length || count <= 8 * job.shape.extents[last];
 }
 
 /// The inputs that no axis from `first` on moves along.
@@ -52,26 +52,26 @@ struct Traffic {
   bool is_in_place = false;
 };
 
-void map_rows(const Workshop& workshop, const MapJob& job, std::int64_t count) {
+void map_rows(const ComputeContext& context, const MapJob& job, std::int64_t count) {
   const int last = job.shape.rank - 1;
-  const MapPlan plan(workshop, job, repeated_inputs(job, last));
+  const MapPlan plan(context, job, repeated_inputs(job, last));
   std::int64_t nanoseconds = 0;
   bool stream = false;
   if (count > run_granule) {
     const Traffic traffic(job, count);
-    nanoseconds = Workshop::if_worth_sharing(nanoseconds_to_move(traffic.bytes) +
-                                             count / 1024 * plan.nanoseconds_per_1024());
+    nanoseconds = ComputeContext::if_worth_sharing(nanoseconds_to_move(traffic.bytes) +
+                                                   count / 1024 * plan.nanoseconds_per_1024());
     // The lines of an output that is also read are in the cache already.
-    stream =
-        workshop.streams(traffic.bytes) && !traffic.is_in_place && job.shape.extents[last] >= 512;
+    stream = context.should_stream(traffic.bytes) && !traffic.is_in_place &&
+             job.shape.extents[last] >= 512;
   }
-  Buffers buffers(job.context, plan.bytes());
-  workshop.spread(
+  ScratchPool buffers(job.context, plan.bytes());
+  context.parallel_for(
       divide_up(count, run_granule), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-        const Buffers::Lease memory(buffers);
+        const ScratchPool::Lease memory(buffers);
         MapPlan::Runner runner(plan, memory.data());
         for_each_run(job.shape, begin, end,
-                     [&](const Cursor& row, std::int64_t column, std::int64_t length) {
+                     [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
                        Byte* addresses[1 + most_program_inputs];
                        const auto start = [&](const Elements& each) {
                          return address_of(
@@ -112,7 +112,7 @@ Grid grid_of(const MapJob& job) {
 /// One operand's part of a box.
 class BoxPart {
  public:
-  BoxPart(const Elements& whole, const Cursor& box, int rank) : part_(whole) {
+  BoxPart(const Elements& whole, const BoxCursor& box, int rank) : part_(whole) {
     part_.offset += box.position(whole.strides);
     for (int axis = rank - 1; axis >= 0; count_ *= box.extent(axis--)) {
       is_run_ &= box.extent(axis) == 1 || whole.strides[axis] == count_;
@@ -124,7 +124,8 @@ class BoxPart {
   bool is_run() const { return is_run_; }
 
   /// To `run`, or with `scatters`, from it.
-  void move(const Workshop& workshop, const Cursor& box, int rank, Byte* run, bool scatters) const {
+  void move(const ComputeContext& context, const BoxCursor& box, int rank, Byte* run,
+            bool scatters) const {
     plugin::LoopNest<2> nest;
     std::int64_t stride = count_;
     for (int axis = 0; axis < rank; ++axis) {
@@ -133,7 +134,7 @@ class BoxPart {
                [&](int i) { return (i == 0) == scatters ? part_.strides[axis] : stride; });
     }
     const Elements packed{part_.dtype, run};
-    scatters ? workshop.copy(nest, part_, packed) : workshop.copy(nest, packed, part_);
+    scatters ? context.copy(nest, part_, packed) : context.copy(nest, packed, part_);
   }
 
  private:
@@ -142,44 +143,45 @@ class BoxPart {
   bool is_run_ = true;
 };
 
-[[gnu::noinline]] void map_boxes(const Workshop& workshop, const MapJob& job, std::int64_t count) {
+[[gnu::noinline]] void map_boxes(const ComputeContext& context, const MapJob& job,
+                                 std::int64_t count) {
   const int rank = job.shape.rank;
   const Grid grid = grid_of(job);
   const std::uint32_t repeated = repeated_inputs(job, 0);
-  const MapPlan plan(workshop, job, repeated);
+  const MapPlan plan(context, job, repeated);
   const auto room = [&](int i) {
-    return whole_lines(std::min(count, box_elements) * size_of(operand(job, i).dtype));
+    return round_up_to_lines(std::min(count, box_elements) * size_of(operand(job, i).dtype));
   };
   std::int64_t bytes = plan.bytes();
   for (int i = 0; i <= job.input_count; ++i) bytes += room(i);
-  Buffers buffers(job.context, bytes);
+  ScratchPool buffers(job.context, bytes);
   const std::int64_t nanoseconds = 2 * nanoseconds_to_move(Traffic(job, count).bytes) +
                                    count / 1024 * plan.nanoseconds_per_1024();
-  workshop.spread(grid.boxes(), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-    const Buffers::Lease memory(buffers);
+  context.parallel_for(grid.boxes(), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+    const ScratchPool::Lease memory(buffers);
     MapPlan::Runner runner(plan, memory.data());
-    for (Cursor box(grid, begin); begin < end; ++begin, box.advance()) {
+    for (BoxCursor box(grid, begin); begin < end; ++begin, box.advance()) {
       Byte* addresses[1 + most_program_inputs];
       Byte* run = memory.data() + plan.bytes();
       for (int i = 1; i <= job.input_count; run += room(i++)) {
         const BoxPart input(operand(job, i), box, rank);
         const bool is_ready = input.is_run() || (repeated >> (i - 1) & 1) != 0;
         addresses[i] = is_ready ? input.address() : run;
-        if (!is_ready) input.move(workshop, box, rank, run, false);
+        if (!is_ready) input.move(context, box, rank, run, false);
       }
       const BoxPart output(job.output, box, rank);
       addresses[0] = output.is_run() ? output.address() : run;
       runner.run(addresses, output.count(), false);
-      if (!output.is_run()) output.move(workshop, box, rank, run, true);
+      if (!output.is_run()) output.move(context, box, rank, run, true);
     }
   });
 }
 
 }  // namespace
 
-void run(const Workshop& workshop, const MapJob& job) {
+void run(const ComputeContext& context, const MapJob& job) {
   const std::int64_t count = count_of(job.shape);
-  goes_by_rows(job, count) ? map_rows(workshop, job, count) : map_boxes(workshop, job, count);
+  goes_by_rows(job, count) ? map_rows(context, job, count) : map_boxes(context, job, count);
 }
 
 }  // namespace tenon::cpu

@@ -41,8 +41,8 @@ std::int64_t cost_of(Opcode opcode) {
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
-MapPlan::MapPlan(const Workshop& workshop, const MapJob& job, std::uint32_t repeated)
-    : workshop_(workshop),
+MapPlan::MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated)
+    : context_(context),
       job_(job),
       operand_count_(1 + job.input_count),
       has_repeated_inputs_(repeated != 0) {
@@ -75,7 +75,7 @@ int MapPlan::add_temporary(DType dtype, const Instruction* leaf) {
 void MapPlan::add_conversion(int from, int to) {
   spill();
   held_ = -1;
-  const Converter& converter = workshop_.engine.converter(dtype_of(from), dtype_of(to));
+  const Converter& converter = context_.engine.converter(dtype_of(from), dtype_of(to));
   passes_[pass_count_++] = {
       &converter, {}, static_cast<std::int16_t>(from), static_cast<std::int16_t>(to)};
   cost_ += converter.cost();
@@ -203,15 +203,15 @@ MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory) : plan_(plan) {
     const bool is_block = leaf != nullptr || plan.pass_count_ == 1;
     slots_[plan.operand_count_ + i] = {memory, is_block ? 0 : size_of(dtype)};
     if (leaf != nullptr && leaf->opcode == Opcode::constant) {
-      plan.workshop_.kernels.repeat[slot(dtype)](reinterpret_cast<const Byte*>(&leaf->immediate),
-                                                 memory, block_bytes);
+      plan.context_.kernels.repeat[slot(dtype)](reinterpret_cast<const Byte*>(&leaf->immediate),
+                                                memory, block_bytes);
     }
     memory += is_block ? block_bytes : tile * size_of(dtype);
   }
 }
 
 void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream) {
-  const Workshop& workshop = plan_.workshop_;
+  const ComputeContext& context = plan_.context_;
   for (int i = 0; plan_.has_repeated_inputs_ && i < plan_.temporary_count_; ++i) {
     const auto& [dtype, leaf] = plan_.temporaries_[i];
     if (leaf == nullptr || leaf->opcode != Opcode::load) continue;
@@ -219,11 +219,11 @@ void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream
     const Byte* value = operands[input];
     Byte converted[8];
     if (plan_.dtype_of(input) != dtype) {
-      workshop.engine.converter(plan_.dtype_of(input), dtype).run(value, converted, 1, false);
+      context.engine.converter(plan_.dtype_of(input), dtype).run(value, converted, 1, false);
       value = converted;
     }
-    workshop.kernels.repeat[slot(dtype)](value, slots_[plan_.operand_count_ + i].address,
-                                         block_bytes);
+    context.kernels.repeat[slot(dtype)](value, slots_[plan_.operand_count_ + i].address,
+                                        block_bytes);
   }
   std::int64_t first = 0;
   if (count >= 4 * tile || stream) {
@@ -250,8 +250,8 @@ void MapPlan::Runner::run_passes(Byte* const* operands, std::int64_t first, std:
     if (pass.converter != nullptr) {
       pass.converter->run(slots_[pass.from].address, slots_[pass.to].address, count, streams);
     } else {
-      plan_.workshop_.kernels.map[slot(pass.type)](plan_.steps_ + pass.from, plan_.steps_ + pass.to,
-                                                   slots_, count, streams);
+      plan_.context_.kernels.map[slot(pass.type)](plan_.steps_ + pass.from, plan_.steps_ + pass.to,
+                                                  slots_, count, streams);
     }
   }
 }

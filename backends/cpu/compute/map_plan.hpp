@@ -7,14 +7,14 @@
 #include <cstdint>
 #include <span>
 
-#include "compute/workshop.hpp"
+#include "compute/context.hpp"
 
 namespace tenon::cpu {
 
 class MapPlan {
  public:
   /// `repeated` has a bit for each input that is one element throughout a run.
-  MapPlan(const Workshop& workshop, const MapJob& job, std::uint32_t repeated);
+  MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated);
 
   /// The memory that a `Runner` needs.
   std::int64_t bytes() const { return bytes_; }
@@ -38,7 +38,7 @@ class MapPlan {
   };
 
  private:
-  static constexpr int most_temporaries = 2 * most_instructions + 1;
+  static constexpr int max_temporaries = 2 * most_instructions + 1;
   static constexpr std::int64_t tile = 512;
 
   /// The slots after those of the operands.
@@ -73,7 +73,7 @@ class MapPlan {
   int run_of(int index);
   DType dtype_of(int slot) const;
 
-  const Workshop& workshop_;
+  const ComputeContext& context_;
   const MapJob& job_;
   const int operand_count_;
   int temporary_count_ = 0;
@@ -84,7 +84,7 @@ class MapPlan {
   std::int64_t bytes_ = 0;
   std::int64_t cost_ = 0;
   Place places_[most_instructions];
-  Temporary temporaries_[most_temporaries];
+  Temporary temporaries_[max_temporaries];
   Pass passes_[3 * most_instructions + 2];
   Step steps_[5 * most_instructions + 2];
 };

@@ -12,7 +12,7 @@ namespace tenon::cpu {
 namespace {
 
 /// Up to here, packing the right side would cost more than the arithmetic that it speeds up.
-constexpr std::int64_t few_rows = 12;
+constexpr std::int64_t max_unpacked_rows = 12;
 
 /// A right side of this size is read from the cache, however it is laid out.
 constexpr std::int64_t small_bytes = 32 << 10;
@@ -22,25 +22,25 @@ constexpr std::int64_t streamed_rows = 16;
 
 constexpr std::int64_t packed_depth_bytes = 1536;
 constexpr std::int64_t packed_columns = 256;
-constexpr std::int64_t most_rows = 1536;
+constexpr std::int64_t max_rows = 1536;
 constexpr std::int64_t multiplications_per_nanosecond = 64;
 
-enum class Way { by_rows, by_columns, packed };
+enum class Strategy { by_rows, by_columns, packed };
 
 class Multiplier {
  public:
-  Multiplier(const Workshop& workshop, const MatmulJob& job)
-      : workshop_(workshop),
+  Multiplier(const ComputeContext& context, const MatmulJob& job)
+      : context_(context),
         job_(job),
         size_(size_of(job.type)),
-        panel_(workshop.products.panel_columns[job.type == DType::f64 ? 1 : 0]),
+        panel_(context.products.panel_columns[job.type == DType::f64 ? 1 : 0]),
         items_(job.batch),
-        way_(choose_way()),
-        pairs_(way_ != Way::by_rows && workshop.products.pairs_by_rows != nullptr &&
+        strategy_(choose_strategy()),
+        pairs_(strategy_ != Strategy::by_rows && context.products.pairs_by_rows != nullptr &&
                job.left.elements.dtype == DType::bf16 && job.right.elements.dtype == DType::bf16),
         factor_type_(pairs_ ? DType::bf16 : job.type),
         left_is_ready_(has_rows_in(factor_type_, job.left, job.depth) &&
-                       (job.depth % 2 == 0 || !pairs_ || way_ != Way::packed)),
+                       (job.depth % 2 == 0 || !pairs_ || strategy_ != Strategy::packed)),
         output_is_ready_(has_rows_in(job.type, job.output, job.columns)) {
     const std::int64_t item_count = count_of(job.batch);
     const double weights =
@@ -53,24 +53,28 @@ class Multiplier {
   }
 
   void run() const {
-    const std::int64_t sums_bytes = output_is_ready_ ? 0 : whole_lines(rows_ * columns_ * size_);
-    const std::int64_t left_bytes = left_is_ready_ ? 0 : whole_lines(rows_ * steps(depth_) * size_);
-    const std::int64_t packed_bytes = way_ == Way::packed ? steps(depth_) * columns_ * size_ : 0;
-    Buffers buffers(job_.context, sums_bytes + left_bytes + packed_bytes);
+    const std::int64_t sums_bytes =
+        output_is_ready_ ? 0 : round_up_to_lines(rows_ * columns_ * size_);
+    const std::int64_t left_bytes =
+        left_is_ready_ ? 0 : round_up_to_lines(rows_ * steps(depth_) * size_);
+    const std::int64_t packed_bytes =
+        strategy_ == Strategy::packed ? steps(depth_) * columns_ * size_ : 0;
+    ScratchPool buffers(job_.context, sums_bytes + left_bytes + packed_bytes);
     const std::int64_t extents[] = {count_of(job_.batch), job_.rows, job_.columns};
     Grid tiles({3, extents});
     tiles.box[1] = rows_;
     tiles.box[2] = columns_;
-    workshop_.spread(tiles.boxes(), nanoseconds_, [&](std::int64_t begin, std::int64_t end) {
-      const Buffers::Lease memory(buffers);
-      const Spare spare{memory.data(), memory.data() + sums_bytes,
-                        memory.data() + sums_bytes + left_bytes};
-      for (Cursor tile(tiles, begin); begin < end; ++begin, tile.advance()) multiply(tile, spare);
+    context_.parallel_for(tiles.boxes(), nanoseconds_, [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease memory(buffers);
+      const Scratch scratch{memory.data(), memory.data() + sums_bytes,
+                            memory.data() + sums_bytes + left_bytes};
+      for (BoxCursor tile(tiles, begin); begin < end; ++begin, tile.advance())
+        multiply(tile, scratch);
     });
   }
 
  private:
-  struct Spare {
+  struct Scratch {
     Byte* sums;
     Byte* left;
     Byte* packed;
@@ -80,33 +84,34 @@ class Multiplier {
     return side.elements.dtype == dtype && (side.column_stride == 1 || length == 1);
   }
 
-  Way choose_way() const {
+  Strategy choose_strategy() const {
     const DType dtype = job_.right.elements.dtype;
-    if (workshop_.products.by_rows[slot(dtype)] == nullptr || compute_type_of(dtype) != job_.type) {
-      return Way::packed;
+    if (context_.products.by_rows[slot(dtype)] == nullptr || compute_type_of(dtype) != job_.type) {
+      return Strategy::packed;
     }
-    const bool few = job_.rows <= few_rows;
-    if (few && job_.right.row_stride == 1 && job_.depth > 1) return Way::by_columns;
+    const bool few = job_.rows <= max_unpacked_rows;
+    if (few && job_.right.row_stride == 1 && job_.depth > 1) return Strategy::by_columns;
     const bool is_small = dtype == job_.type && job_.depth * job_.columns * size_ <= small_bytes;
-    return (few || is_small) && (job_.right.column_stride == 1 || job_.columns == 1) ? Way::by_rows
-                                                                                     : Way::packed;
+    return (few || is_small) && (job_.right.column_stride == 1 || job_.columns == 1)
+               ? Strategy::by_rows
+               : Strategy::packed;
   }
 
   /// As large as the caches allow, but so many that the threads get even shares.
   void choose_tiles(std::int64_t item_count) {
-    const bool packs = way_ == Way::packed;
+    const bool packs = strategy_ == Strategy::packed;
     depth_ = even_share(job_.depth, packs ? packed_depth_bytes / size_of(factor_type_) : 8192, 16);
     const std::int64_t panels = divide_up(job_.columns, panel_);
-    std::int64_t down = divide_up(job_.rows, most_rows);
+    std::int64_t down = divide_up(job_.rows, max_rows);
     std::int64_t across = divide_up(job_.columns, packs ? packed_columns : 4096);
-    if (nanoseconds_ >= ThreadPool::least_shared_nanoseconds) {
-      const std::int64_t threads = workshop_.threads.threads_for(nanoseconds_);
+    if (const std::int64_t threads = context_.threads_for(nanoseconds_); threads > 1) {
       const auto is_even = [&] {
         const std::int64_t tasks = item_count * down * divide_up(panels, divide_up(panels, across));
         return tasks % threads == 0 || tasks >= 8 * threads;
       };
       while (!is_even()) {
-        const bool cuts_rows = job_.rows / down > std::max(job_.columns / across, 4 * few_rows);
+        const bool cuts_rows =
+            job_.rows / down > std::max(job_.columns / across, 4 * max_unpacked_rows);
         if (!cuts_rows && across >= panels) break;
         ++(cuts_rows ? down : across);
       }
@@ -116,8 +121,8 @@ class Multiplier {
   }
 
   /// The size of equal parts of `total`, a multiple of `unit` unless there is just one.
-  static std::int64_t even_share(std::int64_t total, std::int64_t most, std::int64_t unit) {
-    return total <= most ? total : divide_up(total, divide_up(total, most) * unit) * unit;
+  static std::int64_t even_share(std::int64_t total, std::int64_t limit, std::int64_t unit) {
+    return total <= limit ? total : divide_up(total, divide_up(total, limit) * unit) * unit;
   }
 
   static Matrix matrix_of(const Matrices& side, Byte* address) {
@@ -142,8 +147,8 @@ class Multiplier {
         if (extents[axis] == 0) return;
         nest.add(extents[axis], [&](int i) { return strides[i][axis]; });
       }
-      workshop_.copy(nest, {factor_type_, packed + (column * steps(depth) + step * panel_) * size_},
-                     {right.dtype, right.from(step * unit, column).address});
+      context_.copy(nest, {factor_type_, packed + (column * steps(depth) + step * panel_) * size_},
+                    {right.dtype, right.from(step * unit, column).address});
     };
     const std::int64_t whole = columns / panel_;
     const auto copy_steps = [&](std::int64_t first, std::int64_t count, std::int64_t values) {
@@ -160,10 +165,11 @@ class Multiplier {
   }
 
   /// A block of the left side, as the kernels read it.
-  Matrix factors_of(const Matrix& left, std::int64_t rows, std::int64_t depth, Byte* spare) const {
+  Matrix factors_of(const Matrix& left, std::int64_t rows, std::int64_t depth,
+                    Byte* scratch) const {
     if (left_is_ready_) return left;
-    const Matrix factors{factor_type_, spare, pairs_ ? 2 * steps(depth) : depth};
-    workshop_.copy(rows, depth, factors, left);
+    const Matrix factors{factor_type_, scratch, pairs_ ? 2 * steps(depth) : depth};
+    context_.copy(rows, depth, factors, left);
     for (std::int64_t row = 0; factors.row_stride != depth && row < rows; ++row) {
       std::memset(factors.from(row, depth).address, 0, size_of(DType::bf16));
     }
@@ -172,11 +178,11 @@ class Multiplier {
 
   /// Gives `product` its right side, and runs it.
   void add_product(ProductTile product, const Matrix& right, Byte* packed) const {
-    const ProductKernels& kernels = workshop_.products;
+    const ProductKernels& kernels = context_.products;
     const std::int64_t size = size_of(right.dtype);
     product.right = right.address;
     product.right_dtype = right.dtype;
-    if (way_ == Way::packed) {
+    if (strategy_ == Strategy::packed) {
       pack(right, product.depth, product.columns, packed);
       product.right = packed;
       product.depth = steps(product.depth);
@@ -185,7 +191,7 @@ class Multiplier {
       product.ahead = 8 * product.right_stride;
       return (pairs_ ? kernels.pairs_by_rows : kernels.by_rows[slot(job_.type)])(product);
     }
-    if (way_ == Way::by_columns) {
+    if (strategy_ == Strategy::by_columns) {
       product.right_stride = right.column_stride * size;
       product.ahead = 4 * product.right_stride;
       return (pairs_ ? kernels.pairs_by_columns : kernels.by_columns[slot(right.dtype)])(product);
@@ -206,15 +212,15 @@ class Multiplier {
     }
   }
 
-  void multiply(const Cursor& tile, const Spare& spare) const {
-    const Cursor item(items_, tile.start(0));
+  void multiply(const BoxCursor& tile, const Scratch& scratch) const {
+    const BoxCursor item(items_, tile.start(0));
     const std::int64_t row = tile.start(1);
     const std::int64_t column = tile.start(2);
     const Matrix left = matrix_of(job_.left, item.address(job_.left.elements)).from(row, 0);
     const Matrix right = matrix_of(job_.right, item.address(job_.right.elements)).from(0, column);
     const Matrix output =
         matrix_of(job_.output, item.address(job_.output.elements)).from(row, column);
-    const Matrix sums = output_is_ready_ ? output : Matrix{job_.type, spare.sums, tile.extent(2)};
+    const Matrix sums = output_is_ready_ ? output : Matrix{job_.type, scratch.sums, tile.extent(2)};
     ProductTile product{};
     product.rows = tile.extent(1);
     product.columns = tile.extent(2);
@@ -227,27 +233,27 @@ class Multiplier {
     if (job_.bias.elements.memory != nullptr) {
       const Matrix bias = matrix_of(job_.bias, address_of(job_.bias.elements)).from(row, column);
       const bool is_ready = has_rows_in(job_.type, job_.bias, job_.columns);
-      if (!is_ready) workshop_.copy(product.rows, product.columns, sums, bias);
+      if (!is_ready) context_.copy(product.rows, product.columns, sums, bias);
       start_from(is_ready ? bias : sums);
     }
     for (std::int64_t first = 0; first < job_.depth; first += depth_) {
       product.depth = std::min(depth_, job_.depth - first);
       const Matrix factors =
-          factors_of(left.from(0, first), product.rows, product.depth, spare.left);
+          factors_of(left.from(0, first), product.rows, product.depth, scratch.left);
       product.left = factors.address;
       product.left_stride = factors.row_stride * size_of(factor_type_);
-      add_product(product, right.from(first, 0), spare.packed);
+      add_product(product, right.from(first, 0), scratch.packed);
       start_from(sums);
     }
-    if (!output_is_ready_) workshop_.copy(product.rows, product.columns, output, sums);
+    if (!output_is_ready_) context_.copy(product.rows, product.columns, output, sums);
   }
 
-  const Workshop& workshop_;
+  const ComputeContext& context_;
   const MatmulJob& job_;
   std::int64_t size_;
   std::int64_t panel_;
   Grid items_;
-  Way way_;
+  Strategy strategy_;
   bool pairs_;  ///< Whether both sides stay bf16, two to a step.
   DType factor_type_;
   bool left_is_ready_;
@@ -261,6 +267,6 @@ class Multiplier {
 
 }  // namespace
 
-void run(const Workshop& workshop, const MatmulJob& job) { Multiplier(workshop, job).run(); }
+void run(const ComputeContext& context, const MatmulJob& job) { Multiplier(context, job).run(); }
 
 }  // namespace tenon::cpu

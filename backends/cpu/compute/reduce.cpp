@@ -11,12 +11,12 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t fan_in = 16;
-constexpr std::int64_t widest_strip = 1024;
+constexpr std::int64_t max_strip_width = 1024;
 constexpr std::int64_t tile_elements = 8192;
-constexpr std::int64_t shortest_line = 24;
+constexpr std::int64_t min_line_length = 24;
 
 /// A job with fewer strips than this has their leaves shared out too.
-constexpr std::int64_t fewest_tasks = 64;
+constexpr std::int64_t min_tasks = 64;
 
 /// Rows of results. There are positions only if the job wants them.
 struct Results {
@@ -31,37 +31,37 @@ struct Strip {
 
 class Reducer {
  public:
-  Reducer(const Workshop& workshop, const ReduceJob& job)
-      : workshop_(workshop),
+  Reducer(const ComputeContext& context, const ReduceJob& job)
+      : context_(context),
         job_(job),
         strips_(job.kept),
         leaves_(job.reduced),
         kept_axis_(job.kept.rank - 1),
         axis_(job.reduced.rank - 1),
-        locates_(job.reduction >= Reduction::argmin) {
+        finds_positions_(job.reduction >= Reduction::argmin) {
     choose_tiles();
     leaf_count_ = leaves_.boxes();
-    row_bytes_ = whole_lines(width() * size_of(job.type));
-    position_bytes_ = locates_ ? whole_lines(width() * 8) : 0;
+    row_bytes_ = round_up_to_lines(width() * size_of(job.type));
+    position_bytes_ = finds_positions_ ? round_up_to_lines(width() * 8) : 0;
   }
 
   void run() const {
     const std::int64_t strips = strips_.boxes();
-    const std::int64_t nanoseconds = Workshop::if_worth_sharing(
+    const std::int64_t nanoseconds = ComputeContext::if_worth_sharing(
         nanoseconds_to_move(count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) *
-                            (is_staged_ ? 3
-                             : locates_ ? 2
-                                        : 1)));
+                            (is_staged_         ? 3
+                             : finds_positions_ ? 2
+                                                : 1)));
     const std::int64_t parts = leaf_count_ == 1 ? 1 : parts_for(strips, nanoseconds);
     std::int64_t bytes = results_bytes(1) + (is_staged_ ? tile_bytes() : 0);
-    for (std::int64_t reach = 1; reach * parts < leaf_count_; reach *= fan_in)
+    for (std::int64_t covered = 1; covered * parts < leaf_count_; covered *= fan_in)
       bytes += results_bytes(fan_in);
-    Buffers buffers(job_.context, bytes);
+    ScratchPool buffers(job_.context, bytes);
     if (parts > 1) return run_in_parts(strips, parts, nanoseconds, buffers);
-    workshop_.spread(strips, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-      const Buffers::Lease memory(buffers);
+    context_.parallel_for(strips, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease memory(buffers);
       const Results results = results_at(memory.data(), 1, 0);
-      for (Cursor at(strips_, begin); begin < end; ++begin, at.advance()) {
+      for (BoxCursor at(strips_, begin); begin < end; ++begin, at.advance()) {
         fold(strip_at(at), 0, leaf_count_, results, memory.data() + results_bytes(1));
         store(at, results);
       }
@@ -71,32 +71,33 @@ class Reducer {
  private:
   /// Each part leaves a row of results, which may have to cross to another core to be joined.
   std::int64_t parts_for(std::int64_t strips, std::int64_t nanoseconds) const {
-    const std::int64_t repaid = std::min(nanoseconds / strips / 1000, count_of(job_.reduced) / 128);
-    return std::min(
-        {leaf_count_, divide_up(fewest_tasks, strips), std::max<std::int64_t>(repaid, 2)});
+    const std::int64_t useful = std::min(nanoseconds / strips / 1000, count_of(job_.reduced) / 128);
+    return std::min({leaf_count_, divide_up(min_tasks, strips), std::max<std::int64_t>(useful, 2)});
   }
 
   std::int64_t width() const { return strips_.box[kept_axis_]; }
   std::int64_t tile_bytes() const {
-    return whole_lines(width() * leaves_.box[axis_] * size_of(job_.type));
+    return round_up_to_lines(width() * leaves_.box[axis_] * size_of(job_.type));
   }
   std::int64_t results_bytes(std::int64_t rows) const {
     return rows * (row_bytes_ + position_bytes_);
   }
-  Strip strip_at(const Cursor& at) const { return {at.address(job_.input), at.extent(kept_axis_)}; }
+  Strip strip_at(const BoxCursor& at) const {
+    return {at.address(job_.input), at.extent(kept_axis_)};
+  }
 
   /// Row `row` of `rows` that start at `memory`.
   Results results_at(Byte* memory, std::int64_t rows, std::int64_t row) const {
     Byte* const positions = memory + rows * row_bytes_ + row * position_bytes_;
     return {memory + row * row_bytes_,
-            locates_ ? reinterpret_cast<std::int64_t*>(positions) : nullptr};
+            finds_positions_ ? reinterpret_cast<std::int64_t*>(positions) : nullptr};
   }
 
   /// Kernels run along the axis whose elements are nearer. Where that one is short, the copy engine
   /// turns the tile.
   void choose_tiles() {
     const std::int64_t* const extents = job_.reduced.extents;
-    if (extents[axis_] < shortest_line) {
+    if (extents[axis_] < min_line_length) {
       axis_ = static_cast<int>(std::max_element(extents, extents + axis_ + 1) - extents);
     }
     const std::int64_t kept = job_.kept.extents[kept_axis_];
@@ -106,27 +107,27 @@ class Reducer {
     const bool kept_is_nearer = kept > 1 && kept_stride != 0 &&
                                 (kept_stride < std::abs(stride) || stride == 0 || reduced == 1);
     goes_across_ =
-        kept_is_nearer ? kept >= 16 || reduced < 64 : reduced < shortest_line && kept >= 16;
+        kept_is_nearer ? kept >= 16 || reduced < 64 : reduced < min_line_length && kept >= 16;
     const DType dtype = job_.input.dtype;
-    is_staged_ = workshop_.kernels.fold_along[slot(dtype)] == nullptr ||
+    is_staged_ = context_.kernels.fold_along[slot(dtype)] == nullptr ||
                  compute_type_of(dtype) != job_.type || (goes_across_ ? kept_stride : stride) != 1;
     std::int64_t& depth = leaves_.box[axis_];
     std::int64_t& across = strips_.box[kept_axis_];
     if (kept_is_nearer) {
-      across = std::min(kept, widest_strip);
+      across = std::min(kept, max_strip_width);
       const std::int64_t fits = kept * reduced <= tile_elements ? reduced : tile_elements / across;
       depth = goes_across_ ? std::clamp<std::int64_t>(fits, fan_in, 256) : fits;
     } else {
       depth = std::min(reduced, tile_elements);
-      across = kept == 1 ? 1 : std::min({kept, widest_strip, tile_elements / depth});
+      across = kept == 1 ? 1 : std::min({kept, max_strip_width, tile_elements / depth});
     }
     // No lane adds more than 128 values in a row.
-    depth = std::min({depth, reduced, 512 * workshop_.kernels.f32_lanes});
+    depth = std::min({depth, reduced, 512 * context_.kernels.f32_lanes});
   }
 
   void fold_leaf(const Strip& strip, std::int64_t number, const Results& results,
-                 Byte* spare) const {
-    const Cursor leaf(leaves_, number);
+                 Byte* scratch) const {
+    const BoxCursor leaf(leaves_, number);
     const std::int64_t depth = leaf.extent(axis_);
     const std::int64_t lines = goes_across_ ? depth : strip.width;
     const std::int64_t length = goes_across_ ? strip.width : depth;
@@ -135,15 +136,15 @@ class Reducer {
                 job_.input.strides[kept_axis_], job_.reduced_strides[axis_]};
     if (goes_across_) std::swap(tile.row_stride, tile.column_stride);
     if (is_staged_) {
-      const Matrix staged{job_.type, spare, length};
-      workshop_.copy(lines, length, staged, tile);
+      const Matrix staged{job_.type, scratch, length};
+      context_.copy(lines, length, staged, tile);
       tile = staged;
     }
-    const ComputeKernels& kernels = workshop_.kernels;
+    const ComputeKernels& kernels = context_.kernels;
     (goes_across_ ? kernels.fold_across : kernels.fold_along)[slot(tile.dtype)](
         {tile.address, tile.row_stride * size_of(tile.dtype), lines, length, results.values,
          results.positions, job_.reduction});
-    if (!locates_ || leaf.start(axis_) == 0) return;
+    if (!finds_positions_ || leaf.start(axis_) == 0) return;
     for (std::int64_t& position : std::span(results.positions, strip.width))
       position += leaf.start(axis_);
   }
@@ -151,47 +152,47 @@ class Reducer {
   /// Folds `count` of the `rows` at `memory` into `results`.
   void join(Byte* memory, std::int64_t rows, std::int64_t count, std::int64_t width,
             const Results& results) const {
-    workshop_.kernels.fold_across[slot(job_.type)](
+    context_.kernels.fold_across[slot(job_.type)](
         {memory, row_bytes_, count, width, results.values, results.positions, job_.reduction});
-    for (std::int64_t i = 0; locates_ && i < width; ++i) {
+    for (std::int64_t i = 0; finds_positions_ && i < width; ++i) {
       results.positions[i] = results_at(memory, rows, results.positions[i]).positions[i];
     }
   }
 
   void fold(const Strip& strip, std::int64_t first, std::int64_t count, const Results& results,
-            Byte* spare) const {
-    if (count == 1) return fold_leaf(strip, first, results, spare);
+            Byte* scratch) const {
+    if (count == 1) return fold_leaf(strip, first, results, scratch);
     std::int64_t branch = 1;
     while (branch * fan_in < count) branch *= fan_in;
     std::int64_t row = 0;
     for (std::int64_t done = 0; done < count; done += branch) {
-      fold(strip, first + done, std::min(branch, count - done), results_at(spare, fan_in, row++),
-           spare + results_bytes(fan_in));
+      fold(strip, first + done, std::min(branch, count - done), results_at(scratch, fan_in, row++),
+           scratch + results_bytes(fan_in));
     }
-    join(spare, fan_in, row, strip.width, results);
+    join(scratch, fan_in, row, strip.width, results);
   }
 
   [[gnu::noinline]] void run_in_parts(std::int64_t strips, std::int64_t parts,
-                                      std::int64_t nanoseconds, Buffers& buffers) const {
-    Buffers shared(job_.context, results_bytes(strips * parts + 1));
-    const Buffers::Lease partial(shared);
+                                      std::int64_t nanoseconds, ScratchPool& buffers) const {
+    ScratchPool shared(job_.context, results_bytes(strips * parts + 1));
+    const ScratchPool::Lease partial(shared);
     const auto rows_of = [&](std::int64_t strip) {
       return partial.data() + results_bytes(strip * parts);
     };
     // Parts come first, so that a thread reads neighbouring strips in turn.
-    workshop_.spread(strips * parts, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-      const Buffers::Lease memory(buffers);
+    context_.parallel_for(strips * parts, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease memory(buffers);
       for (std::int64_t task = begin; task < end; ++task) {
         const std::int64_t part = goes_across_ ? task / strips : task % parts;
         const std::int64_t strip = goes_across_ ? task % strips : task / parts;
         const std::int64_t first = leaf_count_ * part / parts;
-        fold(strip_at(Cursor(strips_, strip)), first, leaf_count_ * (part + 1) / parts - first,
+        fold(strip_at(BoxCursor(strips_, strip)), first, leaf_count_ * (part + 1) / parts - first,
              results_at(rows_of(strip), parts, part), memory.data());
       }
     });
     const DefaultFloatEnvironment environment;
     const Results results = results_at(rows_of(strips), 1, 0);
-    Cursor at(strips_, 0);
+    BoxCursor at(strips_, 0);
     for (std::int64_t strip = 0; strip < strips; ++strip, at.advance()) {
       join(rows_of(strip), parts, parts, at.extent(kept_axis_), results);
       store(at, results);
@@ -204,25 +205,25 @@ class Reducer {
     for (T& sum : std::span(reinterpret_cast<T*>(sums), width)) sum /= count;
   }
 
-  void store(const Cursor& at, const Results& results) const {
+  void store(const BoxCursor& at, const Results& results) const {
     const std::int64_t count = at.extent(kept_axis_);
     if (job_.reduction == Reduction::mean) {
       job_.type == DType::f32 ? divide<float>(results.values, count)
                               : divide<double>(results.values, count);
     }
-    workshop_.copy(1, count,
-                   {job_.output.dtype, at.address(job_.output), 0, job_.output.strides[kept_axis_]},
-                   locates_ ? Matrix{DType::i64, reinterpret_cast<Byte*>(results.positions), 0}
-                            : Matrix{job_.type, results.values, 0});
+    context_.copy(
+        1, count, {job_.output.dtype, at.address(job_.output), 0, job_.output.strides[kept_axis_]},
+        finds_positions_ ? Matrix{DType::i64, reinterpret_cast<Byte*>(results.positions), 0}
+                         : Matrix{job_.type, results.values, 0});
   }
 
-  const Workshop& workshop_;
+  const ComputeContext& context_;
   const ReduceJob& job_;
   Grid strips_;
   Grid leaves_;
   int kept_axis_;
   int axis_;  ///< The reduced one that leaves are cut from.
-  bool locates_;
+  bool finds_positions_;
   bool goes_across_ = false;
   bool is_staged_ = false;
   std::int64_t leaf_count_ = 0;
@@ -232,6 +233,6 @@ class Reducer {
 
 }  // namespace
 
-void run(const Workshop& workshop, const ReduceJob& job) { Reducer(workshop, job).run(); }
+void run(const ComputeContext& context, const ReduceJob& job) { Reducer(context, job).run(); }
 
 }  // namespace tenon::cpu

@@ -13,28 +13,30 @@ namespace {
 
 /// `passes` is the cost of an element, in copies of an f32.
 template <class Body>
-void spread_rows(const Workshop& workshop, const Rows& rows, std::int64_t passes, Body body) {
+void parallel_for_rows(const ComputeContext& context, const Rows& rows, std::int64_t passes,
+                       Body body) {
   constexpr std::int64_t nanoseconds_per_row = 15;
-  workshop.spread(
+  context.parallel_for(
       rows.count,
       rows.count * (nanoseconds_per_row + nanoseconds_to_move(8 * passes * rows.length)), body);
 }
 
-void run_kernel(const Workshop& workshop, const Rows& rows, RowsKernel kernel, RowBlock block,
-                Buffers& spares) {
+void run_kernel(const ComputeContext& context, const Rows& rows, RowsKernel kernel, RowBlock block,
+                ScratchPool& scratch_rows) {
   const std::int64_t size = size_of(rows.input.dtype);
   const auto ends = reinterpret_cast<std::uintptr_t>(address_of(rows.output)) |
                     (rows.count > 1 ? rows.length * size : 0);
-  block.stream = workshop.streams(2 * rows.count * rows.length * size) && ends % cache_line == 0;
+  block.stream =
+      context.should_stream(2 * rows.count * rows.length * size) && ends % cache_line == 0;
   block.stride = rows.input.strides[0] * size;
   block.length = rows.length;
-  spread_rows(workshop, rows, 2, [&](std::int64_t begin, std::int64_t end) {
-    const Buffers::Lease spare(spares);
+  parallel_for_rows(context, rows, 2, [&](std::int64_t begin, std::int64_t end) {
+    const ScratchPool::Lease scratch(scratch_rows);
     RowBlock part = block;
     part.in = address_of(rows.input, begin * rows.input.strides[0]);
     part.out = address_of(rows.output, begin * rows.length);
     part.count = end - begin;
-    part.spare = spare.data();
+    part.scratch = scratch.data();
     kernel(part);
     if (part.stream) finish_streaming();
   });
@@ -70,12 +72,12 @@ class TopFinder {
   static constexpr std::int64_t chunk = 1024;
   static std::int64_t bytes(std::int64_t k) { return chunk * sizeof(T) + k * sizeof(Candidate); }
 
-  TopFinder(const Workshop& workshop, const TopJob& job, Byte* memory)
+  TopFinder(const ComputeContext& context, const TopJob& job, Byte* memory)
       : job_(job),
         dtype_(job.rows.input.dtype),
-        converter_(workshop.engine.converter(dtype_, compute_type_of(dtype_))),
-        search_(workshop.kernels.search[slot(compute_type_of(dtype_))]),
-        top_few_(workshop.kernels.top_few[slot(dtype_)]),
+        converter_(context.engine.converter(dtype_, compute_type_of(dtype_))),
+        search_(context.kernels.search[slot(compute_type_of(dtype_))]),
+        top_small_k_(context.kernels.top_small_k[slot(dtype_)]),
         values_(memory),
         heap_(reinterpret_cast<Candidate*>(memory + chunk * sizeof(T))) {}
 
@@ -83,15 +85,15 @@ class TopFinder {
     const std::int64_t k = job_.k;
     const std::int64_t length = job_.rows.length;
     const Byte* const in = address_of(job_.rows.input, row * job_.rows.input.strides[0]);
-    std::int64_t few[most_top_few];
-    const bool has_few = k <= most_top_few && std::in_range<std::int32_t>(length) &&
-                         top_few_(in, length, k, job_.largest, few);
-    if (!has_few) sort_in_heap(in);
+    std::int64_t few[max_small_k];
+    const bool is_found = k <= max_small_k && std::in_range<std::int32_t>(length) &&
+                          top_small_k_(in, length, k, job_.largest, few);
+    if (!is_found) sort_in_heap(in);
     const std::int64_t size = size_of(dtype_);
     Byte* const values = address_of(job_.rows.output, row * k);
     Byte* const positions = address_of(job_.positions, row * k);
     for (std::int64_t i = 0; i < k; ++i) {
-      const std::int64_t position = has_few ? few[i] : heap_[i].position;
+      const std::int64_t position = is_found ? few[i] : heap_[i].position;
       size == sizeof(T) ? std::memcpy(values + i * size, in + position * size, sizeof(T))
                         : std::memcpy(values + i * size, in + position * size, 2);
       std::memcpy(positions + i * sizeof position, &position, sizeof position);
@@ -146,61 +148,61 @@ class TopFinder {
   DType dtype_;
   const Converter& converter_;
   SearchKernel search_;
-  TopFewKernel top_few_;
+  TopSmallKKernel top_small_k_;
   Byte* values_;
   Candidate* heap_;
 };
 
 template <class T>
-void find_top(const Workshop& workshop, const TopJob& job) {
-  Buffers buffers(job.context, TopFinder<T>::bytes(job.k));
-  spread_rows(workshop, job.rows, 4, [&](std::int64_t begin, std::int64_t end) {
-    const Buffers::Lease memory(buffers);
-    TopFinder<T> finder(workshop, job, memory.data());
+void find_top(const ComputeContext& context, const TopJob& job) {
+  ScratchPool buffers(job.context, TopFinder<T>::bytes(job.k));
+  parallel_for_rows(context, job.rows, 4, [&](std::int64_t begin, std::int64_t end) {
+    const ScratchPool::Lease memory(buffers);
+    TopFinder<T> finder(context, job, memory.data());
     for (std::int64_t row = begin; row < end; ++row) finder.find(row);
   });
 }
 
 }  // namespace
 
-void run(const Workshop& workshop, const ScanJob& job) {
-  Buffers none(job.context, 0);
-  run_kernel(workshop, job.rows, workshop.kernels.scan[slot(job.rows.input.dtype)], {}, none);
+void run(const ComputeContext& context, const ScanJob& job) {
+  ScratchPool none(job.context, 0);
+  run_kernel(context, job.rows, context.kernels.scan[slot(job.rows.input.dtype)], {}, none);
 }
 
-void run(const Workshop& workshop, const NormalizeJob& job) {
+void run(const ComputeContext& context, const NormalizeJob& job) {
   const DType dtype = job.rows.input.dtype;
   const DType type = compute_type_of(dtype);
-  const std::int64_t row_bytes = whole_lines(job.rows.length * size_of(type));
+  const std::int64_t row_bytes = round_up_to_lines(job.rows.length * size_of(type));
   const auto needs_widening = [&](const Elements& row) {
     return row.memory != nullptr && row.dtype != type;
   };
-  Buffers affine(job.context,
-                 needs_widening(job.weight) || needs_widening(job.bias) ? 2 * row_bytes : 0);
-  const Buffers::Lease memory(affine);
+  ScratchPool affine(job.context,
+                     needs_widening(job.weight) || needs_widening(job.bias) ? 2 * row_bytes : 0);
+  const ScratchPool::Lease memory(affine);
   const auto in_type = [&](const Elements& row, std::int64_t place) -> const Byte* {
     if (!needs_widening(row)) return address_of(row);
     const DefaultFloatEnvironment environment;
     Byte* const widened = memory.data() + place * row_bytes;
-    workshop.engine.converter(row.dtype, type)
-        .run(address_of(row), widened, job.rows.length, false);
+    context.engine.converter(row.dtype, type).run(address_of(row), widened, job.rows.length, false);
     return widened;
   };
   RowBlock block{};
   block.weight = in_type(job.weight, 0);
   block.bias = in_type(job.bias, 1);
   block.epsilon = job.epsilon;
-  Buffers spares(job.context, job.normalization == Normalization::softmax ? row_bytes : 0);
-  const auto& kernels = workshop.kernels.normalize.at(static_cast<std::size_t>(job.normalization));
-  run_kernel(workshop, job.rows, kernels[slot(dtype)], block, spares);
+  ScratchPool scratch_rows(job.context,
+                           job.normalization == Normalization::softmax ? row_bytes : 0);
+  const auto& kernels = context.kernels.normalize.at(static_cast<std::size_t>(job.normalization));
+  run_kernel(context, job.rows, kernels[slot(dtype)], block, scratch_rows);
 }
 
-void run(const Workshop& workshop, const TopJob& job) {
+void run(const ComputeContext& context, const TopJob& job) {
   switch (compute_type_of(job.rows.input.dtype)) {
-    case DType::f32: return find_top<float>(workshop, job);
-    case DType::f64: return find_top<double>(workshop, job);
-    case DType::i32: return find_top<std::int32_t>(workshop, job);
-    default: return find_top<std::int64_t>(workshop, job);
+    case DType::f32: return find_top<float>(context, job);
+    case DType::f64: return find_top<double>(context, job);
+    case DType::i32: return find_top<std::int32_t>(context, job);
+    default: return find_top<std::int64_t>(context, job);
   }
 }
 

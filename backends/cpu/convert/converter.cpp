@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t chunk_bytes = 2048;
 
 /// A cache line of four-bit elements, as c128.
-constexpr std::int64_t most_padded_bytes = 2 * cache_line * 16;
+constexpr std::int64_t max_padded_bytes = 2 * cache_line * 16;
 
 std::uint64_t read_code(const Byte* in, int bits, std::int64_t position) {
   if (bits == 4) return in[position / 2] >> (position % 2 * 4) & 0xF;
@@ -101,8 +101,8 @@ void Converter::run_blocks(const Byte* in, Byte* out, std::int64_t count, bool s
 /// The same kernels as the body, so a tail cannot differ from it. The padding's results are
 /// dropped.
 void Converter::run_padded(const Byte* in, Byte* out, std::int64_t count) const {
-  alignas(cache_line) Byte padded_in[most_padded_bytes];
-  alignas(cache_line) Byte padded_out[most_padded_bytes];
+  alignas(cache_line) Byte padded_in[max_padded_bytes];
+  alignas(cache_line) Byte padded_out[max_padded_bytes];
   std::memcpy(padded_in, in, (count * in_bits_ + 7) >> 3);
   run_blocks(padded_in, padded_out, (count + block_ - 1) & -block_, false);
   std::memcpy(out, padded_out, count * out_bits_ >> 3);

@@ -27,13 +27,13 @@ bool is_one_run(const CopyJob& job) {
 /// The outermost axis that shares out about as well as any. Threads must not write in turns to
 /// neighbouring cache lines, and should not all read the same ones, as they would with channels.
 int axis_to_slice(const CopyJob& job, std::int64_t threads) {
-  constexpr std::int64_t least_written_bits = 8 * 2048;
+  constexpr std::int64_t min_written_bits = 8 * 2048;
   int best = 0;
   double best_speed = 0;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     const std::int64_t items = (job.shape.extents[axis] + threads - 1) / threads;
     if (axis > 0 &&
-        items * job.destination.strides[axis] * bits_of(job.destination.dtype) < least_written_bits)
+        items * job.destination.strides[axis] * bits_of(job.destination.dtype) < min_written_bits)
       break;
     const std::int64_t read_bits =
         items * std::abs(job.source.strides[axis]) * bits_of(job.source.dtype);
@@ -78,13 +78,13 @@ struct CopyEngine::Slices {
     slice.job.source.offset += first * cut.in;
     slice.job.destination.offset += first * cut.out;
     note_failure(slices.out_of_memory,
-                 [&] { slices.engine->copy_here(slice.job, *slices.converter, slices.reach); });
+                 [&] { slices.engine->copy_serial(slice.job, *slices.converter, slices.level); });
   }
 
   CopyEngine* engine;
   const Converter* converter;
   CopyJob job;
-  Reach reach;
+  CacheLevel level;
   int axis;
   std::int64_t granule;
   std::atomic<bool> out_of_memory{false};
@@ -102,8 +102,8 @@ void CopyEngine::copy(const CopyJob& job) {
   const Converter& converter = converters_.get(job.source.dtype, job.destination.dtype, job.clamp);
   std::int64_t count = job.shape.extents[0];
   for (int axis = 1; axis < job.shape.rank; ++axis) count *= job.shape.extents[axis];
-  if (count * converter.cost() < ThreadPool::least_shared_nanoseconds * bits_per_nanosecond / 2) {
-    return copy_here(job, converter, Reach::core_cache);
+  if (count * converter.cost() < ThreadPool::min_parallel_nanoseconds * bits_per_nanosecond / 2) {
+    return copy_serial(job, converter, CacheLevel::l2);
   }
   copy_large(job, converter, count);
 }
@@ -126,22 +126,22 @@ void CopyEngine::fill(const FillJob& job) {
   }
   const std::int64_t touched =
       (distinct_reads * in_bits + count * bits_of(job.destination.dtype)) / 8;
-  const Reach reach = touched > cache_bytes_       ? Reach::memory
-                      : touched > core_cache_bytes ? Reach::shared_cache
-                                                   : Reach::core_cache;
+  const CacheLevel level = touched > cache_bytes_       ? CacheLevel::memory
+                           : touched > core_cache_bytes ? CacheLevel::l3
+                                                        : CacheLevel::l2;
   const int last = job.shape.rank - 1;
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
   const std::int64_t bits = count * converter.cost() - (count - distinct_reads) * in_bits;
   const std::int64_t nanoseconds = bits * (moves_runs ? 1 : 2) / bits_per_nanosecond;
   // With several axes, each thread has a plan to make, and reads near the others.
   if (threads_.threads_for(last > 0 && distinct_reads > 1 ? nanoseconds / 2 : nanoseconds) == 1)
-    return copy_here(job, converter, reach);
-  if (try_slices(job, converter, reach, nanoseconds)) return;
-  if (ThreadPool::is_short(nanoseconds, 2)) return copy_here(job, converter, reach);
-  copy_in_tiles(job, converter, reach, nanoseconds);
+    return copy_serial(job, converter, level);
+  if (try_slices(job, converter, level, nanoseconds)) return;
+  if (ThreadPool::is_short(nanoseconds, 2)) return copy_serial(job, converter, level);
+  copy_in_tiles(job, converter, level, nanoseconds);
 }
 
-bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, Reach reach,
+bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, CacheLevel level,
                             std::int64_t nanoseconds) {
   const std::int64_t threads = threads_.threads_for(nanoseconds);
   const int cut_axis = job.shape.rank > 1 ? axis_to_slice(job, threads) : 0;
@@ -152,7 +152,7 @@ bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, Reac
   slices.engine = this;
   slices.converter = &converter;
   slices.job = job;
-  slices.reach = reach;
+  slices.level = level;
   slices.axis = cut_axis;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     slices.axes[axis] = {job.shape.extents[axis], job.source.strides[axis],
@@ -171,8 +171,8 @@ bool CopyEngine::try_slices(const CopyJob& job, const Converter& converter, Reac
   return is_done;
 }
 
-void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach reach) {
-  if (is_one_run(job) && reach != Reach::memory) {
+void CopyEngine::copy_serial(const CopyJob& job, const Converter& converter, CacheLevel level) {
+  if (is_one_run(job) && level != CacheLevel::memory) {
     const Byte* const in = address_of(job.source);
     Byte* const out = address_of(job.destination);
     const std::int64_t count = job.shape.extents[0];
@@ -187,34 +187,34 @@ void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach
       return kernel(in, out, one_row, count * unit, false);
   }
   if (converter.keeps_bits() || !try_gathering_whole(job, converter))
-    copy_in_tiles(job, converter, reach, 0);
+    copy_in_tiles(job, converter, level, 0);
 }
 
 /// A small result with no gaps is converted as one run, however short the rows that it is gathered
 /// in.
 [[gnu::noinline]] bool CopyEngine::try_gathering_whole(const CopyJob& job,
                                                        const Converter& converter) {
-  constexpr std::int64_t most_bytes = 8 << 10;
+  constexpr std::int64_t max_bytes = 8 << 10;
   const DType dtype = job.source.dtype;
   std::int64_t count = 1;
   for (int axis = job.shape.rank - 1; axis >= 0; count *= job.shape.extents[axis--]) {
     if (job.destination.strides[axis] != count) return false;
   }
-  if (is_packed(dtype) || count * bits_of(dtype) > 8 * most_bytes) return false;
-  alignas(cache_line) Byte gathered[most_bytes];
+  if (is_packed(dtype) || count * bits_of(dtype) > 8 * max_bytes) return false;
+  alignas(cache_line) Byte gathered[max_bytes];
   CopyJob gather = job;
   gather.destination = {dtype, gathered, 0, job.destination.strides};
-  copy_in_tiles(gather, converters_.get(dtype, dtype, false), Reach::core_cache, 0);
+  copy_in_tiles(gather, converters_.get(dtype, dtype, false), CacheLevel::l2, 0);
   const DefaultFloatEnvironment environment;
   converter.run(gathered, address_of(job.destination), count, false);
   return true;
 }
 
 [[gnu::noinline]] void CopyEngine::copy_in_tiles(const CopyJob& job, const Converter& converter,
-                                                 Reach reach, std::int64_t nanoseconds) {
+                                                 CacheLevel level, std::int64_t nanoseconds) {
   const bool packed = is_packed(job.source.dtype);
   if (packed && converter.keeps_bits() && reads_whole_bytes(job)) {
-    return copy_in_tiles(AsBytes(job).job, converters_.get(DType::u8, DType::u8, false), reach,
+    return copy_in_tiles(AsBytes(job).job, converters_.get(DType::u8, DType::u8, false), level,
                          nanoseconds);
   }
   // Four-bit codes that stay as they are pass through the tiles as integers.
@@ -224,7 +224,7 @@ void CopyEngine::copy_here(const CopyJob& job, const Converter& converter, Reach
   const Converter& gathered =
       packed ? converters_.get(unpacked(read), written, job.clamp) : converter;
   const Converter* const unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr;
-  TileJob tiles(job, kernels_, {converter, gathered, unpack}, reach);
+  TileJob tiles(job, kernels_, {converter, gathered, unpack}, level);
 
   const auto copy_tiles = [](void* context, std::int64_t begin, std::int64_t end) noexcept {
     TileJob& shared = *static_cast<TileJob*>(context);

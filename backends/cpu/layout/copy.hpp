@@ -17,7 +17,7 @@ class CopyEngine {
   void fill(const FillJob& job);
 
   /// On this thread alone.
-  void copy_here(const CopyJob& job, const Converter& converter, Reach reach);
+  void copy_serial(const CopyJob& job, const Converter& converter, CacheLevel level);
 
   const Converter& converter(DType from, DType to) { return converters_.get(from, to, false); }
 
@@ -30,13 +30,13 @@ class CopyEngine {
   void copy_large(const CopyJob& job, const Converter& converter, std::int64_t count);
 
   /// False, with nothing done, if a slice would be too long or another job has the workers.
-  bool try_slices(const CopyJob& job, const Converter& converter, Reach reach,
+  bool try_slices(const CopyJob& job, const Converter& converter, CacheLevel level,
                   std::int64_t nanoseconds);
 
   bool try_gathering_whole(const CopyJob& job, const Converter& converter);
 
   /// On all threads if `nanoseconds` of work is not 0.
-  void copy_in_tiles(const CopyJob& job, const Converter& converter, Reach reach,
+  void copy_in_tiles(const CopyJob& job, const Converter& converter, CacheLevel level,
                      std::int64_t nanoseconds);
 
   const LayoutKernels& kernels_;

@@ -11,11 +11,11 @@ namespace {
 constexpr std::int64_t direct_tile_bytes = 32 << 10;
 
 /// The farther away the data, the longer the runs that a two-dimensional tile needs on both sides.
-constexpr std::int64_t tile_bytes_by_reach[] = {16 << 10, 64 << 10, 256 << 10};
-constexpr std::int64_t source_run_bytes_by_reach[] = {256, 256, 512};
+constexpr std::int64_t tile_bytes_by_level[] = {16 << 10, 64 << 10, 256 << 10};
+constexpr std::int64_t source_run_bytes_by_level[] = {256, 256, 512};
 
 /// So few rows are written well enough by ordinary stores, since the prefetchers follow them all.
-constexpr std::int64_t most_unstreamed_rows = 16;
+constexpr std::int64_t max_unstreamed_rows = 16;
 
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
@@ -46,7 +46,7 @@ class Planner {
     const Axis inner = axes_[0];
     const bool is_run = inner.in == plan_.element_bytes && inner.out == 1;
     const std::int64_t run_bytes = inner.extent * plan_.element_bytes;
-    if (is_run && (count_ == 1 || run_bytes >= shortest_run())) return choose_runs();
+    if (is_run && (count_ == 1 || run_bytes >= min_run_bytes())) return choose_runs();
     if (is_run && plan_.stream && writes_whole_lines()) return choose_runs();
     if (can_interleave()) {
       const Axis planes = take(0);
@@ -74,9 +74,9 @@ class Planner {
   }
 
   /// A run this long pays for being taken by itself. A shorter one becomes a unit.
-  std::int64_t shortest_run() const {
+  std::int64_t min_run_bytes() const {
     if (plan_.packed_source) return 32;
-    return plan_.reach == Reach::memory ? 1024 : converts_ ? 512 : 256;
+    return plan_.level == CacheLevel::memory ? 1024 : converts_ ? 512 : 256;
   }
 
   /// Whether each run of the destination is whole cache lines, and so can be streamed in any order.
@@ -158,17 +158,17 @@ class Planner {
     return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
   }
 
-  bool try_shuffle(const Axis& parts, int column_axis, std::int32_t least_at_once) {
+  bool try_shuffle(const Axis& parts, int column_axis, std::int32_t min_at_once) {
     const std::int64_t element = plan_.element_bytes;
     Axis columns = axes_[column_axis];
     // Short rows are scattered over the memory, which only the tiles of other gathers make up for.
     const std::int64_t row_bytes = columns.extent * parts.extent * element;
-    const bool is_local = plan_.reach == Reach::core_cache || count_ <= column_axis + 2;
+    const bool is_local = plan_.level == CacheLevel::l2 || count_ <= column_axis + 2;
     if (row_bytes < (is_local && kernels_.has_masks ? 0 : 4 * cache_line)) return false;
     columns.out = (converts_ ? parts.extent : columns.out) * element;
     plan_.shuffle = fit_shuffle(kernels_, element, parts, columns);
     const std::int32_t at_once = plan_.shuffle.columns_at_once;
-    if (at_once < least_at_once || (column_axis == 1 && at_once * parts.extent < 6)) return false;
+    if (at_once < min_at_once || (column_axis == 1 && at_once * parts.extent < 6)) return false;
     start_columns(column_axis == 1 ? take(0).extent : 1);
     return true;
   }
@@ -195,7 +195,7 @@ class Planner {
       const bool is_between = axes_[i].in != 0 && std::abs(axes_[i].in) < step;
       is_between ? plan_.rows.append(take(i)) : static_cast<void>(++i);
     }
-    const std::int64_t channels = std::min(plan_.rows.count(), most_listed / 2);
+    const std::int64_t channels = std::min(plan_.rows.count(), max_offsets / 2);
     // Streaming stores cost the same in any order, and loads do not.
     const bool follows_source = writes_lines && step == plan_.element_bytes;
     while (count_ > 0) plan_.rows.append(take(follows_source ? fastest_in_source() : 0));
@@ -209,11 +209,12 @@ class Planner {
     if (is_one_tile(tile_bytes)) return;
     const std::int64_t units = tile_bytes / plan_.unit_bytes() / channels;
     // Kernels of whole vectors need one even in a block that is half as wide.
-    const std::int64_t fewest = plan_.unit_bytes() <= 32 ? 4 * cache_line : 2;
-    const std::int64_t width = std::max(units & (units >= cache_line ? -cache_line : -2), fewest);
+    const std::int64_t min_width = plan_.unit_bytes() <= 32 ? 4 * cache_line : 2;
+    const std::int64_t width =
+        std::max(units & (units >= cache_line ? -cache_line : -2), min_width);
     plan_.column_blocks = cut(plan_.columns.count(), width);
     const std::int64_t height =
-        std::clamp<std::int64_t>(units / plan_.column_blocks.size, 1, most_listed / 2 / channels);
+        std::clamp<std::int64_t>(units / plan_.column_blocks.size, 1, max_offsets / 2 / channels);
     plan_.row_blocks = cut(plan_.rows.count(), channels * height);
   }
 
@@ -222,8 +223,8 @@ class Planner {
     plan_.column_blocks = {plan_.columns.count(), 1, plan_.columns.count()};
     plan_.row_blocks = {plan_.rows.count(), 1, plan_.rows.count()};
     return plan_.rows.count() * plan_.columns.count() * plan_.unit_bytes() <= tile_bytes &&
-           plan_.rows.count() <= most_listed &&
-           (plan_.columns.count() <= most_listed || !plan_.lists_columns());
+           plan_.rows.count() <= max_offsets &&
+           (plan_.columns.count() <= max_offsets || !plan_.lists_columns());
   }
 
   bool columns_can_grow() const {
@@ -269,15 +270,16 @@ class Planner {
 
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    const std::int64_t tile_bytes = tile_bytes_by_reach[static_cast<int>(plan_.reach)];
+    const std::int64_t tile_bytes = tile_bytes_by_level[static_cast<int>(plan_.level)];
     const std::int64_t units = tile_bytes >> log2_of(unit_bytes);
     const std::int64_t side = std::int64_t{1} << (log2_of(units) + 1) / 2;
     if (try_transposition(side)) {
-      plan_.stream &= plan_.rows.count() > most_unstreamed_rows;
+      plan_.stream &= plan_.rows.count() > max_unstreamed_rows;
       set_gather(Gather::transpose);
       // A tile may have short runs. Then loads need the next tile to continue them, more than
       // stores.
-      if (count_ > 0 && plan_.reach == Reach::memory) plan_.outer.append(take(fastest_in_source()));
+      if (count_ > 0 && plan_.level == CacheLevel::memory)
+        plan_.outer.append(take(fastest_in_source()));
       while (count_ > 0) plan_.outer.append(take(0));
     } else {
       set_gather(Gather::table);
@@ -286,17 +288,17 @@ class Planner {
       } while (plan_.columns.count() < side / 2 && columns_can_grow());
       while (count_ > 0) plan_.rows.append(take(fastest_in_source()));
     }
-    plan_.by_columns = plan_.buffered && plan_.reach != Reach::core_cache && !plan_.packed_source &&
+    plan_.by_columns = plan_.buffered && plan_.level != CacheLevel::l2 && !plan_.packed_source &&
                        plan_.rows.count() >= 4;
     if (is_one_tile(tile_bytes)) return;
     // A side that is short leaves room for the other.
     const auto room_beside = [&](std::int64_t other) {
       const auto room = static_cast<std::uint64_t>(
           std::max({units / other, 2 * cache_line / unit_bytes, std::int64_t{2}}));
-      return std::clamp<std::int64_t>(std::bit_floor(room), 2, most_listed * 2 / 3);
+      return std::clamp<std::int64_t>(std::bit_floor(room), 2, max_offsets * 2 / 3);
     };
     const std::int64_t height = std::max<std::int64_t>(
-        source_run_bytes_by_reach[static_cast<int>(plan_.reach)] / unit_bytes, 2);
+        source_run_bytes_by_level[static_cast<int>(plan_.level)] / unit_bytes, 2);
     plan_.column_blocks =
         cut(plan_.columns.count(), room_beside(std::min(plan_.rows.count(), height)));
     plan_.row_blocks = cut(plan_.rows.count(), room_beside(plan_.column_blocks.size));
@@ -365,9 +367,9 @@ ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_by
           small(columns.in),    small(columns.out),  more + 1};
 }
 
-Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach)
-    : reach(job_reach),
-      stream(job_reach == Reach::memory && kernels.vector_bytes != 0),
+Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, CacheLevel job_level)
+    : level(job_level),
+      stream(job_level == CacheLevel::memory && kernels.vector_bytes != 0),
       packed_source(is_packed(job.source.dtype)),
       element_bytes((bits_of(job.source.dtype) + 7) / 8) {
   Planner(*this, job, kernels, converts).choose();

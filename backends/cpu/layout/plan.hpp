@@ -67,7 +67,7 @@ struct Blocks {
   std::int64_t length(std::int64_t block) const {
     return block + 1 == count ? total - block * size : size;
   }
-  std::int64_t longest() const { return length(count - 1) > size ? length(count - 1) : size; }
+  std::int64_t max_length() const { return length(count - 1) > size ? length(count - 1) : size; }
 };
 
 enum class Gather {
@@ -81,23 +81,23 @@ enum class Gather {
 };
 
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
-inline constexpr std::int64_t most_listed = 768;
+inline constexpr std::int64_t max_offsets = 768;
 
-using OffsetList = std::int64_t[most_listed + columns_ahead + 3];
+using OffsetList = std::int64_t[max_offsets + columns_ahead + 3];
 
 /// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
 ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
                            const Axis& parts, const Axis& columns);
 
 struct Plan {
-  Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Reach job_reach);
+  Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, CacheLevel job_level);
 
   std::int64_t tile_count() const { return outer.count() * row_blocks.count * column_blocks.count; }
   std::int64_t unit_bytes() const { return unit * element_bytes; }
   bool lists_columns() const { return gather == Gather::transpose || gather == Gather::table; }
 
   Gather gather = Gather::table;
-  Reach reach;
+  CacheLevel level;
   bool stream;
   bool packed_source;
   bool buffered = false;       ///< Tiles are gathered into a buffer, and written from there.

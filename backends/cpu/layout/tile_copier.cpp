@@ -23,15 +23,15 @@ TileCopier::TileCopier(const TileJob& job)
       out_unit_bits_(plan_.unit * bits_of(job.converters.direct.to())),
       rows_(plan_.rows, plan_.row_blocks, true, 0),
       columns_(plan_.columns, plan_.column_blocks, false, plan_.by_columns ? columns_ahead : 0),
-      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.reach},
+      tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.level},
       buffer_(small_buffer_) {
   if (plan_.packed_source) {
     nibbles_ = nibble_table(job.converters.unpack->from(), job.converters.unpack->to(), false);
   } else if (!plan_.buffered || plan_.gather == Gather::none) {
     return;
   }
-  const std::int64_t height = plan_.row_blocks.longest();
-  const std::int64_t width = plan_.column_blocks.longest();
+  const std::int64_t height = plan_.row_blocks.max_length();
+  const std::int64_t width = plan_.column_blocks.max_length();
   if (plan_.buffered) buffer_bytes_ = height * pitch_of(width * unit_bytes_);
   const std::int64_t needed = buffer_bytes_ + (plan_.packed_source ? height * width : 0);
   if (needed > small_tile_bytes) {
@@ -77,7 +77,8 @@ void TileCopier::select_columns(std::int64_t block) {
   } else if (columns_.select(block) && plan_.by_columns) {
     // After the last columns come the first ones again, for the next rows.
     const std::int64_t next_rows = plan_.row_blocks.size * plan_.rows.first().in;
-    for (std::int64_t i = columns_.listed; i < plan_.column_blocks.longest() + columns_ahead; ++i) {
+    for (std::int64_t i = columns_.listed; i < plan_.column_blocks.max_length() + columns_ahead;
+         ++i) {
       columns_.in[i] = columns_.in[i - columns_.listed] + next_rows;
     }
   }
@@ -106,7 +107,7 @@ void TileCopier::copy_through_buffer(std::int64_t in, Byte* out) {
   const std::int64_t pitch =
       joins ? tile_.columns * unit_bytes_ : pitch_of(tile_.columns * unit_bytes_);
   if (std::exchange(pitch_, pitch) != pitch)
-    list_steps(buffer_rows_, 0, pitch, plan_.row_blocks.longest());
+    list_steps(buffer_rows_, 0, pitch, plan_.row_blocks.max_length());
   TileOffsets buffered = tile_;
   buffered.out_rows = buffer_rows_;
   gather(in, buffer_, buffered, unit_bytes_);
@@ -173,7 +174,7 @@ void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& t
                                 std::int64_t out_step) const {
   if (plan_.gather == Gather::transpose) {
     Byte* const unpacked = buffer_ + buffer_bytes_;
-    std::int64_t columns[most_listed];
+    std::int64_t columns[max_offsets];
     for (std::int64_t column = 0; column < tile.columns; ++column) {
       columns[column] = column * tile.rows;
       unpack_run(in + tile.in_rows[0] + tile.in_columns[column], unpacked + columns[column],

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "convert/converter.hpp"
-#include "layout/listing.hpp"
+#include "layout/offset_table.hpp"
 
 namespace tenon::cpu {
 
@@ -19,13 +19,13 @@ struct TileConverters {
 
 /// What all the threads of a job share.
 struct TileJob {
-  TileJob(const CopyJob& job, const LayoutKernels& layout, TileConverters chosen, Reach reach)
+  TileJob(const CopyJob& job, const LayoutKernels& layout, TileConverters chosen, CacheLevel level)
       : kernels(layout),
         converters(chosen),
         in(static_cast<const Byte*>(job.source.memory)),
         in_offset(job.source.offset * ((bits_of(job.source.dtype) + 7) / 8)),
         out(address_of(job.destination)),
-        plan(job, layout, !chosen.gathered.keeps_bits(), reach) {}
+        plan(job, layout, !chosen.gathered.keeps_bits(), level) {}
 
   const LayoutKernels& kernels;
   TileConverters converters;
@@ -69,8 +69,8 @@ class TileCopier {
   const std::int64_t out_unit_bits_;
   std::array<Byte, 16> nibbles_;
 
-  Listing rows_;
-  Listing columns_;
+  OffsetTable rows_;
+  OffsetTable columns_;
   TileOffsets tile_;
 
   std::int64_t pitch_ = 0;

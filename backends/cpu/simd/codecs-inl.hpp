@@ -78,7 +78,7 @@ struct Half {
 };
 
 /// Any 8-bit float but f8_e8m0.
-struct Quarter {
+struct Float8 {
   using Lane = float;
   static constexpr int64_t size = 1;
 

@@ -19,7 +19,7 @@ constexpr void add_stored(ComputeKernels& kernels, DType dtype) {
   const std::size_t at = slot(dtype);
   kernels.fold_along[at] = fold_along<Codec>;
   kernels.fold_across[at] = fold_across<Codec>;
-  kernels.top_few[at] = top_few<Codec>;
+  kernels.top_small_k[at] = top_small_k<Codec>;
   kernels.scan[at] = scan_rows<Codec>;
   if constexpr (std::is_floating_point_v<typename Codec::Lane>) {
     kernels.normalize[0][at] = softmax_rows<Codec>;

@@ -72,10 +72,10 @@ using SearchKernel = std::int64_t (*)(const Byte* in, std::int64_t count, const 
 
 /// The positions of a row's best `k`, in the order of `top`. False if too many values tie. `length`
 /// fits in 31 bits.
-using TopFewKernel = bool (*)(const Byte* in, std::int64_t length, std::int64_t k, bool largest,
-                              std::int64_t* positions);
+using TopSmallKKernel = bool (*)(const Byte* in, std::int64_t length, std::int64_t k, bool largest,
+                                 std::int64_t* positions);
 
-inline constexpr std::int64_t most_top_few = 64;
+inline constexpr std::int64_t max_small_k = 64;
 
 // ---- Whole rows.
 
@@ -89,18 +89,18 @@ struct RowBlock {
   // For normalizing: one row each, of the compute type.
   const Byte* weight = nullptr;
   const Byte* bias = nullptr;
-  Byte* spare = nullptr;  ///< For softmax, a row rounded up to whole cache lines.
+  Byte* scratch = nullptr;  ///< For softmax, a row rounded up to whole cache lines.
   double epsilon = 0;
 };
 
 using RowsKernel = void (*)(const RowBlock& rows);
 
-/// Writes values of the job's type from position `first`, a multiple of `generated_at_once`, as
+/// Writes values of the job's type from position `first`, a multiple of `generate_block`, as
 /// `count` is. `out` is aligned.
 using GenerateKernel = void (*)(const GenerateJob& job, std::int64_t first, std::int64_t count,
                                 Byte* out);
 
-inline constexpr std::int64_t generated_at_once = 32;
+inline constexpr std::int64_t generate_block = 32;
 
 struct ComputeKernels {
   std::int64_t f32_lanes = 0;
@@ -109,7 +109,7 @@ struct ComputeKernels {
   DTypeTable<FoldKernel> fold_along{};   ///< One result for each line.
   DTypeTable<FoldKernel> fold_across{};  ///< One for each position in a line.
   DTypeTable<SearchKernel> search{};
-  DTypeTable<TopFewKernel> top_few{};
+  DTypeTable<TopSmallKKernel> top_small_k{};
   DTypeTable<RowsKernel> scan{};
   std::array<DTypeTable<RowsKernel>, 3> normalize{};
   DTypeTable<GenerateKernel> generate{};

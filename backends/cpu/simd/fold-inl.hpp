@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
 template <class T>
-struct Total {
+struct Sum {
   HWY_INLINE Vec<T> start() const { return splat<T>(0); }
   HWY_INLINE Vec<T> turn(Vec<T> value) const { return value; }
   HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return hn::Add(a, b); }
@@ -103,7 +103,7 @@ HWY_INLINE void fold_lines(const FoldTile tile, const Fold& fold) {
         fold, 0, tile.length, [&](auto part) TENON_INLINE { return part.read(Codec(), in); }));
     const T value = hn::GetLane(result);
     std::memcpy(tile.values + line * sizeof(T), &value, sizeof value);
-    if (std::is_same_v<Fold, Total<T>> || tile.positions == nullptr) continue;
+    if (std::is_same_v<Fold, Sum<T>> || tile.positions == nullptr) continue;
     tile.positions[line] = find_first<Codec>(in, tile.length, [&](Vec<T> each) TENON_INLINE {
       return hn::Or(hn::Eq(each, result), is_nan(each));
     });
@@ -117,12 +117,12 @@ inline bool seeks_largest(Reduction reduction) {
 template <class Codec>
 void fold_along(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (tile.reduction <= Reduction::mean) return fold_lines<Codec>(tile, Total<T>());
+  if (tile.reduction <= Reduction::mean) return fold_lines<Codec>(tile, Sum<T>());
   fold_lines<Codec>(tile, Extreme<T>(seeks_largest(tile.reduction)));
 }
 
 /// For `Vectors` parts in a row, the first of which is `part`.
-template <class Codec, bool Locates, int Vectors, class Fold, bool IsWhole>
+template <class Codec, bool FindsPositions, int Vectors, class Fold, bool IsWhole>
 HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhole> part) {
   using T = typename Codec::Lane;
   using Line = hwy::MakeSigned<T>;
@@ -136,7 +136,7 @@ HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhol
   for (int64_t line = 0; line < tile.lines; ++line) {
     TENON_EACH(i, Vectors) {
       const Vec<T> value = fold.turn(nth(i).read(Codec(), tile.in + line * tile.stride));
-      if constexpr (Locates) {
+      if constexpr (FindsPositions) {
         const auto wins =
             hn::AndNot(is_nan(result[i]), hn::Or(hn::Gt(value, result[i]), is_nan(value)));
         where[i] = hn::IfThenElse(hn::RebindMask(Tag<Line>(), wins), splat<Line>(line), where[i]);
@@ -147,31 +147,31 @@ HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhol
     }
   }
   TENON_EACH(i, Vectors) nth(i).write(Plain<T>(), fold.turn(result[i]), tile.values);
-  if constexpr (Locates) {
+  if constexpr (FindsPositions) {
     HWY_ALIGN Line lines[Vectors * lanes<T>];
     TENON_EACH(i, Vectors) hn::Store(where[i], Tag<Line>(), lines + i * lanes<T>);
     std::copy_n(lines, IsWhole ? Vectors * lanes<T> : part.count, tile.positions + part.first);
   }
 }
 
-template <class Codec, bool Locates, class Fold>
+template <class Codec, bool FindsPositions, class Fold>
 HWY_INLINE void fold_all_columns(const FoldTile tile, const Fold& fold) {
   using T = typename Codec::Lane;
   constexpr int vectors = 4;
   int64_t first = 0;
   for (; first + vectors * lanes<T> <= tile.length; first += vectors * lanes<T>) {
-    fold_columns<Codec, Locates, vectors>(tile, fold, Part<true>{first});
+    fold_columns<Codec, FindsPositions, vectors>(tile, fold, Part<true>{first});
   }
   for (; first < tile.length; first += lanes<T>) {
-    fold_columns<Codec, Locates, 1>(tile, fold,
-                                    Part<false>{first, std::min(tile.length - first, lanes<T>)});
+    fold_columns<Codec, FindsPositions, 1>(
+        tile, fold, Part<false>{first, std::min(tile.length - first, lanes<T>)});
   }
 }
 
 template <class Codec>
 void fold_across(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (tile.reduction <= Reduction::mean) return fold_all_columns<Codec, false>(tile, Total<T>());
+  if (tile.reduction <= Reduction::mean) return fold_all_columns<Codec, false>(tile, Sum<T>());
   const Extreme<T> extreme(seeks_largest(tile.reduction));
   tile.positions != nullptr ? fold_all_columns<Codec, true>(tile, extreme)
                             : fold_all_columns<Codec, false>(tile, extreme);
@@ -181,10 +181,10 @@ template <class T>
 int64_t search(const Byte* in, int64_t count, const Byte* threshold, bool largest) {
   T value;
   std::memcpy(&value, threshold, sizeof value);
-  const Vec<T> bar = splat<T>(value);
+  const Vec<T> limit = splat<T>(value);
   const auto beats = [&](Vec<T> each) TENON_INLINE {
-    const Vec<T> high = largest ? each : bar;
-    const Vec<T> low = largest ? bar : each;
+    const Vec<T> high = largest ? each : limit;
+    const Vec<T> low = largest ? limit : each;
     return hn::AndNot(is_nan(low), hn::Or(hn::Gt(high, low), is_nan(high)));
   };
   return std::min(find_first<Plain<T>>(in, count, beats), count);

@@ -74,8 +74,10 @@ HWY_INLINE void write_random(const GenerateJob& job, int64_t first, int64_t coun
     Vec<T> u = splat<T>(0);
     Vec<T> v = u;
     hn::LoadInterleaved2(tag, out + i, u, v);
-    const Vec<T> radius = hn::Sqrt(hn::Mul(same(u, -2), hn::Log(tag, hn::Sub(same(u, 1), u))));
-    const Vec<T> angle = hn::Mul(hn::Sub(v, same(v, 0.5)), same(v, 2 * std::numbers::pi));
+    const Vec<T> radius =
+        hn::Sqrt(hn::Mul(splat_like(u, -2), hn::Log(tag, hn::Sub(splat_like(u, 1), u))));
+    const Vec<T> angle =
+        hn::Mul(hn::Sub(v, splat_like(v, 0.5)), splat_like(v, 2 * std::numbers::pi));
     hn::StoreInterleaved2(finish(hn::Mul(radius, hn::Cos(tag, angle))),
                           finish(hn::Mul(radius, hn::Sin(tag, angle))), tag, out + i);
   }

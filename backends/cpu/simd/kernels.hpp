@@ -74,7 +74,7 @@ inline constexpr std::int64_t bytes_ahead = 2048;
 inline void prefetch(const Byte* address) { __builtin_prefetch(address, 0, 2); }
 
 /// The nearest place that can hold all of a job's data.
-enum class Reach { core_cache, shared_cache, memory };
+enum class CacheLevel { l2, l3, memory };
 
 /// Offsets, in bytes, of the rows and columns of a tile.
 struct TileOffsets {
@@ -87,7 +87,7 @@ struct TileOffsets {
   /// `in_columns` then has `columns_ahead` more entries, which say what is wanted next.
   bool by_columns = false;
   /// Says what to fetch ahead. Masked loads seem not to train the hardware's prefetchers.
-  Reach reach = Reach::core_cache;
+  CacheLevel level = CacheLevel::l2;
 };
 
 /// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.

@@ -59,7 +59,7 @@ template <int Bytes, bool Exact>
 struct TileMover {
   static void run(const Byte* in, Byte* out, const TileOffsets& tile, int64_t unit,
                   int64_t out_step) {
-    const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, reach] = tile;
+    const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
     if (by_columns) {
       for (int64_t column = 0; column < columns; ++column) {
         const Byte* const from = in + in_columns[column];

@@ -54,7 +54,8 @@ HWY_NOINLINE void apply_in_memory(Opcode opcode, T* values, const T* others, int
 
 template <Opcode Code, class V>
 HWY_INLINE V combine(V a, V b) {
-  const auto one_if = [&](auto mask) TENON_INLINE { return hn::IfThenElseZero(mask, same(a, 1)); };
+  const auto one_if = [&](auto mask)
+                          TENON_INLINE { return hn::IfThenElseZero(mask, splat_like(a, 1)); };
   if constexpr (Code == Opcode::load) return b;
   if constexpr (Code == Opcode::add) return hn::Add(a, b);
   if constexpr (Code == Opcode::subtract) return hn::Sub(a, b);
@@ -152,7 +153,7 @@ struct Accumulator {
       case action_of(select): {
         const Slot& other = slots[step.other_slot];
         return change([&](V x, int i) TENON_INLINE {
-          return hn::IfThenElse(hn::Eq(x, same(x, 0)),
+          return hn::IfThenElse(hn::Eq(x, splat_like(x, 0)),
                                 read(Plain<T>(), other.address + first * other.step, i),
                                 operand(i));
         });
@@ -185,7 +186,7 @@ struct Accumulator {
 
   static HWY_INLINE Vec<T> negative(Vec<T> x) {
     if constexpr (std::is_floating_point_v<T>) return hn::Neg(x);
-    return hn::Sub(same(x, 0), x);
+    return hn::Sub(splat_like(x, 0), x);
   }
 
   int64_t count = 0;

@@ -24,7 +24,7 @@ template <class V>
 using LaneOf = hn::TFromV<V>;
 
 template <class V>
-HWY_INLINE V same(V /*like*/, double value) {
+HWY_INLINE V splat_like(V /*like*/, double value) {
   return splat<LaneOf<V>>(value);
 }
 
@@ -88,7 +88,7 @@ HWY_INLINE V quotient_of(V a, V b) {
 
 /// Replaces the lanes of `fast` that are not `valid` with the C library's result.
 template <class V, class Mask, class Exact>
-HWY_INLINE V mended(V fast, Mask valid, V x, V y, Exact exact) {
+HWY_INLINE V with_fallback(V fast, Mask valid, V x, V y, Exact exact) {
   using T = LaneOf<V>;
   const hn::DFromV<V> tag;
   if (HWY_LIKELY(hn::AllTrue(tag, valid))) return fast;
@@ -103,9 +103,9 @@ HWY_INLINE V mended(V fast, Mask valid, V x, V y, Exact exact) {
 /// Highway's `fast` where `|x|` is below `bound`, and the C library's `exact` elsewhere.
 template <class V, class Fast, class Exact>
 HWY_INLINE V within(double bound, V x, Fast fast, Exact exact) {
-  const auto valid = hn::Lt(hn::Abs(x), same(x, bound));
-  return mended(fast(hn::IfThenElseZero(valid, x)), valid, x, x,
-                [&](auto value, auto /*unused*/) { return exact(value); });
+  const auto valid = hn::Lt(hn::Abs(x), splat_like(x, bound));
+  return with_fallback(fast(hn::IfThenElseZero(valid, x)), valid, x, x,
+                       [&](auto value, auto /*unused*/) { return exact(value); });
 }
 
 // The coefficients of the f32 functions are minimax fits of the relative error.
@@ -113,17 +113,17 @@ HWY_INLINE V within(double bound, V x, Fast fast, Exact exact) {
 HWY_INLINE Vec<float> exp_of(Vec<float> x) {
   // Results that round to 0 are not computed: on some processors an underflow costs 100 cycles.
 #if HWY_TARGET == HWY_AVX3
-  const __mmask16 counts = _mm512_cmp_ps_mask(x.raw, same(x, -104).raw, _CMP_NLT_UQ);
-  x = hn::Min(same(x, 89), x);
+  const __mmask16 counts = _mm512_cmp_ps_mask(x.raw, splat_like(x, -104).raw, _CMP_NLT_UQ);
+  x = hn::Min(splat_like(x, 89), x);
 #else
-  const auto vanishes = hn::Lt(x, same(x, -104));
-  x = hn::IfThenZeroElse(vanishes, lesser_of(x, same(x, 89)));
+  const auto vanishes = hn::Lt(x, splat_like(x, -104));
+  x = hn::IfThenZeroElse(vanishes, lesser_of(x, splat_like(x, 89)));
 #endif
-  const auto rounder = same(x, 0x1.8p23);
-  const auto shifted = hn::MulAdd(x, same(x, 1.4426950408889634), rounder);
+  const auto rounder = splat_like(x, 0x1.8p23);
+  const auto shifted = hn::MulAdd(x, splat_like(x, 1.4426950408889634), rounder);
   const auto twos = hn::Sub(shifted, rounder);
-  const auto rest = hn::NegMulAdd(twos, same(x, 1.428606820309417e-6),
-                                  hn::NegMulAdd(twos, same(x, 0.693145751953125), x));
+  const auto rest = hn::NegMulAdd(twos, splat_like(x, 1.428606820309417e-6),
+                                  hn::NegMulAdd(twos, splat_like(x, 0.693145751953125), x));
   auto result = polynomial(rest, 1.381456654e-3F, 8.368735709e-3F, 4.166838978e-2F, 1.666652048e-1F,
                            4.999999344e-1F, 1.0F, 1.0F);
 #if HWY_TARGET == HWY_AVX3
@@ -147,12 +147,12 @@ HWY_INLINE Vec<double> exp_of(Vec<double> x) {
 template <class V>
 HWY_INLINE V log_of(V x) {
   using Limits = std::numeric_limits<LaneOf<V>>;
-  const auto infinity = same(x, Limits::infinity());
+  const auto infinity = splat_like(x, Limits::infinity());
   const auto special =
-      hn::IfThenElse(hn::Eq(x, same(x, 0)), hn::Neg(infinity),
-                     hn::IfThenElse(hn::Eq(x, infinity), x, same(x, Limits::quiet_NaN())));
-  const auto valid = hn::And(hn::Gt(x, same(x, 0)), hn::Lt(x, infinity));
-  return hn::IfThenElse(valid, hn::Log(hn::DFromV<V>(), hn::IfThenElse(valid, x, same(x, 1))),
+      hn::IfThenElse(hn::Eq(x, splat_like(x, 0)), hn::Neg(infinity),
+                     hn::IfThenElse(hn::Eq(x, infinity), x, splat_like(x, Limits::quiet_NaN())));
+  const auto valid = hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
+  return hn::IfThenElse(valid, hn::Log(hn::DFromV<V>(), hn::IfThenElse(valid, x, splat_like(x, 1))),
                         special);
 }
 
@@ -175,8 +175,9 @@ template <class Ratio>
 HWY_INLINE Vec<float> saturating(float end, Vec<float> x, Ratio ratio) {
   const auto magnitude = hn::Abs(x);
   const auto result = hn::Mul(magnitude, ratio(hn::Mul(x, x)));
-  const auto is_one = hn::Or(hn::Gt(magnitude, same(x, end)), hn::Gt(result, same(x, 1)));
-  return hn::CopySignToAbs(hn::IfThenElse(is_one, same(x, 1), result), x);
+  const auto is_one =
+      hn::Or(hn::Gt(magnitude, splat_like(x, end)), hn::Gt(result, splat_like(x, 1)));
+  return hn::CopySignToAbs(hn::IfThenElse(is_one, splat_like(x, 1), result), x);
 }
 
 HWY_INLINE Vec<float> tanh_of(Vec<float> x) {
@@ -216,8 +217,8 @@ HWY_INLINE V power_of(V x, V y) {
   // The scalar target's demotion stops at the largest f32.
   const auto result = hn::DemoteTo(tag, power);
   const auto fits = hn::Lt(result, hn::Set(tag, std::numeric_limits<float>::max()));
-  return mended(result, hn::And(valid, fits), x, y,
-                [](float a, float b) { return std::pow(a, b); });
+  return with_fallback(result, hn::And(valid, fits), x, y,
+                       [](float a, float b) { return std::pow(a, b); });
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -110,7 +110,7 @@ void multiply_by_rows(const ProductTile& tile) {
   if (row < tile.rows) strip_by_rows<Codec, 1>(tile, row);
 }
 
-constexpr int dotted_at_once = 4;
+constexpr int dot_columns = 4;
 
 template <class Codec>
 struct Columns {
@@ -122,10 +122,10 @@ struct Columns {
   /// Adds the products of one part of each column with that of each row of `left`.
   template <int Rows, bool IsWhole>
   HWY_INLINE void multiply(Part<IsWhole> part, const Byte* left, int64_t left_stride,
-                           Vec<T> (&sums)[Rows][dotted_at_once]) const {
+                           Vec<T> (&sums)[Rows][dot_columns]) const {
     Vec<T> factors[Rows];
     TENON_EACH(r, Rows) factors[r] = as<T>(part.read(Plain<Factor>(), left + r * left_stride));
-    TENON_EACH(c, dotted_at_once) {
+    TENON_EACH(c, dot_columns) {
       const Vec<T> weights = as<T>(part.read(codec, starts[c]));
       __builtin_prefetch(starts[c] + part.first * Reader::size + ahead);
       TENON_EACH(r, Rows) sums[r][c] = multiply_add<Codec>(factors[r], weights, sums[r][c]);
@@ -141,10 +141,10 @@ struct Columns {
 template <class Codec, int Rows>
 HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t column) {
   using T = typename Codec::Lane;
-  const int64_t columns = std::min<int64_t>(tile.columns - column, dotted_at_once);
-  const Byte* right[dotted_at_once];
-  Vec<T> sums[Rows][dotted_at_once];
-  TENON_EACH(c, dotted_at_once) {
+  const int64_t columns = std::min<int64_t>(tile.columns - column, dot_columns);
+  const Byte* right[dot_columns];
+  Vec<T> sums[Rows][dot_columns];
+  TENON_EACH(c, dot_columns) {
     right[c] = tile.right + (column + std::min<int64_t>(c, columns - 1)) * tile.right_stride;
     TENON_EACH(r, Rows) sums[r][c] = splat<T>(0);
   }
@@ -156,7 +156,7 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
                                          columns_read.multiply(part, left, stride, sums);
                                        });
   TENON_EACH(r, Rows) {
-    TENON_EACH(c, dotted_at_once) {
+    TENON_EACH(c, dot_columns) {
       if (c >= columns) break;
       const int64_t at = (column + c) * static_cast<int64_t>(sizeof(T));
       T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[r][c]));
@@ -168,7 +168,7 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
 
 template <class Codec>
 void multiply_by_columns(const ProductTile& tile) {
-  for (int64_t column = 0; column < tile.columns; column += dotted_at_once) {
+  for (int64_t column = 0; column < tile.columns; column += dot_columns) {
     int64_t row = 0;
     if constexpr (has_32_registers) {
       for (; row + 4 <= tile.rows; row += 4) dot_with_columns<Codec, 4>(tile, row, column);
@@ -194,7 +194,7 @@ ProductKernels make_kernels() {
   add<Half<DType::bf16>>(kernels, DType::bf16);
   for (const DType dtype :
        {DType::f8_e4m3, DType::f8_e5m2, DType::f8_e4m3fnuz, DType::f8_e5m2fnuz}) {
-    add<Quarter>(kernels, dtype);
+    add<Float8>(kernels, dtype);
   }
 #endif
 #if HWY_TARGET == HWY_AVX3

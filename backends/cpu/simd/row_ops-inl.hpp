@@ -15,14 +15,14 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 /// Floats are added to an f64 at least this often, so that the error does not grow with the row.
 template <class T>
-inline constexpr int64_t summed_at_once = 256 * lanes<T>;
+inline constexpr int64_t sum_block = 256 * lanes<T>;
 
 template <class T, class Term>
 HWY_INLINE double sum_of(int64_t length, Term term) {
   double sum = 0;
-  for (int64_t first = 0; first < length; first += summed_at_once<T>) {
-    const int64_t end = std::min(first + summed_at_once<T>, length);
-    sum += hn::GetLane(fold_terms<T>(Total<T>(), first, end, term));
+  for (int64_t first = 0; first < length; first += sum_block<T>) {
+    const int64_t end = std::min(first + sum_block<T>, length);
+    sum += hn::GetLane(fold_terms<T>(Sum<T>(), first, end, term));
   }
   return sum;
 }
@@ -50,27 +50,27 @@ void softmax_rows(const RowBlock& block) {
     const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
       fetch(part);
       const Vec<T> power = exp_of(hn::Sub(part.read(Codec(), in), top));
-      Part<true>{part.first}.write(Plain<T>(), power, rows.spare);
+      Part<true>{part.first}.write(Plain<T>(), power, rows.scratch);
       return power;
     });
     const Vec<T> scale = splat<T>(1 / sum);
     for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
-      const Vec<T> power = Part<true>{part.first}.read(Plain<T>(), rows.spare);
+      const Vec<T> power = Part<true>{part.first}.read(Plain<T>(), rows.scratch);
       part.write(Codec(), hn::Mul(power, scale), out, rows.stream);
     });
   });
 }
 
-template <class Codec, bool Centres>
+template <class Codec, bool SubtractsMean>
 void norm_rows(const RowBlock& block) {
   using T = typename Codec::Lane;
   const RowBlock rows = block;
   const double share = 1 / static_cast<double>(rows.length);
   for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
     const auto value = [&](auto part) TENON_INLINE { return part.read(Codec(), in); };
-    const Vec<T> mean = splat<T>(Centres ? sum_of<T>(rows.length, value) * share : 0);
+    const Vec<T> mean = splat<T>(SubtractsMean ? sum_of<T>(rows.length, value) * share : 0);
     const auto centred = [&](auto part) TENON_INLINE {
-      return Centres ? hn::Sub(value(part), mean) : value(part);
+      return SubtractsMean ? hn::Sub(value(part), mean) : value(part);
     };
     const double squares = sum_of<T>(
         rows.length, [&](auto part) TENON_INLINE { return hn::Mul(centred(part), centred(part)); });
@@ -107,10 +107,10 @@ void scan_rows(const RowBlock& block) {
   const auto last_lane = hn::IndicesFromVec(Tag<T>(), splat<hwy::MakeSigned<T>>(lanes<T> - 1));
   for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto /*fetch*/) TENON_INLINE {
     std::conditional_t<std::is_integral_v<T>, uint64_t, double> before = 0;
-    for (int64_t first = 0; first < rows.length; first += summed_at_once<T>) {
+    for (int64_t first = 0; first < rows.length; first += sum_block<T>) {
       const Vec<T> base = splat<T>(before);
       Vec<T> carried = splat<T>(0);
-      const int64_t end = std::min(first + summed_at_once<T>, rows.length);
+      const int64_t end = std::min(first + sum_block<T>, rows.length);
       for_each_part<T>(first, end, [&](auto part) TENON_INLINE {
         const Vec<T> sums = running_sum<T>(part.read(Codec(), in));
         part.write(Codec(), hn::Add(base, hn::Add(carried, sums)), out, rows.stream);

@@ -97,7 +97,7 @@ class SteppedRow {
 };
 
 #if HWY_ARCH_X86_64
-inline constexpr std::int64_t least_string_store_bytes = 32 << 10;
+inline constexpr std::int64_t min_string_store_bytes = 32 << 10;
 
 /// Unlike vector stores, this overwrites cache lines without reading them first.
 HWY_INLINE void store_string(std::uint64_t word, Byte* out, std::int64_t count) {
@@ -131,7 +131,7 @@ HWY_INLINE void stream_row(const Row& row, Byte* out, std::int64_t bytes) {
 HWY_INLINE void prefetch_later_row(const Byte* in, const TileOffsets& tile, std::int64_t row,
                                    std::int64_t bytes) {
   constexpr std::int64_t rows_ahead = 8;
-  if (tile.reach == Reach::core_cache || bytes > 8 * cache_line || row + rows_ahead >= tile.rows)
+  if (tile.level == CacheLevel::l2 || bytes > 8 * cache_line || row + rows_ahead >= tile.rows)
     return;
   for (std::int64_t at = 0; at < bytes; at += cache_line)
     __builtin_prefetch(in + tile.in_rows[row + rows_ahead] + at);
@@ -157,7 +157,7 @@ void gather_rows(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_
       continue;
     }
 #if HWY_ARCH_X86_64
-    if (Step == 0 && bytes >= least_string_store_bytes) {
+    if (Step == 0 && bytes >= min_string_store_bytes) {
       store_string(hn::GetLane(as<std::uint64_t>(row[0])), to, bytes / 8);
       store(Tag<T>(), row[0], to + bytes - vector_bytes);
       continue;

@@ -119,7 +119,7 @@ template <bool Bytewise>
 HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& tile,
                                const ShufflePattern& pattern) {
   const Shuffler<Bytewise> shuffler(pattern);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, reach] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
   const std::int64_t steps = (columns - 1) / pattern.columns_at_once;
   const std::int64_t in_step = pattern.columns_at_once * pattern.in_step;
   const std::int64_t out_step = pattern.columns_at_once * pattern.out_step;
@@ -131,7 +131,7 @@ HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& til
     const Byte* from = in + in_rows[row];
     Byte* to = out + out_rows[row];
     for (std::int64_t step = 0; step < steps; ++step, from += in_step, to += out_step) {
-      if (reach == Reach::memory) {
+      if (level == CacheLevel::memory) {
         prefetch(from + (in_step < 0 ? -bytes_ahead : bytes_ahead));
         if (pattern_has_gaps) __builtin_prefetch(to + bytes_ahead, 1);
       }
@@ -154,7 +154,7 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
                          const ShufflePattern& given) {
   const ShuffleBytes tag;
   const ShufflePattern pattern = given;
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, reach] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
   const auto positions = low_bytes(window_positions(pattern, 0), window_positions(pattern, 1));
   const auto is_low = hn::Lt(positions, hn::Set(tag, 16));
   const auto in_low = hn::IfThenElse(is_low, positions, hn::Set(tag, 0x80));

@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-inline constexpr int64_t most_candidates = 4 * most_top_few;
+inline constexpr int64_t max_candidates = 4 * max_small_k;
 
 /// Integers in the order of `top`: the better value has the greater key.
 template <class T>
@@ -57,40 +57,41 @@ HWY_NOINLINE void order_by_counting(const Key* keys, int64_t count, std::int16_t
 }
 
 template <class Codec>
-bool top_few(const Byte* in, int64_t length, int64_t k, bool largest, int64_t* positions) {
+bool top_small_k(const Byte* in, int64_t length, int64_t k, bool largest, int64_t* positions) {
   using T = typename Codec::Lane;
   using Key = hwy::MakeSigned<T>;
   const Tag<Key> tag;
   const auto keys_at = [&](auto part)
                            TENON_INLINE { return keys_of<T>(part.read(Codec(), in), largest); };
-  HWY_ALIGN Key keys[most_candidates + lanes<Key>];
-  HWY_ALIGN Key places[most_candidates + lanes<Key>];
-  std::int16_t order[most_candidates];
+  HWY_ALIGN Key keys[max_candidates + lanes<Key>];
+  HWY_ALIGN Key places[max_candidates + lanes<Key>];
+  std::int16_t order[max_candidates];
 
-  Vec<Key> bar = splat<Key>(std::numeric_limits<Key>::min());
+  Vec<Key> threshold_key = splat<Key>(std::numeric_limits<Key>::min());
   if (const int64_t groups = (2 * k + 15) & -16; length >= 2 * groups) {
-    for (int64_t group = 0; group < groups; group += lanes<Key>) hn::Store(bar, tag, keys + group);
+    for (int64_t group = 0; group < groups; group += lanes<Key>)
+      hn::Store(threshold_key, tag, keys + group);
     for (int64_t first = 0, group = 0; first + lanes<Key> <= length; first += lanes<Key>) {
       hn::Store(hn::Max(hn::Load(tag, keys + group), keys_at(Part<true>{first})), tag,
                 keys + group);
       group = group + lanes<Key> == groups ? 0 : group + lanes<Key>;
     }
     order_by_counting(keys, groups, order);
-    bar = splat<Key>(keys[order[k - 1]]);
+    threshold_key = splat<Key>(keys[order[k - 1]]);
   }
 
   int64_t count = 0;
   for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
     const Vec<Key> each = keys_at(part);
-    const auto reaches =
-        hn::AndNot(hn::Lt(each, bar), hn::FirstN(tag, part.count == 0 ? lanes<Key> : part.count));
-    if (hn::AllFalse(tag, reaches) || count > most_candidates) return;
+    const auto reaches = hn::AndNot(hn::Lt(each, threshold_key),
+                                    hn::FirstN(tag, part.count == 0 ? lanes<Key> : part.count));
+    if (hn::AllFalse(tag, reaches) || count > max_candidates) return;
     hn::StoreU(hn::Compress(each, reaches), tag, keys + count);
     const Vec<Key> here = hn::Add(hn::Iota(tag, 0), splat<Key>(part.first));
     hn::StoreU(hn::Compress(here, reaches), tag, places + count);
     count += hn::CountTrue(tag, reaches);
   });
-  if (count > most_candidates) return false;
+  if (count > max_candidates) return false;
   order_by_counting(keys, count, order);
   for (int64_t i = 0; i < k; ++i) positions[i] = places[order[i]];
   return true;

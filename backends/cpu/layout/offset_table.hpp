@@ -9,11 +9,11 @@
 namespace tenon::cpu {
 
 /// An item lies at the base plus its entry. Along a single axis, all blocks share one list.
-class Listing {
+class OffsetTable {
  public:
   /// `extra` more items than a block has are listed, where there are that many.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `select` writes the lists.
-  Listing(const AxisGroup& group, const Blocks& blocks, bool lists_out, std::int64_t extra)
+  OffsetTable(const AxisGroup& group, const Blocks& blocks, bool lists_out, std::int64_t extra)
       : group_(group), blocks_(blocks), lists_out_(lists_out), extra_(extra) {}
 
   /// True if the lists have changed.
@@ -32,7 +32,7 @@ class Listing {
     in_base = begin * axis.in;
     out_base = begin * axis.out;
     if (!is_first) return false;
-    listed = std::min(blocks_.longest() + extra_, blocks_.total);
+    listed = std::min(blocks_.max_length() + extra_, blocks_.total);
     list_steps(in, 0, axis.in, listed);
     if (lists_out_) list_steps(out, 0, axis.out, listed);
     return true;

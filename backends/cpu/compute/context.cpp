@@ -1,4 +1,4 @@
-#include "compute/workshop.hpp"
+#include "compute/context.hpp"
 
 #include <atomic>
 #include <cstring>
@@ -8,8 +8,8 @@
 
 namespace tenon::cpu {
 
-void Workshop::spread_out(std::int64_t count, std::int64_t nanoseconds, const void* body,
-                          void (*call)(const void*, std::int64_t, std::int64_t)) const {
+void ComputeContext::run_parallel(std::int64_t count, std::int64_t nanoseconds, const void* body,
+                                  void (*call)(const void*, std::int64_t, std::int64_t)) const {
   struct Shared {
     const void* body;
     void (*call)(const void*, std::int64_t, std::int64_t);
@@ -35,17 +35,18 @@ void Workshop::spread_out(std::int64_t count, std::int64_t nanoseconds, const vo
   if (shared.failure) std::rethrow_exception(shared.failure);
 }
 
-void Workshop::copy(plugin::LoopNest<2>& nest, const Elements& to, const Elements& from) const {
+void ComputeContext::copy(plugin::LoopNest<2>& nest, const Elements& to,
+                          const Elements& from) const {
   nest.sort();
   nest.merge();
-  engine.copy_here({.shape = nest.shape(),
-                    .source = nest.elements(1, from),
-                    .destination = nest.elements(0, to)},
-                   engine.converter(from.dtype, to.dtype), Reach::shared_cache);
+  engine.copy_serial({.shape = nest.shape(),
+                      .source = nest.elements(1, from),
+                      .destination = nest.elements(0, to)},
+                     engine.converter(from.dtype, to.dtype), CacheLevel::l3);
 }
 
-void Workshop::copy(std::int64_t rows, std::int64_t columns, const Matrix& to,
-                    const Matrix& from) const {
+void ComputeContext::copy(std::int64_t rows, std::int64_t columns, const Matrix& to,
+                          const Matrix& from) const {
   if (rows == 1 && (columns == 1 || (to.column_stride == 1 && from.column_stride == 1))) {
     return engine.converter(from.dtype, to.dtype).run(from.address, to.address, columns, false);
   }
@@ -55,7 +56,7 @@ void Workshop::copy(std::int64_t rows, std::int64_t columns, const Matrix& to,
   copy(nest, {to.dtype, to.address}, {from.dtype, from.address});
 }
 
-Byte* Buffers::take() {
+Byte* ScratchPool::take() {
   const std::lock_guard guard(mutex_);
   Byte* buffer = idle_;
   if (buffer != nullptr) {
@@ -67,7 +68,7 @@ Byte* Buffers::take() {
   return buffer + -reinterpret_cast<std::uintptr_t>(buffer) % cache_line;
 }
 
-void Buffers::give_back(Byte* buffer) noexcept {
+void ScratchPool::release(Byte* buffer) noexcept {
   const std::lock_guard guard(mutex_);
   std::memcpy(buffer, static_cast<const void*>(&idle_), sizeof idle_);
   idle_ = buffer;

@@ -1,4 +1,4 @@
-#include "standby.hpp"
+#include "worker_mailbox.hpp"
 
 #include <hwy/cache_control.h>
 
@@ -12,7 +12,7 @@ constexpr int spins_between_checks = 256;
 
 }  // namespace
 
-bool Standby::claim() noexcept {
+bool WorkerMailbox::claim() noexcept {
   // The job's description is in the caller's cache. Its lines can all travel while the claim does.
   constexpr int described_bytes = 256;
   const char* const context = context_.load(std::memory_order_relaxed);
@@ -22,7 +22,7 @@ bool Standby::claim() noexcept {
   return state_.compare_exchange_strong(offered, State::running, std::memory_order_acquire);
 }
 
-void Standby::attend() noexcept {
+void WorkerMailbox::spin() noexcept {
   Clock::time_point deadline = Clock::time_point::max();
   for (int spins = 1;; ++spins) {
     const State state = state_.load(std::memory_order_relaxed);
@@ -35,27 +35,27 @@ void Standby::attend() noexcept {
     } else if (spins % spins_between_checks != 0) {
       hwy::Pause();
     } else if (const Clock::time_point now = Clock::now(); now < deadline) {
-      deadline = std::min(deadline, now + patience);
+      deadline = std::min(deadline, now + spin_timeout);
       std::this_thread::yield();  // The scheduler may have put this thread on the caller's core.
     } else {
       break;
     }
   }
-  set_attended(false);
+  set_has_worker(false);
 }
 
-void Standby::dismiss() noexcept {
+void WorkerMailbox::dismiss() noexcept {
   State idle = State::idle;
-  if (is_attended()) state_.compare_exchange_strong(idle, State::dismissed);
+  if (has_worker()) state_.compare_exchange_strong(idle, State::dismissed);
 }
 
-void Standby::offer(const Part& part) noexcept {
+void WorkerMailbox::offer(const Part& part) noexcept {
   part_ = part;
   context_.store(static_cast<const char*>(part.context), std::memory_order_relaxed);
   state_.store(State::offered, std::memory_order_release);
 }
 
-void Standby::finish() noexcept {
+void WorkerMailbox::finish() noexcept {
   State state = state_.load(std::memory_order_acquire);
   if (state == State::offered && state_.compare_exchange_strong(state, State::idle)) {
     return part_.run();

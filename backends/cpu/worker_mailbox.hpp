@@ -14,12 +14,12 @@
 
 namespace tenon::cpu {
 
-class alignas(128) Standby {
+class alignas(128) WorkerMailbox {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// How long a worker stays with nothing to do.
-  static constexpr std::chrono::microseconds patience{100};
+  static constexpr std::chrono::microseconds spin_timeout{100};
 
   struct Part {
     IParallel::Task task = nullptr;
@@ -31,11 +31,11 @@ class alignas(128) Standby {
   };
 
   /// Whether a worker is here, or has been sent for.
-  bool is_attended() const noexcept { return attended_.load(std::memory_order_relaxed); }
-  void set_attended(bool attended) noexcept { attended_ = attended; }
+  bool has_worker() const noexcept { return has_worker_.load(std::memory_order_relaxed); }
+  void set_has_worker(bool has_worker) noexcept { has_worker_ = has_worker; }
 
   /// The worker's side.
-  void attend() noexcept;
+  void spin() noexcept;
 
   /// Has the worker leave now, for other work.
   void dismiss() noexcept;
@@ -52,7 +52,7 @@ class alignas(128) Standby {
   std::atomic<State> state_{State::idle};
   std::atomic<const char*> context_{nullptr};  ///< Readable before the part is claimed.
   Part part_;
-  alignas(64) std::atomic<bool> attended_{false};
+  alignas(64) std::atomic<bool> has_worker_{false};
 };
 
 }  // namespace tenon::cpu
