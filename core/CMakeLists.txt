@@ -54,7 +54,7 @@ add_library(tenon_core SHARED
   transfer/submit.cpp)
 tenon_public_library(tenon_core core)
 set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
-target_include_directories(tenon_core PRIVATE .)
+target_include_directories(tenon_core PRIVATE . ..)
 target_compile_definitions(tenon_core PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(tenon_core
   PUBLIC tenon::plugin

@@ -56,7 +56,7 @@ class Request {
     return tensor;
   }
 
-  void finish() const { deliver(catalog_, deliveries_, options_.device, options_.progress); }
+  void finish() const { read_tensors(catalog_, reads_, options_.device, options_.progress); }
 
  private:
   /// Undefined if the data cannot be used where it lies.
@@ -65,7 +65,7 @@ class Request {
     std::shared_ptr<const std::byte>& mapping = mappings_[record.file];
     if (!mapping) mapping = catalog_.files[record.file].map();
     const std::byte* const data = mapping.get() + record.offset;
-    const int alignment = (format_of(record.carrier()).bits + 7) / 8;
+    const int alignment = (format_of(record.storage_dtype()).bits + 7) / 8;
     if (reinterpret_cast<std::uintptr_t>(data) % alignment != 0) return {};
     return sliced(catalog_, record, view_of(record, data, [mapping](void*) {}), slices);
   }
@@ -73,14 +73,14 @@ class Request {
   Tensor allocated(const Record& record, const std::vector<Slice>& slices) {
     const DType dtype = choice_.target_of(record);
     Tensor selection;
-    Shape shape = record.carrier_shape();
+    Shape shape = record.storage_shape();
     if (!slices.empty()) {
-      selection = sliced(catalog_, record, outline_of(record), slices);
+      selection = sliced(catalog_, record, layout_view_of(record), slices);
       shape = selection.shape();
     }
     // An opaque tensor's bytes stay on the host: they can only be saved again.
     Tensor tensor = empty(shape, dtype, record.encoding->dtype ? options_.device : Device());
-    deliveries_.emplace_back(record, tensor, std::move(selection));
+    reads_.emplace_back(record, tensor, std::move(selection));
     return tensor;
   }
 
@@ -88,7 +88,7 @@ class Request {
   const LoadOptions& options_;
   DTypeChoice choice_;
   std::vector<std::shared_ptr<const std::byte>> mappings_;  // By file.
-  std::vector<Delivery> deliveries_;
+  std::vector<TensorRead> reads_;
 };
 
 }  // namespace
@@ -153,16 +153,16 @@ void Checkpoint::read_into(std::string_view name, const Tensor& destination,
                            const std::vector<Slice>& slices) const {
   const io::Catalog& catalog = *state_->catalog;
   const io::Record& record = io::readable(catalog, name);
-  const Tensor selection = io::sliced(catalog, record, io::outline_of(record), slices);
+  const Tensor selection = io::sliced(catalog, record, io::layout_view_of(record), slices);
   if (selection.shape() != destination.shape()) {
     io::fail<std::invalid_argument>(catalog.label, "cannot read {} of tensor {} into {}",
                                     describe(selection.dtype(), selection.shape()), quote(name),
                                     describe(destination.dtype(), destination.shape()));
   }
-  // Moves nothing, but refuses a destination that overlaps itself, which no one piece may show.
+  // Moves nothing, but refuses a destination that overlaps itself, which no one chunk may show.
   copy(destination, destination);
-  const io::Delivery delivery(record, destination, selection);
-  io::deliver(catalog, {&delivery, 1}, destination.device(), {});
+  const io::TensorRead job(record, destination, selection);
+  io::read_tensors(catalog, {&job, 1}, destination.device(), {});
 }
 
 Weights Checkpoint::read_all(const LoadOptions& options) const {
@@ -190,7 +190,7 @@ Weights Checkpoint::read_all(const LoadOptions& options) const {
 
 std::vector<std::optional<TensorStatistics>> Checkpoint::statistics(
     const ProgressCallback& progress) const {
-  return io::measure(*state_->catalog, progress);
+  return io::compute_statistics(*state_->catalog, progress);
 }
 
 Weights load(const std::filesystem::path& path, const LoadOptions& options) {

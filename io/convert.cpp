@@ -15,20 +15,20 @@ namespace tenon {
 namespace io {
 namespace {
 
-/// A piece of rows takes a read from every column, so the more rows it has, the fewer reads in all.
-constexpr std::size_t column_major_piece_bytes = 16 << 20;
+/// A chunk of rows takes a read from every column, so the more rows it has, the fewer reads in all.
+constexpr std::size_t column_major_chunk_bytes = 16 << 20;
 
 class Conversion final : public IContents {
  public:
   Conversion(const Catalog& input, const ConvertOptions& options)
       : input_(input), options_(options), stream_(Stream::current(options.device)) {
     const DTypeChoice choice("convert", options.dtype, options.keep);
-    if (options.device != Device()) piece_bytes_ = large_piece_bytes;
+    if (options.device != Device()) chunk_bytes_ = large_chunk_bytes;
     targets_.reserve(input.records.size());
     for (const Record& record : input.records) {
-      const DType stored = record.carrier();
+      const DType stored = record.storage_dtype();
       const DType target = targets_.emplace_back(choice.target_of(record));
-      if (record.encoding->column_major) piece_bytes_ = column_major_piece_bytes;
+      if (record.encoding->column_major) chunk_bytes_ = column_major_chunk_bytes;
       if (target == stored) continue;
       if (!options.allow_overflow) checks_.try_emplace(stored, stored, target);
       ++converted_;
@@ -38,14 +38,14 @@ class Conversion final : public IContents {
   std::size_t converted() const { return converted_; }
   std::size_t size() const override { return targets_.size(); }
   const Metadata& metadata() const override { return input_.metadata; }
-  Pace pace() const override { return pace_for(input_, piece_bytes_); }
+  ChunkPolicy chunk_policy() const override { return chunk_policy_for(input_, chunk_bytes_); }
   std::unique_ptr<Producer> producer() const override { return std::make_unique<Converter>(*this); }
 
   Item item(std::size_t index) const override {
     const Record& record = input_.records[index];
     Item item{record.name,
               record.shape,
-              {index, record.count(), targets_[index], record.carrier(), record.is_zipped()}};
+              {index, record.count(), targets_[index], record.storage_dtype(), record.is_zipped()}};
     if (!record.encoding->dtype) item.opaque = {input_.format, record.encoding->spelling};
     return item;
   }
@@ -55,21 +55,22 @@ class Conversion final : public IContents {
     explicit Converter(const Conversion& conversion) : job(conversion), reader(conversion.input_) {}
 
     void expect(const Batch& batch) override {
-      reader.read_ahead(job.input_.records[batch.pieces.front().index],
-                        job.input_.records[batch.pieces.back().index]);
+      reader.read_ahead(job.input_.records[batch.chunks.front().index],
+                        job.input_.records[batch.chunks.back().index]);
     }
 
-    std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) override {
-      const Record& record = job.input_.records[piece.index];
-      const bool changes = job.targets_[piece.index] != record.carrier();
-      const std::span<std::byte> bytes = changes ? stored.get(piece.bytes(record.carrier())) : room;
+    std::span<const std::byte> produce(const Chunk& chunk, std::span<std::byte> buffer) override {
+      const Record& record = job.input_.records[chunk.index];
+      const bool changes = job.targets_[chunk.index] != record.storage_dtype();
+      const std::span<std::byte> bytes =
+          changes ? stored.get(chunk.bytes(record.storage_dtype())) : buffer;
       if (record.encoding->column_major) {
-        reader.read(record, outline_of(record), piece, bytes);
+        reader.read(record, layout_view_of(record), chunk, bytes);
       } else {
-        reader.read(record, piece, bytes);
+        reader.read(record, chunk, bytes);
       }
-      if (changes) job.convert(record, piece, bytes, room);
-      return room;
+      if (changes) job.convert(record, chunk, bytes, buffer);
+      return buffer;
     }
 
     const Conversion& job;
@@ -77,18 +78,18 @@ class Conversion final : public IContents {
     Scratch stored;
   };
 
-  void convert(const Record& record, const Piece& piece, std::span<const std::byte> bytes,
-               std::span<std::byte> room) const {
-    const DType target = targets_[piece.index];
+  void convert(const Record& record, const Chunk& chunk, std::span<const std::byte> bytes,
+               std::span<std::byte> buffer) const {
+    const DType target = targets_[chunk.index];
     if (!options_.allow_overflow) refuse_overflow(record, target, bytes);
     const StreamScope scope(stream_);
-    Tensor values = wrap(bytes.data(), {piece.count}, record.carrier());
+    Tensor values = wrap(bytes.data(), {chunk.count}, record.storage_dtype());
     if (options_.device != values.device()) values = values.to(options_.device).to(target);
-    copy(values, wrap(room.data(), {piece.count}, target));
+    copy(values, wrap(buffer.data(), {chunk.count}, target));
   }
 
   void refuse_overflow(const Record& record, DType target, std::span<const std::byte> bytes) const {
-    if (const std::optional<double> value = checks_.at(record.carrier()).find(bytes)) {
+    if (const std::optional<double> value = checks_.at(record.storage_dtype()).find(bytes)) {
       fail<std::overflow_error>(
           input_.files[record.file].label(),
           "tensor {} holds {:.9g}, which overflows {} (at most {:.9g}); nothing was written",
@@ -99,13 +100,13 @@ class Conversion final : public IContents {
   const Catalog& input_;
   const ConvertOptions& options_;
   Stream stream_;
-  std::size_t piece_bytes_ = host_piece_bytes;
+  std::size_t chunk_bytes_ = host_chunk_bytes;
   std::vector<DType> targets_;
   std::map<DType, OverflowCheck> checks_;  // By the stored dtype.
   std::size_t converted_ = 0;
 };
 
-/// A zip member is a stream, and each piece of a column-major tensor would read all of it. So such
+/// A zip member is a stream, and each chunk of a column-major tensor would read all of it. So such
 /// tensors are first unzipped to a file in `folder` that has no name.
 void unzip_column_major(Catalog& input, const Conversion& conversion, const Directory& folder) {
   std::optional<AtomicFile> spool;
@@ -114,12 +115,13 @@ void unzip_column_major(Catalog& input, const Conversion& conversion, const Dire
   for (std::size_t index = 0; index < input.records.size(); ++index) {
     Record& record = input.records[index];
     if (!record.is_zipped() || !record.encoding->column_major) continue;
-    if (record.count() <= conversion.item(index).extent.piece_count(conversion.pace())) continue;
+    if (record.count() <= conversion.item(index).transfer.chunk_elements(conversion.chunk_policy()))
+      continue;
     if (!spool) spool.emplace(folder, "");
     const std::shared_ptr<ZipReader> zip = input.archive->borrow();
-    for (std::uint64_t done = 0; done < record.bytes; done += host_piece_bytes) {
+    for (std::uint64_t done = 0; done < record.bytes; done += host_chunk_bytes) {
       const std::span<std::byte> chunk =
-          scratch.get(std::min(host_piece_bytes, record.bytes - done));
+          scratch.get(std::min(host_chunk_bytes, record.bytes - done));
       zip->read(record.member, record.offset + done, chunk);
       spool->write(spooled + done, chunk);
     }

@@ -25,14 +25,14 @@ class SavedWeights final : public IContents {
 
   std::size_t size() const override { return tensors_.size(); }
   const Metadata& metadata() const override { return weights_.metadata(); }
-  Pace pace() const override { return {large_piece_bytes}; }
+  ChunkPolicy chunk_policy() const override { return {large_chunk_bytes}; }
   std::unique_ptr<Producer> producer() const override { return std::make_unique<Packer>(*this); }
 
   Item item(std::size_t index) const override {
     const auto& [name, tensor, opaque] = tensors_[index];
-    const Extent extent{index, tensor.numel(), tensor.dtype(), tensor.dtype()};
-    if (opaque == nullptr) return {name, tensor.shape(), extent};
-    return {name, opaque->shape, extent, Item::Opaque{opaque->format, opaque->stored_dtype}};
+    const Transfer transfer{index, tensor.numel(), tensor.dtype(), tensor.dtype()};
+    if (opaque == nullptr) return {name, tensor.shape(), transfer};
+    return {name, opaque->shape, transfer, Item::Opaque{opaque->format, opaque->stored_dtype}};
   }
 
  private:
@@ -45,14 +45,14 @@ class SavedWeights final : public IContents {
   struct Packer final : Producer {
     explicit Packer(const SavedWeights& weights) : saved(weights) {}
 
-    std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) override {
-      const Tensor& tensor = saved.tensors_[piece.index].tensor;
+    std::span<const std::byte> produce(const Chunk& chunk, std::span<std::byte> buffer) override {
+      const Tensor& tensor = saved.tensors_[chunk.index].tensor;
       if (is_plain_memory(tensor)) {
-        return tensor.bytes().subspan(piece.start_byte(tensor.dtype()), room.size());
+        return tensor.bytes().subspan(chunk.start_byte(tensor.dtype()), buffer.size());
       }
       const StreamScope scope(*saved.stream_of(tensor));
-      copy_from_piece(tensor, piece, room);
-      return room;
+      copy_from_chunk(tensor, chunk, buffer);
+      return buffer;
     }
 
     const SavedWeights& saved;

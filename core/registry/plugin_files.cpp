@@ -1,9 +1,7 @@
 #include "registry/plugin_files.hpp"
 
-#include <dirent.h>
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <boost/dll/library_info.hpp>
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
@@ -11,6 +9,7 @@
 #include <list>
 #include <sstream>
 
+#include "platform/folder.hpp"
 #include "support/errors.hpp"
 #include "tenon/text.hpp"
 
@@ -74,21 +73,18 @@ std::vector<fs::path> default_plugin_folders() {
   return folders;
 }
 
-// When memory runs out, libstdc++ ends the process in `directory_iterator`, and in `/` after a path
-// that ends with one.
 std::vector<fs::path> plugin_files_in(const fs::path& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-  if (!listing) {
-    const std::string reason = std::generic_category().message(errno);
+  std::error_code error;
+  const std::set<std::string> names = platform::list_folder(folder, error);
+  if (error) {
     fail<std::runtime_error>("cannot read the plugin folder {}: {}", quote(folder.string()),
-                             reason);
+                             error.message());
   }
-  const fs::path base = fs::absolute(folder.has_filename() ? folder : folder.parent_path());
+  const fs::path base = fs::absolute(platform::folder_path(folder));
   std::vector<fs::path> files;
-  while (const dirent* entry = ::readdir(listing.get())) {
-    if (is_plugin_name(entry->d_name)) files.push_back(base / entry->d_name);
+  for (const std::string& name : names) {
+    if (is_plugin_name(name)) files.push_back(base / name);
   }
-  std::sort(files.begin(), files.end());
   return files;
 }
 

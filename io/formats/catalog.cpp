@@ -23,11 +23,11 @@ struct NameOf {
 
 }  // namespace
 
-std::string_view Catalog::keep_name(std::string_view name) {
+std::string_view Catalog::intern_name(std::string_view name) {
   return {copy_to<char>(memory_, name).data(), name.size()};
 }
 
-std::span<const std::int64_t> Catalog::keep_shape(std::span<const std::int64_t> shape) {
+std::span<const std::int64_t> Catalog::intern_shape(std::span<const std::int64_t> shape) {
   if (!records.empty() && std::ranges::equal(records.back().shape, shape)) {
     return records.back().shape;
   }

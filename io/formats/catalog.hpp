@@ -41,12 +41,12 @@ struct Record {
   bool is_zipped() const { return member >= 0; }
 
   /// The dtype that its data moves as: plain bytes, if Tenon lacks its own.
-  DType carrier() const { return encoding->dtype.value_or(DType::u8); }
-  Shape carrier_shape() const { return encoding->dtype ? Shape(shape) : Shape{count()}; }
+  DType storage_dtype() const { return encoding->dtype.value_or(DType::u8); }
+  Shape storage_shape() const { return encoding->dtype ? Shape(shape) : Shape{count()}; }
 
-  /// Of the carrier's elements.
+  /// Of the storage dtype's elements.
   std::int64_t count() const {
-    const int bits = bits_of(carrier());
+    const int bits = bits_of(storage_dtype());
     return static_cast<std::int64_t>(bits < 8 ? bytes * 2 : bytes / (bits / 8));
   }
 };
@@ -54,9 +54,11 @@ struct Record {
 class Catalog {
  public:
   /// Copies that last as long as the catalog, for its records to point to.
-  std::string_view keep_name(std::string_view name);
-  std::span<const std::int64_t> keep_shape(std::span<const std::int64_t> shape);
-  const Encoding* keep(Encoding encoding) { return &*encodings_.insert(std::move(encoding)).first; }
+  std::string_view intern_name(std::string_view name);
+  std::span<const std::int64_t> intern_shape(std::span<const std::int64_t> shape);
+  const Encoding* intern(Encoding encoding) {
+    return &*encodings_.insert(std::move(encoding)).first;
+  }
 
   /// Fills `by_name`.
   void sort_names();

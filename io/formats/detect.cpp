@@ -15,7 +15,7 @@ constexpr std::string_view pickle = "a Python pickle, which Tenon never runs";
 constexpr std::string_view web_page = "a web page (a failed download?)";
 constexpr std::string_view utf16 = "UTF-16 text; a shard index must be UTF-8";
 
-constexpr std::pair<std::string_view, std::string_view> lookalikes[] = {
+constexpr std::pair<std::string_view, std::string_view> other_formats[] = {
     {"version https://git-lfs", "a Git LFS pointer (run `git lfs pull` to fetch the weights)"},
     {"\x80\x02", pickle},
     {"\x80\x03", pickle},
@@ -49,7 +49,7 @@ std::optional<FileFormat> detect_format(const Source& source) {
   if (length <= max_json_bytes) return FileFormat::safetensors;
   if (start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06")) return FileFormat::npz;
   if (starts_json(start)) return std::nullopt;
-  for (const auto& [signature, kind] : lookalikes) {
+  for (const auto& [signature, kind] : other_formats) {
     if (start.starts_with(signature)) fail(source.label(), "is {}", kind);
   }
   // It is no checkpoint. Its name says which parser can best explain why.

@@ -66,15 +66,15 @@ Record read_array(Catalog& catalog, std::string_view name, Input& input) {
   const std::string text = next(length);
   const NpyHeader header = NpyLiteral::parse(label, name, text);
 
-  Record record{catalog.keep_name(name), catalog.keep_shape(header.shape),
-                catalog.keep(encoding_of(header))};
+  Record record{catalog.intern_name(name), catalog.intern_shape(header.shape),
+                catalog.intern(encoding_of(header))};
   record.bytes = bytes_needed(label, record).value_or(input.size - input.position);
   record.offset = advance(record.bytes);
   return record;
 }
 
 /// What archivers add by themselves, when an .npz is unpacked and packed again.
-bool is_clutter(std::string_view name) {
+bool is_archiver_entry(std::string_view name) {
   return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
 }
 
@@ -127,7 +127,7 @@ void list_npz(Catalog& catalog) {
   read_metadata(catalog, zip->comment());
   for (std::size_t index = 0; index < zip->size(); ++index) {
     const ZipMember member = zip->member(index);
-    if (is_clutter(member.name)) continue;
+    if (is_archiver_entry(member.name)) continue;
     if (!member.name.ends_with(npy_suffix)) {
       fail(catalog.label, "is a zip archive, but no .npz: entry {} is not an .npy file",
            quote(member.name));

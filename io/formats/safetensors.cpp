@@ -32,7 +32,7 @@ void check_size(const std::string& label, const Record& record) {
   const std::optional<std::uint64_t> needed = bytes_needed(label, record);
   if (needed && *needed != record.bytes) {
     fail(label, "tensor {} is {}, which takes {} bytes, but its offsets span {}",
-         quote(record.name), describe(record.carrier(), record.shape), *needed, record.bytes);
+         quote(record.name), describe(record.storage_dtype(), record.shape), *needed, record.bytes);
   }
   // The only dtypes of the format that Tenon lacks: four values in three bytes.
   if (record.encoding->spelling == "F6_E2M3" || record.encoding->spelling == "F6_E3M2") {

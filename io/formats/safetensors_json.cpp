@@ -48,7 +48,7 @@ class HeaderParser final : public JsonVisitor {
   void string(std::string& text) override {
     if (slot_ == Slot::dtype) {
       if (record_.encoding != nullptr && record_.encoding->spelling == text) return;
-      record_.encoding = catalog_.keep({text, dtype_named(safetensors_dtypes, text)});
+      record_.encoding = catalog_.intern({text, dtype_named(safetensors_dtypes, text)});
     } else if (slot_ == Slot::metadata_value) {
       metadata_item_->second = std::move(text);
     } else {
@@ -79,7 +79,7 @@ class HeaderParser final : public JsonVisitor {
       if (std::exchange(has_metadata_, true)) fail(label_, "{} is listed twice", metadata_key);
       return;
     }
-    record_.name = catalog_.keep_name(name);
+    record_.name = catalog_.intern_name(name);
     shape_.clear();
     has_field_ = {};
     offset_count_ = 0;
@@ -103,7 +103,7 @@ class HeaderParser final : public JsonVisitor {
       }
     }
     if (offset_count_ != 2 || offsets_[0] > offsets_[1]) refuse(Slot::offsets);
-    record_.shape = catalog_.keep_shape(shape_);
+    record_.shape = catalog_.intern_shape(shape_);
     record_.offset = offsets_[0];
     record_.bytes = offsets_[1] - offsets_[0];
     catalog_.records.push_back(record_);

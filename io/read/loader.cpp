@@ -12,48 +12,48 @@ namespace {
 /// One thread's part of a load.
 class Loader {
  public:
-  Loader(const Catalog& catalog, std::span<const Delivery> deliveries, ResourcePtr pinned)
-      : deliveries_(deliveries), reader_(catalog), pinned_(std::move(pinned)) {}
+  Loader(const Catalog& catalog, std::span<const TensorRead> reads, ResourcePtr pinned)
+      : reads_(reads), reader_(catalog), pinned_(std::move(pinned)) {}
 
   void load(const Batch& batch) {
-    reader_.read_ahead(*deliveries_[batch.pieces.front().index].record,
-                       *deliveries_[batch.pieces.back().index].record);
-    for (const Piece& piece : batch.pieces) load(deliveries_[piece.index], piece);
+    reader_.read_ahead(*reads_[batch.chunks.front().index].record,
+                       *reads_[batch.chunks.back().index].record);
+    for (const Chunk& chunk : batch.chunks) load(reads_[chunk.index], chunk);
   }
 
  private:
-  void load(const Delivery& delivery, const Piece& piece) {
-    const Tensor& to = delivery.destination;
-    const DType stored = delivery.record->carrier();
-    const std::size_t bytes = piece.bytes(stored);
+  void load(const TensorRead& job, const Chunk& chunk) {
+    const Tensor& to = job.destination;
+    const DType stored = job.record->storage_dtype();
+    const std::size_t bytes = chunk.bytes(stored);
     if (to.dtype() == stored && is_plain_memory(to)) {
-      read(delivery, piece, to.mutable_bytes().subspan(piece.start_byte(stored), bytes));
-    } else if (to.dtype() == stored && pinned_ && bytes > host_piece_bytes && is_flat(to)) {
-      upload(delivery, piece);
+      read(job, chunk, to.mutable_bytes().subspan(chunk.start_byte(stored), bytes));
+    } else if (to.dtype() == stored && pinned_ && bytes > host_chunk_bytes && is_flat(to)) {
+      upload(job, chunk);
     } else {
-      const std::span<std::byte> room = scratch_.get(bytes);
-      read(delivery, piece, room);
-      copy_to_piece(room, stored, to, piece);
+      const std::span<std::byte> buffer = scratch_.get(bytes);
+      read(job, chunk, buffer);
+      copy_to_chunk(buffer, stored, to, chunk);
     }
   }
 
   /// Reads into one pinned buffer while the other is on the bus.
-  void upload(const Delivery& delivery, const Piece& piece) {
-    const DType dtype = delivery.destination.dtype();
+  void upload(const TensorRead& job, const Chunk& chunk) {
+    const DType dtype = job.destination.dtype();
     std::swap(stages_[0], stages_[1]);
-    if (!stages_[0].defined()) stages_[0] = empty({large_piece_bytes}, DType::u8, {}, pinned_);
-    const Tensor stage = stages_[0].slice(0, 0, static_cast<std::int64_t>(piece.bytes(dtype)));
-    read(delivery, piece, stage.mutable_bytes());  // Waits for the buffer's last upload.
+    if (!stages_[0].defined()) stages_[0] = empty({large_chunk_bytes}, DType::u8, {}, pinned_);
+    const Tensor stage = stages_[0].slice(0, 0, static_cast<std::int64_t>(chunk.bytes(dtype)));
+    read(job, chunk, stage.mutable_bytes());  // Waits for the buffer's last upload.
     copy_async(stage.bitcast(dtype),
-               delivery.destination.view({-1}).slice(0, piece.first, piece.first + piece.count));
+               job.destination.view({-1}).slice(0, chunk.first, chunk.first + chunk.count));
   }
 
-  void read(const Delivery& delivery, const Piece& piece, std::span<std::byte> room) {
-    if (!delivery.selection.defined()) return reader_.read(*delivery.record, piece, room);
-    reader_.read(*delivery.record, delivery.selection, piece, room);
+  void read(const TensorRead& job, const Chunk& chunk, std::span<std::byte> buffer) {
+    if (!job.selection.defined()) return reader_.read(*job.record, chunk, buffer);
+    reader_.read(*job.record, job.selection, chunk, buffer);
   }
 
-  std::span<const Delivery> deliveries_;
+  std::span<const TensorRead> reads_;
   Reader reader_;
   Scratch scratch_;
   ResourcePtr pinned_;
@@ -62,7 +62,7 @@ class Loader {
 
 }  // namespace
 
-Delivery::Delivery(const Record& from, Tensor to, Tensor chosen)
+TensorRead::TensorRead(const Record& from, Tensor to, Tensor chosen)
     : record(&from), destination(std::move(to)), selection(std::move(chosen)) {
   for (int axis = 0; selection.defined() && axis < selection.rank(); ++axis) {
     if (selection.strides()[axis] >= 0) continue;
@@ -74,33 +74,34 @@ Delivery::Delivery(const Record& from, Tensor to, Tensor chosen)
   if (selection.defined()) selection = reverse_axes(selection);
 }
 
-void deliver(const Catalog& catalog, std::span<const Delivery> deliveries, Device device,
-             const ProgressCallback& progress) {
-  const auto extent_at = [&](std::size_t index) {
-    const Record& record = *deliveries[index].record;
-    const Tensor& to = deliveries[index].destination;
+void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
+                  const ProgressCallback& progress) {
+  const auto transfer_at = [&](std::size_t index) {
+    const Record& record = *reads[index].record;
+    const Tensor& to = reads[index].destination;
     // Two threads must not write the halves of one byte.
     const bool shares_bytes = is_packed(to.dtype()) && !is_flat(to);
-    return Extent{index, to.numel(), record.carrier(), to.dtype(),
-                  record.is_zipped() || shares_bytes};
+    return Transfer{index, to.numel(), record.storage_dtype(), to.dtype(),
+                    record.is_zipped() || shares_bytes};
   };
   std::uint64_t total_bytes = 0;
   bool is_plain = true;
-  for (const Delivery& delivery : deliveries) {
-    total_bytes += storage_bytes(delivery.record->carrier(), delivery.destination.numel());
-    is_plain = is_plain && is_plain_memory(delivery.destination);
+  for (const TensorRead& job : reads) {
+    total_bytes += storage_bytes(job.record->storage_dtype(), job.destination.numel());
+    is_plain = is_plain && is_plain_memory(job.destination);
   }
 
   const Stream stream = Stream::current(device);
   const ResourcePtr pinned = device.memory_resource(MemoryKind::pinned);
-  const Pace pace = pace_for(catalog, is_plain ? host_piece_bytes : large_piece_bytes);
-  Meter meter(catalog.label, progress, total_bytes);
-  run_batches(deliveries.size(), extent_at, pace, meter, [&](IBatches& batches) {
+  const ChunkPolicy policy =
+      chunk_policy_for(catalog, is_plain ? host_chunk_bytes : large_chunk_bytes);
+  ProgressReporter reporter(catalog.label, progress, total_bytes);
+  run_batches(reads.size(), transfer_at, policy, reporter, [&](IBatches& batches) {
     const StreamScope scope(stream);
-    Loader loader(catalog, deliveries, pinned);
+    Loader loader(catalog, reads, pinned);
     while (const Batch* batch = batches.next()) loader.load(*batch);
   });
-  meter.finish();
+  reporter.finish();
 }
 
 }  // namespace tenon::io

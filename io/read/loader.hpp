@@ -9,9 +9,10 @@
 namespace tenon::io {
 
 /// Stored elements, and the tensor that they go to.
-struct Delivery {
-  /// `chosen` is a view of the record's outline with the shape of `to`, or undefined for all of it.
-  Delivery(const Record& from, Tensor to, Tensor chosen = {});
+struct TensorRead {
+  /// `chosen` is a view of the record's layout view with the shape of `to`, or undefined for all of
+  /// it.
+  TensorRead(const Record& from, Tensor to, Tensor chosen = {});
 
   const Record* record;
   // Both are turned so that row-major order moves forward in the file.
@@ -20,7 +21,7 @@ struct Delivery {
 };
 
 /// Reads, converts and uploads on the cpu's threads. Uploads go to the caller's stream of `device`.
-void deliver(const Catalog& catalog, std::span<const Delivery> deliveries, Device device,
-             const ProgressCallback& progress);
+void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
+                  const ProgressCallback& progress);
 
 }  // namespace tenon::io

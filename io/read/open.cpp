@@ -19,11 +19,6 @@ namespace fs = std::filesystem;
 /// Each further attempt needs another whole save to end during this one.
 constexpr int max_attempts = 100;
 
-bool is_present(const fs::path& path) {
-  std::error_code absent;
-  return fs::exists(fs::symlink_status(path, absent));
-}
-
 fs::path index_of(fs::path file) { return file += index_suffix; }
 
 /// An index comes before a file, and the conventional name before any other.

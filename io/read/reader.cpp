@@ -26,51 +26,51 @@ void swap_words(std::span<std::byte> bytes) {
 }
 
 /// Where a view lies, in elements.
-struct Spread {
-  explicit Spread(const Tensor& view) {
+struct Footprint {
+  explicit Footprint(const Tensor& view) {
     std::int64_t previous = 0;
     for (int axis = view.rank() - 1; axis >= 0; --axis) {
       const std::int64_t extent = view.shape()[axis];
       const std::int64_t stride = view.strides()[axis];
       if (extent == 1) continue;
-      ascends = ascends && stride > previous;
+      is_ascending = is_ascending && stride > previous;
       previous = stride;
-      reach += stride * (extent - 1);
+      span += stride * (extent - 1);
       if (stride == run) run *= extent;
       outer_axis = axis;
     }
   }
 
-  std::int64_t reach = 1;  ///< From its first element to its last.
-  std::int64_t run = 1;    ///< Between its gaps.
+  std::int64_t span = 1;  ///< From its first element to its last.
+  std::int64_t run = 1;   ///< Between its gaps.
   int outer_axis = 0;
-  bool ascends = true;  ///< Row-major order moves forward in the file.
+  bool is_ascending = true;  ///< Row-major order moves forward in the file.
 };
 
 }  // namespace
 
 Tensor view_of(const Record& record, const std::byte* data, Deleter deleter) {
   const bool column_major = record.encoding->column_major;
-  Shape shape = record.carrier_shape();
+  Shape shape = record.storage_shape();
   if (column_major) std::ranges::reverse(shape);
-  const Tensor view = wrap(data, shape, record.carrier(), {.deleter = std::move(deleter)});
+  const Tensor view = wrap(data, shape, record.storage_dtype(), {.deleter = std::move(deleter)});
   return column_major ? reverse_axes(view) : view;
 }
 
-Tensor outline_of(const Record& record) {
+Tensor layout_view_of(const Record& record) {
   static constexpr std::byte never_read{};
   return view_of(record, &never_read);
 }
 
-Pace pace_for(const Catalog& catalog, std::size_t piece_bytes) {
-  if (!catalog.archive) return {piece_bytes};
-  return {piece_bytes, std::max<std::size_t>(1, max_open_members / (catalog.records.size() + 1))};
+ChunkPolicy chunk_policy_for(const Catalog& catalog, std::size_t chunk_bytes) {
+  if (!catalog.archive) return {chunk_bytes};
+  return {chunk_bytes, std::max<std::size_t>(1, max_open_members / (catalog.records.size() + 1))};
 }
 
 void Reader::read_ahead(const Record& first, const Record& last) {
   ahead_ = {};
   if (first.is_zipped() || last.is_zipped() || first.file != last.file ||
-      first.offset >= last.offset || last.offset + last.bytes - first.offset > host_piece_bytes) {
+      first.offset >= last.offset || last.offset + last.bytes - first.offset > host_chunk_bytes) {
     return;
   }
   const std::span<std::byte> bytes = ahead_memory_.get(last.offset + last.bytes - first.offset);
@@ -93,58 +93,58 @@ void Reader::fetch(const Record& record, std::uint64_t offset, std::span<std::by
   }
 }
 
-void Reader::finish(const Record& record, bool is_last, std::span<std::byte> room) {
+void Reader::finish(const Record& record, bool is_last, std::span<std::byte> buffer) {
   if (is_last && record.is_zipped()) zip_->verify(record.member);
   if (!record.encoding->big_endian) return;
-  switch (format_of(record.carrier()).bits) {
-    case 16: return swap_words<std::uint16_t>(room);
-    case 32: return swap_words<std::uint32_t>(room);
-    default: return swap_words<std::uint64_t>(room);
+  switch (format_of(record.storage_dtype()).bits) {
+    case 16: return swap_words<std::uint16_t>(buffer);
+    case 32: return swap_words<std::uint32_t>(buffer);
+    default: return swap_words<std::uint64_t>(buffer);
   }
 }
 
-void Reader::read(const Record& record, const Piece& piece, std::span<std::byte> room) {
-  fetch(record, piece.start_byte(record.carrier()), room);
-  finish(record, piece.first + piece.count == record.count(), room);
+void Reader::read(const Record& record, const Chunk& chunk, std::span<std::byte> buffer) {
+  fetch(record, chunk.start_byte(record.storage_dtype()), buffer);
+  finish(record, chunk.first + chunk.count == record.count(), buffer);
 }
 
-void Reader::read(const Record& record, const Tensor& selection, const Piece& piece,
-                  std::span<std::byte> room) {
-  for_each_part(selection, piece, [&](const Tensor& part, std::int64_t position) {
-    if (Spread(part).ascends) return gather(record, part, position, room);
+void Reader::read(const Record& record, const Tensor& selection, const Chunk& chunk,
+                  std::span<std::byte> buffer) {
+  for_each_part(selection, chunk, [&](const Tensor& part, std::int64_t position) {
+    if (Footprint(part).is_ascending) return gather(record, part, position, buffer);
     // Rows of a column-major tensor: read as they lie, then transpose.
     const Tensor turned = reverse_axes(part);
-    const std::span<std::byte> columns = columns_.get(room.size());
+    const std::span<std::byte> columns = columns_.get(buffer.size());
     gather(record, turned, 0, columns);
     copy(reverse_axes(wrap(columns.data(), turned.shape(), part.dtype())),
-         wrap(room.data(), part.shape(), part.dtype(), {.offset = position}));
+         wrap(buffer.data(), part.shape(), part.dtype(), {.offset = position}));
   });
-  finish(record, piece.first + piece.count == selection.numel(), room);
+  finish(record, chunk.first + chunk.count == selection.numel(), buffer);
 }
 
 /// Halves `part` until it is one run, or is small and has only cheap gaps.
 void Reader::gather(const Record& record, const Tensor& part, std::int64_t position,
-                    std::span<std::byte> room) {
+                    std::span<std::byte> buffer) {
   const DType dtype = part.dtype();
   const std::int64_t count = part.numel();
-  const Spread spread(part);
+  const Footprint footprint(part);
   const std::int64_t nibble = is_packed(dtype) ? part.offset() % 2 : 0;
   const std::size_t start = storage_bytes(dtype, part.offset() - nibble);
   const std::size_t wanted = storage_bytes(dtype, count);
-  if (spread.run == count && (!is_packed(dtype) || (nibble | position | count) % 2 == 0)) {
-    return fetch(record, start, room.subspan(storage_bytes(dtype, position), wanted));
+  if (footprint.run == count && (!is_packed(dtype) || (nibble | position | count) % 2 == 0)) {
+    return fetch(record, start, buffer.subspan(storage_bytes(dtype, position), wanted));
   }
-  const std::size_t covered = storage_bytes(dtype, nibble + spread.reach);
-  if (covered <= host_piece_bytes && covered <= wanted + count / spread.run * cheap_gap_bytes) {
+  const std::size_t covered = storage_bytes(dtype, nibble + footprint.span);
+  if (covered <= host_chunk_bytes && covered <= wanted + count / footprint.run * cheap_gap_bytes) {
     const std::span<std::byte> window = window_.get(covered);
     fetch(record, start, window);
     return copy(wrap(window.data(), part.shape(), dtype, {part.strides(), nibble}),
-                wrap(room.data(), part.shape(), dtype, {.offset = position}));
+                wrap(buffer.data(), part.shape(), dtype, {.offset = position}));
   }
-  const std::int64_t extent = part.size(spread.outer_axis);
-  gather(record, part.slice(spread.outer_axis, 0, extent / 2), position, room);
-  gather(record, part.slice(spread.outer_axis, extent / 2, extent),
-         position + count / extent * (extent / 2), room);
+  const std::int64_t extent = part.size(footprint.outer_axis);
+  gather(record, part.slice(footprint.outer_axis, 0, extent / 2), position, buffer);
+  gather(record, part.slice(footprint.outer_axis, extent / 2, extent),
+         position + count / extent * (extent / 2), buffer);
 }
 
 }  // namespace tenon::io

@@ -15,13 +15,13 @@ Tensor view_of(const Record& record, const std::byte* data, Deleter deleter = {}
 
 /// Such a view with no memory behind it. Its offset and strides, and those of its slices, say where
 /// elements lie in the file.
-Tensor outline_of(const Record& record);
+Tensor layout_view_of(const Record& record);
 
 /// With few enough threads that their copies of an archive's directory stay small.
-Pace pace_for(const Catalog& catalog, std::size_t piece_bytes);
+ChunkPolicy chunk_policy_for(const Catalog& catalog, std::size_t chunk_bytes);
 
-/// One thread's access to a checkpoint's data. Each read fills `room` with a piece's elements, as
-/// the record's carrier, in the host's byte order. A zipped tensor's pieces are to be read in
+/// One thread's access to a checkpoint's data. Each read fills `buffer` with a chunk's elements, as
+/// the record's storage dtype, in the host's byte order. A zipped tensor's chunks are to be read in
 /// order: its checksum is compared after the last.
 class Reader {
  public:
@@ -31,17 +31,17 @@ class Reader {
   void read_ahead(const Record& first, const Record& last);
 
   /// In the order of the file.
-  void read(const Record& record, const Piece& piece, std::span<std::byte> room);
+  void read(const Record& record, const Chunk& chunk, std::span<std::byte> buffer);
 
-  /// In the row-major order of `selection`, a view of the record's outline.
-  void read(const Record& record, const Tensor& selection, const Piece& piece,
-            std::span<std::byte> room);
+  /// In the row-major order of `selection`, a view of the record's layout view.
+  void read(const Record& record, const Tensor& selection, const Chunk& chunk,
+            std::span<std::byte> buffer);
 
  private:
   void gather(const Record& record, const Tensor& part, std::int64_t position,
-              std::span<std::byte> room);
+              std::span<std::byte> buffer);
   void fetch(const Record& record, std::uint64_t offset, std::span<std::byte> destination);
-  void finish(const Record& record, bool is_last, std::span<std::byte> room);
+  void finish(const Record& record, bool is_last, std::span<std::byte> buffer);
 
   const Catalog& catalog_;
   std::shared_ptr<ZipReader> zip_;

@@ -25,7 +25,7 @@ TensorStatistics scan(std::span<const T> values) {
   constexpr std::size_t lanes = 32;
   std::array<T, lanes> low{};
   std::array<T, lanes> high{};
-  std::array<T, lanes> nans{};  // Exact, since a piece has under 2^24 values.
+  std::array<T, lanes> nans{};  // Exact, since a chunk has under 2^24 values.
   low.fill(Limits::has_infinity ? Limits::infinity() : Limits::max());
   high.fill(Limits::has_infinity ? -Limits::infinity() : Limits::min());
   const auto take = [&](const T* first, std::size_t count) {
@@ -71,8 +71,8 @@ void merge(TensorStatistics& whole, const TensorStatistics& part) {
 
 }  // namespace
 
-std::vector<std::optional<TensorStatistics>> measure(const Catalog& catalog,
-                                                     const ProgressCallback& progress) {
+std::vector<std::optional<TensorStatistics>> compute_statistics(const Catalog& catalog,
+                                                                const ProgressCallback& progress) {
   std::vector<std::optional<TensorStatistics>> results(catalog.records.size());
   std::uint64_t total_bytes = 0;
   for (std::size_t index = 0; index < results.size(); ++index) {
@@ -80,10 +80,10 @@ std::vector<std::optional<TensorStatistics>> measure(const Catalog& catalog,
     results[index].emplace();
     total_bytes += catalog.records[index].bytes;
   }
-  const auto extent_at = [&](std::size_t index) {
+  const auto transfer_at = [&](std::size_t index) {
     const Record& record = catalog.records[index];
-    return Extent{index, record.encoding->dtype ? record.count() : 0, record.carrier(),
-                  scanned_as(record.carrier()), record.is_zipped()};
+    return Transfer{index, record.encoding->dtype ? record.count() : 0, record.storage_dtype(),
+                    scanned_as(record.storage_dtype()), record.is_zipped()};
   };
 
   std::mutex mutex;
@@ -92,24 +92,25 @@ std::vector<std::optional<TensorStatistics>> measure(const Catalog& catalog,
     Scratch stored;
     Scratch widened;
     while (const Batch* batch = batches.next()) {
-      reader.read_ahead(catalog.records[batch->pieces.front().index],
-                        catalog.records[batch->pieces.back().index]);
-      for (const Piece& piece : batch->pieces) {
-        const Record& record = catalog.records[piece.index];
-        const std::span<std::byte> room = stored.get(piece.bytes(record.carrier()));
-        reader.read(record, piece, room);
-        const DType wide = scanned_as(record.carrier());
-        const Tensor values = wrap(widened.get(piece.bytes(wide)).data(), {piece.count}, wide);
-        copy(wrap(room.data(), {piece.count}, record.carrier()), values);
+      reader.read_ahead(catalog.records[batch->chunks.front().index],
+                        catalog.records[batch->chunks.back().index]);
+      for (const Chunk& chunk : batch->chunks) {
+        const Record& record = catalog.records[chunk.index];
+        const std::span<std::byte> buffer = stored.get(chunk.bytes(record.storage_dtype()));
+        reader.read(record, chunk, buffer);
+        const DType wide = scanned_as(record.storage_dtype());
+        const Tensor values = wrap(widened.get(chunk.bytes(wide)).data(), {chunk.count}, wide);
+        copy(wrap(buffer.data(), {chunk.count}, record.storage_dtype()), values);
         const TensorStatistics part = scan(values);
         const std::scoped_lock lock(mutex);
-        merge(*results[piece.index], part);
+        merge(*results[chunk.index], part);
       }
     }
   };
-  Meter meter(catalog.label, progress, total_bytes);
-  run_batches(results.size(), extent_at, pace_for(catalog, host_piece_bytes), meter, work);
-  meter.finish();
+  ProgressReporter reporter(catalog.label, progress, total_bytes);
+  run_batches(results.size(), transfer_at, chunk_policy_for(catalog, host_chunk_bytes), reporter,
+              work);
+  reporter.finish();
   return results;
 }
 

@@ -9,7 +9,7 @@
 namespace tenon::io {
 
 /// As `Checkpoint::statistics`.
-std::vector<std::optional<TensorStatistics>> measure(const Catalog& catalog,
-                                                     const ProgressCallback& progress);
+std::vector<std::optional<TensorStatistics>> compute_statistics(const Catalog& catalog,
+                                                                const ProgressCallback& progress);
 
 }  // namespace tenon::io

@@ -41,21 +41,21 @@ void Directory::sync() const {
   if (::fsync(descriptor()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");
 }
 
-AtomicFile::AtomicFile(const Directory& folder, const std::string& predecessor, Draft draft)
+AtomicFile::AtomicFile(const Directory& folder, const std::string& predecessor, TempFile kind)
     : folder_(folder), label_(folder.label()) {
   if (!predecessor.empty()) inspect_target(folder.path() / predecessor);
   // The kernel applies the umask to a new file. A replacement is private until it is complete.
   const mode_t mode = replaced_ ? 0600 : 0666;
-  if (draft == Draft::unnamed && open_unnamed(mode)) return;
-  draft_name_ = random_name();
-  if (!file_.reset(::openat(folder_.descriptor(), draft_name_.c_str(),
+  if (kind == TempFile::unnamed && open_unnamed(mode)) return;
+  temp_name_ = random_name();
+  if (!file_.reset(::openat(folder_.descriptor(), temp_name_.c_str(),
                             O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode))) {
     fail_with_errno(label_, "create a file in its folder");
   }
 }
 
 AtomicFile::~AtomicFile() {
-  if (!draft_name_.empty()) folder_.remove(draft_name_);
+  if (!temp_name_.empty()) folder_.remove(temp_name_);
 }
 
 void AtomicFile::inspect_target(const std::filesystem::path& path) {
@@ -102,7 +102,7 @@ void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
     offset += count;
     bytes = bytes.subspan(count);
   }
-  // Starts the disk on each finished window, so that `seal` has little left to wait for. This is
+  // Starts the disk on each finished window, so that `sync` has little left to wait for. This is
   // only a hint: a failure comes up again in fsync.
   if (const std::uint64_t windows = offset / write_back_bytes - first_window; windows > 0) {
     ::sync_file_range(file_.get(), static_cast<off_t>(first_window * write_back_bytes),
@@ -122,39 +122,39 @@ Source AtomicFile::reopen(std::string label) const {
   return Source(std::move(label), ::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
 }
 
-void AtomicFile::seal() {
-  if (std::exchange(is_sealed_, true)) return;
+void AtomicFile::sync() {
+  if (std::exchange(is_synced_, true)) return;
   inherit_permissions();
   if (::fsync(file_.get()) != 0) fail_with_errno(label_, "write");
 }
 
 void AtomicFile::close() {
-  seal();
-  if (draft_name_.empty()) {
+  sync();
+  if (temp_name_.empty()) {
     std::string name = random_name();
     if (::linkat(AT_FDCWD, descriptor_path().c_str(), folder_.descriptor(), name.c_str(),
                  AT_SYMLINK_FOLLOW) != 0) {
       fail_with_errno(label_, "create a file in its folder");
     }
-    draft_name_ = std::move(name);
+    temp_name_ = std::move(name);
   }
   file_.reset(-1);
 }
 
 void AtomicFile::replace(const std::string& name) {
-  close();  // A link cannot replace a file, so the draft needs a name to be renamed from.
+  close();  // A link cannot replace a file, so the temporary file needs a name to be renamed from.
   const int folder = folder_.descriptor();
-  if (::renameat(folder, draft_name_.c_str(), folder, name.c_str()) != 0) {
+  if (::renameat(folder, temp_name_.c_str(), folder, name.c_str()) != 0) {
     fail_with_errno(label_, "replace");
   }
-  draft_name_.clear();
+  temp_name_.clear();
 }
 
 void AtomicFile::add(const std::string& name) {
   close();
   const int folder = folder_.descriptor();
-  if (::renameat2(folder, draft_name_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0) {
-    return draft_name_.clear();
+  if (::renameat2(folder, temp_name_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0) {
+    return temp_name_.clear();
   }
   // EINVAL: this file system, NFS for one, has only the plain rename.
   if (errno != EINVAL || folder_.has(name)) fail_with_errno(label_, "create " + quote(name));

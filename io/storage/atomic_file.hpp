@@ -42,14 +42,15 @@ class Directory {
 /// blob that is named by its hash, and writing through the link would corrupt them all.
 class AtomicFile {
  public:
-  enum class Draft {
+  enum class TempFile {
     unnamed,  ///< Not even a kill leaves it behind. Named, on file systems that lack O_TMPFILE.
     named,
   };
 
   /// If `folder` has a file named `predecessor`, it must be a regular one that the caller may
   /// write, and the new file gets its permissions.
-  AtomicFile(const Directory& folder, const std::string& predecessor, Draft draft = Draft::unnamed);
+  AtomicFile(const Directory& folder, const std::string& predecessor,
+             TempFile kind = TempFile::unnamed);
   ~AtomicFile();
 
   /// Says that it will have this many bytes. A hint: if there is no room, `write` throws.
@@ -62,8 +63,8 @@ class AtomicFile {
   Source reopen(std::string label) const;
 
   /// Ends the writing, and returns once the data is on disk.
-  void seal();
-  /// Seals, and frees the descriptor. The draft then has a temporary name.
+  void sync();
+  /// Syncs, and frees the descriptor. The file then has a temporary name.
   void close();
 
   /// Each of these closes and names the file. The name is on disk once the folder is synced.
@@ -78,10 +79,10 @@ class AtomicFile {
 
   const Directory& folder_;
   const std::string& label_;
-  std::string draft_name_;  // Empty while the draft has no name of its own.
+  std::string temp_name_;  // Empty while the file has no name of its own.
   std::optional<struct stat> replaced_;
   Descriptor file_;
-  bool is_sealed_ = false;
+  bool is_synced_ = false;
 };
 
 }  // namespace tenon::io

@@ -1,29 +1,27 @@
-// Two things that libstdc++ does too, but ends the process in when memory runs out.
 #pragma once
 
-#include <dirent.h>
-
 #include <filesystem>
-#include <memory>
 #include <set>
 #include <string>
 
 #include "errors.hpp"
+#include "platform/folder.hpp"
 
 namespace tenon::io {
 
-/// Without a final '/', so that a name can be appended.
-inline std::filesystem::path folder_path(const std::filesystem::path& folder) {
-  return folder.has_filename() ? folder : folder.parent_path();
-}
+using platform::folder_path;
 
 inline std::set<std::string> names_in(const std::filesystem::path& folder) {
-  const std::string label = label_of(folder);
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-  if (!listing) fail_with_errno(label, "list the folder");
-  std::set<std::string> names;
-  while (const dirent* entry = ::readdir(listing.get())) names.insert(entry->d_name);
+  std::error_code error;
+  std::set<std::string> names = platform::list_folder(folder.empty() ? "." : folder, error);
+  if (error) throw std::system_error(error, label_of(folder) + ": cannot list the folder");
   return names;
+}
+
+/// A dangling link counts.
+inline bool is_present(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, absent));
 }
 
 }  // namespace tenon::io

@@ -9,7 +9,7 @@ namespace tenon::io {
 namespace {
 
 /// Deflate spends at least two bits on a run of 258 bytes.
-constexpr std::uint64_t best_deflate_ratio = 1032;
+constexpr std::uint64_t max_deflate_ratio = 1032;
 
 }  // namespace
 
@@ -52,7 +52,7 @@ class ZipReader::Stream {
       fail(source_.label(), "zip entry {} is encrypted", quote(status.name));
     }
     if (is_stored && status.comp_size > status.size) refuse_larger(status.name, status.size);
-    if (status.size / (is_stored ? 1 : best_deflate_ratio) > status.comp_size) {
+    if (status.size / (is_stored ? 1 : max_deflate_ratio) > status.comp_size) {
       fail(source_.label(), "zip entry {} declares {} bytes, more than its {} stored ones can hold",
            quote(status.name), status.size, status.comp_size);
     }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t max_text_bytes = 0xFFFF;  // Of a name, and of the comment.
 
-/// The archive. libzip writes 8 KiB at a time, and goes back to mend each member's header.
+/// The archive. libzip writes 8 KiB at a time, and goes back to patch each member's header.
 class ArchiveStream {
  public:
   ArchiveStream(const AtomicFile& file, ZipErrors& errors) : file_(file), errors_(errors) {}
@@ -33,20 +33,21 @@ class ArchiveStream {
   }
 
   void write(std::span<const std::byte> bytes) {
-    if (position_ < start_ || position_ > start_ + held_.size() || held_.size() >= flush_bytes) {
+    if (position_ < start_ || position_ > start_ + pending_.size() ||
+        pending_.size() >= flush_bytes) {
       flush();
     }
     const std::size_t at = position_ - start_;
-    const std::size_t mended = std::min(bytes.size(), held_.size() - at);
-    std::copy_n(bytes.data(), mended, held_.data() + at);
-    held_.insert(held_.end(), bytes.data() + mended, bytes.data() + bytes.size());
+    const std::size_t overwritten = std::min(bytes.size(), pending_.size() - at);
+    std::copy_n(bytes.data(), overwritten, pending_.data() + at);
+    pending_.insert(pending_.end(), bytes.data() + overwritten, bytes.data() + bytes.size());
     position_ += bytes.size();
     size_ = std::max(size_, position_);
   }
 
   void flush() {
-    file_.write(start_, held_);
-    held_.clear();
+    file_.write(start_, pending_);
+    pending_.clear();
     start_ = position_;
   }
 
@@ -55,8 +56,8 @@ class ArchiveStream {
 
   const AtomicFile& file_;
   ZipErrors& errors_;
-  std::vector<std::byte> held_;
-  std::uint64_t start_ = 0;  // Of `held_`.
+  std::vector<std::byte> pending_;
+  std::uint64_t start_ = 0;  // Of `pending_`.
   std::uint64_t position_ = 0;
   std::uint64_t size_ = 0;
 };

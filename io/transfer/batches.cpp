@@ -12,65 +12,66 @@ namespace {
 constexpr std::size_t buffer_budget = 96 << 20;
 
 /// What a thread takes at a time. Much less, and threads would fault in the same huge pages.
-constexpr std::size_t claim_bytes = 4 << 20;
+constexpr std::size_t task_bytes = 4 << 20;
 
 /// Above this, a system call of its own is cheaper than a second pass over the bytes.
 constexpr std::size_t small_tensor_bytes = 32 << 10;
 
-/// A piece has a cost however few its bytes are.
-constexpr std::size_t max_batch_pieces = 256;
+/// A chunk has a cost however few its bytes are.
+constexpr std::size_t max_batch_chunks = 256;
 
 constexpr std::uint64_t report_bytes = 4 << 20;
 
-/// A batch of small tensors, or a stretch of a large one that its thread cuts into pieces.
-struct Claim {
+/// A batch of small tensors, or a range of a large one that its thread cuts into chunks.
+struct Task {
   std::size_t number = 0;
   Batch batch;
-  DType counted = DType::u8;
-  std::int64_t piece_count = 0;
-  std::int64_t end = 0;  ///< Of the stretch. 0 for small tensors.
+  DType dtype = DType::u8;
+  std::int64_t chunk_elements = 0;
+  std::int64_t end = 0;  ///< Of the range. 0 for small tensors.
 };
 
 /// Hands the work out in order, so that the disk sees one stream rather than one per thread. It
 /// keeps no list, whose memory would grow with the job.
-class Schedule {
+class TaskQueue {
  public:
-  Schedule(std::size_t count, const std::function<Extent(std::size_t)>& extent_at, const Pace& pace)
-      : count_(count), extent_at_(extent_at), pace_(pace) {}
+  TaskQueue(std::size_t count, const std::function<Transfer(std::size_t)>& transfer_at,
+            const ChunkPolicy& policy)
+      : count_(count), transfer_at_(transfer_at), policy_(policy) {}
 
   /// False when no work is left.
-  bool take(Claim& claim) {
+  bool take(Task& task) {
     const std::scoped_lock lock(mutex_);
-    claim.number = claims_++;
-    claim.end = 0;
-    Batch& batch = claim.batch;
-    batch.pieces.clear();
+    task.number = tasks_++;
+    task.end = 0;
+    Batch& batch = task.batch;
+    batch.chunks.clear();
     batch.position = position_;
     batch.bytes = 0;
     for (std::size_t filled = 0; tensor_ < count_; ++tensor_) {
-      const Extent extent = extent_at_(tensor_);
-      const std::size_t bytes = storage_bytes(extent.widest(), extent.count);
+      const Transfer transfer = transfer_at_(tensor_);
+      const std::size_t bytes = storage_bytes(transfer.widest(), transfer.count);
       if (bytes > small_tensor_bytes) {
-        if (batch.pieces.empty()) take_stretch(extent, claim);
+        if (batch.chunks.empty()) take_range(transfer, task);
         break;
       }
       filled += bytes;
-      if (filled > host_piece_bytes || batch.pieces.size() == max_batch_pieces) break;
+      if (filled > host_chunk_bytes || batch.chunks.size() == max_batch_chunks) break;
       if (bytes == 0) continue;
-      batch.pieces.push_back({extent.index, 0, extent.count});
-      batch.bytes += batch.pieces.back().bytes(extent.counted);
+      batch.chunks.push_back({transfer.index, 0, transfer.count});
+      batch.bytes += batch.chunks.back().bytes(transfer.dtype);
     }
-    if (claim.end == 0) position_ += batch.bytes;
-    return !batch.pieces.empty();
+    if (task.end == 0) position_ += batch.bytes;
+    return !batch.chunks.empty();
   }
 
-  bool is_abandoned(const Claim& claim) const { return claim.number > first_failed_; }
+  bool is_abandoned(const Task& task) const { return task.number > first_failed_; }
 
   /// Keeps the earliest failure, so that the error does not depend on the timing of threads.
-  void record_failure(const Claim& claim) {
+  void record_failure(const Task& task) {
     const std::scoped_lock lock(mutex_);
-    if (claim.number >= first_failed_) return;
-    first_failed_ = claim.number;
+    if (task.number >= first_failed_) return;
+    first_failed_ = task.number;
     error_ = std::current_exception();
   }
 
@@ -79,22 +80,24 @@ class Schedule {
   }
 
  private:
-  void take_stretch(const Extent& extent, Claim& claim) {
-    claim.counted = extent.counted;
-    claim.piece_count = extent.piece_count(pace_);
-    const std::int64_t most = extent.piece_count({std::max(pace_.piece_bytes, claim_bytes)});
-    claim.end = extent.is_serial ? extent.count : std::min(extent.count, element_ + most);
-    claim.batch.pieces.push_back({extent.index, element_, 0});
-    position_ += storage_bytes(extent.counted, claim.end - element_);
-    element_ = claim.end == extent.count ? 0 : claim.end;
+  void take_range(const Transfer& transfer, Task& task) {
+    task.dtype = transfer.dtype;
+    task.chunk_elements = transfer.chunk_elements(policy_);
+    const std::int64_t max_elements =
+        transfer.chunk_elements({std::max(policy_.chunk_bytes, task_bytes)});
+    task.end =
+        transfer.is_serial ? transfer.count : std::min(transfer.count, element_ + max_elements);
+    task.batch.chunks.push_back({transfer.index, element_, 0});
+    position_ += storage_bytes(transfer.dtype, task.end - element_);
+    element_ = task.end == transfer.count ? 0 : task.end;
     if (element_ == 0) ++tensor_;
   }
 
   std::size_t count_;
-  const std::function<Extent(std::size_t)>& extent_at_;
-  Pace pace_;
+  const std::function<Transfer(std::size_t)>& transfer_at_;
+  ChunkPolicy policy_;
   std::mutex mutex_;
-  std::size_t claims_ = 0;
+  std::size_t tasks_ = 0;
   std::size_t tensor_ = 0;
   std::int64_t element_ = 0;
   std::uint64_t position_ = 0;
@@ -104,47 +107,49 @@ class Schedule {
 
 class ThreadBatches final : public IBatches {
  public:
-  ThreadBatches(Schedule& schedule, Meter& meter) : schedule_(schedule), meter_(meter) {}
+  ThreadBatches(TaskQueue& queue, ProgressReporter& reporter)
+      : queue_(queue), reporter_(reporter) {}
 
-  const Claim& claim() const { return claim_; }
+  const Task& task() const { return task_; }
 
   const Batch* next() override {
-    Batch& batch = claim_.batch;
-    meter_.add(batch.bytes);
-    if (!has_piece_left() && !schedule_.take(claim_)) return nullptr;
-    if (schedule_.is_abandoned(claim_)) return nullptr;
-    if (has_piece_left()) {
-      Piece& piece = batch.pieces.front();
-      piece.first += piece.count;
-      piece.count = std::min(claim_.piece_count, claim_.end - piece.first);
-      batch.position += std::exchange(batch.bytes, piece.bytes(claim_.counted));
+    Batch& batch = task_.batch;
+    reporter_.add(batch.bytes);
+    if (!has_chunk_left() && !queue_.take(task_)) return nullptr;
+    if (queue_.is_abandoned(task_)) return nullptr;
+    if (has_chunk_left()) {
+      Chunk& chunk = batch.chunks.front();
+      chunk.first += chunk.count;
+      chunk.count = std::min(task_.chunk_elements, task_.end - chunk.first);
+      batch.position += std::exchange(batch.bytes, chunk.bytes(task_.dtype));
     }
     return &batch;
   }
 
  private:
-  bool has_piece_left() const {
-    const std::vector<Piece>& pieces = claim_.batch.pieces;
-    return claim_.end != 0 && pieces.front().first + pieces.front().count < claim_.end;
+  bool has_chunk_left() const {
+    const std::vector<Chunk>& chunks = task_.batch.chunks;
+    return task_.end != 0 && chunks.front().first + chunks.front().count < task_.end;
   }
 
-  Schedule& schedule_;
-  Meter& meter_;
-  Claim claim_;
+  TaskQueue& queue_;
+  ProgressReporter& reporter_;
+  Task task_;
 };
 
 }  // namespace
 
-Meter::Meter(const std::string& label, const ProgressCallback& callback, std::uint64_t total_bytes)
+ProgressReporter::ProgressReporter(const std::string& label, const ProgressCallback& callback,
+                                   std::uint64_t total_bytes)
     : label_(label), callback_(callback), total_bytes_(total_bytes) {
   report(0);
 }
 
-void Meter::report(std::uint64_t done_bytes) const {
+void ProgressReporter::report(std::uint64_t done_bytes) const {
   if (callback_ && !callback_({done_bytes, total_bytes_})) fail<Cancelled>(label_, "cancelled");
 }
 
-void Meter::add(std::uint64_t bytes) {
+void ProgressReporter::add(std::uint64_t bytes) {
   if (!callback_) return;
   if (is_stopped_) std::rethrow_exception(error_);
   done_bytes_ += bytes;
@@ -164,27 +169,28 @@ void Meter::add(std::uint64_t bytes) {
   is_reporting_ = false;
 }
 
-void run_batches(std::size_t count, const std::function<Extent(std::size_t)>& extent_at,
-                 const Pace& pace, Meter& meter, const std::function<void(IBatches&)>& work) {
-  std::size_t threads = std::min(pace.max_threads, buffer_budget / (3 * pace.piece_bytes));
-  std::size_t shares = 1 + count / max_batch_pieces;
-  for (std::size_t tensor = 0, bytes = 0; tensor < count && shares < threads; ++tensor) {
-    const Extent extent = extent_at(tensor);
-    bytes += storage_bytes(extent.widest(), extent.count);
-    shares = std::max(shares, 1 + bytes / claim_bytes);
+void run_batches(std::size_t count, const std::function<Transfer(std::size_t)>& transfer_at,
+                 const ChunkPolicy& policy, ProgressReporter& reporter,
+                 const std::function<void(IBatches&)>& work) {
+  std::size_t threads = std::min(policy.max_threads, buffer_budget / (3 * policy.chunk_bytes));
+  std::size_t useful_threads = 1 + count / max_batch_chunks;
+  for (std::size_t tensor = 0, bytes = 0; tensor < count && useful_threads < threads; ++tensor) {
+    const Transfer transfer = transfer_at(tensor);
+    bytes += storage_bytes(transfer.widest(), transfer.count);
+    useful_threads = std::max(useful_threads, 1 + bytes / task_bytes);
   }
-  threads = std::min(threads, shares);
+  threads = std::min(threads, useful_threads);
 
-  Schedule schedule(count, extent_at, pace);
+  TaskQueue queue(count, transfer_at, policy);
   parallel_for(static_cast<std::int64_t>(threads), 1, [&](std::int64_t, std::int64_t) {
-    ThreadBatches batches(schedule, meter);
+    ThreadBatches batches(queue, reporter);
     try {
       work(batches);
     } catch (...) {
-      schedule.record_failure(batches.claim());
+      queue.record_failure(batches.task());
     }
   });
-  schedule.rethrow();
+  queue.rethrow();
 }
 
 }  // namespace tenon::io

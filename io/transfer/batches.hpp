@@ -1,4 +1,4 @@
-// Cuts a list of tensors into even shares of work, whatever their sizes, for the cpu's threads.
+// Cuts a list of tensors into batches of similar size, for the cpu's threads.
 #pragma once
 
 #include <atomic>
@@ -16,33 +16,33 @@
 namespace tenon::io {
 
 /// Stays in the cache from one step to the next. Small tensors share a batch of at most this.
-inline constexpr std::size_t host_piece_bytes = 256 << 10;
+inline constexpr std::size_t host_chunk_bytes = 256 << 10;
 
 /// Hides the latency of a transfer, gives a transposition whole cache lines to work on, and lets
 /// the kernel cache a write in large pages.
-inline constexpr std::size_t large_piece_bytes = 4 << 20;
+inline constexpr std::size_t large_chunk_bytes = 4 << 20;
 
-struct Pace {
-  std::size_t piece_bytes = host_piece_bytes;
+struct ChunkPolicy {
+  std::size_t chunk_bytes = host_chunk_bytes;
   std::size_t max_threads = SIZE_MAX;
 };
 
 /// One tensor to move.
-struct Extent {
+struct Transfer {
   std::size_t index = 0;
   std::int64_t count = 0;
-  DType counted = DType::u8;  ///< The dtype whose bytes progress and positions count.
-  DType other = DType::u8;    ///< The dtype at the other end.
-  bool is_serial = false;     ///< One thread must take all its pieces, in order.
+  DType dtype = DType::u8;        ///< The dtype whose bytes progress and positions count.
+  DType other_dtype = DType::u8;  ///< The dtype at the other end.
+  bool is_serial = false;         ///< One thread must take all its chunks, in order.
 
-  DType widest() const { return bits_of(other) > bits_of(counted) ? other : counted; }
-  std::int64_t piece_count(const Pace& pace) const {
-    return static_cast<std::int64_t>(pace.piece_bytes * 8 / bits_of(widest()));
+  DType widest() const { return bits_of(other_dtype) > bits_of(dtype) ? other_dtype : dtype; }
+  std::int64_t chunk_elements(const ChunkPolicy& policy) const {
+    return static_cast<std::int64_t>(policy.chunk_bytes * 8 / bits_of(widest()));
   }
 };
 
 /// Consecutive elements of one tensor, in row-major order. `first` is even.
-struct Piece {
+struct Chunk {
   std::size_t index = 0;
   std::int64_t first = 0;
   std::int64_t count = 0;
@@ -51,18 +51,19 @@ struct Piece {
   std::size_t bytes(DType dtype) const { return storage_bytes(dtype, count); }
 };
 
-/// One piece of a large tensor, or the whole of several small ones, which can share a system call.
+/// One chunk of a large tensor, or the whole of several small ones, which can share a system call.
 struct Batch {
-  std::vector<Piece> pieces;
-  std::uint64_t position = 0;  ///< The counted bytes before it.
+  std::vector<Chunk> chunks;
+  std::uint64_t position = 0;  ///< The bytes before it.
   std::size_t bytes = 0;
 };
 
 /// Tells a callback of progress, and throws on every thread once that has cancelled or thrown.
-class Meter {
+class ProgressReporter {
  public:
   /// Makes the first call. `label` and `callback` must outlive this.
-  Meter(const std::string& label, const ProgressCallback& callback, std::uint64_t total_bytes);
+  ProgressReporter(const std::string& label, const ProgressCallback& callback,
+                   std::uint64_t total_bytes);
 
   void add(std::uint64_t bytes);
 
@@ -92,10 +93,11 @@ class IBatches {
   ~IBatches() = default;
 };
 
-/// Calls `work` on the cpu's threads, which go through `extent_at(0)` to `extent_at(count - 1)`
-/// from front to back. With three buffers of a piece each, they stay within 96 MiB together. If
+/// Calls `work` on the cpu's threads, which go through `transfer_at(0)` to `transfer_at(count - 1)`
+/// from front to back. With three buffers of a chunk each, they stay within 96 MiB together. If
 /// calls throw, the earliest batch's exception is rethrown.
-void run_batches(std::size_t count, const std::function<Extent(std::size_t)>& extent_at,
-                 const Pace& pace, Meter& meter, const std::function<void(IBatches&)>& work);
+void run_batches(std::size_t count, const std::function<Transfer(std::size_t)>& transfer_at,
+                 const ChunkPolicy& policy, ProgressReporter& reporter,
+                 const std::function<void(IBatches&)>& work);
 
 }  // namespace tenon::io

@@ -25,7 +25,7 @@ DTypeChoice::DTypeChoice(std::string_view operation, std::optional<DType> dtype,
 }
 
 DType DTypeChoice::target_of(const Record& record) const {
-  const DType stored = record.carrier();
+  const DType stored = record.storage_dtype();
   if (!dtype_ || !is_floating(stored) || stored == DType::f8_e8m0) return stored;
   const auto keeps = [&](const std::string& pattern) { return matches(pattern, record.name); };
   return std::ranges::any_of(keep_, keeps) ? stored : *dtype_;

@@ -19,7 +19,7 @@ class DTypeChoice {
   DTypeChoice(std::string_view operation, std::optional<DType> dtype,
               std::span<const std::string> keep);
 
-  /// The record's carrier, if it is to be left alone.
+  /// The record's storage dtype, if it is to be left alone.
   DType target_of(const Record& record) const;
 
  private:

@@ -54,20 +54,20 @@ Tensor reverse_axes(const Tensor& tensor) {
   return tensor.permute(axes);
 }
 
-void for_each_part(const Tensor& tensor, const Piece& piece,
+void for_each_part(const Tensor& tensor, const Chunk& chunk,
                    const std::function<void(const Tensor&, std::int64_t)>& visit) {
-  visit_range(tensor, piece.first, piece.first + piece.count, 0, visit);
+  visit_range(tensor, chunk.first, chunk.first + chunk.count, 0, visit);
 }
 
-void copy_to_piece(std::span<const std::byte> bytes, DType dtype, const Tensor& tensor,
-                   const Piece& piece) {
-  for_each_part(tensor, piece, [&](const Tensor& part, std::int64_t position) {
+void copy_to_chunk(std::span<const std::byte> bytes, DType dtype, const Tensor& tensor,
+                   const Chunk& chunk) {
+  for_each_part(tensor, chunk, [&](const Tensor& part, std::int64_t position) {
     copy(wrap(bytes.data(), part.shape(), dtype, {.offset = position}), part);
   });
 }
 
-void copy_from_piece(const Tensor& tensor, const Piece& piece, std::span<std::byte> bytes) {
-  for_each_part(tensor, piece, [&](const Tensor& part, std::int64_t position) {
+void copy_from_chunk(const Tensor& tensor, const Chunk& chunk, std::span<std::byte> bytes) {
+  for_each_part(tensor, chunk, [&](const Tensor& part, std::int64_t position) {
     copy(part, wrap(bytes.data(), part.shape(), part.dtype(), {.offset = position}));
   });
 }

@@ -1,4 +1,4 @@
-// Pieces of tensors of any layout, and the buffers that they pass through.
+// Chunks of tensors of any layout, and the buffers that they pass through.
 #pragma once
 
 #include <cstddef>
@@ -22,23 +22,23 @@ class Scratch {
   TensorBuffer buffer_;
 };
 
-/// Whether its pieces are runs of whole bytes.
+/// Whether its chunks are runs of whole bytes.
 bool is_flat(const Tensor& tensor);
 
-/// Whether a thread may read or write its piece of `tensor` in place, as bytes.
+/// Whether a thread may read or write its chunk of `tensor` in place, as bytes.
 bool is_plain_memory(const Tensor& tensor);
 
 /// A view whose row-major order is the column-major order of `tensor`.
 Tensor reverse_axes(const Tensor& tensor);
 
-/// Calls `visit` with views of `tensor`, at most two for each axis, that make up `piece`. With
-/// each comes the count of the elements before it in the piece.
-void for_each_part(const Tensor& tensor, const Piece& piece,
+/// Calls `visit` with views of `tensor`, at most two for each axis, that make up `chunk`. With
+/// each comes the count of the elements before it in the chunk.
+void for_each_part(const Tensor& tensor, const Chunk& chunk,
                    const std::function<void(const Tensor&, std::int64_t)>& visit);
 
-/// Between a piece of `tensor` and `bytes`, which hold its elements as `dtype` with no gaps.
-void copy_to_piece(std::span<const std::byte> bytes, DType dtype, const Tensor& tensor,
-                   const Piece& piece);
-void copy_from_piece(const Tensor& tensor, const Piece& piece, std::span<std::byte> bytes);
+/// Between a chunk of `tensor` and `bytes`, which hold its elements as `dtype` with no gaps.
+void copy_to_chunk(std::span<const std::byte> bytes, DType dtype, const Tensor& tensor,
+                   const Chunk& chunk);
+void copy_from_chunk(const Tensor& tensor, const Chunk& chunk, std::span<std::byte> bytes);
 
 }  // namespace tenon::io

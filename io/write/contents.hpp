@@ -17,7 +17,7 @@ namespace tenon::io {
 struct Item {
   std::string_view name;
   std::span<const std::int64_t> shape;
-  Extent extent;  ///< Counted in the dtype to write: u8, if the tensor is opaque.
+  Transfer transfer;  ///< Counted in the dtype to write: u8, if the tensor is opaque.
 
   struct Opaque {
     FileFormat format;
@@ -25,7 +25,7 @@ struct Item {
   };
   std::optional<Opaque> opaque{};
 
-  std::uint64_t bytes() const { return storage_bytes(extent.counted, extent.count); }
+  std::uint64_t bytes() const { return storage_bytes(transfer.dtype, transfer.count); }
 };
 
 /// One thread's supply of data.
@@ -33,11 +33,11 @@ class Producer {
  public:
   virtual ~Producer() = default;
 
-  /// Says which pieces come next.
+  /// Says which chunks come next.
   virtual void expect(const Batch& /*batch*/) {}
 
-  /// Gives the bytes of `piece`: `room`, once filled, or memory that holds them already.
-  virtual std::span<const std::byte> produce(const Piece& piece, std::span<std::byte> room) = 0;
+  /// Gives the bytes of `chunk`: `buffer`, once filled, or memory that holds them already.
+  virtual std::span<const std::byte> produce(const Chunk& chunk, std::span<std::byte> buffer) = 0;
 };
 
 class IContents {
@@ -45,7 +45,7 @@ class IContents {
   virtual std::size_t size() const = 0;
   virtual Item item(std::size_t index) const = 0;
   virtual const Metadata& metadata() const = 0;
-  virtual Pace pace() const = 0;
+  virtual ChunkPolicy chunk_policy() const = 0;
   virtual std::unique_ptr<Producer> producer() const = 0;
 
  protected:

@@ -15,7 +15,7 @@ namespace tenon::io {
 struct WriteJob {
   const std::string& label;
   const IContents& contents;
-  Meter& meter;
+  ProgressReporter& reporter;
 };
 
 /// These throw for a tensor that the format cannot hold.

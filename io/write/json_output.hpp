@@ -16,7 +16,7 @@ class JsonOutput {
       : job_(job), file_(file), start_(start), role_(role) {}
 
   void append(std::string_view text);
-  std::uint64_t size() const { return written_ + held_.size(); }
+  std::uint64_t size() const { return written_ + pending_.size(); }
   void flush();
 
  private:
@@ -25,7 +25,7 @@ class JsonOutput {
   std::uint64_t start_;
   const char* role_;
   std::uint64_t written_ = 0;
-  std::string held_;
+  std::string pending_;
 };
 
 }  // namespace tenon::io

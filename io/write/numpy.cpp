@@ -21,7 +21,7 @@ std::string npy_header(const Item& item) {
     extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
   }
   if (item.shape.size() == 1) extents += ',';
-  const DType dtype = item.extent.counted;
+  const DType dtype = item.transfer.dtype;
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                   bits_of(dtype) == 8 ? '|' : '<', spelling_of(numpy_dtypes, dtype), extents);
@@ -35,7 +35,7 @@ std::string npy_header(const Item& item) {
 class NpzMembers final : public IZipMembers {
  public:
   explicit NpzMembers(const WriteJob& job)
-      : job_(job), pace_(job.contents.pace()), producer_(job.contents.producer()) {}
+      : job_(job), policy_(job.contents.chunk_policy()), producer_(job.contents.producer()) {}
 
   std::size_t size() const override { return job_.contents.size(); }
 
@@ -52,30 +52,31 @@ class NpzMembers final : public IZipMembers {
     const Item item = job_.contents.item(index);
     if (offset == 0) {
       header_ = npy_header(item);
-      piece_ = {index};
+      chunk_ = {index};
       return std::as_bytes(std::span(header_));
     }
-    piece_.first += piece_.count;
-    piece_.count = std::min(item.extent.piece_count(pace_), item.extent.count - piece_.first);
-    const std::size_t bytes = piece_.bytes(item.extent.counted);
-    job_.meter.add(bytes);
-    return producer_->produce(piece_, scratch_.get(bytes));
+    chunk_.first += chunk_.count;
+    chunk_.count =
+        std::min(item.transfer.chunk_elements(policy_), item.transfer.count - chunk_.first);
+    const std::size_t bytes = chunk_.bytes(item.transfer.dtype);
+    job_.reporter.add(bytes);
+    return producer_->produce(chunk_, scratch_.get(bytes));
   }
 
  private:
   const WriteJob& job_;
-  Pace pace_;
+  ChunkPolicy policy_;
   std::unique_ptr<Producer> producer_;
   Scratch scratch_;
   std::string header_;
-  Piece piece_;
+  Chunk chunk_;
 };
 
 }  // namespace
 
 void check_for_numpy(const std::string& label, const Item& item) {
   if (item.opaque) fail_unknown_dtype(label, item.name, item.opaque->stored_dtype);
-  const DType dtype = item.extent.counted;
+  const DType dtype = item.transfer.dtype;
   if (!spelling_of(numpy_dtypes, dtype).empty()) return;
   fail<std::invalid_argument>(
       label, "NumPy's files cannot hold tensor {}: they have no dtype for {}; convert it to {}",

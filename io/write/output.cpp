@@ -28,7 +28,7 @@ FileFormat format_named_by(const fs::path& file) {
 
 /// Refuses what the format cannot hold before any data is written. Returns the bytes of data.
 std::uint64_t check_items(const std::string& label, FileFormat format, const IContents& contents) {
-  constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max() - 2 * max_json_bytes;
+  constexpr std::uint64_t max_bytes = std::numeric_limits<std::int64_t>::max() - 2 * max_json_bytes;
   if (format == FileFormat::npy && contents.size() != 1) {
     fail<std::invalid_argument>(label, "an .npy file holds one tensor, and there are {}; use .npz",
                                 contents.size());
@@ -38,7 +38,7 @@ std::uint64_t check_items(const std::string& label, FileFormat format, const ICo
     const Item item = contents.item(index);
     (format == FileFormat::safetensors ? check_for_safetensors : check_for_numpy)(label, item);
     total += item.bytes();
-    if (total > most) fail<std::invalid_argument>(label, "its size does not fit in 63 bits");
+    if (total > max_bytes) fail<std::invalid_argument>(label, "its size does not fit in 63 bits");
   }
   return total;
 }
@@ -77,20 +77,20 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
     fail<std::invalid_argument>(label, "only safetensors can be written in shards");
   }
   if (options.max_shard_bytes == 0) fail<std::invalid_argument>(label, "the size of a shard is 0");
-  Meter meter(label, options.progress, check_items(label, format_, contents));
-  if (format_ == FileFormat::safetensors) return write_safetensors(contents, options, meter);
+  ProgressReporter reporter(label, options.progress, check_items(label, format_, contents));
+  if (format_ == FileFormat::safetensors) return write_safetensors(contents, options, reporter);
 
   AtomicFile file(*folder_, file_.filename());
   const auto write_file = format_ == FileFormat::npy ? write_npy : write_npz;
-  const std::uint64_t bytes = write_file({label, contents, meter}, file);
-  meter.finish();
+  const std::uint64_t bytes = write_file({label, contents, reporter}, file);
+  reporter.finish();
   file.replace(file_.filename());
   folder_->sync();
   return {file_, bytes};
 }
 
 Written Output::write_safetensors(const IContents& contents, const WriteOptions& options,
-                                  Meter& meter) const {
+                                  ProgressReporter& reporter) const {
   const std::vector<std::size_t> ends =
       plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
   const std::set<std::string> old_shards = listed_shards(*folder_, file_.filename());
@@ -110,7 +110,7 @@ Written Output::write_safetensors(const IContents& contents, const WriteOptions&
                  : is_input(index.filename()) || std::ranges::any_of(old_shards, is_input);
   const SaveTarget target{*folder_, file_.filename(), names_written_form && other_is_input};
 
-  const WriteJob job{folder_->label(), contents, meter};
+  const WriteJob job{folder_->label(), contents, reporter};
   if (!is_sharded) return {file_, save_single(job, target)};
   return {index, save_sharded(job, target, ends), ends.size()};
 }

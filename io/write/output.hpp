@@ -45,7 +45,7 @@ class Output {
   };
 
   Written write_safetensors(const IContents& contents, const WriteOptions& options,
-                            Meter& meter) const;
+                            ProgressReporter& reporter) const;
 
   bool names_folder_ = false;
   bool names_index_ = false;

@@ -21,7 +21,7 @@ std::vector<std::uint32_t> order_by_width(const IContents& contents, std::size_t
                                           std::size_t end) {
   std::map<int, std::vector<std::uint32_t>, std::greater<>> groups;
   for (std::size_t index = first; index < end; ++index) {
-    const int bits = bits_of(contents.item(index).extent.counted);
+    const int bits = bits_of(contents.item(index).transfer.dtype);
     groups[bits].push_back(static_cast<std::uint32_t>(index));
   }
   std::vector<std::uint32_t> order;
@@ -36,7 +36,7 @@ void format_member(const std::string& label, const Item& item, std::uint64_t off
   if (item.opaque) {
     text += json_string(label, item.opaque->stored_dtype, "tensor", item.name);
   } else {
-    text.append("\"").append(spelling_of(safetensors_dtypes, item.extent.counted)).append("\"");
+    text.append("\"").append(spelling_of(safetensors_dtypes, item.transfer.dtype)).append("\"");
   }
   text += R"(,"shape":[)";
   for (const std::int64_t extent : item.shape) {
@@ -49,7 +49,7 @@ void format_member(const std::string& label, const Item& item, std::uint64_t off
 }  // namespace
 
 void check_for_safetensors(const std::string& label, const Item& item) {
-  const DType dtype = item.extent.counted;
+  const DType dtype = item.transfer.dtype;
   const auto refuse = [&](std::string_view reason) {
     fail<std::invalid_argument>(label, "safetensors cannot hold tensor {}: {}", quote(item.name),
                                 reason);
@@ -61,7 +61,7 @@ void check_for_safetensors(const std::string& label, const Item& item) {
   if (spelling_of(safetensors_dtypes, dtype).empty()) {
     refuse(fmt::format("it has no dtype for {}", name_of(dtype)));
   }
-  if (is_packed(dtype) && item.extent.count % 2 != 0) {
+  if (is_packed(dtype) && item.transfer.count % 2 != 0) {
     refuse(describe(dtype, item.shape) + " has an odd count of four-bit elements");
   }
 }

@@ -13,8 +13,9 @@ namespace {
 
 constexpr std::string_view extension = ".safetensors";
 
-/// Each holds a descriptor. Further drafts get temporary names, which a kill leaves behind.
-constexpr std::size_t max_unnamed_drafts = 256;
+/// Each holds a descriptor. Further temporary files get temporary names, which a kill leaves
+/// behind.
+constexpr std::size_t max_unnamed_files = 256;
 
 std::string index_name(const SaveTarget& target) { return target.name + std::string(index_suffix); }
 
@@ -109,7 +110,7 @@ void publish(const SaveTarget& target, std::deque<AtomicFile>& shards,
              const std::vector<std::string>& names, AtomicFile& index) {
   std::size_t added = 0;
   try {
-    index.seal();
+    index.sync();
     for (; added < shards.size(); ++added) shards[added].add(names[added]);
     target.folder.sync();
     index.replace(index_name(target));
@@ -145,8 +146,8 @@ std::uint64_t save_single(const WriteJob& job, const SaveTarget& target) {
   const Directory& folder = target.folder;
   AtomicFile file(folder, predecessor(target, target.name, index_name(target)));
   const std::uint64_t bytes = write_safetensors(job, file, 0, job.contents.size());
-  job.meter.finish();
-  file.seal();
+  job.reporter.finish();
+  file.sync();
 
   const OldIndex old(target);
   const bool is_listed = old.shards().contains(target.name);
@@ -171,10 +172,10 @@ std::uint64_t save_sharded(const WriteJob& job, const SaveTarget& target,
   for (std::size_t shard = 0; shard < ends.size(); ++shard) {
     AtomicFile& file = shards.emplace_back(folder, model);
     bytes += write_safetensors(job, file, shard == 0 ? 0 : ends[shard - 1], ends[shard]);
-    if (shard >= max_unnamed_drafts) file.close();
+    if (shard >= max_unnamed_files) file.close();
   }
-  job.meter.finish();
-  for (AtomicFile& file : shards) file.seal();
+  job.reporter.finish();
+  for (AtomicFile& file : shards) file.sync();
 
   const OldIndex old(target);
   const std::vector<std::string> names = free_names(target, old, shards.size());

@@ -129,7 +129,7 @@ TEST_CASE("mapped tensors are read-only views that outlive their checkpoint") {
              contains("on the cpu"));
 }
 
-TEST_CASE("statistics are exact over all the pieces of a tensor") {
+TEST_CASE("statistics are exact over all the chunks of a tensor") {
   std::vector<float> values(3'000'001, 1);
   values[5] = values[2'000'000] = NAN;
   values[1'500'033] = -7;

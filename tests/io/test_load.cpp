@@ -83,7 +83,7 @@ TEST_CASE("a dtype changes floating tensors only, less scales and those kept") {
   }
 }
 
-TEST_CASE("four-bit values are packed low nibble first, across pieces") {
+TEST_CASE("four-bit values are packed low nibble first, across chunks") {
   std::vector<float> values;
   std::string packed;
   for (int i = 0; i < 50'000; ++i) {

@@ -112,7 +112,7 @@ TEST_CASE("an .npz of tensors of every size is read and written") {
   CHECK((folder.read("out") == file_of(tensors_of_many_sizes().bf16)));
 }
 
-TEST_CASE("a column-major array that is larger than a piece loads and converts") {
+TEST_CASE("a column-major array that is larger than a chunk loads and converts") {
   const std::string file = npy_of("<i4", "(2111, 2003)", by_columns(2111, 2003), true);
   const std::string expected = counting(2111 * 2003);
   const Folder folder;

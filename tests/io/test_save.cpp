@@ -60,7 +60,7 @@ TEST_CASE("views and tied tensors are saved as their values") {
   }
 }
 
-TEST_CASE("a view that is larger than a piece is saved, wherever its pieces end") {
+TEST_CASE("a view that is larger than a chunk is saved, wherever its chunks end") {
   constexpr int rows = 1201;
   constexpr int columns = 1003;
   std::vector<int> expected;
@@ -156,14 +156,14 @@ TEST_CASE("a save that fails half way leaves the old file, and nothing else") {
   CHECK(folder.listing() == "a");
 }
 
-TEST_CASE("a draft with a name is private, and is removed unless it is committed") {
+TEST_CASE("a temporary file with a name is private, and is removed unless it is committed") {
   const Folder folder;
   const std::string path = folder.write("a", "old");
   const std::string text = "new";
   for (const bool commits : {false, true}) {
     {
       const io::Directory directory(path, folder.root());
-      io::AtomicFile file(directory, "a", io::AtomicFile::Draft::named);
+      io::AtomicFile file(directory, "a", io::AtomicFile::TempFile::named);
       file.write(0, std::as_bytes(std::span(text)));
       const std::string names = folder.listing();
       CHECK(mode_of(folder.path(names.substr(0, names.find(' ')))) == 0600);
