@@ -23,6 +23,7 @@ tenon_add_backend(cpu
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
   simd/product_kernels.cpp
+  simd/quant_kernels.cpp
   thread_pool.cpp
   worker_mailbox.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
@@ -31,7 +32,8 @@ target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)
 
 # Highway includes each of these again for every instruction set.
 set(kernels
-  simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp)
+  simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
+  simd/quant_kernels.cpp)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(TENON_SANITIZE MATCHES address)
   # These checks keep every vector in memory, and take minutes to compile.

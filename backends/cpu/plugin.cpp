@@ -112,8 +112,9 @@ class CpuDevice final : public plugin::Device {
         threads_(settings.threads),
         engine_(settings.instructions, threads_, settings.machine.last_cache_bytes),
         transfer_(engine_),
-        compute_({*settings.instructions.compute, *settings.instructions.products, engine_,
-                  threads_, settings.machine.last_cache_bytes}) {
+        compute_({*settings.instructions.compute, *settings.instructions.products,
+                  *settings.instructions.quant, engine_, threads_,
+                  settings.machine.last_cache_bytes}) {
     offer_ops(compute_);
     offer<IParallel>(threads_);
   }

@@ -74,6 +74,7 @@ struct ComputeContext {
 
   const ComputeKernels& kernels;
   const ProductKernels& products;
+  const QuantKernels& quant;
   CopyEngine& engine;
   ThreadPool& threads;
   std::int64_t cache_bytes;

@@ -71,7 +71,10 @@ inline constexpr std::int64_t columns_ahead = 64;
 inline constexpr std::int64_t bytes_ahead = 2048;
 
 /// Into the second-level cache: lines that are a power of two apart would collide in the first.
-inline void prefetch(const Byte* address) { __builtin_prefetch(address, 0, 2); }
+/// Unless it is inlined at once, GCC may find that it has no effect, and drop the call.
+[[gnu::always_inline]] inline void prefetch(const Byte* address) {
+  __builtin_prefetch(address, 0, 2);
+}
 
 /// The nearest place that can hold all of a job's data.
 enum class CacheLevel { l2, l3, memory };
@@ -155,6 +158,7 @@ struct LayoutKernels {
 
 struct ComputeKernels;
 struct ProductKernels;
+struct QuantKernels;
 
 struct InstructionSet {
   const char* name = "scalar";
@@ -162,6 +166,7 @@ struct InstructionSet {
   const LayoutKernels* layout = nullptr;
   const ComputeKernels* compute = nullptr;
   const ProductKernels* products = nullptr;
+  const QuantKernels* quant = nullptr;
 };
 
 /// For one of Highway's target bits.
@@ -169,6 +174,7 @@ const ConvertKernels* convert_kernels(std::int64_t target);
 const LayoutKernels* layout_kernels(std::int64_t target);
 const ComputeKernels* compute_kernels(std::int64_t target);
 const ProductKernels* product_kernels(std::int64_t target);
+const QuantKernels* quant_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

@@ -30,6 +30,8 @@ inline constexpr std::int64_t vector_bytes = hn::MaxLanes(Tag<Byte>());
 /// Whether loads and stores can leave bytes out, at no cost and with no fault.
 inline constexpr bool has_masks = HWY_TARGET == HWY_AVX3;
 
+inline constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+
 template <class T>
 inline constexpr std::int64_t lanes = hn::MaxLanes(Tag<T>());
 

@@ -1,0 +1,77 @@
+// Products of activations, rounded to 8 bits, with quantised weights. A row of the weights makes a
+// column of the output, so it is called a column here. Each lane of a vector works on one column,
+// and a panel is as many columns as there are lanes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "simd/kernels.hpp"
+#include "tenon/plugin/quant_format.hpp"
+
+namespace tenon::cpu {
+
+/// Both sides are cut into steps of this many elements, each with scales of its own.
+inline constexpr std::int64_t quant_step = 32;
+
+/// One step of a row of activations, rounded for one format.
+struct RoundedStep {
+  std::int8_t codes[quant_step];
+  float scale;  ///< NaN if an activation is not finite.
+  /// For each sub-block of the weights that the step meets.
+  union {
+    float sums[2];            ///< Of the rounded values, if the format has mins.
+    std::int32_t offsets[2];  ///< Else what cancels the zero point of the weights' codes.
+  };
+};
+
+using RoundKernel = void (*)(const Byte* in, std::int64_t steps, RoundedStep* out,
+                             std::int32_t zero_point);
+
+/// `out = start + activations * weights`, in f32. Steps are added in order, so the result does not
+/// depend on the kernel, or on how a product is cut. Strides count bytes.
+struct QuantProduct {
+  std::int64_t rows;
+  std::int64_t panels;
+  std::int64_t steps;
+  const RoundedStep* activations;
+  std::int64_t steps_per_row;  ///< From one row of `activations` to the next.
+  const Byte* weights;
+  std::int64_t weight_stride;  ///< From column to column, or once unpacked from panel to panel.
+  const Byte* start;           ///< Null for zeros.
+  std::int64_t start_stride;
+  Byte* out;
+  std::int64_t out_stride;
+  /// Memory that is wanted next, and is prefetched evenly during the product.
+  const Byte* next;
+  std::int64_t next_bytes;
+};
+
+using QuantProductKernel = void (*)(const QuantProduct& product);
+
+/// Makes one tile for each step of a panel. `tiles` is aligned to a vector.
+using UnpackKernel = void (*)(const Byte* weights, std::int64_t stride, std::int64_t steps,
+                              Byte* tiles);
+
+/// Writes the f32 values of `count` consecutive blocks.
+using DecodeKernel = void (*)(const Byte* blocks, std::int64_t count, Byte* out);
+
+inline constexpr std::int64_t max_streamed_rows = 4;
+
+struct QuantFormatKernels {
+  std::int32_t zero_point = 0;  ///< Of a tile's codes.
+  std::int64_t tile_bytes = 0;
+  DTypeTable<RoundKernel> round{};
+  /// For up to `max_streamed_rows`, with the weights as they are stored. May be null.
+  QuantProductKernel stream = nullptr;
+  UnpackKernel unpack = nullptr;
+  QuantProductKernel multiply = nullptr;  ///< With unpacked weights.
+  DecodeKernel decode = nullptr;
+};
+
+struct QuantKernels {
+  std::int64_t panel_columns = 0;
+  std::array<QuantFormatKernels, quant_format_count> formats{};
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,314 @@
+// Unpacks any quantised format into tiles, from the format's layout. The blocks of a panel are
+// transposed while they are still packed. Each lane then decodes its own column's block with shifts
+// and masks, so the same code serves every vector width.
+#if defined(TENON_CPU_QUANT_UNPACK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_QUANT_UNPACK_INL
+#undef TENON_CPU_QUANT_UNPACK_INL
+#else
+#define TENON_CPU_QUANT_UNPACK_INL
+#endif
+
+#include "simd/quant_tile-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+/// Whether the target is in such wide use that it gets unrolled and fused kernels, which take most
+/// of the compile time.
+inline constexpr bool is_tuned = TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4;
+
+#if HWY_TARGET != HWY_SCALAR
+
+/// `Bytes` from each of several places that are `stride` apart, side by side.
+template <int Bytes, class D>
+HWY_INLINE hn::Vec<D> load_strided(D tag, const Byte* from, int64_t stride) {
+  constexpr int64_t places = hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) / Bytes;
+  if constexpr (places == 1) {
+    return load(tag, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(tag, load_strided<Bytes>(half, from + places / 2 * stride, stride),
+                       load_strided<Bytes>(half, from, stride));
+  }
+}
+
+/// Transposes the words of four vectors, within each 16 bytes.
+HWY_INLINE void transpose_words(Words* words) {
+  const Tag<uint32_t> narrow;
+  const Tag<uint64_t> wide;
+  Vec<uint64_t> pairs[2][2];
+  TENON_EACH(i, 2) {
+    pairs[0][i] = as<uint64_t>(hn::InterleaveLower(narrow, words[2 * i], words[2 * i + 1]));
+    pairs[1][i] = as<uint64_t>(hn::InterleaveUpper(narrow, words[2 * i], words[2 * i + 1]));
+  }
+  TENON_EACH(i, 2) {
+    words[2 * i] = as<uint32_t>(hn::InterleaveLower(wide, pairs[i][0], pairs[i][1]));
+    words[2 * i + 1] = as<uint32_t>(hn::InterleaveUpper(wide, pairs[i][0], pairs[i][1]));
+  }
+}
+
+#endif
+
+/// One block of each column of a panel.
+struct Blocks {
+  /// `Count` words of each, from byte `offset` on.
+  template <int Count>
+  HWY_INLINE void read(int offset, Words* words) const {
+    const Byte* const from = first + offset;
+#if HWY_TARGET != HWY_SCALAR
+#if HWY_TARGET == HWY_AVX3
+    // Half the loads, which are what limits the other way.
+    if constexpr (Count == 8) {
+      Words halves[8];
+      TENON_EACH(i, 8) {
+        halves[i] = load_strided<32>(Tag<uint32_t>(), from + (i + (i & 4)) * stride, 4 * stride);
+      }
+      transpose_words(halves);
+      transpose_words(halves + 4);
+      TENON_EACH(i, 4) {
+        words[i].raw = _mm512_shuffle_i32x4(halves[i].raw, halves[i + 4].raw, 0b10'00'10'00);
+        words[i + 4].raw = _mm512_shuffle_i32x4(halves[i].raw, halves[i + 4].raw, 0b11'01'11'01);
+      }
+      return;
+    }
+#endif
+    TENON_EACH(i, Count) {
+      words[i] = load_strided<16>(Tag<uint32_t>(), from + i / 4 * 16 + i % 4 * stride, 4 * stride);
+      if (i % 4 == 3) transpose_words(words + i - 3);
+    }
+#else
+    TENON_EACH(i, Count) words[i] = load(Tag<uint32_t>(), from + 4 * i);
+#endif
+  }
+
+  const Byte* first;
+  int64_t stride;
+};
+
+/// `bits` bits of each byte, moved from bit `from` to bit `to`.
+HWY_INLINE Words move_bits(Words words, int bits, int from, int to) {
+  const Words moved =
+      from >= to ? hn::ShiftRightSame(words, from - to) : hn::ShiftLeftSame(words, to - from);
+  return hn::And(moved, splat<uint32_t>(0x01010101U * (((1U << bits) - 1) << to)));
+}
+
+/// Each byte, which is below 16, replaced by that entry of `table`.
+HWY_INLINE Words look_up(const std::array<Byte, 16>& table, Words indices) {
+#if HWY_TARGET != HWY_SCALAR
+  return as<uint32_t>(
+      hn::TableLookupBytes(hn::LoadDup128(Tag<Byte>(), table.data()), as<Byte>(indices)));
+#else
+  HWY_ALIGN Byte bytes[sizeof(Words)];
+  store(Tag<uint32_t>(), indices, bytes);
+  for (Byte& byte : bytes) byte = table[byte];
+  return load(Tag<uint32_t>(), bytes);
+#endif
+}
+
+/// The f16 in the low half of each word.
+HWY_INLINE Vec<float> widen_low_f16(Words words) {
+  const hn::Rebind<uint16_t, Tag<uint32_t>> halves;
+  HWY_ALIGN Byte bytes[sizeof(Words)];
+  store(halves, hn::TruncateTo(halves, words), bytes);
+  return Half<DType::f16>().read(bytes);
+}
+
+template <QuantFormat Format>
+class Unpacker {
+  static constexpr rules::QuantLayout layout = layout_of(Format);
+  static constexpr rules::BitField low = layout.values.low;
+  static constexpr rules::BitField high = layout.values.high;
+  static constexpr int sub_blocks = quant_step / layout.sub_block_elements;
+  static constexpr int bits = layout.levels == rules::levels_iq4    ? 8
+                              : layout.levels == rules::levels_e2m1 ? 5
+                                                                    : low.bits + high.bits;
+
+ public:
+  static constexpr int block_steps = layout.block_elements / quant_step;
+  static constexpr int block_bytes = layout.block_bytes;
+  static constexpr int zero_point = bits == 8 ? (std::is_signed_v<Code> ? 0 : 128)
+                                    : layout.levels == rules::levels_e2m1
+                                        ? 12
+                                        : layout.values.zero_point;
+
+  /// Formats share a type of tile, and so its kernels, wherever they can.
+  using Result = Tile<sub_blocks, rules::has_min(layout),
+                      HWY_ARCH_X86 && TENON_HAS_VECTORS && !has_masks ? std::max(bits, 4) : 8>;
+
+  /// Calls `use(tile, step)` for each of a panel's steps, in order.
+  template <class Use>
+  static HWY_INLINE void for_each_tile(const Byte* weights, int64_t stride, int64_t steps,
+                                       Use use) {
+    for (int64_t first = 0; first < steps; first += block_steps, weights += block_bytes) {
+      Unpacker unpacker({weights, stride}, first == 0);
+      if constexpr (is_tuned) {
+        TENON_EACH(step, block_steps) use(unpacker.next(step), first + step);
+      } else {
+#pragma GCC unroll 1
+        for (int step = 0; step < block_steps; ++step) use(unpacker.next(step), first + step);
+      }
+    }
+  }
+
+ private:
+  /// Whether 32 bytes hold a whole block.
+  static constexpr bool is_short = block_bytes <= 32;
+
+  /// The 16 bytes from here have the scales, and in a short block all else that precedes the codes.
+  /// There they end where the codes start, so that one load takes both.
+  static constexpr int head_offset = is_short                       ? low.offset - 16
+                                     : layout.d_offset == 0         ? 0
+                                     : layout.scales.high.bits != 0 ? layout.scales.low.offset - 4
+                                                                    : layout.scales.low.offset;
+
+  static constexpr std::array<Byte, 16> levels = [] {
+    std::array<Byte, 16> table{};
+    for (int code = 0; code < 16; ++code) {
+      table[code] = static_cast<Byte>(rules::level_of(layout, code) + zero_point);
+    }
+    return table;
+  }();
+
+  HWY_INLINE Unpacker(Blocks blocks, bool is_first) : blocks_(blocks) {
+    if constexpr (is_short) {
+      read_short(is_first);
+    } else {
+      blocks.read<4>(head_offset, head_);
+      if constexpr (high.bits == 1) blocks.read<8>(high.offset, high_);
+    }
+    Words d;
+    if constexpr (layout.d_offset == 0) {
+      d = head_at(0);
+    } else {
+      // It ends the block.
+      Words last[4];
+      blocks.read<4>(block_bytes - 16, last);
+      d = hn::ShiftRightSame(last[3], 8 * (layout.d_offset + 4 - block_bytes));
+    }
+    if constexpr (layout.scaling == rules::scaling_power_of_two) {
+      // 2^(d - 128) is subnormal for 0 and 1.
+      const Vec<int32_t> code = as<int32_t>(d);
+      const Vec<int32_t> normal = hn::ShiftLeft<23>(hn::Sub(code, splat<int32_t>(1)));
+      d_ = as<float>(hn::Max(normal, hn::ShiftLeft<21>(hn::Add(code, splat<int32_t>(1)))));
+    } else {
+      d_ = widen_low_f16(d);
+    }
+    if constexpr (Result::has_min) m_ = widen_low_f16(hn::ShiftRight<16>(d));
+  }
+
+  HWY_INLINE void read_short(bool is_first) {
+    Words words[8];
+    if (HWY_TARGET == HWY_AVX3 && HWY_LIKELY(!is_first)) {
+      blocks_.read<8>(head_offset, words);
+    } else {
+      // Reads nothing before the block.
+      blocks_.read<4>(0, words);
+      blocks_.read<4>(low.offset, words + 4);
+      constexpr int spare_bits = -low.offset * 8 & 31;
+      const Words second = words[1];
+      words[2] = words[3] = hn::ShiftLeft<spare_bits>(words[0]);
+      if constexpr (low.offset == 8) words[3] = second;
+      if constexpr (low.offset == 6) {
+        words[3] = hn::Or(hn::ShiftRight<16>(words[0]), hn::ShiftLeft<16>(second));
+      }
+    }
+    TENON_EACH(i, 4) head_[i] = words[i], low_[0][i] = words[4 + i];
+  }
+
+  /// The bytes from `offset` of the block to the end of their word.
+  HWY_INLINE Words head_at(int offset) const {
+    return hn::ShiftRightSame(head_[(offset - head_offset) / 4], (offset - head_offset) % 4 * 8);
+  }
+
+  /// `rules::read_scale`.
+  HWY_INLINE Vec<float> scale_at(int item) const {
+    constexpr rules::PackedIntegers scales = layout.scales;
+    if constexpr (layout.scaling == rules::scaling_six_bit_with_min) {
+      const Words first = head_at(scales.low.offset + item / 8 * 4);
+      const Words four = (item & 4) == 0
+                             ? move_bits(first, 6, 0, 0)
+                             : hn::Or(move_bits(head_at(scales.low.offset + 8), 4, item / 8 * 4, 0),
+                                      move_bits(first, 2, 6, 4));
+      return hn::ConvertTo(Tag<float>(), signed_byte(four, item % 4));
+    } else {
+      // Four are decoded at once where they are in neighbouring bytes.
+      const int place = scales.low.run >= 4 ? item % 4 : 0;
+      const auto part = [&](rules::BitField field, int to) TENON_INLINE {
+        return move_bits(head_at(rules::field_byte(field, item - place)), field.bits,
+                         rules::field_shift(field, item), to);
+      };
+      Words codes = part(scales.low, 0);
+      if constexpr (scales.high.bits != 0) {
+        // The subtraction borrows from no other byte.
+        codes = hn::Or(codes, part(scales.high, scales.low.bits));
+        codes = hn::Add(codes, splat<uint32_t>(0x01010101U * (128 - scales.zero_point)));
+        codes = hn::Xor(codes, splat<uint32_t>(0x80808080U));
+      }
+      return hn::ConvertTo(Tag<float>(), signed_byte(codes, place));
+    }
+  }
+
+  /// The codes of `element` and the three after it.
+  HWY_INLINE Words codes_at(int element) const {
+    const int byte = rules::field_byte(low, element) - low.offset;
+    const Words codes = move_bits(low_[byte / 32 % low_windows][byte % 32 / 4], low.bits,
+                                  rules::field_shift(low, element), 0);
+    if constexpr (layout.levels != rules::levels_linear) {
+      return look_up(levels, codes);
+    } else if constexpr (high.bits == 0) {
+      return zero_point == 128 ? hn::Xor(codes, splat<uint32_t>(0x80808080U)) : codes;
+    } else if constexpr (high.run == 1) {
+      // The product has each of four neighbouring bits at bit 4 of a byte.
+      const Words four =
+          hn::And(hn::ShiftRightSame(head_at(high.offset), element), splat<uint32_t>(15));
+      return hn::OrAnd(codes, hn::Mul(four, splat<uint32_t>(0x02040810)),
+                       splat<uint32_t>(0x10101010));
+    } else {
+      return hn::Or(codes, move_bits(high_[element % 32 / 4], high.bits,
+                                     rules::field_shift(high, element), low.bits));
+    }
+  }
+
+  /// Steps come in order. 32 bytes of codes are read when they are first needed.
+  HWY_INLINE Result next(int step) {
+    const int first = step * quant_step;
+    const int byte = rules::field_byte(low, first) - low.offset;
+    if (!is_short && rules::field_shift(low, first) == 0 && byte % 32 == 0) {
+      blocks_.read<8>(low.offset + byte, low_[byte / 32 % low_windows]);
+    }
+    if constexpr (high.bits == 2) {
+      if (rules::field_shift(high, first) == 0) {
+        blocks_.read<8>(rules::field_byte(high, first), high_);
+      }
+    }
+    Result tile;
+    TENON_EACH(word, step_words) tile.codes[word] = codes_at(first + 4 * word);
+    if constexpr (layout.scales.low.bits == 0) {
+      tile.factors[0] = d_;
+      if constexpr (Result::has_min) tile.factors[1] = hn::Neg(m_);
+    } else {
+      TENON_EACH(sub, sub_blocks) {
+        const int item = step * sub_blocks + sub;
+        tile.factors[sub] = hn::Mul(d_, scale_at(item));
+        if constexpr (Result::has_min) {
+          tile.factors[sub_blocks + sub] = hn::Mul(m_, scale_at(block_steps * sub_blocks + item));
+        }
+      }
+    }
+    return tile;
+  }
+
+  static constexpr int low_windows = std::max(low.run / 32, 1);
+
+  Blocks blocks_;
+  Words head_[4];
+  Words low_[low_windows][8];
+  Words high_[8];
+  Vec<float> d_;
+  Vec<float> m_;
+};
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
