@@ -4,7 +4,10 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(tenon_core SHARED
+  command/copy.cpp
+  command/submit.cpp
   device/deferred.cpp
+  device/device.cpp
   device/device_state.cpp
   device/names.cpp
   device/stream.cpp
@@ -19,12 +22,13 @@ add_library(tenon_core SHARED
   ops/generate.cpp
   ops/index.cpp
   ops/matmul.cpp
+  ops/normalize.cpp
   ops/program_builder.cpp
   ops/promotion.cpp
   ops/reduce.cpp
-  ops/rows.cpp
+  ops/scan.cpp
   registry/backend_entry.cpp
-  registry/device.cpp
+  registry/lookup.cpp
   registry/parallel.cpp
   registry/plugin_files.cpp
   registry/registry.cpp
@@ -45,13 +49,12 @@ add_library(tenon_core SHARED
   tensor/tensor.cpp
   tensor/views.cpp
   tensor/wrap.cpp
-  transfer/job.cpp
   transfer/nibbles.cpp
   transfer/overlap.cpp
   transfer/router.cpp
   transfer/staging.cpp
   transfer/staging_ring.cpp
-  transfer/submit.cpp)
+  transfer/steps.cpp)
 tenon_public_library(tenon_core core)
 set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_core PRIVATE . ..)

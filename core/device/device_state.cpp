@@ -16,6 +16,10 @@ namespace {
 /// Pinned pages cannot be swapped, so few are kept.
 constexpr std::uint64_t pinned_cache_capacity = 256 << 20;
 
+/// Thrown in place of a fallback while `forbids_fallbacks` is set.
+struct WouldFallBack {};
+thread_local bool forbids_fallbacks = false;
+
 template <class T>
 T& required(T* object, std::string_view what) {
   if (object == nullptr) fail<std::runtime_error>("the device has no {}", what);
@@ -38,9 +42,7 @@ DeviceState::DeviceState(const std::string& backend_name, int device_index, IDev
       properties(required(opened.properties(), "properties")),
       transfer(required(opened.transfer(), "transfer operations")),
       streams(extension_of<IStreams>(opened)),
-      families(extension_of<IElementwise>(opened), extension_of<IReduce>(opened),
-               extension_of<INormalize>(opened), extension_of<IGenerate>(opened),
-               extension_of<IIndex>(opened), extension_of<IMatmul>(opened)),
+      families(opened),
       backend_resource(unowned(required(opened.memory(), "memory resource"))),
       traits(required(backend_resource->traits(), "memory traits")),
       limit(backend_resource, std::numeric_limits<std::uint64_t>::max()),
@@ -123,8 +125,7 @@ Timeline& DeviceState::bind_new_stream(void* borrowed) {
   spare.emplace_back(*this);
   plugin::Reply reply;
   IStream* stream = nullptr;
-  if (!check(streams->open_stream(borrowed, &stream, reply.message()), reply,
-             "opening a stream on") ||
+  if (!check(streams->open_stream(borrowed, &stream, reply.message()), reply, "opening a stream") ||
       stream == nullptr) {
     fail<std::runtime_error>("{} cannot {} a stream", name,
                              borrowed != nullptr ? "borrow" : "open");
@@ -166,15 +167,17 @@ void DeviceState::note(Status status, const plugin::Reply& reply) noexcept {
   lost_ = true;
 }
 
-void DeviceState::raise(Status status, const plugin::Reply& reply, const char* operation) {
+void DeviceState::raise(Status status, const plugin::Reply& reply, const char* operation,
+                        const char* preposition) {
   note(status, reply);
   require_alive();
-  reply.raise(status, fmt::format("{} {}: ", operation, name));
+  reply.raise(status, fmt::format("{} {} {}: ", operation, preposition, name));
 }
 
 void DeviceState::throw_lost() { why_lost_.raise(Status::device_lost, name + " is lost: "); }
 
 void DeviceState::fall_back(Fallback kind, const std::string& what) {
+  if (forbids_fallbacks) throw WouldFallBack();
   if (strict) {
     fail<std::runtime_error>(
         "{} cannot do {} by itself, and strict mode refuses the way through the host", name, what);
@@ -185,6 +188,17 @@ void DeviceState::fall_back(Fallback kind, const std::string& what) {
                     "the kind \"{}\" are only counted.",
                     name, what, name_of(kind)));
   }
+}
+
+bool try_without_fallback(const std::function<void()>& steps) try {
+  struct Scope {
+    bool outer = std::exchange(forbids_fallbacks, true);
+    ~Scope() { forbids_fallbacks = outer; }
+  } const scope;
+  steps();
+  return true;
+} catch (const WouldFallBack&) {
+  return false;
 }
 
 }  // namespace tenon::detail

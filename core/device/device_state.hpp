@@ -3,16 +3,16 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <tuple>
 
+#include "device/families.hpp"
 #include "device/timeline.hpp"
 #include "support/leaf_lock.hpp"
 #include "tenon/device.hpp"
-#include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tenon/resources.hpp"
 
@@ -41,8 +41,7 @@ class DeviceState {
   const DeviceProperties& properties;
   ITransferOps& transfer;
   IStreams* const streams;  ///< May be null.
-  /// Each may be null.
-  const std::tuple<IElementwise*, IReduce*, INormalize*, IGenerate*, IIndex*, IMatmul*> families;
+  const Families families;
 
   // ---- Memory.
 
@@ -80,10 +79,13 @@ class DeviceState {
 
   // ---- Failures.
 
-  /// True for `ok` and false for `declined`; throws for any other status. `operation` comes before
-  /// the device's name in the message, as "copy on" does.
-  bool check(Status status, const plugin::Reply& reply, const char* operation) {
-    if (status != Status::ok && status != Status::declined) raise(status, reply, operation);
+  /// True for `ok` and false for `declined`; throws for any other status. The message starts with
+  /// `operation`, `preposition` and the device's name.
+  bool check(Status status, const plugin::Reply& reply, const char* operation,
+             const char* preposition = "on") {
+    if (status != Status::ok && status != Status::declined) {
+      raise(status, reply, operation, preposition);
+    }
     return status == Status::ok;
   }
 
@@ -104,7 +106,8 @@ class DeviceState {
   std::atomic<bool> strict{false};
 
  private:
-  [[noreturn]] void raise(Status status, const plugin::Reply& reply, const char* operation);
+  [[noreturn]] void raise(Status status, const plugin::Reply& reply, const char* operation,
+                          const char* preposition);
   [[noreturn]] void throw_lost();
   ResourcePtr locked_resource();
   Timeline& bind_new_stream(void* borrowed);
@@ -122,5 +125,8 @@ class DeviceState {
   std::list<Timeline> timelines_;
   std::shared_ptr<Timeline> default_stream_;
 };
+
+/// Runs `steps`, but gives up, with nothing counted, at the first that would fall back.
+bool try_without_fallback(const std::function<void()>& steps);
 
 }  // namespace tenon::detail

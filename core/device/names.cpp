@@ -27,12 +27,10 @@ std::string_view name_of(Fallback kind) {
     case Fallback::fill: return "fill";
     case Fallback::strided_transfer: return "strided transfer";
     case Fallback::peer_copy: return "peer copy";
-    case Fallback::elementwise: return "elementwise";
-    case Fallback::reduce: return "reduce";
-    case Fallback::normalize: return "normalize";
-    case Fallback::generate: return "generate";
-    case Fallback::index: return "index";
-    case Fallback::matmul: return "matmul";
+#define TENON_NAME(name, Interface) \
+  case Fallback::name: return #name;
+      TENON_EACH_FAMILY(TENON_NAME)
+#undef TENON_NAME
   }
   return "unknown";
 }

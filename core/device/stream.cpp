@@ -90,7 +90,7 @@ double Event::seconds_since(const Event& earlier) const {
   double seconds = 0;
   if (!device.check(
           marker_->event->seconds_since(earlier.marker_->event, &seconds, reply.message()), reply,
-          "timing events of")) {
+          "timing events", "of")) {
     detail::fail<std::runtime_error>("seconds_since: {} cannot time these events", device.name);
   }
   return seconds;

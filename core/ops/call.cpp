@@ -20,31 +20,24 @@ bool may_overlap(const TensorState& one, const TensorState& other) {
   if (one.numel == 0 || other.numel == 0 || !may_share_memory(*one.storage, *other.storage)) {
     return false;
   }
-  return ranges_meet(*one.storage, reach_of(one.location(), one.shape, one.strides.data()),
-                     *other.storage, reach_of(other.location(), other.shape, other.strides.data()));
+  return ranges_meet(*one.storage, byte_range(one.location(), one.shape, one.strides.data()),
+                     *other.storage,
+                     byte_range(other.location(), other.shape, other.strides.data()));
 }
 
-Status Work::allocate(std::uint64_t bytes, void** handle, Message* message) noexcept {
-  return plugin::guard(message, [&] {
-    const std::lock_guard guard(mutex_);
-    *handle = blocks_.emplace_front(device_, bytes).storage->handle;
-    return Status::ok;
-  });
-}
-
-HostTwins::HostTwins(Operands operands, std::size_t outputs, bool updates)
-    : outputs_(operands.first(outputs)), twins_(operands.size()) {
+HostCopies::HostCopies(Operands operands, std::size_t outputs, bool updates)
+    : outputs_(operands.first(outputs)), copies_(operands.size()) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Tensor& operand = *operands[i];
-    pointers_.push_back(&twins_[i]);
+    pointers_.push_back(&copies_[i]);
     if (!operand.defined()) continue;
-    twins_[i] =
+    copies_[i] =
         i < outputs && !updates ? empty(operand.shape(), operand.dtype()) : operand.to(Device());
   }
 }
 
-void HostTwins::write_back() const {
-  for (std::size_t i = 0; i < outputs_.size(); ++i) copy(twins_[i], *outputs_[i]);
+void HostCopies::write_back() const {
+  for (std::size_t i = 0; i < outputs_.size(); ++i) copy(copies_[i], *outputs_[i]);
 }
 
 void Call::enter(const Stream& stream) {
@@ -60,8 +53,9 @@ void Call::require_destination(const TensorState& tensor) const {
   tensor.require_writable(operation_);
   if (tensor.contiguous) return;
   const Location place = tensor.location();
-  require_distinct_elements({tensor.shape, place, nullptr, place, tensor.strides.data(), false},
-                            operation_);
+  const CopyCommand simplified(tensor.shape, place, nullptr, place, tensor.strides.data(), false);
+  require_distinct_elements(simplified.destination, simplified.shape(),
+                            simplified.destination.strides.data(), operation_);
 }
 
 bool Call::can_write(const TensorState& out, DType dtype, Writes writes) const {
@@ -93,22 +87,14 @@ Tensor Call::deliver(Tensor result, const Tensor& out) {
   return out;
 }
 
-bool Call::check(DeviceState& device, Status status, const plugin::Reply& reply) const {
-  return device.check(status, reply, fmt::format("{} on", operation_).c_str());
-}
-
 void Call::count_fallback(Fallback kind, Operands operands) const {
-  if (device_.is_host) throw_declined();
+  if (device_.is_host) fail<std::runtime_error>("{}: the cpu backend declined it", operation_);
   device_.fall_back(kind, fmt::format("{} to {}", operation_, operands[0]->state().text()));
 }
 
 void Call::throw_elsewhere(const TensorState& tensor) const {
   fail("{}: {} is on {}, and {} is on {}; move one with `to`", operation_,
        inputs_[0]->state().text(), device_.name, tensor.text(), tensor.storage->device.name);
-}
-
-void Call::throw_declined() const {
-  fail<std::runtime_error>("{}: the cpu backend declined it", operation_);
 }
 
 }  // namespace tenon::detail

@@ -1,28 +1,62 @@
-// What every op does around its job: the checks, the output, the stream order and the fallback.
+// What every op does around its command: the checks, the output, and the choice of where it runs.
 #pragma once
 
 #include <cstddef>
-#include <forward_list>
-#include <mutex>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <vector>
 
-#include "device/current_stream.hpp"
-#include "tenon/plugin/compute.hpp"
+#include "command/submit.hpp"
 #include "tensor/state.hpp"
-#include "transfer/submit.hpp"
 
 namespace tenon::detail {
 
-/// A job's tensors, its outputs first. One that is undefined is absent.
+/// A command's tensors, its outputs first. One that is undefined is absent.
 using Operands = std::span<const Tensor* const>;
 
-/// With its own strides.
-inline Elements elements_of(const Tensor& tensor) {
-  return tensor.defined() ? tensor.state().elements() : Elements{};
-}
+/// The base of an op's command, which has up to `Capacity` operands. A derived class has
+/// - a constructor from `Operands` and the op's own arguments;
+/// - `Job job() const`, which may point into the command;
+/// - if simpler ops can do its work, `static void decompose`, with the constructor's arguments.
+template <class Derived, int Capacity, int Outputs = 1>
+class OpCommand {
+ public:
+  static constexpr std::size_t outputs = Outputs;
+
+  /// Whether the elements that it does not write must keep their values.
+  bool updates_outputs() const { return false; }
+
+  void for_each_operand(auto visit) const {
+    for (int i = 0; i < operand_count; ++i) {
+      if (operands_[i].storage == nullptr) continue;
+      visit(*operands_[i].storage, i < Outputs ? Access::write : Access::read);
+    }
+  }
+
+  Status run(DeviceState& device, const JobContext& context, Message* message) const {
+    auto job = static_cast<const Derived*>(this)->job();
+    job.context = context;
+    return device.families.run(job, message);
+  }
+
+ protected:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `operand_count` are read.
+  explicit OpCommand(Operands tensors) : operand_count(static_cast<int>(tensors.size())) {
+    for (int i = 0; i < operand_count; ++i) {
+      operands_[i] =
+          tensors[i]->defined() ? tensors[i]->state().location() : Location{nullptr, DType::f32, 0};
+    }
+  }
+
+  Elements elements(int operand, const std::int64_t* strides = nullptr) const {
+    return operands_[operand].elements(strides);
+  }
+
+  int operand_count;
+
+ private:
+  Location operands_[Capacity];
+};
 
 /// True also for views that interleave without sharing an element.
 bool may_overlap(const TensorState& one, const TensorState& other);
@@ -34,47 +68,18 @@ struct Writes {
   bool in_place = false;  ///< The very same elements as an input.
 };
 
-/// One job's place in its stream, and its scratch memory.
-class Work final : public IScratch {
- public:
-  Work(DeviceState& device, Operands operands, std::size_t outputs)
-      : device_(device), submission_(queue_of(device), nullptr, *operands[0]->state().storage) {
-    for (std::size_t i = 1; i < operands.size(); ++i) {
-      if (!operands[i]->defined()) continue;
-      submission_.add(*operands[i]->state().storage, i < outputs ? Access::write : Access::read);
-    }
-  }
-
-  JobContext context() { return {submission_.stream(), this}; }
-  Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override;
-
- private:
-  struct Block {
-    Block(DeviceState& device, std::uint64_t bytes)
-        : storage(Storage::scratch(device, bytes)), use(queue_of(device), nullptr, *storage) {}
-
-    Storage::Ptr storage;
-    Submission use;
-  };
-
-  DeviceState& device_;
-  Submission submission_;
-  std::mutex mutex_;
-  std::forward_list<Block> blocks_;
-};
-
-/// Copies of a job's tensors on the cpu.
-class HostTwins {
+/// Copies of a command's tensors on the cpu.
+class HostCopies {
  public:
   /// With `updates`, the outputs are copied there too.
-  HostTwins(Operands operands, std::size_t outputs, bool updates);
+  HostCopies(Operands operands, std::size_t outputs, bool updates);
 
   Operands operands() const { return pointers_; }
   void write_back() const;
 
  private:
   Operands outputs_;
-  std::vector<Tensor> twins_;
+  std::vector<Tensor> copies_;
   std::vector<const Tensor*> pointers_;
 };
 
@@ -101,43 +106,36 @@ class Call {
   /// What the op returns, once the job has written `result`.
   static Tensor deliver(Tensor result, const Tensor& out);
 
-  /// Has the device run a job, or else the host. `submit(family, operands, context, message)` makes
-  /// the job from the operands that it is given, and returns the status.
-  template <class Family, class Submit>
-  void run(Operands operands, std::size_t outputs, Submit submit, bool updates = false) const {
+  /// Runs the command `C(operands, arguments...)` as the device's own job, or else as its
+  /// decomposition if the device does all of that, or else on the host.
+  template <class C, class... Arguments>
+  void run(Operands operands, const Arguments&... arguments) const {
+    bool updates = false;
     const auto attempt = [&](DeviceState& device, Operands on) {
-      Family* const family = std::get<Family*>(device.families);
-      if (family == nullptr) return false;
-      Work work(device, on, outputs);
-      plugin::Reply reply;
-      const Status status = submit(*family, on, work.context(), reply.message());
-      return status == Status::ok || check(device, status, reply);
+      const C command(on, arguments...);
+      updates = command.updates_outputs();
+      return submit(device, command, operation_);
     };
     if (attempt(device_, operands)) [[likely]]
       return;
-    count_fallback(fallback_of(static_cast<Family*>(nullptr)), operands);
-    const HostTwins twins(operands, outputs, updates);
-    if (!attempt(Device().state(), twins.operands())) throw_declined();
-    twins.write_back();
+    if constexpr (requires { C::decompose(operands, arguments...); }) {
+      if (try_without_fallback([&] { C::decompose(operands, arguments...); })) return;
+    }
+    count_fallback(family_of<decltype(std::declval<C>().job())>, operands);
+    const HostCopies copies(operands, C::outputs, updates);
+    const Call on_host(operation_, copies.operands(), {});
+    on_host.run<C>(copies.operands(), arguments...);
+    copies.write_back();
   }
 
  private:
-  static Fallback fallback_of(IElementwise* /*family*/) { return Fallback::elementwise; }
-  static Fallback fallback_of(IReduce* /*family*/) { return Fallback::reduce; }
-  static Fallback fallback_of(INormalize* /*family*/) { return Fallback::normalize; }
-  static Fallback fallback_of(IGenerate* /*family*/) { return Fallback::generate; }
-  static Fallback fallback_of(IIndex* /*family*/) { return Fallback::index; }
-  static Fallback fallback_of(IMatmul* /*family*/) { return Fallback::matmul; }
-
   void require_here(const TensorState& tensor) const {
     if (&tensor.storage->device != &device_) throw_elsewhere(tensor);
   }
   void enter(const Stream& stream);
   bool can_write(const TensorState& out, DType dtype, Writes writes) const;
-  bool check(DeviceState& device, Status status, const plugin::Reply& reply) const;
   void count_fallback(Fallback kind, Operands operands) const;
   [[noreturn]] void throw_elsewhere(const TensorState& tensor) const;
-  [[noreturn]] void throw_declined() const;
 
   const char* operation_;
   Operands inputs_;

@@ -1,6 +1,7 @@
 // Runs elementwise ops: one at once, or those that `fuse` has noted.
 #include "tenon/ops/elementwise.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -62,40 +63,52 @@ using Kind = Trace::Node::Kind;
   fail("{}: cannot broadcast its inputs", operation);
 }
 
-Status submit_map(IElementwise& family, std::span<const Instruction> program, Operands operands,
-                  const JobContext& context, Message* message) {
-  const TensorState& output = operands[0]->state();
-  const int count = static_cast<int>(operands.size());
-  plugin::LoopNest<1 + most_program_inputs> nest(count);
-  bool is_one_run = true;
-  for (const Tensor* operand : operands) {
-    is_one_run &= operand->state().contiguous && operand->state().numel == output.numel;
-  }
-  if (is_one_run) {
-    nest.add(output.numel, [](int /*operand*/) { return 1; });
-  } else {
-    const std::size_t rank = output.shape.size();
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-      nest.add(output.shape[axis],
-               [&](int i) { return broadcast_stride(operands[i]->state(), rank, axis); });
+class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
+  MapCommand(Operands operands, std::span<const Instruction> program)
+      : OpCommand(operands), nest_(operand_count), length_(static_cast<int>(program.size())) {
+    std::ranges::copy(program, program_);
+    const TensorState& output = operands[0]->state();
+    bool is_one_run = true;
+    for (const Tensor* operand : operands) {
+      is_one_run &= operand->state().contiguous && operand->state().numel == output.numel;
     }
-    nest.sort();
+    if (is_one_run) {
+      nest_.add(output.numel, [](int /*operand*/) { return 1; });
+    } else {
+      const std::size_t rank = output.shape.size();
+      for (std::size_t axis = 0; axis < rank; ++axis) {
+        nest_.add(output.shape[axis],
+                  [&](int i) { return broadcast_stride(operands[i]->state(), rank, axis); });
+      }
+      nest_.sort();
+    }
+    nest_.merge();
   }
-  nest.merge();
-  union Unset {
-    Unset() {}  // NOLINT(modernize-use-equals-default): that would clear every element.
-    Elements all[1 + most_program_inputs];
-  } elements;
-  for (int i = 0; i < count; ++i) elements.all[i] = nest.elements(i, elements_of(*operands[i]));
-  const MapJob job{.context = context,
-                   .shape = nest.shape(),
-                   .output = elements.all[0],
-                   .input_count = count - 1,
-                   .instruction_count = static_cast<std::int32_t>(program.size()),
-                   .inputs = elements.all + 1,
-                   .instructions = program.data()};
-  return family.map(&job, message);
-}
+
+  MapJob job() const {
+    for (int i = 1; i < operand_count; ++i) inputs_.all[i - 1] = nest_.elements(i, elements(i));
+    return {.context = {},
+            .shape = nest_.shape(),
+            .output = nest_.elements(0, elements(0)),
+            .input_count = operand_count - 1,
+            .instruction_count = length_,
+            .inputs = inputs_.all,
+            .instructions = program_};
+  }
+
+ private:
+  union Inputs {
+    Inputs() {}  // NOLINT(modernize-use-equals-default): that would clear every element.
+    Elements all[most_program_inputs];
+  };
+
+  plugin::LoopNest<1 + most_program_inputs> nest_;
+  int length_;
+  Instruction program_[most_instructions];
+  mutable Inputs inputs_;  ///< What the last `job` points to.
+};
 
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
                    const OpOptions& options) {
@@ -109,11 +122,7 @@ Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& v
                                {.any_layout = true, .any_dtype = true, .in_place = true});
   if (result.state().numel != 0) {
     builder.finish(value, result.state().dtype);
-    call.run<IElementwise>(
-        builder.operands(result), 1,
-        [&](IElementwise& family, Operands on, const JobContext& context, Message* message) {
-          return submit_map(family, builder.instructions(), on, context, message);
-        });
+    call.run<MapCommand>(builder.operands(result), builder.instructions());
   }
   return Call::deliver(std::move(result), options.out);
 }

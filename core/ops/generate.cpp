@@ -18,22 +18,27 @@ using detail::Operands;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Gives `job` its count and its output.
-void generate(const Call& call, GenerateJob job, const Tensor& destination) {
+class GenerateCommand : public detail::OpCommand<GenerateCommand, 1> {
+ public:
+  /// `job` lacks its count and its output.
+  GenerateCommand(Operands operands, const GenerateJob& job) : OpCommand(operands), job_(job) {
+    job_.count = operands[0]->numel();
+    job_.output = elements(0);
+  }
+
+  GenerateJob job() const { return job_; }
+
+ private:
+  GenerateJob job_;
+};
+
+void generate(const Call& call, const GenerateJob& job, const Tensor& destination) {
   if (destination.numel() == 0) return;
   const Tensor result = destination.is_contiguous()
                             ? destination
                             : empty(destination.shape(), destination.dtype(), call.device());
   const Tensor* const operands[] = {&result};
-  call.run<IGenerate>(
-      operands, 1,
-      [&](IGenerate& family, Operands on, const JobContext& context, Message* message) {
-        job.context = context;
-        job.count = result.numel();
-        job.output = detail::elements_of(*on[0]);
-        job.output.strides = nullptr;
-        return family.generate(&job, message);
-      });
+  call.run<GenerateCommand>(operands, job);
   Call::deliver(result, destination);
 }
 

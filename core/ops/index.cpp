@@ -8,7 +8,6 @@ namespace tenon {
 namespace {
 
 using detail::Call;
-using detail::elements_of;
 using detail::fail;
 using detail::Operands;
 using detail::TensorState;
@@ -20,38 +19,51 @@ struct Pairing {
   bool scatters;
 };
 
-Status submit(IIndex& family, Pairing pairing, Operands operands, const JobContext& context,
-              Message* message) {
-  const Tensor& plain_tensor = *operands[pairing.scatters ? 2 : 0];
-  const Tensor& indexed_tensor = *operands[pairing.scatters ? 0 : 2];
-  const TensorState& plain = plain_tensor.state();
-  const TensorState& indices = operands[1]->state();
-  const TensorState& indexed = indexed_tensor.state();
-  const std::size_t first = pairing.axis;
-  const std::size_t end = first + 1 + plain.shape.size() - indexed.shape.size();
-  plugin::LoopNest<3> nest;
-  for (std::size_t axis = 0; axis < plain.shape.size(); ++axis) {
-    const bool is_picked = axis >= first && axis < end;
-    nest.add(plain.shape[axis], [&](int operand) -> std::int64_t {
-      if (operand == 0) return plain.strides[axis];
-      if (operand == 2)
-        return is_picked ? 0 : indexed.strides[axis < first ? axis : axis + 1 + first - end];
-      if (pairing.by_element) return indices.strides[axis];
-      return is_picked ? indices.strides[axis - first] : 0;
-    });
+/// The operands are the destination, the indices and the source.
+class IndexCommand : public detail::OpCommand<IndexCommand, 3> {
+ public:
+  IndexCommand(Operands operands, Pairing pairing)
+      : OpCommand(operands), scatters_(pairing.scatters) {
+    const TensorState& plain = operands[scatters_ ? 2 : 0]->state();
+    const TensorState& indices = operands[1]->state();
+    const TensorState& indexed = operands[scatters_ ? 0 : 2]->state();
+    const std::size_t first = pairing.axis;
+    const std::size_t end = first + 1 + plain.shape.size() - indexed.shape.size();
+    for (std::size_t axis = 0; axis < plain.shape.size(); ++axis) {
+      const bool is_picked = axis >= first && axis < end;
+      nest_.add(plain.shape[axis], [&](int operand) -> std::int64_t {
+        if (operand == 0) return plain.strides[axis];
+        if (operand == 2)
+          return is_picked ? 0 : indexed.strides[axis < first ? axis : axis + 1 + first - end];
+        if (pairing.by_element) return indices.strides[axis];
+        return is_picked ? indices.strides[axis - first] : 0;
+      });
+    }
+    nest_.sort();
+    nest_.merge();
+    extent_ = indexed.shape[first];
+    stride_ = indexed.strides[first];
   }
-  nest.sort();
-  nest.merge();
-  const IndexJob job{.context = context,
-                     .scatters = pairing.scatters,
-                     .shape = nest.shape(),
-                     .plain = nest.elements(0, elements_of(plain_tensor)),
-                     .indices = nest.elements(1, elements_of(*operands[1])),
-                     .indexed = nest.elements(2, elements_of(indexed_tensor)),
-                     .extent = indexed.shape[first],
-                     .stride = indexed.strides[first]};
-  return family.index(&job, message);
-}
+
+  bool updates_outputs() const { return scatters_; }
+
+  IndexJob job() const {
+    return {.context = {},
+            .scatters = scatters_,
+            .shape = nest_.shape(),
+            .plain = nest_.elements(0, elements(scatters_ ? 2 : 0)),
+            .indices = nest_.elements(1, elements(1)),
+            .indexed = nest_.elements(2, elements(scatters_ ? 0 : 2)),
+            .extent = extent_,
+            .stride = stride_};
+  }
+
+ private:
+  bool scatters_;
+  plugin::LoopNest<3> nest_;
+  std::int64_t extent_;
+  std::int64_t stride_;
+};
 
 /// Returns the axis.
 std::size_t check(const char* operation, const TensorState& indexed, std::int64_t axis,
@@ -67,17 +79,6 @@ std::size_t check(const char* operation, const TensorState& indexed, std::int64_
     fail("{}: every index is out of range for axis {} of {}", operation, along, indexed.text());
   }
   return along;
-}
-
-/// `operands` are the destination, the indices and the source.
-void move(const Call& call, Pairing pairing, Operands operands) {
-  if (operands[pairing.scatters ? 2 : 0]->numel() == 0) return;
-  call.run<IIndex>(
-      operands, 1,
-      [&](IIndex& family, Operands on, const JobContext& context, Message* message) {
-        return submit(family, pairing, on, context, message);
-      },
-      pairing.scatters);
 }
 
 /// `shape`, with the axes of `indices` in the place of `axis`. A scalar counts as one index.
@@ -106,7 +107,7 @@ Tensor pick(const char* operation, bool by_element, const Tensor& input, std::in
       call.prepare(options.out, by_element ? at.shape : selected_shape(in.shape, along, at.shape),
                    in.dtype, {.any_layout = true});
   const Tensor* const operands[] = {&result, &indices, &input};
-  move(call, {along, by_element, false}, operands);
+  if (result.numel() != 0) call.run<IndexCommand>(operands, Pairing{along, by_element, false});
   return Call::deliver(std::move(result), options.out);
 }
 
@@ -140,7 +141,7 @@ void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indi
   const Tensor at = apart(indices);
   const Tensor from = apart(source);
   const Tensor* const operands[] = {&destination, &at, &from};
-  move(call, {along, false, true}, operands);
+  if (source.numel() != 0) call.run<IndexCommand>(operands, Pairing{along, false, true});
 }
 
 }  // namespace tenon

@@ -13,7 +13,6 @@ namespace tenon {
 namespace {
 
 using detail::Call;
-using detail::elements_of;
 using detail::fail;
 using detail::Operands;
 using detail::TensorState;
@@ -49,56 +48,68 @@ void swap_sides(MatmulJob& job) {
   }
 }
 
-/// `operands` are the output, the two sides and the bias.
-Status submit(IMatmul& family, bool transposes, Operands operands, const JobContext& context,
-              Message* message) {
-  const TensorState& output = operands[0]->state();
-  const TensorState& a = operands[1]->state();
-  const TensorState& b = operands[2]->state();
-  const Side left(a, true);
-  const Side right(b, transposes);
-  const std::size_t rank = output.shape.size() + 2 - left.inner - right.inner;
-  plugin::LoopNest<3> batch;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    batch.add(output.shape[axis], [&](int operand) {
-      return operand == 0   ? output.strides[axis]
-             : operand == 1 ? detail::broadcast_stride(a, rank, axis, left.inner)
-                            : detail::broadcast_stride(b, rank, axis, right.inner);
-    });
+/// The operands are the output, the two sides and the bias.
+class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
+ public:
+  MatmulCommand(Operands operands, bool transposes) : OpCommand(operands) {
+    const TensorState& output = operands[0]->state();
+    const TensorState& a = operands[1]->state();
+    const TensorState& b = operands[2]->state();
+    const Tensor& bias = *operands[3];
+    const Side left(a, true);
+    const Side right(b, transposes);
+    const std::size_t rank = output.shape.size() + 2 - left.inner - right.inner;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      batch_.add(output.shape[axis], [&](int operand) {
+        return operand == 0   ? output.strides[axis]
+               : operand == 1 ? detail::broadcast_stride(a, rank, axis, left.inner)
+                              : detail::broadcast_stride(b, rank, axis, right.inner);
+      });
+    }
+    batch_.merge();
+    job_.type = compute_type_of(wider(a.dtype, b.dtype));
+    job_.rows = left.extent;
+    job_.columns = right.extent;
+    job_.depth = left.depth;
+    job_.left = {elements(1), left.stride, left.depth_stride};
+    job_.right = {elements(2), right.depth_stride, right.stride};
+    job_.bias = {elements(3), 0, bias.defined() ? bias.strides()[0] : 0};
+    job_.output = {elements(0), left.inner == 2 ? output.strides[rank] : 0,
+                   right.inner == 2 ? output.strides.back() : 0};
+    fold_batch_into_rows();
   }
-  batch.merge();
-  const Tensor& bias = *operands[3];
-  MatmulJob job{
-      .context = context,
-      .type = compute_type_of(wider(a.dtype, b.dtype)),
-      .batch = batch.shape(),
-      .rows = left.extent,
-      .columns = right.extent,
-      .depth = left.depth,
-      .left = {batch.elements(1, elements_of(*operands[1])), left.stride, left.depth_stride},
-      .right = {batch.elements(2, elements_of(*operands[2])), right.depth_stride, right.stride},
-      .bias = {elements_of(bias), 0, bias.defined() ? bias.strides()[0] : 0},
-      .output = {batch.elements(0, elements_of(*operands[0])),
-                 left.inner == 2 ? output.strides[rank] : 0,
-                 right.inner == 2 ? output.strides.back() : 0}};
-  job.bias.elements.strides = nullptr;
 
-  // Items that share their weights are more rows of one product.
-  const int last = batch.rank - 1;
-  const std::int64_t out_step = batch.strides[0][last];
-  const std::int64_t left_step = batch.strides[1][last];
-  if (batch.strides[2][last] == 0 &&
-      (job.rows == 1 || (out_step == job.rows * job.output.row_stride &&
-                         left_step == job.rows * job.left.row_stride))) {
-    job.output.row_stride = out_step / job.rows;
-    job.left.row_stride = left_step / job.rows;
-    job.rows *= std::exchange(batch.extents[last], 1);
-    job.batch.rank = std::max(last, 1);
+  MatmulJob job() const {
+    MatmulJob job = job_;
+    job.batch = batch_.shape();
+    job.output.elements.strides = batch_.strides[0];
+    job.left.elements.strides = batch_.strides[1];
+    job.right.elements.strides = batch_.strides[2];
+    constexpr std::int64_t thin = 8;
+    if (job.columns == 1 ? job.rows > 1 : job.columns <= thin && job.rows > 4 * thin) {
+      swap_sides(job);
+    }
+    return job;
   }
-  constexpr std::int64_t thin = 8;
-  if (job.columns == 1 ? job.rows > 1 : job.columns <= thin && job.rows > 4 * thin) swap_sides(job);
-  return family.matmul(&job, message);
-}
+
+ private:
+  /// Items that share their weights are more rows of one product.
+  void fold_batch_into_rows() {
+    const int last = batch_.rank - 1;
+    const std::int64_t out_step = batch_.strides[0][last];
+    const std::int64_t left_step = batch_.strides[1][last];
+    const bool is_even = job_.rows == 1 || (out_step == job_.rows * job_.output.row_stride &&
+                                            left_step == job_.rows * job_.left.row_stride);
+    if (batch_.strides[2][last] != 0 || !is_even) return;
+    job_.output.row_stride = out_step / job_.rows;
+    job_.left.row_stride = left_step / job_.rows;
+    job_.rows *= std::exchange(batch_.extents[last], 1);
+    batch_.rank = std::max(last, 1);
+  }
+
+  plugin::LoopNest<3> batch_;
+  MatmulJob job_;  ///< Less what points into `batch_`.
+};
 
 DType product_dtype(const char* operation, const TensorState& a, const TensorState& b) {
   detail::require_float(operation, a);
@@ -143,11 +154,7 @@ Tensor multiply(const char* operation, const Tensor& left, const Tensor& right, 
     bias.defined() ? copy(bias.broadcast_to(shape), result) : fill(result, 0);
   } else if (result.state().numel != 0) {
     const Tensor* const operands[] = {&result, &left, &right, &bias};
-    call.run<IMatmul>(
-        operands, 1,
-        [&](IMatmul& family, Operands on, const JobContext& context, Message* message) {
-          return submit(family, transposes, on, context, message);
-        });
+    call.run<MatmulCommand>(operands, transposes);
   }
   return Call::deliver(std::move(result), options.out);
 }

@@ -49,36 +49,52 @@ Tensor with_one_reduced_axis(const Tensor& input, AxisSet reduced) {
   return input.permute(order).reshape(shape);
 }
 
+bool is_sum(Reduction kind) { return kind == Reduction::sum || kind == Reduction::mean; }
+bool is_position(Reduction kind) { return kind == Reduction::argmin || kind == Reduction::argmax; }
+
 /// The output has the kept axes in order, and perhaps others of extent 1.
-Status submit(IReduce& family, ReduceJob job, AxisSet axes, Operands operands, Message* message) {
-  const TensorState& output = operands[0]->state();
-  const TensorState& input = operands[1]->state();
-  plugin::LoopNest<2> kept;
-  plugin::LoopNest<1> reduced;
-  std::size_t written = 0;
-  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-    const std::int64_t extent = input.shape[axis];
-    const std::int64_t stride = input.strides[axis];
-    if (axes.has(axis)) {
-      reduced.add(extent, [&](int /*operand*/) { return stride; });
-    } else if (extent != 1) {
-      while (output.shape[written] == 1) ++written;
-      kept.add(extent, [&](int i) { return i == 0 ? stride : output.strides[written]; });
-      ++written;
+class ReduceCommand : public detail::OpCommand<ReduceCommand, 2> {
+ public:
+  ReduceCommand(Operands operands, Reduction reduction, DType type, AxisSet axes)
+      : OpCommand(operands), reduction_(reduction), type_(type) {
+    const TensorState& output = operands[0]->state();
+    const TensorState& input = operands[1]->state();
+    std::size_t written = 0;
+    for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const std::int64_t extent = input.shape[axis];
+      const std::int64_t stride = input.strides[axis];
+      if (axes.has(axis)) {
+        reduced_.add(extent, [&](int /*operand*/) { return stride; });
+      } else if (extent != 1) {
+        while (output.shape[written] == 1) ++written;
+        kept_.add(extent, [&](int i) { return i == 0 ? stride : output.strides[written]; });
+        ++written;
+      }
     }
+    kept_.sort();
+    kept_.merge();
+    if (!is_position(reduction)) reduced_.sort();
+    reduced_.merge();
+    kept_.offsets[0] += reduced_.offsets[0];
   }
-  kept.sort();
-  kept.merge();
-  if (job.reduction < Reduction::argmin) reduced.sort();
-  reduced.merge();
-  job.kept = kept.shape();
-  job.reduced = reduced.shape();
-  job.input = kept.elements(0, detail::elements_of(*operands[1]));
-  job.input.offset += reduced.offsets[0];
-  job.reduced_strides = reduced.strides[0];
-  job.output = kept.elements(1, detail::elements_of(*operands[0]));
-  return family.reduce(&job, message);
-}
+
+  ReduceJob job() const {
+    return {.context = {},
+            .reduction = reduction_,
+            .type = type_,
+            .kept = kept_.shape(),
+            .reduced = reduced_.shape(),
+            .input = kept_.elements(0, elements(1)),
+            .reduced_strides = reduced_.strides[0],
+            .output = kept_.elements(1, elements(0))};
+  }
+
+ private:
+  Reduction reduction_;
+  DType type_;
+  plugin::LoopNest<2> kept_;
+  plugin::LoopNest<1> reduced_;
+};
 
 Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, const AxisList& list,
               const ReduceOptions& options) {
@@ -87,8 +103,8 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
   const Call call(operation, inputs, options.stream);
   detail::require_computable(operation, in.dtype);
   if (reduction == Reduction::mean) detail::require_float(operation, in);
-  const bool adds = reduction <= Reduction::mean;
-  const bool locates = reduction >= Reduction::argmin;
+  const bool adds = is_sum(reduction);
+  const bool locates = is_position(reduction);
 
   AxisSet axes(operation, in, list.axes);
   Shape shape;
@@ -116,14 +132,7 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
   }
   const DType type = compute_type_of(adds ? dtype : in.dtype);
   const Tensor* const operands[] = {&result, regrouped.defined() ? &regrouped : &input};
-  call.run<IReduce>(operands, 1,
-                    [&](IReduce& family, Operands on, const JobContext& context, Message* message) {
-                      ReduceJob job;
-                      job.context = context;
-                      job.reduction = reduction;
-                      job.type = type;
-                      return submit(family, job, axes, on, message);
-                    });
+  call.run<ReduceCommand>(operands, reduction, type, axes);
   return Call::deliver(std::move(result), options.out);
 }
 

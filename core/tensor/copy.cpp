@@ -33,11 +33,12 @@ void copy_checked(const TensorState& from, const TensorState& to, CopyOptions op
   to.require_writable("copy");
   require_convertible("copy", from.dtype, to.dtype);
   if (to.numel == 0) return;
-  detail::route_copy(from.contiguous && to.contiguous
-                         ? detail::Job(to.numel, from.location(), to.location(), options.clamp)
-                         : detail::Job(to.shape, from.location(), from.strides.data(),
-                                       to.location(), to.strides.data(), options.clamp),
-                     host_memory);
+  detail::route_copy(
+      from.contiguous && to.contiguous
+          ? detail::CopyCommand(to.numel, from.location(), to.location(), options.clamp)
+          : detail::CopyCommand(to.shape, from.location(), from.strides.data(), to.location(),
+                                to.strides.data(), options.clamp),
+      host_memory);
 }
 
 const Stream& checked(const Stream& stream, const Tensor& source, const Tensor& destination) {

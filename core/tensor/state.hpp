@@ -5,9 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "storage/location.hpp"
 #include "support/recycled.hpp"
 #include "tenon/tensor.hpp"
-#include "transfer/job.hpp"
 
 namespace tenon::detail {
 

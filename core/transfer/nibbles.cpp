@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "tenon/dtype.hpp"
-#include "transfer/submit.hpp"
+#include "transfer/steps.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -36,24 +36,24 @@ void move_nibbles(const unsigned char* from, std::int64_t read, unsigned char* t
 }
 
 /// Has the backend gather and convert into a dense array of even length, then scatters that.
-void convert_and_scatter(const Job& job) {
-  const std::int64_t count = job.count();
+void convert_and_scatter(const CopyCommand& copy) {
+  const std::int64_t count = copy.count();
   const std::int64_t padded = count + count % 2;
-  const DType wide = unpacked(job.source.dtype);
+  const DType wide = unpacked(copy.source.dtype);
   DeviceState& host = Device().state();
   const Storage::Ptr values = Storage::scratch(host, storage_bytes(wide, padded));
   std::memset(bytes_in(*values) + byte_of(wide, padded - 1), 0, byte_of(wide, 1));
-  Job gather = job.to({values.get(), wide, 0}, job.dense_strides());
+  CopyCommand gather = copy.to({values.get(), wide, 0}, copy.dense_strides());
   gather.clamp = false;
   copy_on_host(gather);
 
   const Storage::Ptr codes = Storage::scratch(host, padded / 2);
-  const Location packed{codes.get(), job.destination.dtype, 0};
-  copy_on_host({padded, gather.destination, packed, job.clamp});
+  const Location packed{codes.get(), copy.destination.dtype, 0};
+  copy_on_host({padded, gather.destination, packed, copy.clamp});
 
-  Storage& destination = *job.destination.storage;
+  Storage& destination = *copy.destination.storage;
   destination.wait_for_host(Access::write);
-  job.from(packed, job.dense_strides())
+  copy.from(packed, copy.dense_strides())
       .for_each_run([&](std::int64_t read, std::int64_t write, std::int64_t length) {
         move_nibbles(bytes_in(*codes), read, bytes_in(destination), write, length);
       });
@@ -61,8 +61,8 @@ void convert_and_scatter(const Job& job) {
 
 }  // namespace
 
-void write_on_host(const Job& job) {
-  job.writes_whole_bytes() ? copy_on_host(job) : convert_and_scatter(job);
+void write_on_host(const CopyCommand& copy) {
+  copy.writes_whole_bytes() ? copy_on_host(copy) : convert_and_scatter(copy);
 }
 
 }  // namespace tenon::detail

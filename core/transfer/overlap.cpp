@@ -9,12 +9,15 @@ namespace tenon::detail {
 namespace {
 
 /// For hand-made strides whose axes interleave, such as [3, 2] over the shape [2, 3].
-[[gnu::noinline]] bool has_repeated_position(const Job& job) {
-  const ByteRange reach = job.reach(job.destination);
-  if (job.count() / 2 > reach.size()) return true;  // Bounds the work below by the memory.
+[[gnu::noinline]] bool has_repeated_position(const Location& place,
+                                             std::span<const std::int64_t> shape,
+                                             const std::int64_t* strides) {
+  const CopyCommand copy(shape, place, strides, place, strides, false);
+  const ByteRange range = copy.bytes(copy.destination);
+  if (copy.count() / 2 > range.size()) return true;  // Bounds the work below by the memory.
   std::vector<std::int64_t> starts;
   std::int64_t length = 0;
-  job.for_each_run([&](std::int64_t /*read*/, std::int64_t position, std::int64_t count) {
+  copy.for_each_run([&](std::int64_t /*read*/, std::int64_t position, std::int64_t count) {
     starts.push_back(position);
     length = count;
   });
@@ -23,20 +26,23 @@ namespace {
   return std::adjacent_find(starts.begin(), starts.end(), collide) != starts.end();
 }
 
-bool destination_overlaps_itself(const Job& job) {
-  std::int64_t inner_reach = 0;
-  for (int axis = job.rank - 1; axis >= 0; --axis) {
-    const std::int64_t stride = job.destination.strides[axis];
-    if (stride <= inner_reach) return stride == 0 || has_repeated_position(job);
-    inner_reach += (job.extents[axis] - 1) * stride;
+bool overlaps_itself(const Location& place, std::span<const std::int64_t> shape,
+                     const std::int64_t* strides) {
+  std::int64_t inner_span = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (strides[axis] <= inner_span) {
+      return strides[axis] == 0 || has_repeated_position(place, shape, strides);
+    }
+    inner_span += (shape[axis] - 1) * strides[axis];
   }
   return false;
 }
 
 }  // namespace
 
-void require_distinct_elements(const Job& job, const char* operation) {
-  if (destination_overlaps_itself(job)) {
+void require_distinct_elements(const Location& place, std::span<const std::int64_t> shape,
+                               const std::int64_t* strides, const char* operation) {
+  if (overlaps_itself(place, shape, strides)) {
     fail("{}: the destination overlaps itself, as a broadcast view does; clone it first",
          operation);
   }
@@ -55,19 +61,19 @@ bool ranges_meet(const Storage& one, ByteRange of_one, const Storage& other, Byt
   return distance < of_other.end - of_one.begin && distance > of_other.begin - of_one.end;
 }
 
-bool source_may_overlap_destination(const Job& job) {
-  const Storage& source = *job.source.storage;
-  const Storage& destination = *job.destination.storage;
+bool source_may_overlap_destination(const CopyCommand& copy) {
+  const Storage& source = *copy.source.storage;
+  const Storage& destination = *copy.destination.storage;
   return may_share_memory(source, destination) &&
-         ranges_meet(source, job.reach(job.source), destination, job.reach(job.destination));
+         ranges_meet(source, copy.bytes(copy.source), destination, copy.bytes(copy.destination));
 }
 
-bool is_identity(const Job& job) {
-  const Side& source = job.source;
-  const Side& destination = job.destination;
+bool is_identity(const CopyCommand& copy) {
+  const Side& source = copy.source;
+  const Side& destination = copy.destination;
   return source.storage->handle == destination.storage->handle &&
-         source.offset == destination.offset && source.dtype == destination.dtype && !job.clamp &&
-         std::equal(source.strides.begin(), source.strides.begin() + job.rank,
+         source.offset == destination.offset && source.dtype == destination.dtype && !copy.clamp &&
+         std::equal(source.strides.begin(), source.strides.begin() + copy.rank,
                     destination.strides.begin());
 }
 

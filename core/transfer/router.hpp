@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include "command/copy.hpp"
 #include "tenon/scalar.hpp"
-#include "transfer/job.hpp"
 
 namespace tenon::detail {
 
@@ -13,7 +13,7 @@ namespace tenon::detail {
 enum class HostMemory { released_on_return, may_stay_in_use };
 
 /// Refuses a destination that overlaps itself, resolves other overlap, and picks a route.
-void route_copy(const Job& job, HostMemory host_memory);
+void route_copy(const CopyCommand& copy, HostMemory host_memory);
 
 /// `value` has the destination's dtype, and `shape` is not empty.
 void route_fill(std::span<const std::int64_t> shape, const Location& destination,

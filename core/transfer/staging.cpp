@@ -12,20 +12,20 @@
 #include "tenon/dtype.hpp"
 #include "transfer/nibbles.hpp"
 #include "transfer/staging_ring.hpp"
-#include "transfer/submit.hpp"
+#include "transfer/steps.hpp"
 
 namespace tenon::detail {
 namespace {
 
 /// Below this, converting on the host is quicker than launching a kernel.
-constexpr std::int64_t least_bytes_for_a_kernel = 256 << 10;
+constexpr std::int64_t min_kernel_bytes = 256 << 10;
 
 /// Fetching this many unwanted bytes costs about as much as one more call.
 constexpr std::int64_t bytes_per_call = 2048;
 
-/// One end of the job.
-struct Leg {
-  explicit Leg(const Side& side)
+/// One end of the copy.
+struct Endpoint {
+  explicit Endpoint(const Side& side)
       : device(side.storage->device),
         is_remote(!side.storage->traits->host_accessible),
         has_kernels(handles(side.dtype) && handles(unpacked(side.dtype))),
@@ -36,7 +36,7 @@ struct Leg {
     return (device.properties.native_dtypes & dtype_bit(dtype)) != 0;
   }
 
-  /// Counted once for the whole job.
+  /// Counted once for the whole copy.
   void fall_back(const char* direction, DType dtype) {
     if (!std::exchange(has_fallen_back, true)) {
       device.fall_back(Fallback::strided_transfer, std::string(direction) + " of " +
@@ -54,13 +54,13 @@ struct Leg {
   std::int64_t scratch_bytes = 0;
 };
 
-Storage& device_scratch(Leg& leg, std::int64_t bytes) {
-  if (leg.scratch_bytes < bytes) {
-    leg.scratch = nullptr;
-    leg.scratch = Storage::scratch(leg.device, bytes);
-    leg.scratch_bytes = bytes;
+Storage& device_scratch(Endpoint& end, std::int64_t bytes) {
+  if (end.scratch_bytes < bytes) {
+    end.scratch = nullptr;
+    end.scratch = Storage::scratch(end.device, bytes);
+    end.scratch_bytes = bytes;
   }
-  return *leg.scratch;
+  return *end.scratch;
 }
 
 /// Where `side` lies in a slot that mirrors the bytes of `span`.
@@ -71,20 +71,20 @@ Location mirrored(const Side& side, ByteRange span, Storage& slot) {
 }
 
 /// The axis along which `side` steps farthest, or else the outermost.
-int widest_axis(const Job& job, const Side& side) {
+int widest_axis(const CopyCommand& copy, const Side& side) {
   int widest = 0;
-  for (int axis = 1; axis < job.rank; ++axis) {
+  for (int axis = 1; axis < copy.rank; ++axis) {
     if (std::abs(side.strides[axis]) > std::abs(side.strides[widest])) widest = axis;
   }
   return widest;
 }
 
 /// Along the axis on which `side` steps farthest, at an even item where there is one.
-std::pair<Job, Job> halves(const Job& job, const Side& side) {
-  const int axis = widest_axis(job, side);
-  const std::int64_t extent = job.extents[axis];
+std::pair<CopyCommand, CopyCommand> halves(const CopyCommand& copy, const Side& side) {
+  const int axis = widest_axis(copy, side);
+  const std::int64_t extent = copy.extents[axis];
   const std::int64_t half = extent > 2 ? (extent / 2 + 1) & ~std::int64_t{1} : 1;
-  return {job.slice(axis, 0, half), job.slice(axis, half, extent - half)};
+  return {copy.slice(axis, 0, half), copy.slice(axis, half, extent - half)};
 }
 
 /// The distinct elements of a part's source, with no gaps.
@@ -94,18 +94,18 @@ struct Gathered {
   std::int64_t bytes;
 
   /// `part`, reading them from the start of `storage`.
-  Job as_source_of(const Job& part, Storage& storage) const {
+  CopyCommand as_source_of(const CopyCommand& part, Storage& storage) const {
     return part.from({&storage, dtype, layout.offset}, layout.strides);
   }
 };
 
 class StagedCopy {
  public:
-  explicit StagedCopy(const Job& job) : from_(job.source), to_(job.destination) {
-    const DType source = job.source.dtype;
-    const DType destination = job.destination.dtype;
+  explicit StagedCopy(const CopyCommand& copy) : from_(copy.source), to_(copy.destination) {
+    const DType source = copy.source.dtype;
+    const DType destination = copy.destination.dtype;
     // The narrower dtype crosses the bus, if the device can convert it.
-    if (job.count() * bits_of(source) / 8 >= least_bytes_for_a_kernel) {
+    if (copy.count() * bits_of(source) / 8 >= min_kernel_bytes) {
       if (bits_of(destination) < bits_of(source) && from_.handles(destination))
         from_.wire = destination;
       if (bits_of(source) < bits_of(destination) && to_.handles(source)) to_.wire = source;
@@ -114,13 +114,13 @@ class StagedCopy {
         StagingRing::slot_bytes * 8 / std::max({bits_of(source), bits_of(destination), 8});
   }
 
-  void run(const Job& job) {
-    move(job);
+  void run(const CopyCommand& copy) {
+    move(copy);
     while (!fetched_.empty()) deliver_oldest();
   }
 
   /// Gathers each chunk on one device, sends it as bytes, and spreads it on the other.
-  bool relay(const Job& part) {
+  bool relay(const CopyCommand& part) {
     if (!from_.has_kernels || !to_.has_kernels || !part.writes_whole_bytes()) return false;
     if (part.count() > chunk_count_) {
       const auto [first, second] = halves(part, part.destination);
@@ -129,14 +129,14 @@ class StagedCopy {
     const std::optional<Gathered> chunk = gather(part);
     if (!chunk) return false;
     Storage& arrived = device_scratch(to_, chunk->bytes);
-    const Job bytes(chunk->bytes, {from_.scratch.get(), DType::u8, 0}, {&arrived, DType::u8, 0},
-                    false);
+    const CopyCommand bytes(chunk->bytes, {from_.scratch.get(), DType::u8, 0},
+                            {&arrived, DType::u8, 0}, false);
     return try_peer_copy(bytes) && try_copy(to_.device, chunk->as_source_of(part, arrived));
   }
 
  private:
   /// Halves `part` until it fits a slot.
-  void move(const Job& part) {
+  void move(const CopyCommand& part) {
     const Side* too_large = nullptr;
     if (part.count() > chunk_count_) too_large = to_.is_remote ? &part.destination : &part.source;
     if (too_large == nullptr && from_.is_remote && !from_.has_kernels &&
@@ -157,34 +157,34 @@ class StagedCopy {
     if (!fetch(part)) move(part);
   }
 
-  /// Whether the span of the job's destination fits a slot, and is not mostly gaps.
-  static bool suits_mirror(const Job& job) {
-    const std::int64_t span = job.reach(job.destination).size();
-    const std::int64_t payload = storage_bytes(job.destination.dtype, job.count());
-    const std::int64_t runs = job.count() / job.run_length();
+  /// Whether the span of the copy's destination fits a slot, and is not mostly gaps.
+  static bool suits_mirror(const CopyCommand& copy) {
+    const std::int64_t span = copy.bytes(copy.destination).size();
+    const std::int64_t payload = storage_bytes(copy.destination.dtype, copy.count());
+    const std::int64_t runs = copy.count() / copy.run_length();
     return span <= StagingRing::slot_bytes && span - payload <= runs * bytes_per_call;
   }
 
   /// Queues the download. False if the device declined a kernel, and the part must be cut again.
-  bool fetch(const Job& part) {
-    const Job read = part.reading_source();
+  bool fetch(const CopyCommand& part) {
+    const CopyCommand read = part.reading_source();
     const Side& source = part.source;
     const bool is_dense = read.is_dense(read.destination);
     if (from_.has_kernels && (!is_dense || from_.wire != source.dtype)) return fetch_packed(part);
     if (!is_dense) from_.fall_back("a download", source.dtype);
 
     if (is_dense || suits_mirror(read)) {
-      const ByteRange span = part.reach(source);
+      const ByteRange span = part.bytes(source);
       Storage& slot = from_.ring.next(span.size());
-      ByteTransfers(Direction::download, *source.storage, slot).queue(span, 0);
+      transfer({Direction::download, source.storage, span, &slot, 0});
       fetched_.push_back(part.from(mirrored(source, span, slot), source.strides));
       return true;
     }
     Storage& slot = from_.ring.next(storage_bytes(source.dtype, read.count()));
-    const ByteTransfers transfers(Direction::download, *source.storage, slot);
     read.for_each_run([&](std::int64_t local, std::int64_t remote, std::int64_t count) {
-      transfers.queue(bytes_of(source.dtype, remote, remote + count - 1),
-                      byte_of(source.dtype, local));
+      transfer({Direction::download, source.storage,
+                bytes_of(source.dtype, remote, remote + count - 1), &slot,
+                byte_of(source.dtype, local)});
     });
     const Compact layout = part.compact_source();
     fetched_.push_back(part.from({&slot, source.dtype, layout.offset}, layout.strides));
@@ -193,24 +193,24 @@ class StagedCopy {
 
   /// Has the device close the gaps, and perhaps narrow the dtype, in its scratch memory. Nothing if
   /// it declines.
-  std::optional<Gathered> gather(const Job& part) {
+  std::optional<Gathered> gather(const CopyCommand& part) {
     const Compact layout = part.compact_source();
     DType wire = from_.wire;
     if (!part.compacting_source({nullptr, wire, 0}, layout).writes_whole_bytes()) {
       wire = unpacked(part.source.dtype);
     }
     const std::int64_t bytes = storage_bytes(wire, layout.count);
-    Job pack = part.compacting_source({&device_scratch(from_, bytes), wire, 0}, layout);
+    CopyCommand pack = part.compacting_source({&device_scratch(from_, bytes), wire, 0}, layout);
     pack.clamp = part.clamp && wire == part.destination.dtype;
     if (!try_copy(from_.device, pack)) return std::nullopt;
     return Gathered{wire, layout, bytes};
   }
 
-  bool fetch_packed(const Job& part) {
+  bool fetch_packed(const CopyCommand& part) {
     const std::optional<Gathered> chunk = gather(part);
     if (!chunk) return from_.has_kernels = false;
     Storage& slot = from_.ring.next(chunk->bytes);
-    ByteTransfers(Direction::download, *from_.scratch, slot).queue({0, chunk->bytes}, 0);
+    transfer({Direction::download, from_.scratch.get(), {0, chunk->bytes}, &slot, 0});
     fetched_.push_back(chunk->as_source_of(part, slot));
     return true;
   }
@@ -222,7 +222,7 @@ class StagedCopy {
   }
 
   /// The host can reach the source of `part`.
-  void deliver(const Job& part) {
+  void deliver(const CopyCommand& part) {
     if (!to_.is_remote) return write_on_host(part);
     if (!part.writes_whole_bytes()) return send_merged(part);
     const Side& destination = part.destination;
@@ -244,47 +244,48 @@ class StagedCopy {
   }
 
   /// Only the bytes that hold destination elements: others may be writing to the rest.
-  static void send_runs(const Job& part) {
+  static void send_runs(const CopyCommand& part) {
     const DType dtype = part.destination.dtype;
-    const ByteTransfers transfers(Direction::upload, *part.destination.storage,
-                                  *part.source.storage);
     part.for_each_run([&](std::int64_t local, std::int64_t remote, std::int64_t count) {
-      transfers.queue(bytes_of(dtype, remote, remote + count - 1), byte_of(dtype, local));
+      transfer({Direction::upload, part.destination.storage,
+                bytes_of(dtype, remote, remote + count - 1), part.source.storage,
+                byte_of(dtype, local)});
     });
   }
 
   /// Has the device spread the elements, and perhaps widen them. False if it declines.
-  bool send_packed(const Job& part, DType wire) {
+  bool send_packed(const CopyCommand& part, DType wire) {
     const std::int64_t bytes = storage_bytes(wire, part.count());
     Storage& slot = to_.ring.next(bytes);
-    Job pack = part.to({&slot, wire, 0}, part.dense_strides());
+    CopyCommand pack = part.to({&slot, wire, 0}, part.dense_strides());
     pack.clamp = part.clamp && wire == part.destination.dtype;
     write_on_host(pack);
     Storage& scratch = device_scratch(to_, bytes);
-    ByteTransfers(Direction::upload, scratch, slot).queue({0, bytes}, 0);
+    transfer({Direction::upload, &scratch, {0, bytes}, &slot, 0});
     return try_copy(to_.device, part.from({&scratch, wire, 0}, part.dense_strides()));
   }
 
   /// Reads the bytes that the elements share with others, and writes them back.
-  void send_merged(const Job& part) {
+  void send_merged(const CopyCommand& part) {
     const Side& destination = part.destination;
-    const ByteRange span = part.reach(destination);
+    const ByteRange span = part.bytes(destination);
     Storage& slot = to_.ring.next(span.size());
-    ByteTransfers(Direction::download, *destination.storage, slot).queue(span, 0);
+    transfer({Direction::download, destination.storage, span, &slot, 0});
     const Location mirror = mirrored(destination, span, slot);
     write_on_host(part.to(mirror, destination.strides));
     send_runs(part.from(mirror, destination.strides));
   }
 
-  Leg from_;
-  Leg to_;
+  Endpoint from_;
+  Endpoint to_;
   std::int64_t chunk_count_;
-  std::deque<Job> fetched_;  ///< Their sources are slots, whose downloads may still be queued.
+  std::deque<CopyCommand>
+      fetched_;  ///< Their sources are slots, whose downloads may still be queued.
 };
 
 }  // namespace
 
-void copy_in_stages(const Job& job) { StagedCopy(job).run(job); }
-bool try_relay(const Job& job) { return StagedCopy(job).relay(job); }
+void copy_in_stages(const CopyCommand& copy) { StagedCopy(copy).run(copy); }
+bool try_relay(const CopyCommand& copy) { return StagedCopy(copy).relay(copy); }
 
 }  // namespace tenon::detail

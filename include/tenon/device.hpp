@@ -10,6 +10,7 @@
 
 #include "tenon/export.hpp"
 #include "tenon/plugin/backend.hpp"
+#include "tenon/plugin/families.hpp"
 
 namespace tenon {
 
@@ -33,16 +34,15 @@ enum class Fallback {
   strided_transfer,  ///< An upload or download of a view with gaps.
   peer_copy,         ///< A copy between two devices of one backend.
 
-  // The families of ops in plugin/compute.hpp.
-  elementwise,
-  reduce,
-  normalize,
-  generate,
-  index,
-  matmul,
+// Then each job family, by its name in plugin/families.hpp: `elementwise`, `matmul` and so on.
+#define TENON_ENUMERATOR(name, Interface) name,
+  TENON_EACH_FAMILY(TENON_ENUMERATOR)
+#undef TENON_ENUMERATOR
 };
 
-inline constexpr int fallback_kinds = 10;
+#define TENON_COUNT(name, Interface) +1  // NOLINT(bugprone-macro-parentheses): a term of a sum.
+inline constexpr int fallback_kinds = 4 TENON_EACH_FAMILY(TENON_COUNT);
+#undef TENON_COUNT
 
 /// A handle that is free to copy. A device stays open until the process ends.
 class TENON_API Device {

@@ -1,5 +1,5 @@
-// The families of ops, each an optional extension of a device. Any call may decline, and the core
-// then runs the job on the host.
+// The families of ops, each an optional extension of a device. Any call may decline. The core
+// then tries simpler jobs on the same device, and else runs the job on the host.
 //
 // No job is empty, and no output overlaps itself or an input unless the job says so. Only an index
 // job has complex or u64 values, and none has four-bit ones. As with `ITransferOps`, a call may
@@ -236,5 +236,66 @@ class IMatmul {
  protected:
   ~IMatmul() = default;
 };
+
+// False for a value from a newer runtime, or a job that has one. A backend must decline it.
+
+constexpr bool is_known(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::sum:
+    case Reduction::mean:
+    case Reduction::min:
+    case Reduction::max:
+    case Reduction::argmin:
+    case Reduction::argmax: return true;
+  }
+  return false;
+}
+
+constexpr bool is_known(Normalization normalization) {
+  switch (normalization) {
+    case Normalization::softmax:
+    case Normalization::layer_norm:
+    case Normalization::rms_norm: return true;
+  }
+  return false;
+}
+
+constexpr bool is_known(Sequence sequence) {
+  switch (sequence) {
+    case Sequence::ramp:
+    case Sequence::uniform:
+    case Sequence::normal: return true;
+  }
+  return false;
+}
+
+constexpr bool is_known(const Elements& elements) { return is_known(elements.dtype); }
+constexpr bool is_known(const Matrices& matrices) { return is_known(matrices.elements); }
+constexpr bool are_known(const auto&... parts) { return (is_known(parts) && ...); }
+
+constexpr bool is_known(const MapJob& job) {
+  bool known = is_known(job.output);
+  for (std::int32_t i = 0; i < job.input_count; ++i) known &= is_known(job.inputs[i]);
+  for (std::int32_t i = 0; i < job.instruction_count; ++i) {
+    const Instruction& each = job.instructions[i];
+    known &= are_known(each.opcode, each.type, each.through);
+  }
+  return known;
+}
+constexpr bool is_known(const ReduceJob& job) {
+  return are_known(job.reduction, job.type, job.input, job.output);
+}
+constexpr bool is_known(const ScanJob& job) { return is_known(job.rows.input); }
+constexpr bool is_known(const TopJob& job) { return is_known(job.rows.input); }
+constexpr bool is_known(const NormalizeJob& job) {
+  return are_known(job.normalization, job.rows.input, job.weight, job.bias);
+}
+constexpr bool is_known(const GenerateJob& job) {
+  return are_known(job.sequence, job.type, job.output);
+}
+constexpr bool is_known(const IndexJob& job) { return are_known(job.plain, job.indices); }
+constexpr bool is_known(const MatmulJob& job) {
+  return are_known(job.type, job.left, job.right, job.bias, job.output);
+}
 
 }  // namespace tenon

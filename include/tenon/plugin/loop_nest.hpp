@@ -38,7 +38,7 @@ struct LoopNest {
     }
   }
 
-  /// Joins neighbours that every operand crosses at an even pace. At least one axis is left.
+  /// Joins neighbours that every operand crosses with one stride. At least one axis is left.
   void merge() {
     int merged = 0;
     for (int axis = 0; axis < rank; ++axis) {

@@ -163,13 +163,9 @@ class Device : public IDevice {
 
   /// Offers every family of ops.
   void offer_ops(ComputeOps& ops) {
-    offer<IElementwise>(ops);
-    offer<IReduce>(ops);
-    offer<INormalize>(ops);
-    offer<IGenerate>(ops);
-    offer<IIndex>(ops);
-    offer<IMatmul>(ops);
-    offer<IQuantized>(ops);
+#define TENON_OFFER(name, Interface) offer<Interface>(ops);
+    TENON_EACH_FAMILY(TENON_OFFER)
+#undef TENON_OFFER
   }
 
  private:

@@ -1,54 +1,15 @@
 // A copy, reduced to the form that backends take.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include "storage/storage.hpp"
-#include "tenon/plugin/transfer.hpp"
+#include "command/submit.hpp"
+#include "storage/location.hpp"
 
 namespace tenon::detail {
-
-/// One end of a copy, less its strides.
-struct Location {
-  Storage* storage;
-  DType dtype;
-  std::int64_t offset;
-};
-
-/// The byte that holds the element at `position`.
-constexpr std::int64_t byte_of(DType dtype, std::int64_t position) {
-  return is_packed(dtype) ? position >> 1 : position * (bits_of(dtype) / 8);
-}
-
-/// Bytes [begin, end) of an allocation.
-struct ByteRange {
-  std::int64_t begin;
-  std::int64_t end;
-
-  std::int64_t size() const { return end - begin; }
-};
-
-/// Of the elements at `first` to `last`, inclusive.
-constexpr ByteRange bytes_of(DType dtype, std::int64_t first, std::int64_t last) {
-  return {byte_of(dtype, first), byte_of(dtype, last) + (bits_of(dtype) + 7) / 8};
-}
-
-/// The first to the last byte of a layout that is not empty.
-inline ByteRange reach_of(const Location& place, std::span<const std::int64_t> shape,
-                          const std::int64_t* strides) {
-  std::int64_t first = place.offset;
-  std::int64_t last = place.offset;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const std::int64_t distance = (shape[axis] - 1) * strides[axis];
-    first += std::min<std::int64_t>(distance, 0);
-    last += std::max<std::int64_t>(distance, 0);
-  }
-  return bytes_of(place.dtype, first, last);
-}
 
 using Axes = std::array<std::int64_t, max_rank>;
 
@@ -70,14 +31,20 @@ struct Compact {
   std::int64_t count = 1;
 };
 
+/// Whether a simplified destination meets `JobShape`'s rule on four-bit types.
+bool writes_whole_bytes(const Location& place, std::span<const std::int64_t> shape,
+                        const std::int64_t* strides);
+
+/// Its ends may be on two devices, and the router then cuts it into commands that one can run.
 /// Not empty, and simplified as `JobShape` says, but for its rule on four-bit destinations.
-struct Job {
+struct CopyCommand {
   /// Null `source_strides` are all zero.
-  Job(std::span<const std::int64_t> shape, const Location& from, const std::int64_t* source_strides,
-      const Location& to, const std::int64_t* destination_strides, bool clamps);
+  CopyCommand(std::span<const std::int64_t> shape, const Location& from,
+              const std::int64_t* source_strides, const Location& to,
+              const std::int64_t* destination_strides, bool clamps);
 
   /// One run on each side.
-  Job(std::int64_t count, const Location& from, const Location& to, bool clamps)
+  CopyCommand(std::int64_t count, const Location& from, const Location& to, bool clamps)
       : rank(1), clamp(clamps) {
     source.place(from);
     destination.place(to);
@@ -91,35 +58,36 @@ struct Job {
   std::int64_t count() const;
 
   /// The first to the last byte that one side touches.
-  ByteRange reach(const Side& side) const { return reach_of(side, shape(), side.strides.data()); }
+  ByteRange bytes(const Side& side) const { return byte_range(side, shape(), side.strides.data()); }
 
   /// Whether one side is a single run of elements.
   bool is_dense(const Side& side) const { return rank == 1 && side.strides[0] == 1; }
 
-  /// The strides of a dense array in this job's axis order.
+  /// The strides of a dense array in this copy's axis order.
   Axes dense_strides() const;
 
-  /// Whether the destination meets `JobShape`'s rule on four-bit types.
-  bool writes_whole_bytes() const;
+  bool writes_whole_bytes() const {
+    return detail::writes_whole_bytes(destination, shape(), destination.strides.data());
+  }
 
   /// The same axes with one end replaced.
-  Job from(const Location& location, const Axes& strides) const {
+  CopyCommand from(const Location& location, const Axes& strides) const {
     return {shape(), location, strides.data(), destination, destination.strides.data(), clamp};
   }
-  Job to(const Location& location, const Axes& strides) const {
+  CopyCommand to(const Location& location, const Axes& strides) const {
     return {shape(), source, source.strides.data(), location, strides.data(), clamp};
   }
 
   /// Items [start, start + length) of one axis.
-  Job slice(int axis, std::int64_t start, std::int64_t length) const;
+  CopyCommand slice(int axis, std::int64_t start, std::int64_t length) const;
 
   Compact compact_source() const;
 
-  /// The job that copies each distinct element of the source, unclamped, to `layout` in `array`.
-  Job compacting_source(Location array, const Compact& layout) const;
+  /// The copy that copies each distinct element of the source, unclamped, to `layout` in `array`.
+  CopyCommand compacting_source(Location array, const Compact& layout) const;
 
-  /// The reverse of that: its destination is this job's source, and so is in the source's order.
-  Job reading_source() const;
+  /// The reverse of that: its destination is this copy's source, and so is in the source's order.
+  CopyCommand reading_source() const;
 
   /// How many elements in a row are neighbours on both sides.
   std::int64_t run_length() const {
@@ -147,6 +115,20 @@ struct Job {
       read += source.strides[axis];
       write += destination.strides[axis];
     }
+  }
+
+  void for_each_operand(auto visit) const {
+    visit(*source.storage, Access::read);
+    visit(*destination.storage, Access::write);
+  }
+
+  Status run(DeviceState& device, const JobContext& context, Message* message) const {
+    const CopyJob job{.clamp = clamp,
+                      .shape = {rank, extents.data()},
+                      .source = source.elements(source.strides.data()),
+                      .destination = destination.elements(destination.strides.data()),
+                      .stream = context.stream};
+    return device.transfer.copy(&job, message);
   }
 
   int rank = 0;

@@ -5,17 +5,8 @@
 #include <ostream>
 
 #include "device/device_state.hpp"
-#include "tenon/registry.hpp"
 
 namespace tenon {
-
-Device::Device() {
-  static std::atomic<detail::DeviceState*> host{nullptr};
-  state_ = host.load(std::memory_order_acquire);
-  if (state_ == nullptr) host = state_ = &device(detail::host_backend).state();
-}
-
-Device::Device(std::string_view name) : Device(device(name)) {}
 
 const std::string& Device::name() const noexcept { return state_->name; }
 const std::string& Device::backend() const noexcept { return state_->backend; }
@@ -62,16 +53,6 @@ std::uint64_t Device::fallback_count() const {
 
 void Device::set_strict(bool strict) const noexcept { state_->strict = strict; }
 bool Device::is_strict() const noexcept { return state_->strict; }
-
-Device device(std::string_view name) { return DeviceRegistry::instance().device(name); }
-std::vector<Device> devices() { return DeviceRegistry::instance().devices(); }
-int device_count(std::string_view backend) {
-  return DeviceRegistry::instance().device_count(backend);
-}
-
-void release_cached() {
-  for (const Device open : DeviceRegistry::instance().open_devices()) open.release_cached();
-}
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.name(); }
 

@@ -1,0 +1,99 @@
+// What the ops on whole rows share. A backend gets rows of neighbours in one of a few dtypes; a
+// copy brings any other input to that form.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "ops/call.hpp"
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+#include "tenon/plugin/loop_nest.hpp"
+
+namespace tenon::detail {
+
+inline DType row_dtype_of(DType dtype) {
+  return dtype == DType::f16 || dtype == DType::bf16 ? dtype : compute_type_of(dtype);
+}
+
+/// Of axes [first, end), if they are evenly spaced.
+inline std::optional<std::int64_t> even_stride(const TensorState& tensor, int first, int end) {
+  plugin::LoopNest<1> nest;
+  for (int axis = first; axis < end; ++axis) {
+    nest.add(tensor.shape[axis], [&](int /*operand*/) { return tensor.strides[axis]; });
+  }
+  nest.merge();
+  return nest.rank == 1 ? std::optional(nest.strides[0][0]) : std::nullopt;
+}
+
+/// An input, with its rows along the last axes.
+class RowInput {
+ public:
+  /// A row is `axes` axes. If that is one, it is `axis`; otherwise they are the last.
+  RowInput(const Tensor& input, DType dtype, int axis, int axes = 1)
+      : axis_(axis), first_(std::max(input.rank() - axes, 0)) {
+    moved_ = axis < first_;
+    rows_ = moved_ ? input.transpose(axis, -1) : input;
+    const TensorState& state = rows_.state();
+    for (int each = first_; each < state.rank(); ++each) length_ *= state.shape[each];
+    if (state.dtype == dtype && (state.contiguous || has_rows(state))) return;
+    const Tensor packed = empty(state.shape, dtype, input.device());
+    copy(rows_, packed);
+    rows_ = packed;
+  }
+
+  const Tensor& tensor() const { return rows_; }
+  std::int64_t length() const { return length_; }
+  std::int64_t count() const { return rows_.state().numel / length_; }
+
+  /// Where a job writes rows that are to end up in `result`.
+  Tensor output_for(const Tensor& result, DType dtype) const {
+    if (!moved_ && result.dtype() == dtype) return result;
+    return empty(with_rows_last(result).shape(), dtype, result.device());
+  }
+
+  void finish(const Tensor& output, const Tensor& result) const {
+    if (&output.state() != &result.state()) copy(output, with_rows_last(result));
+  }
+
+  /// Of `input`, which is `tensor()` or a copy of it.
+  std::int64_t row_stride(const TensorState& input) const {
+    return input.contiguous ? length_ : even_stride(input, 0, first_).value_or(0);
+  }
+
+ private:
+  bool has_rows(const TensorState& state) const {
+    return even_stride(state, 0, first_) && even_stride(state, first_, state.rank()) == 1;
+  }
+  Tensor with_rows_last(const Tensor& tensor) const {
+    return moved_ ? tensor.transpose(axis_, -1) : tensor;
+  }
+
+  int axis_;
+  int first_;
+  bool moved_;
+  std::int64_t length_ = 1;
+  Tensor rows_;
+};
+
+/// The operands are the outputs, then `RowInput::tensor` or a copy of it, then any others.
+template <class Derived, int Capacity, int Outputs = 1>
+class RowsCommand : public OpCommand<Derived, Capacity, Outputs> {
+ protected:
+  RowsCommand(Operands operands, const RowInput& input)
+      : OpCommand<Derived, Capacity, Outputs>(operands),
+        count_(input.count()),
+        length_(input.length()),
+        stride_(input.row_stride(operands[Outputs]->state())) {}
+
+  Rows rows() const {
+    return {count_, length_, this->elements(Outputs, &stride_), this->elements(0)};
+  }
+
+ private:
+  std::int64_t count_;
+  std::int64_t length_;
+  std::int64_t stride_;
+};
+
+}  // namespace tenon::detail
