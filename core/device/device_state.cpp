@@ -13,6 +13,8 @@
 namespace tenon::detail {
 namespace {
 
+constexpr CachingOptions following_use{.follows_use = true};
+
 /// Pinned pages cannot be swapped, so few are kept.
 constexpr std::uint64_t pinned_cache_capacity = 256 << 20;
 
@@ -46,7 +48,7 @@ DeviceState::DeviceState(const std::string& backend_name, int device_index, IDev
       backend_resource(unowned(required(opened.memory(), "memory resource"))),
       traits(required(backend_resource->traits(), "memory traits")),
       limit(backend_resource, std::numeric_limits<std::uint64_t>::max()),
-      cache(unowned(limit), default_cache_capacity(properties)) {
+      cache(unowned(limit), default_cache_capacity(properties), following_use) {
   if (traits.backend != nullptr && (traits.backend != backend || traits.device_index != index)) {
     fail("its MemoryTraits have backend {} and device_index {}, and must have {} and {}",
          quote(traits.backend), traits.device_index, quote(backend), index);
@@ -54,10 +56,10 @@ DeviceState::DeviceState(const std::string& backend_name, int device_index, IDev
   require_usable(&traits);
   if (auto* const kinds = extension_of<IMemoryKinds>(opened)) {
     if (IMemoryResource* const pinned = kinds->memory_of_kind(MemoryKind::pinned)) {
-      pinned_cache_.emplace(unowned(*pinned), pinned_cache_capacity);
+      pinned_cache_.emplace(unowned(*pinned), pinned_cache_capacity, following_use);
     }
     if (IMemoryResource* const managed = kinds->memory_of_kind(MemoryKind::managed)) {
-      managed_cache_.emplace(unowned(*managed), default_cache_capacity(properties));
+      managed_cache_.emplace(unowned(*managed), default_cache_capacity(properties), following_use);
     }
   }
   default_stream_ =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <map>
@@ -25,35 +26,37 @@ struct Block {
 };
 
 /// How many blocks of the right size are asked before a pool gives up.
-inline constexpr int most_tries = 8;
+inline constexpr int max_tries = 8;
 
 /// A few threads' small blocks, in one list for each size.
 class alignas(64) SmallPool {
  public:
   static constexpr std::uint64_t largest_block = 256 << 10;
 
-  /// A null block if there is none.
-  Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
+  /// A null block if there is none. `used` of its bytes become live.
+  Block take(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
     std::vector<Block>& list = lists_[list_of(bytes)];
-    for (auto entry = list.rbegin(); entry != list.rend() && entry - list.rbegin() < most_tries;
+    for (auto entry = list.rbegin(); entry != list.rend() && entry - list.rbegin() < max_tries;
          ++entry) {
       if (!entry->is_usable_on(queue)) continue;
       const Block block = *entry;
       if (entry != list.rbegin()) *entry = list.back();
       list.pop_back();
       bytes_ -= bytes;
+      count_live(used);
       return block;
     }
     return {};
   }
 
-  /// False if it would then hold more than `capacity`.
-  bool put(Block block, std::uint64_t capacity) {
+  /// False if it would then hold more than `capacity`. `used` of its bytes were live.
+  bool put(Block block, std::uint64_t used, std::uint64_t capacity) {
     const std::lock_guard guard(lock_);
     if (bytes_ + block.bytes > capacity) return false;
     lists_[list_of(block.bytes)].push_back(block);
     bytes_ += block.bytes;
+    count_live(-used);
     return true;
   }
 
@@ -76,7 +79,15 @@ class alignas(64) SmallPool {
     return bytes_;
   }
 
+  /// What it has handed out less what it has taken back, modulo 2^64. Counting here, under a lock
+  /// that is held anyway, spares small allocations a shared counter.
+  std::uint64_t live_bytes() const noexcept { return live_bytes_.load(std::memory_order_relaxed); }
+
  private:
+  void count_live(std::uint64_t change) noexcept {
+    live_bytes_.store(live_bytes() + change, std::memory_order_relaxed);
+  }
+
   // Sizes are 4, 5, 6 or 7 times a power of two, from 64 bytes up.
   static constexpr std::size_t list_of(std::uint64_t bytes) {
     const int shift = std::countl_zero(std::uint64_t{4}) - std::countl_zero(bytes);
@@ -86,6 +97,7 @@ class alignas(64) SmallPool {
 
   LeafLock lock_;
   std::uint64_t bytes_ = 0;
+  std::atomic<std::uint64_t> live_bytes_{0};
   Lists lists_;
 };
 
@@ -96,11 +108,36 @@ class SharedPool {
   Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
     auto entry = by_size_.upper_bound({bytes, clock_});
-    for (int tries = 0; tries < most_tries && entry != by_size_.begin(); ++tries) {
+    for (int tries = 0; tries < max_tries && entry != by_size_.begin(); ++tries) {
       if ((--entry)->second.bytes != bytes) break;
       if (entry->second.is_usable_on(queue)) return remove(entry);
     }
     return {};
+  }
+
+  /// The smallest one of `bytes` to `max_bytes`. It must come back through `end_loan`.
+  Block lend(std::uint64_t bytes, std::uint64_t max_bytes, const IWorkQueue* queue) noexcept {
+    const std::lock_guard guard(lock_);
+    auto entry = by_size_.lower_bound({bytes, 0});
+    for (int tries = 0; tries < max_tries && entry != by_size_.end(); ++tries, ++entry) {
+      if (entry->second.bytes > max_bytes) break;
+      if (!entry->second.is_usable_on(queue)) continue;
+      const Block block = entry->second;
+      by_age_.erase(entry->first.second);
+      auto node = by_size_.extract(entry);  // Moving the node cannot fail.
+      node.key() = {reinterpret_cast<std::uintptr_t>(block.handle), 0};
+      loans_.insert(std::move(node));
+      bytes_ -= block.bytes;
+      return block;
+    }
+    return {};
+  }
+
+  /// The true size of a block that was asked for as `bytes`.
+  std::uint64_t end_loan(void* handle, std::uint64_t bytes) noexcept {
+    const std::lock_guard guard(lock_);
+    const auto node = loans_.extract({reinterpret_cast<std::uintptr_t>(handle), 0});
+    return node ? node.mapped().bytes : bytes;
   }
 
   void put(Block block) {
@@ -146,6 +183,7 @@ class SharedPool {
   std::uint64_t clock_ = 0;
   BySize by_size_;
   ByAge by_age_;
+  BySize loans_;  ///< By handle.
 };
 
 }  // namespace tenon::detail

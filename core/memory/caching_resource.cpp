@@ -15,6 +15,7 @@ using detail::SmallPool;
 
 constexpr std::uint64_t mebibyte = 1 << 20;
 constexpr unsigned small_pool_count = 32;
+constexpr std::uint64_t max_small_pool_bytes = 2 * mebibyte;
 
 unsigned small_pool_of_this_thread() noexcept {
   static std::atomic<unsigned> threads{0};
@@ -33,26 +34,55 @@ struct CachingResource::Pools {
   std::array<SmallPool, small_pool_count> small;
   detail::SharedPool shared;
 
+  std::atomic<bool> follows_use{false};
+  std::atomic<std::uint64_t> reserved_bytes{0};
+  std::atomic<std::uint64_t> other_live_bytes{
+      0};  ///< With the small pools' counts, all that is live.
+  std::atomic<std::uint64_t> peak_bytes{0};
+
   bool is_host_memory() const noexcept { return traits.kind == MemoryKind::host; }
 
-  Block take(std::uint64_t bytes, const IWorkQueue* queue) noexcept {
-    if (bytes <= SmallPool::largest_block) {
-      const Block block = small[small_pool_of_this_thread()].take(bytes, queue);
-      if (block.handle != nullptr) return block;
-    }
-    return shared.take(bytes, queue);
+  /// Counts `used` as live, whether or not there is a block.
+  Block take(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
+    const bool is_small = bytes <= SmallPool::largest_block;
+    Block block = is_small ? small[small_pool_of_this_thread()].take(bytes, used, queue) : Block();
+    if (block.handle != nullptr) return block;
+    other_live_bytes += used;
+    block = shared.take(bytes, queue);
+    if (block.handle != nullptr || !follows_use) return block;
+
+    const std::uint64_t excess = excess_with(bytes);
+    if (excess == 0) return {};
+    // Without this, a loop over a few large sizes would evict each block just before its next use.
+    if (!is_small) block = shared.lend(bytes, 2 * used, queue);
+    if (block.handle == nullptr) shrink_shared(shared.bytes() - std::min(excess, shared.bytes()));
+    return block;
   }
 
-  void put(Block block) noexcept try {
+  /// By how much reserving `bytes` more would pass twice the peak, plus what the small pools may
+  /// hold.
+  std::uint64_t excess_with(std::uint64_t bytes) noexcept {
+    std::uint64_t live = other_live_bytes;
+    for (const SmallPool& pool : small) live += pool.live_bytes();
+    const std::uint64_t reserved = reserved_bytes + bytes;
+    // Other threads may have changed the counts while they were read.
+    const std::uint64_t peak = std::max<std::uint64_t>(peak_bytes, live <= reserved ? live : 0);
+    peak_bytes = peak;
+    return reserved - std::min(reserved, 2 * peak + small_pool_count * max_small_pool_bytes);
+  }
+
+  void put(Block block, std::uint64_t used) noexcept try {
     const std::uint64_t capacity = small_capacity;
     if (block.bytes <= std::min(SmallPool::largest_block, capacity)) {
       SmallPool& pool = small[small_pool_of_this_thread()];
-      if (pool.put(block, capacity)) return;
+      if (pool.put(block, used, capacity)) return;
       // Makes room for the sizes now in use, and lets threads that only allocate have the rest.
       pool.drain([&](Block spilled) { share(spilled); });
     }
+    other_live_bytes -= used;
     share(block);
   } catch (const std::bad_alloc&) {
+    other_live_bytes -= used;
     release(block);
   }
 
@@ -77,18 +107,21 @@ struct CachingResource::Pools {
     }
     if (is_host_memory()) detail::unpoison(block.handle, block.bytes);
     upstream->deallocate(block.handle, block.bytes, block.is_idle() ? nullptr : block.queue);
+    reserved_bytes -= block.bytes;
     return true;
   } catch (const std::bad_alloc&) {
     return false;
   }
 };
 
-CachingResource::CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes)
+CachingResource::CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes,
+                                 CachingOptions options)
     : ResourceAdaptor(std::move(upstream)), pools_(std::make_unique<Pools>()) {
   pools_->upstream = this->upstream().get();
   pools_->traits = *ResourceAdaptor::traits();
   pools_->traits.stream_ordered = true;
   set_capacity(capacity_bytes);
+  pools_->follows_use = options.follows_use;
 }
 
 CachingResource::~CachingResource() { release_cached(); }
@@ -111,10 +144,12 @@ std::uint64_t CachingResource::cached_bytes() const noexcept {
 void CachingResource::release_cached() noexcept {
   for (SmallPool& pool : pools_->small) pool.drain([&](Block block) { pools_->release(block); });
   pools_->shrink_shared(0);
+  pools_->peak_bytes = 0;
 }
 
 void CachingResource::set_capacity(std::uint64_t bytes) noexcept {
-  const std::uint64_t small = std::min(bytes / 8 / small_pool_count, 2 * mebibyte);
+  const std::uint64_t small = std::min(bytes / 8 / small_pool_count, max_small_pool_bytes);
+  pools_->follows_use = false;
   pools_->small_capacity = small;
   pools_->shared_capacity = bytes - small * small_pool_count;
   release_cached();
@@ -123,11 +158,12 @@ void CachingResource::set_capacity(std::uint64_t bytes) noexcept {
 Status CachingResource::allocate(const AllocationRequest* request, Allocation* result,
                                  Message* message) noexcept {
   const std::uint64_t bytes = block_bytes(request->bytes);
-  Block block = pools_->take(bytes, request->queue);
+  Block block = pools_->take(bytes, request->bytes, request->queue);
   const std::uint64_t zeroed_from = pools_->traits.zeroed_from_bytes;
   if (request->prefer_zeroed && block.handle != nullptr && zeroed_from != 0 &&
       bytes >= zeroed_from) {
     // Fresh pages are cheaper than clearing. Giving up the old block keeps the cache from growing.
+    pools_->shared.end_loan(block.handle, bytes);
     pools_->release(std::exchange(block, {}));
   }
   *result = {block.handle, false, block.handle != nullptr && block.is_idle()};
@@ -140,7 +176,12 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
       release_cached();
       status = upstream()->allocate(&rounded, result, message);
     }
-    if (status != Status::ok) return status;
+    if (status != Status::ok) {
+      pools_->other_live_bytes -= request->bytes;
+      pools_->peak_bytes = 0;
+      return status;
+    }
+    pools_->reserved_bytes += bytes;
     result->idle |= rounded.queue == nullptr;
   }
   if (pools_->is_host_memory()) {
@@ -151,8 +192,10 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
 }
 
 void CachingResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
-  if (pools_->is_host_memory()) detail::poison(handle, block_bytes(bytes));
-  pools_->put({handle, block_bytes(bytes), queue, queue != nullptr ? queue->position() : 0});
+  std::uint64_t size = block_bytes(bytes);
+  if (size > SmallPool::largest_block) size = pools_->shared.end_loan(handle, size);
+  if (pools_->is_host_memory()) detail::poison(handle, size);
+  pools_->put({handle, size, queue, queue != nullptr ? queue->position() : 0}, bytes);
 }
 
 }  // namespace tenon

@@ -94,12 +94,18 @@ class TENON_API LimitResource final : public ResourceAdaptor {
   std::atomic<std::uint64_t> limit_;
 };
 
+struct CachingOptions {
+  /// It also reserves at most twice the peak of live bytes plus 64 MiB, until `set_capacity`. The
+  /// peak is that since the last `release_cached`.
+  bool follows_use = false;
+};
+
 /// Keeps freed blocks, up to `capacity_bytes` in all, and hands them out again: at once to
 /// the stream that last used them, and to others when that use is done. When upstream is
 /// out of memory, it releases them and tries once more.
 class TENON_API CachingResource final : public ResourceAdaptor {
  public:
-  CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes);
+  CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes, CachingOptions options = {});
   ~CachingResource() override;
 
   /// What a request reserves upstream. Above 1 MiB it adds at most 12.5%, and under 2 MiB.

@@ -23,8 +23,8 @@ struct Cache {
 
 Tensor bytes_on(Device device, std::int64_t count) { return empty({count}, DType::u8, device); }
 
-std::int64_t draw_size(Random& random, int most_bits) {
-  const std::int64_t power = std::int64_t{1} << random.between(1, most_bits);
+std::int64_t draw_size(Random& random, int max_bits) {
+  const std::int64_t power = std::int64_t{1} << random.between(1, max_bits);
   return random.one_in(2) ? power + random.between(-1, 1) : random.between(1, power);
 }
 
@@ -41,8 +41,8 @@ TEST_CASE("rounding adds at most 12.5% above 1 MiB, and under 2 MiB", "[cache]")
   for (int trial = 0; trial < 20'000; ++trial) {
     const std::uint64_t bytes = draw_size(random, 62);
     const std::uint64_t block = CachingResource::block_bytes(bytes);
-    const std::uint64_t most = bytes > mib ? std::min<std::uint64_t>(bytes / 8, 2 * mib - 1) : mib;
-    if (block < bytes || block - bytes > most) FAIL(bytes << " bytes reserve " << block);
+    const std::uint64_t limit = bytes > mib ? std::min<std::uint64_t>(bytes / 8, 2 * mib - 1) : mib;
+    if (block < bytes || block - bytes > limit) FAIL(bytes << " bytes reserve " << block);
   }
   CHECK(CachingResource::block_bytes(unlimited) == unlimited);
 }
@@ -73,14 +73,14 @@ TEST_CASE("the cache stays within its capacity, and returns all of it", "[cache]
     Cache cache(capacity);
     Random random(2);
     std::vector<Tensor> held(16);
-    std::uint64_t most_cached = 0;
+    std::uint64_t max_cached = 0;
     for (int round = 0; round < 2000; ++round) {
       held[random.below(held.size())] = cache.bytes(draw_size(random, 19));
-      most_cached = std::max(most_cached, cache.resource->cached_bytes());
+      max_cached = std::max(max_cached, cache.resource->cached_bytes());
     }
     held.clear();
-    CHECK(most_cached <= capacity);
-    CHECK(most_cached >= capacity / 2);
+    CHECK(max_cached <= capacity);
+    CHECK(max_cached >= capacity / 2);
     CHECK(cache.heap->live_bytes == cache.resource->cached_bytes());
     cache.resource.reset();
     CHECK(cache.heap->live_bytes == 0);
@@ -101,6 +101,51 @@ TEST_CASE("a full cache makes room for the sizes now in use", "[cache]") {
   CHECK(cache.heap->live_bytes == 0);
   cache.bytes(4 * mib);
   CHECK(cache.heap->live_bytes == 0);
+}
+
+TEST_CASE("for any sizes, a cache that follows use reserves twice the peak and 64 MiB", "[cache]") {
+  for (const int max_bits : {18, 24, 28}) {
+    const auto limit = std::make_shared<LimitResource>(Device().backend_resource(), unlimited);
+    const auto cache =
+        std::make_shared<CachingResource>(limit, unlimited, CachingOptions{.follows_use = true});
+    const auto tracker = std::make_shared<TrackingResource>(cache);
+    Random random(max_bits);
+    std::vector<Tensor> held(3);
+    for (int round = 0; round < 300; ++round) {
+      Tensor& slot = held[random.below(held.size())];
+      slot = Tensor();
+      slot = empty({random.between(1, 1 << max_bits)}, DType::u8, {}, tracker);
+      REQUIRE(limit->used_bytes() <= 2 * tracker->stats().peak_bytes + 64 * mib);
+    }
+    held.clear();
+    cache->release_cached();
+    CHECK(limit->used_bytes() == 0);
+  }
+}
+
+TEST_CASE("a device's cache follows use", "[cache]") {
+  const FreshMemory fresh;
+  for (std::int64_t size = 2; size <= 64; size += 2) bytes_on({}, size * mib);
+  CHECK(Device().memory_usage().reserved_bytes <= (2 * 64 + 64) * mib);
+}
+
+TEST_CASE("a loop over large sizes comes to need no new memory, though not all fit", "[cache]") {
+  const auto tracker = std::make_shared<TrackingResource>(Device().backend_resource());
+  const auto cache =
+      std::make_shared<CachingResource>(tracker, unlimited, CachingOptions{.follows_use = true});
+  const auto loop = [&] {
+    for (const std::int64_t size : {100, 110, 120, 90, 30}) {
+      static_cast<void>(empty({size * mib}, DType::u8, {}, cache));
+    }
+    return tracker->stats().total_count;
+  };
+  loop();
+  const std::uint64_t allocations = loop();
+  CHECK(loop() == allocations);
+
+  cache->set_capacity(unlimited);
+  loop();
+  CHECK(cache->cached_bytes() == 450 * mib);
 }
 
 TEST_CASE("a failed allocation releases the cache and tries again", "[cache]") {
@@ -169,7 +214,7 @@ TEST_CASE("a real out-of-memory error names the tensor, and the next one works",
 
 TEST_CASE("large zeros on the host take fresh pages, and touch none", "[cache]") {
   const FreshMemory fresh;
-  full({32 * mib}, 1, DType::u8);
+  static_cast<void>(full({32 * mib}, 1, DType::u8));
   const Tensor cleared = zeros({32 * mib}, DType::u8);
   CHECK(resident_pages(cleared.mutable_bytes()) == 0);
   CHECK(cleared.at<std::uint8_t>({-1}) == 0);
