@@ -1,5 +1,7 @@
 #include "storage/storage.hpp"
 
+#include <utility>
+
 #include "device/current_stream.hpp"
 #include "device/deferred.hpp"
 
@@ -51,6 +53,24 @@ Storage::~Storage() {
   if (deleter) deleter(handle);
 }
 
+// A deleter may release a tensor whose deleter releases another, and so on. Past a few levels, the
+// outermost call takes over, so that a chain of any length fits the stack.
+void Storage::destroy_external() noexcept {
+  constexpr int max_depth = 8;
+  static thread_local int depth = 0;
+  static thread_local Storage* postponed = nullptr;
+  if (depth == max_depth) {
+    next_to_destroy_ = std::exchange(postponed, this);
+    return;
+  }
+  ++depth;
+  delete this;
+  while (depth == 1 && postponed != nullptr) {
+    delete std::exchange(postponed, postponed->next_to_destroy_);
+  }
+  --depth;
+}
+
 void Storage::retire(void* context) noexcept {
   auto* const storage = static_cast<Storage*>(context);
   for (;;) {
@@ -78,7 +98,7 @@ void Storage::retire(void* context) noexcept {
       uses.pop_back();
     }
   }
-  delete storage;
+  storage->destroy();
 }
 
 }  // namespace tenon::detail

@@ -33,7 +33,7 @@ class Storage : public Recycled<Storage> {
 
   void retain() noexcept { references_.retain(); }
   void release() noexcept {
-    if (references_.release()) usage.is_untouched() ? delete this : retire(this);
+    if (references_.release()) usage.is_untouched() ? destroy() : retire(this);
   }
 
   /// Returns once the host may touch the memory, which must be host-accessible.
@@ -59,12 +59,15 @@ class Storage : public Recycled<Storage> {
         resource(std::move(source)) {}
   ~Storage();
 
+  void destroy() noexcept { deleter ? destroy_external() : delete this; }
+  void destroy_external() noexcept;
   static void retire(void* context) noexcept;
 
   Counted references_;
   std::uint64_t bytes_ = 0;
   bool is_scratch_ = false;
   Timeline* last_queue_ = nullptr;
+  Storage* next_to_destroy_ = nullptr;
 };
 
 }  // namespace tenon::detail
