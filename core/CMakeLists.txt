@@ -21,11 +21,14 @@ add_library(tenon_core SHARED
   ops/elementwise.cpp
   ops/generate.cpp
   ops/index.cpp
+  ops/lowering.cpp
   ops/matmul.cpp
   ops/normalize.cpp
   ops/program_builder.cpp
   ops/promotion.cpp
+  ops/random.cpp
   ops/reduce.cpp
+  ops/rope.cpp
   ops/scan.cpp
   registry/backend_entry.cpp
   registry/lookup.cpp
@@ -37,6 +40,7 @@ add_library(tenon_core SHARED
   support/dtype.cpp
   support/leaf_lock.cpp
   support/log.cpp
+  support/scalar.cpp
   support/shape.cpp
   support/text.cpp
   tensor/buffer.cpp

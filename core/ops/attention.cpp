@@ -7,6 +7,7 @@
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
+#include "tenon/create.hpp"
 #include "tenon/ops.hpp"
 
 namespace tenon {
@@ -34,27 +35,80 @@ Shape attention_batch(const Tensor& query, const Tensor& key, const Tensor& valu
   return batch;
 }
 
-/// What to add to the scores: [..., 1 or queries, keys].
-Tensor additive_mask(const Tensor& mask, const Shape& scores) {
+/// `mask` as [..., 1 or queries, keys], without the axes along which it only repeats itself.
+Tensor checked_mask(Tensor mask, const Shape& scores) {
   Shape widened = scores;
-  if (is_integer(mask.dtype()) || !detail::try_broadcast(widened, mask.shape()) ||
-      widened != scores) {
+  if (is_integer(mask.dtype()) || !detail::is_computable(mask.dtype()) ||
+      !detail::try_broadcast(widened, mask.shape()) || widened != scores) {
     fail("{}: the mask is {}, and must be bool or float and broadcast to {}", attention_name,
          mask.state().text(), to_string(scores));
   }
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    if (mask.strides()[axis] == 0) mask = mask.slice(axis, 0, 1);
+  }
   Shape shape{1, scores.back()};
   detail::try_broadcast(shape, mask.shape());
-  return (is_floating(mask.dtype()) ? mask : where(mask, 0.0F, hidden)).broadcast_to(shape);
+  return mask.broadcast_to(shape);
+}
+
+/// A block of queries, and the keys that it may see.
+struct QueryBlock {
+  std::int64_t first;
+  std::int64_t end;
+  std::int64_t common_keys;  ///< The causal rule hides none of these.
+  std::int64_t keys;
+};
+
+/// What to add to the scores of keys `from` and up: `hidden` where a query does not see a key.
+Tensor bias_of(const QueryBlock& block, std::int64_t from, Tensor mask, DType type, Device device) {
+  if (mask.defined()) {
+    mask = (mask.size(-2) == 1 ? mask : mask.slice(-2, block.first, block.end))
+               .slice(-1, from, block.keys);
+  }
+  const auto additive = [&](const Value& x) {
+    return is_floating(mask.dtype()) ? x.to(type) : where(x, 0.0F, hidden).to(type);
+  };
+  if (block.common_keys == block.keys) return fuse(additive, mask);
+  const DType position = block.keys + block.end > INT32_MAX ? DType::i64 : DType::i32;
+  const Tensor limits =
+      arange(block.common_keys, block.common_keys + block.end - block.first, 1, position, device)
+          .unsqueeze(1);
+  const Tensor columns = arange(from, block.keys, 1, position, device);
+  if (!mask.defined()) {
+    return fuse(
+        [](const Value& limit, const Value& key) { return where(key < limit, 0.0F, hidden); },
+        limits, columns);
+  }
+  return fuse([&](const Value& limit, const Value& key,
+                  const Value& x) { return where(key < limit, additive(x), hidden); },
+              limits, columns, mask);
+}
+
+/// `weights * values`, where the `bias` of a mask may hide all of a row or a column. Their weights
+/// are NaN or 0, and 0 times a value that is not finite would be NaN too.
+void weigh_masked(const Tensor& weights, const Tensor& values, const Tensor& bias,
+                  const Tensor& out) {
+  const auto shown = [](const Value& x, const Value& top) { return where(top != hidden, x, 0); };
+  const auto weigh = [&](const Tensor& these) {
+    matmul(weights, these, {.out = out});
+    fuse({.out = out}, shown, out, max(bias, -1, {.keepdim = true}));
+  };
+  // The host can look at the result without a wait, and mostly needs no copy of the values.
+  if (out.device() == Device()) {
+    weigh(values);
+    if (!std::isnan(max(out).item<double>())) return;
+  }
+  weigh(fuse(shown, values, max(bias, -2).unsqueeze(-1)));
 }
 
 /// Bounds the memory of the scores. On the host they stay in the cache, and under a causal mask
 /// short blocks skip nearly half of them.
-std::int64_t queries_at_once(const Call& call, std::int64_t scores_per_query, bool is_causal) {
-  constexpr std::int64_t fewest = 96;
+std::int64_t queries_per_block(const Call& call, std::int64_t scores_per_query, bool is_causal) {
+  constexpr std::int64_t min_queries = 96;
   const bool on_host = call.device() == Device();
-  if (on_host && is_causal) return fewest;
-  const std::int64_t most_scores = on_host ? 1 << 20 : 1 << 26;
-  return std::max(fewest, most_scores / std::max<std::int64_t>(scores_per_query, 1));
+  if (on_host && is_causal) return min_queries;
+  const std::int64_t max_scores = on_host ? 1 << 20 : 1 << 26;
+  return std::max(min_queries, max_scores / std::max<std::int64_t>(scores_per_query, 1));
 }
 
 }  // namespace
@@ -69,91 +123,64 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const std::int64_t keys = key.size(-2);
   const std::int64_t past = options.is_causal ? std::min(options.past, keys) : keys;
   shape.push_back(keys);
-  const std::int64_t block = queries_at_once(call, shape.numel(), options.is_causal);
+  const std::int64_t step = queries_per_block(call, shape.numel(), options.is_causal);
   shape.insert(shape.size() - 1, queries);
-  const Tensor mask = options.mask.defined() ? additive_mask(options.mask, shape) : Tensor();
+  const Tensor mask = options.mask.defined() ? checked_mask(options.mask, shape) : Tensor();
   shape[shape.size() - 1] = value.size(-1);
   Tensor result =
       call.prepare(options.out, shape, query.dtype(), {.any_layout = true, .any_dtype = true});
+  if (result.numel() == 0) return Call::deliver(std::move(result), options.out);
 
   const DType type = compute_type_of(query.dtype());
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const Tensor scaled = fuse([&](const Value& x) { return x.to(type) * scale; }, query);
-  for (std::int64_t first = 0; first < queries; first += block) {
-    const std::int64_t end = std::min(first + block, queries);
-    const std::int64_t seen = std::min(past + end, keys);
-    Tensor bias = mask;
-    if (bias.defined()) {
-      bias = (bias.size(-2) == 1 ? bias : bias.slice(-2, first, end)).slice(-1, 0, seen);
-    }
-    if (past + first + 1 < seen) {
-      const auto masked = [&](const Value& row, const Value& column) {
-        return bias.defined() ? where(column <= row, bias, hidden)
-                              : where(column <= row, 0.0F, hidden);
+  Shape batch;  // Of the scores, which need not repeat for the axes that only the values have.
+  for (const Tensor* each : {&query, &key, &mask}) {
+    if (each->defined())
+      detail::try_broadcast(batch, {each->shape().data(), each->shape().size() - 2});
+  }
+  const auto batch_of = [&](std::int64_t rows, std::int64_t columns) {
+    Shape matrices = batch;
+    matrices.push_back(rows);
+    matrices.push_back(columns);
+    return matrices;
+  };
+  const Tensor scaled = fuse([&](const Value& x) { return x.to(type) * scale; }, query)
+                            .broadcast_to(batch_of(queries, query.size(-1)));
+
+  // Every block uses the same two buffers, though under the causal rule each has its own size.
+  const Shape largest{batch_of(std::min(step, queries), std::min(past + queries, keys)).numel()};
+  const DType score_type = key.dtype() == DType::f64 ? DType::f64 : type;
+  const Tensor buffers[] = {empty(largest, score_type, call.device()),
+                            empty(largest, score_type, call.device())};
+  for (std::int64_t first = 0; first < queries; first += step) {
+    const std::int64_t end = std::min(first + step, queries);
+    const QueryBlock block{first, end, std::min(past + first + 1, keys),
+                           std::min(past + end, keys)};
+    const Shape block_shape = batch_of(end - first, block.keys);
+    const Tensor scores = buffers[0].slice(0, 0, block_shape.numel()).view(block_shape);
+    const Tensor weights = buffers[1].slice(0, 0, block_shape.numel()).view(block_shape);
+    matmul(scaled.slice(-2, first, end), key.slice(-2, 0, block.keys).transpose(), {.out = scores});
+
+    const std::int64_t from = mask.defined() ? 0 : block.common_keys;
+    Tensor bias;
+    if (from < block.keys) {
+      bias = bias_of(block, from, mask, score_type, call.device());
+      const Tensor biased = scores.slice(-1, from, block.keys);
+      const auto add_or_hide = [](const Value& x, const Value& by) {
+        return where(by == hidden, by, x + by);
       };
-      const DType position = past + end > INT32_MAX ? DType::i64 : DType::i32;
-      bias = fuse(masked, arange(past + first, past + end, 1, position, call.device()).unsqueeze(1),
-                  arange(seen, position, call.device()));
+      fuse({.out = biased}, add_or_hide, biased, bias);
     }
-    Tensor scores = matmul(scaled.slice(-2, first, end), key.slice(-2, 0, seen).transpose());
-    if (bias.defined()) {
-      Shape biased = scores.shape();
-      detail::try_broadcast(biased, bias.shape());
-      scores = add(scores, bias, {.out = biased == scores.shape() ? scores : Tensor()});
-    }
+    softmax(scores, -1, {.out = weights});
+
+    const Tensor values = value.slice(-2, 0, block.keys);
     const Tensor part = result.slice(-2, first, end);
-    matmul(softmax(scores), value.slice(-2, 0, seen), {.out = part});
-    if (mask.defined() && seen > 0) {
-      fuse(
-          {.out = part},
-          [](const Value& x, const Value& top) { return where(top != hidden, x, 0); }, part,
-          max(bias, -1, {.keepdim = true}));
+    if (mask.defined() && bias.defined()) {
+      weigh_masked(weights, values, bias, part);
+    } else {
+      matmul(weights, values, {.out = part});
     }
   }
-  return Call::deliver(std::move(result), options.out);
-}
-
-Tensor rope(const Tensor& input, const Tensor& positions, const RopeOptions& options) {
-  const Tensor* const inputs[] = {&input, &positions, &options.frequencies};
-  const Call call("rope", inputs, options.stream);
-  detail::require_float("rope", input.state());
-  if (input.rank() == 0 || input.size(-1) % 2 != 0) {
-    fail("rope: the last axis of {} is not made of pairs", input.state().text());
-  }
-  const std::int64_t pairs = input.size(-1) / 2;
-  const Shape outer(std::span(input.shape().data(), input.shape().size() - 1));
-  Shape shape = outer;
-  if (!detail::try_broadcast(shape, positions.shape()) || shape != outer) {
-    fail("rope: the positions, {}, do not broadcast to {}", positions.state().text(),
-         to_string(outer));
-  }
-  if (options.frequencies.defined() && options.frequencies.shape() != Shape{pairs}) {
-    fail("rope: {} needs {} frequencies, and got {}", input.state().text(), pairs,
-         options.frequencies.state().text());
-  }
-  Tensor result = call.prepare(options.out, input.shape(), input.dtype(),
-                               {.any_layout = true, .any_dtype = true});
-
-  const DType type = compute_type_of(input.dtype());
-  const auto falling = [&](const Value& pair) { return pow(options.base, -pair / pairs); };
-  const Tensor frequencies = options.frequencies.defined()
-                                 ? options.frequencies
-                                 : fuse(falling, arange(pairs, type, call.device()));
-  // The last axis becomes two: the pair, and which of its members.
-  const std::int64_t member = options.interleaved ? -1 : -2;
-  shape.push_back(options.interleaved ? pairs : 2);
-  shape.push_back(options.interleaved ? 2 : pairs);
-  const Tensor angle =
-      fuse([&](const Value& at, const Value& by) { return at.to(type) * by.to(type); },
-           positions.unsqueeze(-1).unsqueeze(-1), frequencies.unsqueeze(member));
-  const Tensor signs = arange(-1, 2, 2, type, call.device()).unsqueeze(-3 - member);
-  const Tensor x = input.view(shape);
-  fuse(
-      {.out = result.view(shape)},
-      [&](const Value& own, const Value& cosine, const Value& other, const Value& sine) {
-        return own.to(type) * cosine + other.to(type) * sine;
-      },
-      x, cos(angle), x.flip({member}), sin(angle) * signs);
   return Call::deliver(std::move(result), options.out);
 }
 

@@ -111,13 +111,12 @@ class Call {
   template <class C, class... Arguments>
   void run(Operands operands, const Arguments&... arguments) const {
     bool updates = false;
-    const auto attempt = [&](DeviceState& device, Operands on) {
-      const C command(on, arguments...);
+    {
+      const C command(operands, arguments...);
+      if (submit(device_, command, operation_)) [[likely]]
+        return;
       updates = command.updates_outputs();
-      return submit(device, command, operation_);
-    };
-    if (attempt(device_, operands)) [[likely]]
-      return;
+    }
     if constexpr (requires { C::decompose(operands, arguments...); }) {
       if (try_without_fallback([&] { C::decompose(operands, arguments...); })) return;
     }

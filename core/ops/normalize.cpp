@@ -19,7 +19,7 @@ using detail::RowInput;
 using detail::RowsCommand;
 using detail::TensorState;
 
-/// Each decomposition takes rows [count, length] of a compute type.
+// These two take rows [count, length] of a compute type.
 Tensor softmax_by_parts(const Tensor& x) {
   const Tensor powers = fuse([](const Value& each, const Value& top) { return exp(each - top); }, x,
                              max(x, 1, {.keepdim = true}));
@@ -36,11 +36,12 @@ Tensor norm_by_parts(Tensor x, bool centres, double epsilon) {
              x.slice(1, 0, 1));
     root_epsilon /= 2;
   }
-  const Tensor unit = maximum(max(abs(x), 1, each_row), root_epsilon);
+  const Tensor unit = clamp(max(abs(x), 1, each_row), root_epsilon, limits_of(x.dtype()).max);
   x = x / unit;
   if (centres) x -= mean(x, 1, each_row);
   const Tensor deviation =
-      fuse([&](const Value& square, const Value& by) { return sqrt(square + pow(root_epsilon / by, 2)); },
+      fuse([&](const Value& square,
+               const Value& by) { return sqrt(square + pow(root_epsilon / by, 2)); },
            mean(x * x, 1, each_row), unit);
   return x / deviation;
 }

@@ -1,6 +1,7 @@
-// Lowers elementwise ops to the instructions that backends run.
+// Builds the elementwise program that a backend runs.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -23,6 +24,18 @@ struct Term {
   std::uint64_t bits;     ///< Of a number: an i64, or an f64 if its dtype is floating.
 };
 
+inline Scalar value_of(const Term& number) {
+  return Scalar::from_bits(is_floating(number.typed.dtype) ? DType::f64 : DType::i64, number.bits);
+}
+
+/// The result of an instruction on `operands`. It is no longer a number, whatever they were.
+inline Term computed(int index, DType dtype, std::span<const Term> operands,
+                     bool may_exceed = false) {
+  Weight weight = Weight::scalar_tensor;
+  for (const Term& term : operands) weight = std::max(weight, term.typed.weight);
+  return {{dtype, weight}, Term::Source::instruction, index, may_exceed, 0};
+}
+
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
 class ProgramBuilder {
  public:
@@ -31,6 +44,7 @@ class ProgramBuilder {
   /// `tensor` must outlive the builder.
   Term input(const Tensor& tensor);
   Term number(Scalar value) const;
+  /// In lowering.cpp.
   Term apply(Op op, const Term* operands);
   Term convert(const Term& term, DType dtype);
 
@@ -58,15 +72,23 @@ class ProgramBuilder {
   Register constant(double value, Register like);
   Register converted(Register value, DType through, DType type);
   Register in_type(const Term& term, DType type);
+  /// `opcode` on all of `operands`.
+  Register emit_on(Opcode opcode, std::span<const Term> operands, DType type);
   Register truth(const Term& term, DType type);
   DType type_of(Register value) const { return instructions_[value.index].type; }
   DType held_type(const Term& term) const;
 
-  Term arithmetic(Op op, std::span<const Term> operands);
-  Term comparison(Op op, std::span<const Term> operands);
-  Term logic(Op op, std::span<const Term> operands);
-  Term function(Op op, std::span<const Term> operands);
-  Register power(const Term& base, const Term& exponent, DType type);
+  // `body` emits the result. For `arithmetic` it takes the result's dtype and the compute type, and
+  // for `function`, whose result is a float, the first operand.
+  template <class Body>
+  Term arithmetic(Op op, std::span<const Term> operands, Body body);
+  template <class Body>
+  Term function(Op op, std::span<const Term> operands, Body body);
+  Term comparison(Op op, std::span<const Term> operands, Opcode opcode, bool swaps = false);
+  Term logic(std::span<const Term> operands, Opcode opcode);
+  Register multiply(Register value, double factor);
+  Register add(Register value, double term);
+  Register power(Register base, const Term& exponent);
   Register logistic(Register numerator, Register exponent);
 
   const char* operation_;

@@ -46,8 +46,8 @@ void check_descriptor(const PluginDescriptor& descriptor) {
         "{} cannot name a backend: use 1 to 64 of a-z, 0-9, '_' and '-', and not \"auto\"",
         quote(name));
   }
-  constexpr std::size_t least_size = offsetof(PluginDescriptor, attach) + sizeof descriptor.attach;
-  if (descriptor.struct_size < least_size || descriptor.attach == nullptr) {
+  constexpr std::size_t min_size = offsetof(PluginDescriptor, attach) + sizeof descriptor.attach;
+  if (descriptor.struct_size < min_size || descriptor.attach == nullptr) {
     fail<std::runtime_error>("its descriptor has no attach function");
   }
 }

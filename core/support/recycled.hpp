@@ -25,7 +25,7 @@ class Recycled {
   }
 
  private:
-  static constexpr int most_spares = 32;
+  static constexpr int max_spares = 32;
 
   // Trivially destructible, so tensors that die after the thread's destructors still find it.
   struct Spares {
@@ -37,11 +37,11 @@ class Recycled {
 
     int count;
     int capacity;
-    void* objects[most_spares];
+    void* objects[max_spares];
   };
 
   struct Lifetime {
-    Lifetime() { spares_.capacity = most_spares; }
+    Lifetime() { spares_.capacity = max_spares; }
     ~Lifetime() {
       while (spares_.count != 0) ::operator delete(spares_.take());
       spares_.capacity = 0;

@@ -76,8 +76,8 @@ void fill(const Tensor& destination, Scalar value) {
   const TensorState& to = destination.state();
   to.require_writable("fill");
   require_convertible("fill", value.dtype(), to.dtype);
-  if (to.numel == 0) return;
-  detail::route_fill(to.shape, to.location(), to.strides.data(), value.to(to.dtype));
+  const Scalar element = value.checked_to(to.dtype, "fill");
+  if (to.numel != 0) detail::route_fill(to.shape, to.location(), to.strides.data(), element);
 }
 
 void fill(const Tensor& destination, Scalar value, const Stream& stream) {

@@ -40,7 +40,7 @@ Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device
             const ResourcePtr& resource) {
   const DType own = value.dtype() == DType::f64 ? DType::f32 : value.dtype();
   Tensor tensor = empty(shape, dtype.value_or(own), device, resource);
-  fill(tensor, value);
+  fill(tensor, is_complex(value.dtype()) ? value : value.checked_to(tensor.dtype(), "full"));
   return tensor;
 }
 

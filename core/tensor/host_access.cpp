@@ -71,6 +71,7 @@ void Tensor::require_contiguous() const {
 Scalar Tensor::item() const {
   const TensorState& tensor = state();
   if (tensor.numel != 1) fail("item: {} has {} elements, not one", tensor.text(), tensor.numel);
+  if (!tensor.storage->traits->host_accessible) return to(Device()).item();
   const std::byte* const address = first_byte(tensor, Access::read);
   if (is_packed(tensor.dtype)) {
     const auto byte = std::to_integer<unsigned>(*address);

@@ -7,7 +7,7 @@ namespace tenon::detail {
 namespace {
 
 /// How far the host may run ahead of devices, in slots that transfers have left behind.
-constexpr std::uint64_t most_bytes_in_flight = 64 << 20;
+constexpr std::uint64_t max_bytes_in_flight = 64 << 20;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ Storage& StagingRing::next(std::int64_t bytes) {
   device_.require_alive();
   if (taken_ == 0) {
     queue_of(device_)->refuse_capture("stage a transfer in host memory");
-    limit_deferred_staging(most_bytes_in_flight);
+    limit_deferred_staging(max_bytes_in_flight);
   } else if (device_.streams != nullptr) {
     slots_[(taken_ - 1) % slot_count].done = queue_of(device_)->mark();
   }

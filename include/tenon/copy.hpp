@@ -20,7 +20,7 @@ TENON_API void copy(const Tensor& source, const Tensor& destination, const Strea
 TENON_API Event copy_async(const Tensor& source, const Tensor& destination,
                            const Stream& stream = {}, CopyOptions options = {});
 
-/// `value` is converted as by a copy.
+/// `value` is rounded as by a copy. One that does not fit the dtype is a `std::overflow_error`.
 TENON_API void fill(const Tensor& destination, Scalar value);
 TENON_API void fill(const Tensor& destination, Scalar value, const Stream& stream);
 

@@ -15,44 +15,55 @@
 namespace tenon {
 
 /// Not initialised.
-TENON_API Tensor empty(const Shape& shape, DType dtype = DType::f32, Device device = {},
-                       const ResourcePtr& resource = nullptr);
+[[nodiscard]] TENON_API Tensor empty(const Shape& shape, DType dtype = DType::f32,
+                                     Device device = {}, const ResourcePtr& resource = nullptr);
 
 /// Every element is 0, as converted: 2^-127 in f8_e8m0.
-TENON_API Tensor zeros(const Shape& shape, DType dtype = DType::f32, Device device = {},
-                       const ResourcePtr& resource = nullptr);
+[[nodiscard]] TENON_API Tensor zeros(const Shape& shape, DType dtype = DType::f32,
+                                     Device device = {}, const ResourcePtr& resource = nullptr);
 
 /// The dtype defaults to that of `value`, such as i32 for 1. As in PyTorch, a `double` gives f32.
-TENON_API Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
-                      Device device = {}, const ResourcePtr& resource = nullptr);
+/// A value that does not fit the dtype is a `std::overflow_error`.
+[[nodiscard]] TENON_API Tensor full(const Shape& shape, Scalar value,
+                                    std::optional<DType> dtype = {}, Device device = {},
+                                    const ResourcePtr& resource = nullptr);
 
-inline Tensor ones(const Shape& shape, DType dtype = DType::f32, Device device = {}) {
+[[nodiscard]] inline Tensor ones(const Shape& shape, DType dtype = DType::f32, Device device = {}) {
   return full(shape, 1, dtype, device);
 }
 
 // In f32.
-inline Tensor empty(const Shape& shape, Device device) { return empty(shape, DType::f32, device); }
-inline Tensor zeros(const Shape& shape, Device device) { return zeros(shape, DType::f32, device); }
-inline Tensor ones(const Shape& shape, Device device) { return ones(shape, DType::f32, device); }
+[[nodiscard]] inline Tensor empty(const Shape& shape, Device device) {
+  return empty(shape, DType::f32, device);
+}
+[[nodiscard]] inline Tensor zeros(const Shape& shape, Device device) {
+  return zeros(shape, DType::f32, device);
+}
+[[nodiscard]] inline Tensor ones(const Shape& shape, Device device) {
+  return ones(shape, DType::f32, device);
+}
 
 namespace detail {
-TENON_API Tensor from_values(const void* values, std::size_t count, DType dtype, const Shape& shape,
-                             Device device);
+[[nodiscard]] TENON_API Tensor from_values(const void* values, std::size_t count, DType dtype,
+                                           const Shape& shape, Device device);
 }
 
 /// Copies `values`, which are in row-major order.
 template <Element T>
-Tensor from_values(std::span<const T> values, const Shape& shape, Device device = {}) {
+[[nodiscard]] Tensor from_values(std::span<const T> values, const Shape& shape,
+                                 Device device = {}) {
   return detail::from_values(values.data(), values.size(), dtype_of<T>, shape, device);
 }
 
 template <Element T>
-Tensor from_values(std::initializer_list<T> values, const Shape& shape, Device device = {}) {
+[[nodiscard]] Tensor from_values(std::initializer_list<T> values, const Shape& shape,
+                                 Device device = {}) {
   return detail::from_values(values.begin(), values.size(), dtype_of<T>, shape, device);
 }
 
 template <Element T>
-Tensor from_values(const std::vector<T>& values, const Shape& shape, Device device = {}) {
+[[nodiscard]] Tensor from_values(const std::vector<T>& values, const Shape& shape,
+                                 Device device = {}) {
   if constexpr (std::is_same_v<T, bool>) {
     const std::vector<std::uint8_t> bytes(values.begin(), values.end());
     return detail::from_values(bytes.data(), bytes.size(), DType::boolean, shape, device);
@@ -63,12 +74,12 @@ Tensor from_values(const std::vector<T>& values, const Shape& shape, Device devi
 
 /// With one axis, on the cpu.
 template <Element T>
-Tensor from_values(std::initializer_list<T> values) {
+[[nodiscard]] Tensor from_values(std::initializer_list<T> values) {
   return from_values(values, {static_cast<std::int64_t>(values.size())});
 }
 
 template <Element T>
-Tensor from_values(const std::vector<T>& values) {
+[[nodiscard]] Tensor from_values(const std::vector<T>& values) {
   return from_values(values, {static_cast<std::int64_t>(values.size())});
 }
 
@@ -81,22 +92,24 @@ struct WrapOptions {
 };
 
 /// Uses foreign memory in place. If this throws, the memory is still the caller's.
-TENON_API Tensor wrap(void* data, const Shape& shape, DType dtype, WrapOptions options = {});
+[[nodiscard]] TENON_API Tensor wrap(void* data, const Shape& shape, DType dtype,
+                                    WrapOptions options = {});
 
 /// The result is read-only.
-TENON_API Tensor wrap(const void* data, const Shape& shape, DType dtype, WrapOptions options = {});
+[[nodiscard]] TENON_API Tensor wrap(const void* data, const Shape& shape, DType dtype,
+                                    WrapOptions options = {});
 
 /// Whether the memory was wrapped from a pointer to const, as a mapped file's is. A library that
 /// ignores a read-only flag may end the process by writing to it.
 TENON_API bool is_write_protected(const Tensor& tensor);
 
 /// Uses the memory of your own container in place, and keeps the container alive.
-TENON_API Tensor wrap(std::shared_ptr<const ITensor> container, Device device = {});
+[[nodiscard]] TENON_API Tensor wrap(std::shared_ptr<const ITensor> container, Device device = {});
 
 /// Takes over a buffer that has as many elements as `shape`.
-TENON_API Tensor wrap(TensorBuffer&& buffer, const Shape& shape);
+[[nodiscard]] TENON_API Tensor wrap(TensorBuffer&& buffer, const Shape& shape);
 
 /// Joins tensors of one dtype and device whose other extents agree.
-TENON_API Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
+[[nodiscard]] TENON_API Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
 
 }  // namespace tenon

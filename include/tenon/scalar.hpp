@@ -42,6 +42,10 @@ class Scalar {
     return {dtype, convert(real_), is_complex(dtype_) ? convert(imaginary_) : 0};
   }
 
+  /// As `to`, but a number that does not fit, so that it would wrap, saturate or become infinite,
+  /// is a `std::overflow_error` that names `operation`. Rounding and truncation are allowed.
+  TENON_API Scalar checked_to(DType dtype, const char* operation) const;
+
   template <Element T>
   constexpr T to() const {
     const Scalar value = to(dtype_of<T>);

@@ -100,7 +100,7 @@ class TENON_API Stream {
 class TENON_API StreamScope {
  public:
   /// Does nothing for an undefined stream.
-  explicit StreamScope(Stream stream) noexcept;
+  [[nodiscard]] explicit StreamScope(Stream stream) noexcept;
   StreamScope(const StreamScope&) = delete;
   StreamScope& operator=(const StreamScope&) = delete;
   ~StreamScope();

@@ -43,7 +43,9 @@ class TENON_API Tensor {
 
   Tensor(const Tensor& other) noexcept;
   Tensor(Tensor&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
-  Tensor& operator=(Tensor other) noexcept {
+  /// Rebinds the handle, so a temporary such as `m.select(0, 1)` is refused: `copy` writes
+  /// elements.
+  Tensor& operator=(Tensor other) & noexcept {
     std::swap(state_, other.state_);
     return *this;
   }
@@ -90,38 +92,39 @@ class TENON_API Tensor {
   // Views. They share the elements, and never copy.
 
   /// As Python's `start:stop:step`: bounds are clamped, and a negative step walks backwards.
-  Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
-               std::int64_t step = 1) const;
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
+                             std::int64_t step = 1) const;
   /// Drops `axis`.
-  Tensor select(std::int64_t axis, std::int64_t index) const;
+  [[nodiscard]] Tensor select(std::int64_t axis, std::int64_t index) const;
   /// Axis `i` of the result is `axes[i]`.
-  Tensor permute(const Shape& axes) const;
-  Tensor transpose(std::int64_t first = -2, std::int64_t second = -1) const;
+  [[nodiscard]] Tensor permute(const Shape& axes) const;
+  [[nodiscard]] Tensor transpose(std::int64_t first = -2, std::int64_t second = -1) const;
   /// One extent may be -1. Throws if no strides give this shape; `reshape` copies then.
-  Tensor view(const Shape& shape) const;
+  [[nodiscard]] Tensor view(const Shape& shape) const;
   /// Drops every axis of extent 1.
-  Tensor squeeze() const;
+  [[nodiscard]] Tensor squeeze() const;
   /// Throws unless the extent of `axis` is 1.
-  Tensor squeeze(std::int64_t axis) const;
-  Tensor unsqueeze(std::int64_t axis) const;
-  Tensor broadcast_to(const Shape& shape) const;
-  Tensor flip(const Shape& axes) const;
+  [[nodiscard]] Tensor squeeze(std::int64_t axis) const;
+  [[nodiscard]] Tensor unsqueeze(std::int64_t axis) const;
+  [[nodiscard]] Tensor broadcast_to(const Shape& shape) const;
+  [[nodiscard]] Tensor flip(const Shape& axes) const;
   /// The same bits as `dtype`. If the widths differ, the last axis must be contiguous and changes.
-  Tensor bitcast(DType dtype) const;
-  Tensor read_only() const;
+  [[nodiscard]] Tensor bitcast(DType dtype) const;
+  [[nodiscard]] Tensor read_only() const;
   /// Pieces of `size`; the last may be shorter.
-  std::vector<Tensor> split(std::int64_t size, std::int64_t axis = 0) const;
+  [[nodiscard]] std::vector<Tensor> split(std::int64_t size, std::int64_t axis = 0) const;
   /// `sizes` must add up to the extent.
-  std::vector<Tensor> split_with_sizes(const Shape& sizes, std::int64_t axis = 0) const;
+  [[nodiscard]] std::vector<Tensor> split_with_sizes(const Shape& sizes,
+                                                     std::int64_t axis = 0) const;
 
   // These copy only if they must, except `clone`, which always does. Copies are contiguous.
 
-  Tensor reshape(const Shape& shape) const;
-  Tensor contiguous() const;
-  Tensor clone() const;
-  Tensor to(Device device) const;
-  Tensor to(DType dtype, CopyOptions options = {}) const;
-  Tensor to(Device device, DType dtype, CopyOptions options = {}) const;
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
+  [[nodiscard]] Tensor contiguous() const;
+  [[nodiscard]] Tensor clone() const;
+  [[nodiscard]] Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(DType dtype, CopyOptions options = {}) const;
+  [[nodiscard]] Tensor to(Device device, DType dtype, CopyOptions options = {}) const;
 
   /// From any device: waits, converts, row-major.
   template <Element T>
@@ -137,15 +140,15 @@ class TENON_API Tensor {
     }
   }
 
-  // Direct access, which refuses memory that the host cannot read. Except in `item`, `T` must be
-  // the dtype's own type, and const for a read-only tensor. See also `HostTensor`.
-
-  /// The only element, converted.
+  /// The only element, converted. From any device: it waits.
   template <Element T>
   T item() const {
     return item().template to<T>();
   }
   Scalar item() const;
+
+  // Direct access, which refuses memory that the host cannot read. `T` must be the dtype's own
+  // type, and const for a read-only tensor. See also `HostTensor`.
 
   template <Element T>
   T& at(const Shape& index) const {

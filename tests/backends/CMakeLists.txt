@@ -29,6 +29,12 @@ tenon_check_backend(opaque --peer opaque:1 ${extent})
 tenon_check_backend(async --peer async:1 ${extent})
 tenon_check_backend(threaded --peer threaded:1 --quick)
 
+tenon_add_backend(basic_ops basic_ops.cpp)
+target_link_libraries(tenon-basic_ops PRIVATE tenon::core)
+set_target_properties(tenon-basic_ops PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/basic_ops)
+tenon_check_backend(basic_ops --strict [ops] ${extent})
+
 # The suite, given any more arguments, must stop at the test case `case` and say `symptom`. Both are
 # regular expressions.
 function(add_flawed_backend flaw case symptom)

@@ -36,18 +36,20 @@ int run(int argc, char** argv) {
   std::string peer_name;
   std::vector<std::string> plugins;
   std::string instruction_set;
+  bool strict = false;
   CLI::App app("Checks that a device follows Tenon's rules.", "tenon-conformance");
   app.add_option("--device", device_name, "The device to check")->required();
   app.add_option("--plugin", plugins, "A plugin file to load first")->allow_extra_args(false);
   app.add_option("--peer", peer_name, "A second device, to check copies and waits between the two");
   app.add_flag("--quick", quick, "Fewer trials and dtypes, and no large cases");
+  app.add_flag("--strict", strict, "Fail unless every op runs on the device");
   app.add_option("--instruction-set", instruction_set,
                  "Skip, with status 77, unless the device uses this one");
   app.allow_extras()->footer(
       "Other arguments go to Catch2: --abort stops at the first failure, and a tag such as\n"
       "[memory], [transfer], [ordering] or [ops] selects cases. The families of ops are\n"
-      "[elementwise], [reduce], [normalize], [generate], [index] and [matmul]. Only [huge] runs\n"
-      "the cases over 1 GiB.");
+      "[elementwise], [reduce], [normalize], [generate], [index], [matmul], [attention] and\n"
+      "[rope]. Only [huge] runs the cases over 1 GiB.");
   CLI11_PARSE(app, argc, argv);
 
   for (const std::string& plugin : plugins) DeviceRegistry::instance().load_plugin(plugin);
@@ -65,6 +67,7 @@ int run(int argc, char** argv) {
   const bool passed = run_tests(argv[0], app.remaining());
   print_report(std::cout, device);
   if (passed && !anything_ran()) throw std::runtime_error("no test ran");
+  if (passed && strict && any_op_fell_back()) throw std::runtime_error("an op fell back");
   return passed ? 0 : status_failed;
 }
 

@@ -59,6 +59,12 @@ bool anything_ran() {
                      [](const std::string& name) { return !skipped.contains(name); });
 }
 
+bool any_op_fell_back() {
+  return std::any_of(outcomes.begin(), outcomes.end(), [](const auto& row) {
+    return row.first.starts_with("ops: ") && row.second.fell_back != 0;
+  });
+}
+
 void print_report(std::ostream& out, Device device) {
   out << fmt::format("{:<24}{:>10}{:>12}\n", device.name(), "native", "fell back");
   for (const auto& [kind, row] : outcomes) {

@@ -20,6 +20,7 @@ void tally(const std::string& kind, Device from, Device to, const std::function<
 
 /// Whether any test case reached the device and was not skipped.
 bool anything_ran();
+bool any_op_fell_back();
 
 void print_report(std::ostream& out, Device device);
 

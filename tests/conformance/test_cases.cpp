@@ -151,7 +151,7 @@ TEST_CASE("an upload is done with its source when it returns", "[cases]") {
 
 TEST_CASE("zeros are zero in memory that has been used", "[cases]") {
   for (const std::int64_t size : {1, 1000, 300'000, 5'000'000}) {
-    full({size}, 0xFF, DType::u8, device_under_test());
+    static_cast<void>(full({size}, 0xFF, DType::u8, device_under_test()));
     const bool all_zero =
         stored_bytes(zeros({size}, DType::u8, device_under_test())) == Bytes(size);
     CHECK(all_zero);

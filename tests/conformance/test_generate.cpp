@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <numbers>
 
 #include "conformance/op_check.hpp"
 #include "support/catch.hpp"
+#include "tenon/create.hpp"
 #include "tenon/ops/generate.hpp"
 
 namespace tenon::test::op {
@@ -52,14 +54,15 @@ void check_fill(const char* name, const Stretch& stretch, const Expected& expect
   out.require(expected, name);
 }
 
-/// `high` is positive, and a value of the dtype.
+/// `high` is positive. Both ends are values of `dtype`, which has very many between them.
+/// The numbers that are rounded to it reach `end`, or else `high`.
 void check_uniform(DType dtype, const Dims& shape, const Stretch& stretch, double low, double high,
-                   Random& random) {
+                   Random& random, std::optional<double> end = {}) {
   const Real ceiling = decode(format(dtype), encode(format(dtype), high) - 1);
   const auto step = [&](Real value) { return static_cast<double>(in_compute_type(dtype, value)); };
   Expected expected{dtype, shape};
   for (std::int64_t i = 0; i < product(shape); ++i) {
-    const double scaled = step(step(stretch.uniform_at(dtype, i)) * step(high - low));
+    const double scaled = step(step(stretch.uniform_at(dtype, i)) * step(end.value_or(high) - low));
     expected.elements.push_back({std::min<Real>(step(scaled + step(low)), ceiling)});
   }
   check_fill(
@@ -133,13 +136,49 @@ TEST_CASE("random fills depend on the seed and the counter alone", "[ops][genera
     for (const Dims& shape : {Dims{}, Dims{0}, Dims{3}, Dims{7, 19}, Dims{large}}) {
       // The counter carries into its second word.
       const Stretch stretch{random.bits(), (random.bits() << 32) - random.between(1, 20)};
-      check_uniform(dtype, shape, stretch, 0, 1, random);
-      check_uniform(dtype, shape, stretch, -0.3, 2.5, random);
+      if (bits_of(dtype) >= 32) {
+        check_uniform(dtype, shape, stretch, 0, 1, random);
+        check_uniform(dtype, shape, stretch, -0.375, 2.5, random);
+      } else {
+        // The last value's share reaches half a step past it.
+        const double end = 1 - limits_of(dtype).epsilon.to<double>() / 4;
+        check_uniform(dtype, shape, stretch, 0, 1, random, end);
+      }
       check_normal(dtype, shape, stretch, 0, 1, random);
       check_normal(dtype, shape, stretch, -1.5, 0.02, random);
     }
-    // Here about half of the values would round up to the end of the range.
-    check_uniform(dtype, {100}, {1, 0}, 0x1p10 - 0x1p-14, 0x1p10, random);
+  }
+}
+
+TEST_CASE("uniform values lie in their range, and evenly spaced ones are equally likely",
+          "[ops][generate]") {
+  struct Range {
+    DType dtype;
+    double low, high;
+    double first, step;  ///< Of the dtype's values in the range.
+    int count;
+  };
+  const Range ranges[] = {{DType::bf16, 100, 101, 100, 0.5, 2},
+                          {DType::f32, 0x1p24, 0x1p24 + 8, 0x1p24, 2, 4},
+                          {DType::bf16, 128, 131, 128, 1, 3},
+                          {DType::bf16, -2, -1.97, -2, 0x1p-7, 4},
+                          {DType::f16, 0.1, 0.1002, 1639 * 0x1p-14, 0x1p-14, 3},
+                          {DType::f8_e4m3, 0, 0x1p-7, 0, 0x1p-9, 4},
+                          {DType::f32, 0.7, 0.7000001, 11744052 * 0x1p-24, 0x1p-24, 1},
+                          {DType::f64, 0x1p53, 0x1p53 + 4, 0x1p53, 2, 2}};
+  constexpr int draws = 12'000;
+  Generator generator(3);
+  for (const Range& range : std::span(ranges).first(is_quick() ? 2 : std::size(ranges))) {
+    INFO(name_of(range.dtype) << " from " << range.low);
+    const Tensor values = empty({draws}, range.dtype, device_under_test());
+    count_as("generate", {draws},
+             [&] { fill_uniform(values, range.low, range.high, {.generator = &generator}); });
+    std::map<double, int> counts;
+    for (const double value : values.to_vector<double>()) ++counts[value];
+    CHECK(std::ssize(counts) == range.count);
+    for (int i = 0; i < range.count; ++i) {
+      CHECK(std::abs(counts[range.first + i * range.step] - draws / range.count) < 250);
+    }
   }
 }
 

@@ -56,8 +56,9 @@ void check_pick(const Operand& input, std::int64_t axis, const Operand& indices,
                 Random& random) {
   check_op({"index", (by_element ? "gather along " : "index_select along ") + std::to_string(axis),
             [&](const Tensor& out) {
-              return (by_element ? gather : index_select)(input.tensor(), axis, indices.tensor(),
-                                                          {.out = out});
+              const Tensor& in = input.tensor();
+              return by_element ? gather(in, axis, indices.tensor(), {.out = out})
+                                : index_select(in, axis, indices.tensor(), {.out = out});
             }},
            {&input, &indices}, picked(input, axis, indices, by_element), random);
 }

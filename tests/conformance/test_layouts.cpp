@@ -201,7 +201,14 @@ void check_family(Family family, int count) {
 }
 
 void check_fill(const Layout& destination, const Conversion& conversion, Random& random) {
-  const Samples value = mixed_samples({conversion.from, conversion.to}, 1, random);
+  const auto is_in_range = [&](std::uint64_t code) {
+    const Real number = decode(conversion.from, code);
+    return number >= limits_of(conversion.to.dtype).lowest.to<double>() &&
+           number < limits_of(conversion.to.dtype).max.to<double>();
+  };
+  const Samples drawn = mixed_samples({conversion.from, conversion.to}, 1, random);
+  const bool fits = is_in_range(drawn.inputs[0].real) && is_in_range(drawn.inputs[0].imaginary);
+  const Samples value = fits ? drawn : mixed_samples({conversion.to, conversion.to}, 1, random);
   check_copy(value, constant(destination.shape), destination, fill_route(value));
 }
 

@@ -137,7 +137,7 @@ TEST_CASE("an impossible allocation is out of memory, and the next works", "[mem
 
 TEST_CASE("small blocks do not keep a large one from fitting under a limit", "[memory][cases]") {
   const MemoryLimit limit(device_under_test(), 16 * mib);
-  full({11 * mib}, 1, DType::u8, limit.device);
+  static_cast<void>(full({11 * mib}, 1, DType::u8, limit.device));
   std::vector<Tensor> kept(30);
   for (Tensor& block : kept) block = full({16 << 10}, 2, DType::u8, limit.device);
   const Tensor large = full({11 * mib}, 3, DType::u8, limit.device);

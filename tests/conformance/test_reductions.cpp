@@ -262,7 +262,8 @@ void check_norm(bool centers, const Operand& input, std::int64_t rank, DType aff
   }
   check_op({"normalize", centers ? "layer_norm" : "rms_norm",
             [&](const Tensor& out) {
-              return (centers ? layer_norm : rms_norm)(
+              using Norm = Tensor (*)(const Tensor&, const Shape&, const NormOptions&);
+              return (centers ? Norm(layer_norm) : Norm(rms_norm))(
                   input.tensor(), row,
                   {.weight = has_weight ? weight.tensor() : Tensor(),
                    .bias = has_bias ? bias.tensor() : Tensor(),

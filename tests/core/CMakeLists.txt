@@ -7,9 +7,11 @@ tenon_add_test(core
   test_dtype.cpp
   test_host_access.cpp
   test_log.cpp
+  test_numbers.cpp
   test_ops.cpp
   test_parallel.cpp
   test_print.cpp
+  test_process.cpp
   test_resources.cpp
   test_sdk.cpp
   test_shape.cpp
@@ -26,3 +28,11 @@ set_tests_properties(core.log_level_from_environment PROPERTIES ENVIRONMENT TENO
 tenon_add_test(steady_state test_steady_state.cpp)
 target_link_libraries(test_steady_state PRIVATE watched_heap)
 add_dependencies(test_steady_state tenon-cpu)
+
+if(NOT TENON_SANITIZE)
+  add_test(NAME core.mistakes COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
+    -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.txt
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_mistakes.cmake)
+  add_test(NAME core.layers COMMAND ${CMAKE_COMMAND} -DCORE=${PROJECT_SOURCE_DIR}/core
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
+endif()

@@ -85,7 +85,6 @@ TEST_CASE("HostTensor indexes a view, and keeps it alive", "[host_access]") {
 TEST_CASE("memory that the host cannot read is refused, with the way out", "[host_access]") {
   const Tensor remote = full({1}, 7, DType::i32, opaque());
   const char* const reason = "opaque:0, which the host cannot read; use to_vector";
-  CHECK_REFUSED(reason, remote.item());
   CHECK_REFUSED(reason, remote.at<int>({0}));
   CHECK_REFUSED(reason, remote.span<const int>());
   CHECK_REFUSED(reason, remote.data<int>());
@@ -93,6 +92,8 @@ TEST_CASE("memory that the host cannot read is refused, with the way out", "[hos
   CHECK_REFUSED(reason, remote.mutable_bytes());
   CHECK_REFUSED(reason, HostTensor<const int>(remote));
   CHECK(remote.to_vector<double>() == std::vector<double>{7});
+  CHECK(remote.item<int>() == 7);
+  CHECK(from_values({1, -2, 3}).to(opaque(), DType::i4).select(0, 1).item<int>() == -2);
 }
 
 }  // namespace tenon::test

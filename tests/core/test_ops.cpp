@@ -301,7 +301,7 @@ TEST_CASE("fuse states its limits", "[ops]") {
   CHECK_REFUSED("fuse: one pass has at most 256 instructions", with_negations(256));
 
   std::vector<Value> escaped;
-  fuse([&](const Value& v) { return escaped.emplace_back(v); }, x);
+  static_cast<void>(fuse([&](const Value& v) { return escaped.emplace_back(v); }, x));
   CHECK_REFUSED("another call of fuse", fuse([&](const Value& v) { return v + escaped[0]; }, x));
   CHECK_REFUSED("another call of fuse", fuse([&](const Value& /*v*/) { return escaped[0]; }, x));
   CHECK_REFUSED("give them to fuse", fuse([&](const Value& v) { return neg(v, {.out = x}); }, x));

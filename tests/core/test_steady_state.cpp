@@ -13,8 +13,15 @@ void work_on(const Shape& shape) {
   fill(tensor, 1);
   copy(tensor, other);
   copy(other.flip({0}), other);
-  tensor.slice(0, 0, 2, 2).broadcast_to(shape).transpose(0, -1).contiguous().to(DType::i4);
-  tensor.select(0, 1).unsqueeze(0).squeeze().reshape({-1}).bitcast(DType::u8).read_only().clone();
+  static_cast<void>(
+      tensor.slice(0, 0, 2, 2).broadcast_to(shape).transpose(0, -1).contiguous().to(DType::i4));
+  static_cast<void>(tensor.select(0, 1)
+                        .unsqueeze(0)
+                        .squeeze()
+                        .reshape({-1})
+                        .bitcast(DType::u8)
+                        .read_only()
+                        .clone());
   tensor.view(shape).data<float>();
 }
 
@@ -41,7 +48,7 @@ TEST_CASE("small tensors up to rank 6 need no heap allocation") {
 TEST_CASE("the count sees the core's allocations, which rank 7 needs") {
   const Shape shape{2, 2, 2, 2, 2, 2, 2};
   const std::int64_t before = heap::allocations();
-  empty(shape);
+  static_cast<void>(empty(shape));
   CHECK(heap::allocations() > before);
 }
 

@@ -55,7 +55,7 @@ TEST_CASE("the deleter runs once, after the last view", "[wrap]") {
   CHECK(deleted.empty());
   view = {};
   CHECK(deleted == std::vector<void*>{values});
-  wrap(values, {0}, DType::i32, {.deleter = deleter});
+  static_cast<void>(wrap(values, {0}, DType::i32, {.deleter = deleter}));
   CHECK(deleted.size() == 2);
 }
 
@@ -64,7 +64,7 @@ TEST_CASE("a refused wrap leaves the memory with the caller", "[wrap]") {
   int deletions = 0;
   const auto attempt = [&](void* data, const Shape& shape, WrapOptions options) {
     options.deleter = [&](void* /*data*/) { ++deletions; };
-    wrap(data, shape, DType::i32, std::move(options));
+    static_cast<void>(wrap(data, shape, DType::i32, std::move(options)));
   };
   CHECK_REFUSED("null", attempt(nullptr, {1}, {}));
   CHECK_REFUSED("negative", attempt(&value, {-1}, {}));

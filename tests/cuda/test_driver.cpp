@@ -72,14 +72,14 @@ TEST_CASE("pageable memory passes through pinned memory, and pinned memory goes 
 
 TEST_CASE("a warm call on one stream is one launch, and no more work for the driver") {
   const Tensor source = zeros({4, 4}, f32, device("cuda"));
-  source.to(f16);
+  static_cast<void>(source.to(f16));
   const auto counts = [] {
     return Ints{calls_of("cuLaunchKernel"), calls_of("cuMemAlloc"), calls_of("cuEventRecord"),
                 calls_of("cuStreamSynchronize"), calls_of("cuModuleLoadData")};
   };
   Ints expected = counts();
   ++expected[0];
-  source.to(f16);
+  static_cast<void>(source.to(f16));
   CHECK(counts() == expected);
 }
 

@@ -64,4 +64,5 @@ std::string error_of(const std::function<void()>& body);
 }  // namespace tenon::test
 
 /// The statement must throw, with `words` in what `error_of` gives.
-#define CHECK_ERROR(words, ...) CHECK_THAT(error_of([&] { __VA_ARGS__; }), contains(words))
+#define CHECK_ERROR(words, ...) \
+  CHECK_THAT(error_of([&] { static_cast<void>(__VA_ARGS__); }), contains(words))

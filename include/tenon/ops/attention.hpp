@@ -10,7 +10,8 @@ namespace tenon {
 
 struct AttentionOptions {
   /// Broadcasts to [..., queries, keys]. A bool is true where a key is seen; a float is added to
-  /// the score. A query that sees no key gives zeros.
+  /// the score, and hides the key if it is -infinity. A query that sees no key gives zeros. A
+  /// hidden key, and a value that no query sees, may hold anything, even NaN.
   Tensor mask{};
   /// Query `i` sees only the keys up to `past + i`.
   bool is_causal = false;
@@ -24,8 +25,11 @@ struct AttentionOptions {
 /// features] and [..., keys, any]. The leading axes broadcast, so heads can share keys. Scores are
 /// at least f32; `key` and `value` may be narrower than `query`, whose dtype the result has.
 TENON_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
-                                              const Tensor& value,
-                                              const AttentionOptions& options = {});
+                                              const Tensor& value, const AttentionOptions& options);
+[[nodiscard]] inline Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
+                                                         const Tensor& value) {
+  return scaled_dot_product_attention(query, key, value, AttentionOptions{});
+}
 
 struct RopeOptions {
   double base = 10000;
@@ -39,7 +43,9 @@ struct RopeOptions {
 
 /// Rotary position embedding: turns each pair of the last axis by its frequency times the position.
 /// `positions` broadcasts to the other axes of `input`.
-TENON_API Tensor rope(const Tensor& input, const Tensor& positions,
-                      const RopeOptions& options = {});
+TENON_API Tensor rope(const Tensor& input, const Tensor& positions, const RopeOptions& options);
+[[nodiscard]] inline Tensor rope(const Tensor& input, const Tensor& positions) {
+  return rope(input, positions, RopeOptions{});
+}
 
 }  // namespace tenon

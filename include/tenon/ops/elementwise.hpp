@@ -10,43 +10,44 @@
 #include "tenon/ops/options.hpp"
 #include "tenon/scalar.hpp"
 
-/// Every elementwise op, as `X(name, number of operands)`.
-#define TENON_ELEMENTWISE_OPS(X)                                                      \
-  X(add, 2)                                                                           \
-  X(sub, 2)                                                                           \
-  X(mul, 2)                                                                           \
-  X(div, 2)          /* Integers give f32. */                                         \
-  X(floor_divide, 2) /* An integer divided by 0 is 0. */                              \
-  X(remainder, 2)    /* With the divisor's sign. An integer divided by 0 leaves 0. */ \
-  X(pow, 2)                                                                           \
-  X(neg, 1)                                                                           \
-  X(abs, 1)                                                                           \
-  X(minimum, 2) /* NaN if either is. */                                               \
-  X(maximum, 2)                                                                       \
-  X(clamp, 3) /* (value, low, high) */                                                \
-  X(where, 3) /* (bool condition, if true, if false) */                               \
-  X(eq, 2)                                                                            \
-  X(ne, 2)                                                                            \
-  X(lt, 2)                                                                            \
-  X(le, 2)                                                                            \
-  X(gt, 2)                                                                            \
-  X(ge, 2)                                                                            \
-  X(logical_not, 1)                                                                   \
-  X(logical_and, 2)                                                                   \
-  X(logical_or, 2)                                                                    \
-  X(logical_xor, 2)                                                                   \
-  X(sqrt, 1)                                                                          \
-  X(rsqrt, 1)                                                                         \
-  X(exp, 1)                                                                           \
-  X(log, 1)                                                                           \
-  X(sin, 1)                                                                           \
-  X(cos, 1)                                                                           \
-  X(tanh, 1)                                                                          \
-  X(erf, 1)                                                                           \
-  X(sigmoid, 1)                                                                       \
-  X(relu, 1)                                                                          \
-  X(silu, 1)                                                                          \
-  X(gelu, 1)                                                                          \
+/// Every elementwise op, as `X(name, number of operands)`. Dividing integers by the number 0 is an
+/// error, and so is a number that could become a result and does not fit the result's dtype.
+#define TENON_ELEMENTWISE_OPS(X)                                              \
+  X(add, 2)                                                                   \
+  X(sub, 2)                                                                   \
+  X(mul, 2)                                                                   \
+  X(div, 2)          /* Integers give f32. */                                 \
+  X(floor_divide, 2) /* An integer divided by an element that is 0 is 0. */   \
+  X(remainder, 2)    /* With the divisor's sign. Such a division leaves 0. */ \
+  X(pow, 2)                                                                   \
+  X(neg, 1)                                                                   \
+  X(abs, 1)                                                                   \
+  X(minimum, 2) /* NaN if either is. */                                       \
+  X(maximum, 2)                                                               \
+  X(clamp, 3) /* (value, low, high) */                                        \
+  X(where, 3) /* (bool condition, if true, if false) */                       \
+  X(eq, 2)                                                                    \
+  X(ne, 2)                                                                    \
+  X(lt, 2)                                                                    \
+  X(le, 2)                                                                    \
+  X(gt, 2)                                                                    \
+  X(ge, 2)                                                                    \
+  X(logical_not, 1)                                                           \
+  X(logical_and, 2)                                                           \
+  X(logical_or, 2)                                                            \
+  X(logical_xor, 2)                                                           \
+  X(sqrt, 1)                                                                  \
+  X(rsqrt, 1)                                                                 \
+  X(exp, 1)                                                                   \
+  X(log, 1)                                                                   \
+  X(sin, 1)                                                                   \
+  X(cos, 1)                                                                   \
+  X(tanh, 1)                                                                  \
+  X(erf, 1)                                                                   \
+  X(sigmoid, 1)                                                               \
+  X(relu, 1)                                                                  \
+  X(silu, 1)                                                                  \
+  X(gelu, 1)                                                                  \
   X(gelu_tanh, 1) /* PyTorch's `gelu` with `approximate="tanh"`. */
 
 namespace tenon {
@@ -91,20 +92,34 @@ auto elementwise(Op op, const OpOptions& options, const Operands&... operands) {
 
 #define TENON_OP_1(name)                                      \
   template <TensorLike A>                                     \
-  auto name(const A& a, const OpOptions& options = {}) {      \
+  auto name(const A& a, const OpOptions& options) {           \
     return detail::elementwise(detail::Op::name, options, a); \
+  }                                                           \
+  template <TensorLike A>                                     \
+  [[nodiscard]] auto name(const A& a) {                       \
+    return detail::elementwise(detail::Op::name, {}, a);      \
   }
-#define TENON_OP_2(name)                                             \
-  template <class A, class B>                                        \
-  requires ElementwiseOperands<A, B>                                 \
-  auto name(const A& a, const B& b, const OpOptions& options = {}) { \
-    return detail::elementwise(detail::Op::name, options, a, b);     \
+#define TENON_OP_2(name)                                         \
+  template <class A, class B>                                    \
+  requires ElementwiseOperands<A, B>                             \
+  auto name(const A& a, const B& b, const OpOptions& options) {  \
+    return detail::elementwise(detail::Op::name, options, a, b); \
+  }                                                              \
+  template <class A, class B>                                    \
+  requires ElementwiseOperands<A, B>                             \
+  [[nodiscard]] auto name(const A& a, const B& b) {              \
+    return detail::elementwise(detail::Op::name, {}, a, b);      \
   }
-#define TENON_OP_3(name)                                                         \
-  template <class A, class B, class C>                                           \
-  requires ElementwiseOperands<A, B, C>                                          \
-  auto name(const A& a, const B& b, const C& c, const OpOptions& options = {}) { \
-    return detail::elementwise(detail::Op::name, options, a, b, c);              \
+#define TENON_OP_3(name)                                                    \
+  template <class A, class B, class C>                                      \
+  requires ElementwiseOperands<A, B, C>                                     \
+  auto name(const A& a, const B& b, const C& c, const OpOptions& options) { \
+    return detail::elementwise(detail::Op::name, options, a, b, c);         \
+  }                                                                         \
+  template <class A, class B, class C>                                      \
+  requires ElementwiseOperands<A, B, C>                                     \
+  [[nodiscard]] auto name(const A& a, const B& b, const C& c) {             \
+    return detail::elementwise(detail::Op::name, {}, a, b, c);              \
   }
 #define TENON_OP(name, arity) TENON_OP_##arity(name)
 TENON_ELEMENTWISE_OPS(TENON_OP)
@@ -115,19 +130,27 @@ TENON_ELEMENTWISE_OPS(TENON_OP)
 
 /// As in PyTorch, these are elementwise for two tensors, and reductions for a tensor and an axis.
 template <TensorLike A, TensorLike B>
-auto min(const A& a, const B& b, const OpOptions& options = {}) {
+auto min(const A& a, const B& b, const OpOptions& options) {
   return minimum(a, b, options);
 }
 template <TensorLike A, TensorLike B>
-auto max(const A& a, const B& b, const OpOptions& options = {}) {
+[[nodiscard]] auto min(const A& a, const B& b) {
+  return minimum(a, b);
+}
+template <TensorLike A, TensorLike B>
+auto max(const A& a, const B& b, const OpOptions& options) {
   return maximum(a, b, options);
+}
+template <TensorLike A, TensorLike B>
+[[nodiscard]] auto max(const A& a, const B& b) {
+  return maximum(a, b);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): an operator's symbol cannot stand in parentheses.
 #define TENON_OPERATOR(symbol, name) \
   template <class A, class B>        \
   requires ElementwiseOperands<A, B> \
-  auto operator symbol(const A& a, const B& b) { return name(a, b); }
+  [[nodiscard]] auto operator symbol(const A& a, const B& b) { return name(a, b); }
 /// With a tensor on the left, the assignment writes its elements.
 #define TENON_ARITHMETIC(symbol, name)                                                     \
   TENON_OPERATOR(symbol, name)                                                             \
@@ -159,11 +182,11 @@ TENON_OPERATOR(||, logical_or)
 #undef TENON_OPERATOR
 
 template <TensorLike A>
-auto operator-(const A& a) {
+[[nodiscard]] auto operator-(const A& a) {
   return neg(a);
 }
 template <TensorLike A>
-auto operator!(const A& a) {
+[[nodiscard]] auto operator!(const A& a) {
   return logical_not(a);
 }
 

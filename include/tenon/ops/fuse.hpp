@@ -21,7 +21,7 @@ class TENON_API Value {
       : trace_(std::move(trace)), node_(node) {}
 
   /// Converts as a copy does, so it also rounds a float that is being held in a wider type.
-  Value to(DType dtype) const;
+  [[nodiscard]] Value to(DType dtype) const;
 
   const std::shared_ptr<detail::Trace>& trace() const noexcept { return trace_; }
   std::size_t node() const noexcept { return node_; }
@@ -46,7 +46,7 @@ Tensor fuse(const OpOptions& options, const Function& function, const Inputs&...
 }
 
 template <class Function, std::same_as<Tensor>... Inputs>
-Tensor fuse(const Function& function, const Inputs&... inputs) {
+[[nodiscard]] Tensor fuse(const Function& function, const Inputs&... inputs) {
   return fuse(OpOptions{}, function, inputs...);
 }
 

@@ -11,36 +11,41 @@
 namespace tenon {
 
 /// From `start`, up to but not including `stop`. The dtype defaults to i64 if all three numbers are
-/// integers, and else to f32.
-TENON_API Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
-                        Device device = {});
-inline Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device device = {}) {
+/// integers, and else to f32. Every value must fit it.
+[[nodiscard]] TENON_API Tensor arange(Scalar start, Scalar stop, Scalar step = 1,
+                                      std::optional<DType> dtype = {}, Device device = {});
+[[nodiscard]] inline Tensor arange(Scalar stop, std::optional<DType> dtype = {},
+                                   Device device = {}) {
   return arange(0, stop, 1, dtype, device);
 }
 
 /// A seed, and a place in its sequence. Each fill takes the next stretch, from any thread. The
 /// values depend on nothing else: not on the device, its threads or the tensor's layout.
-class Generator {
+class TENON_API Generator {
  public:
-  explicit Generator(std::uint64_t seed = 0) noexcept : seed_(seed) {}
+  /// With a seed of its own, which differs in each process and in each forked child.
+  Generator() noexcept;
+  explicit Generator(std::uint64_t seed) noexcept : seed_(seed) {}
 
   /// Starts again. Not while another thread draws.
   void manual_seed(std::uint64_t seed) noexcept {
     seed_ = seed;
+    is_seeded_ = true;
     counter_ = 0;
   }
 
-  std::uint64_t seed() const noexcept { return seed_; }
+  std::uint64_t seed() const;
 
   /// Moves on by so many blocks of 128 bits, and returns the number of the first.
   std::uint64_t advance(std::uint64_t blocks) noexcept { return counter_.fetch_add(blocks); }
 
  private:
-  std::uint64_t seed_;
+  std::uint64_t seed_ = 0;
+  bool is_seeded_ = true;
   std::atomic<std::uint64_t> counter_{0};
 };
 
-/// The one that is used unless another is given. Its seed starts as 0.
+/// The one that is used unless another is given. Until `manual_seed`, its seed is random.
 TENON_API Generator& default_generator() noexcept;
 inline void manual_seed(std::uint64_t seed) noexcept { default_generator().manual_seed(seed); }
 
@@ -49,22 +54,27 @@ struct RandomOptions {
   Stream stream{};
 };
 
-/// Fills a float tensor from [low, high). Every device gives the same bits.
+/// Fills a float tensor with the values of its dtype that lie in [low, high); evenly spaced ones
+/// are equally likely. Every device gives the same bits.
 TENON_API void fill_uniform(const Tensor& destination, double low = 0, double high = 1,
                             const RandomOptions& options = {});
 TENON_API void fill_normal(const Tensor& destination, double mean = 0, double deviation = 1,
                            const RandomOptions& options = {});
 
 /// Uniform in [0, 1).
-TENON_API Tensor rand(const Shape& shape, DType dtype = DType::f32, Device device = {},
-                      const RandomOptions& options = {});
+[[nodiscard]] TENON_API Tensor rand(const Shape& shape, DType dtype = DType::f32,
+                                    Device device = {}, const RandomOptions& options = {});
 
 /// Normal, with mean 0 and standard deviation 1.
-TENON_API Tensor randn(const Shape& shape, DType dtype = DType::f32, Device device = {},
-                       const RandomOptions& options = {});
+[[nodiscard]] TENON_API Tensor randn(const Shape& shape, DType dtype = DType::f32,
+                                     Device device = {}, const RandomOptions& options = {});
 
 // In f32.
-inline Tensor rand(const Shape& shape, Device device) { return rand(shape, DType::f32, device); }
-inline Tensor randn(const Shape& shape, Device device) { return randn(shape, DType::f32, device); }
+[[nodiscard]] inline Tensor rand(const Shape& shape, Device device) {
+  return rand(shape, DType::f32, device);
+}
+[[nodiscard]] inline Tensor randn(const Shape& shape, Device device) {
+  return randn(shape, DType::f32, device);
+}
 
 }  // namespace tenon

@@ -13,12 +13,19 @@ namespace tenon {
 /// The slices of `input` at `indices`, whose axes take the place of `axis`. So a table of
 /// embeddings and token ids of any shape give their embeddings.
 TENON_API Tensor index_select(const Tensor& input, std::int64_t axis, const Tensor& indices,
-                              const OpOptions& options = {});
+                              const OpOptions& options);
+[[nodiscard]] inline Tensor index_select(const Tensor& input, std::int64_t axis,
+                                         const Tensor& indices) {
+  return index_select(input, axis, indices, OpOptions{});
+}
 
 /// For axis 1 of 3, `result[i][j][k] = input[i][indices[i][j][k]][k]`. On the other axes, `indices`
 /// is no longer than `input`.
 TENON_API Tensor gather(const Tensor& input, std::int64_t axis, const Tensor& indices,
-                        const OpOptions& options = {});
+                        const OpOptions& options);
+[[nodiscard]] inline Tensor gather(const Tensor& input, std::int64_t axis, const Tensor& indices) {
+  return gather(input, axis, indices, OpOptions{});
+}
 
 /// In place, as PyTorch's `index_copy_`: slice `i` of `source` goes to slice `indices[i]` of
 /// `destination`. Where an index repeats, each element gets the value of one of those slices.

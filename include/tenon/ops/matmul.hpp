@@ -7,12 +7,19 @@
 namespace tenon {
 
 /// As PyTorch's: the last two axes multiply, the others broadcast, and either side may be a vector.
-TENON_API Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options = {});
+TENON_API Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options);
+[[nodiscard]] inline Tensor matmul(const Tensor& left, const Tensor& right) {
+  return matmul(left, right, OpOptions{});
+}
 
 /// `input` [..., in] times the transpose of `weight` [out, in], plus `bias` [out] if it is defined.
 /// The result has the dtype of `input`, so a wider `weight` is refused.
-TENON_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {},
-                        const OpOptions& options = {});
+TENON_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                        const OpOptions& options);
+[[nodiscard]] inline Tensor linear(const Tensor& input, const Tensor& weight,
+                                   const Tensor& bias = {}) {
+  return linear(input, weight, bias, OpOptions{});
+}
 
 /// With no bias. It is a template so that a third argument of `{}` still means the other.
 template <class = void>

@@ -8,8 +8,10 @@
 
 namespace tenon {
 
-TENON_API Tensor softmax(const Tensor& input, std::int64_t axis = -1,
-                         const OpOptions& options = {});
+TENON_API Tensor softmax(const Tensor& input, std::int64_t axis, const OpOptions& options);
+[[nodiscard]] inline Tensor softmax(const Tensor& input, std::int64_t axis = -1) {
+  return softmax(input, axis, OpOptions{});
+}
 
 struct NormOptions {
   Tensor weight{};  ///< Of the normalized shape, and any float dtype.
@@ -24,10 +26,16 @@ struct NormOptions {
 /// `(x - mean(x)) / sqrt(variance(x) + eps) * weight + bias`, over the last axes, whose extents
 /// `normalized_shape` gives.
 TENON_API Tensor layer_norm(const Tensor& input, const Shape& normalized_shape,
-                            const NormOptions& options = {});
+                            const NormOptions& options);
+[[nodiscard]] inline Tensor layer_norm(const Tensor& input, const Shape& normalized_shape) {
+  return layer_norm(input, normalized_shape, NormOptions{});
+}
 
 /// `x / sqrt(mean(x * x) + eps) * weight + bias`, in the same way.
 TENON_API Tensor rms_norm(const Tensor& input, const Shape& normalized_shape,
-                          const NormOptions& options = {});
+                          const NormOptions& options);
+[[nodiscard]] inline Tensor rms_norm(const Tensor& input, const Shape& normalized_shape) {
+  return rms_norm(input, normalized_shape, NormOptions{});
+}
 
 }  // namespace tenon

@@ -1,4 +1,6 @@
 // What every op takes last. Options with more fields have these two at their end.
+//
+// An op also has a form with no options, so that discarding its result can be a warning.
 #pragma once
 
 #include "tenon/stream.hpp"

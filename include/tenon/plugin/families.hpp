@@ -3,24 +3,29 @@
 #pragma once
 
 #include "tenon/plugin/compute.hpp"
+#include "tenon/plugin/quantized.hpp"
 
 /// Each family as `FAMILY(name, interface)`, then its jobs as `JOB(interface, method, job)`. A job
 /// has an overload of `is_known`. A new family goes last.
-#define TENON_JOB_FAMILIES(FAMILY, JOB)    \
-  FAMILY(elementwise, IElementwise)        \
-  JOB(IElementwise, map, MapJob)           \
-  FAMILY(reduce, IReduce)                  \
-  JOB(IReduce, reduce, ReduceJob)          \
-  JOB(IReduce, scan, ScanJob)              \
-  JOB(IReduce, top, TopJob)                \
-  FAMILY(normalize, INormalize)            \
-  JOB(INormalize, normalize, NormalizeJob) \
-  FAMILY(generate, IGenerate)              \
-  JOB(IGenerate, generate, GenerateJob)    \
-  FAMILY(index, IIndex)                    \
-  JOB(IIndex, index, IndexJob)             \
-  FAMILY(matmul, IMatmul)                  \
-  JOB(IMatmul, matmul, MatmulJob)
+#define TENON_JOB_FAMILIES(FAMILY, JOB)                 \
+  FAMILY(elementwise, IElementwise)                     \
+  JOB(IElementwise, map, MapJob)                        \
+  FAMILY(reduce, IReduce)                               \
+  JOB(IReduce, reduce, ReduceJob)                       \
+  JOB(IReduce, scan, ScanJob)                           \
+  JOB(IReduce, top, TopJob)                             \
+  FAMILY(normalize, INormalize)                         \
+  JOB(INormalize, normalize, NormalizeJob)              \
+  FAMILY(generate, IGenerate)                           \
+  JOB(IGenerate, generate, GenerateJob)                 \
+  FAMILY(index, IIndex)                                 \
+  JOB(IIndex, index, IndexJob)                          \
+  FAMILY(matmul, IMatmul)                               \
+  JOB(IMatmul, matmul, MatmulJob)                       \
+  FAMILY(quantized, IQuantized)                         \
+  JOB(IQuantized, quantized_linear, QuantizedLinearJob) \
+  JOB(IQuantized, dequantize, DequantizeJob)            \
+  JOB(IQuantized, quantize, QuantizeJob)
 
 #define TENON_SKIP(...)
 #define TENON_EACH_FAMILY(X) TENON_JOB_FAMILIES(X, TENON_SKIP)

@@ -73,4 +73,8 @@ class IQuantized {
   ~IQuantized() = default;
 };
 
+constexpr bool is_known(const QuantizedLinearJob& job) { return is_known(job.weight.format); }
+constexpr bool is_known(const DequantizeJob& job) { return is_known(job.input.format); }
+constexpr bool is_known(const QuantizeJob& job) { return is_known(job.output.format); }
+
 }  // namespace tenon

@@ -1,0 +1,161 @@
+// Seeds, and random fills.
+#include <pthread.h>
+
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "ops/generate.hpp"
+#include "ops/promotion.hpp"
+#include "support/errors.hpp"
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops/elementwise.hpp"
+#include "tenon/ops/generate.hpp"
+
+namespace tenon {
+namespace {
+
+using detail::Call;
+using detail::fail;
+
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+/// Drawn when it is first needed, and again in a forked child.
+std::uint64_t process_seed() {
+  static std::atomic<std::uint64_t> seed{0};
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { seed = 0; });
+  std::uint64_t known = seed;
+  if (known != 0) return known;
+  std::random_device entropy;
+  const std::uint64_t drawn = std::uniform_int_distribution<std::uint64_t>(1)(entropy);
+  return seed.compare_exchange_strong(known, drawn) ? drawn : known;
+}
+
+/// The next value of `dtype` above or below `value`, which is one of its values. At the end of the
+/// finite ones, it is `value` itself.
+double neighbour(double value, DType dtype, bool above) {
+  const Limits limits = limits_of(dtype);
+  if (value == (above ? limits.max : limits.lowest).to<double>()) return value;
+  if (value == 0) return (above ? 1 : -1) * limits.smallest_positive.to<double>();
+  const std::uint64_t code = Scalar(value).to(dtype).bits();
+  return Scalar::from_bits(dtype, (value > 0) == above ? code + 1 : code - 1).to<double>();
+}
+
+double rounded_to(double value, DType dtype) { return Scalar(value).to(dtype).to<double>(); }
+
+/// Stores `min(sequence * scale + shift, ceiling)`.
+void fill_scaled(const Call& call, Sequence sequence, const Tensor& destination, double scale,
+                 double shift, double ceiling, const RandomOptions& options) {
+  GenerateJob job;
+  job.sequence = sequence;
+  job.type = compute_type_of(destination.dtype());
+  job.scale = Scalar(scale).to(job.type).bits();
+  job.shift = Scalar(shift).to(job.type).bits();
+  job.ceiling = Scalar(ceiling).to(job.type).bits();
+  Generator& generator = options.generator != nullptr ? *options.generator : default_generator();
+  const std::int64_t per_block = 128 / bits_of(job.type);
+  job.seed = generator.seed();
+  job.counter = generator.advance((destination.numel() + per_block - 1) / per_block);
+  detail::generate(call, job, destination);
+}
+
+/// Throws unless `destination` takes random floats of that spread around that origin.
+void check_random_fill(const char* operation, const Call& call, const Tensor& destination,
+                       double spread, double origin) {
+  call.require_destination(destination.state());
+  detail::require_float(operation, destination.state());
+  const DType type = compute_type_of(destination.dtype());
+  if (!std::isfinite(rounded_to(spread, type)) || !std::isfinite(rounded_to(origin, type))) {
+    fail("{}: a spread of {} from {} is not finite in {}", operation, spread, origin,
+         name_of(type));
+  }
+}
+
+}  // namespace
+
+Generator::Generator() noexcept : is_seeded_(false) {
+  static std::atomic<std::uint64_t> count{0};
+  seed_ = count++;
+}
+
+std::uint64_t Generator::seed() const { return is_seeded_ ? seed_ : seed_ + process_seed(); }
+
+Generator& default_generator() noexcept {
+  static Generator generator;
+  return generator;
+}
+
+void fill_uniform(const Tensor& destination, double low, double high,
+                  const RandomOptions& options) {
+  constexpr const char* operation = "fill_uniform";
+  if (!(low <= high)) fail("{}: the range [{}, {}) has no values", operation, low, high);
+  const Tensor* const inputs[] = {&destination};
+  const Call call(operation, inputs, options.stream);
+  check_random_fill(operation, call, destination, high - low, low);
+  const auto draw = [&](const Tensor& into, double scale, double shift, double ceiling) {
+    fill_scaled(call, Sequence::uniform, into, scale, shift, ceiling, options);
+  };
+
+  // The least and the greatest value of the dtype in the range.
+  const DType dtype = destination.dtype();
+  auto first = Scalar(low).checked_to(dtype, operation).to<double>();
+  auto last = Scalar(high).checked_to(dtype, operation).to<double>();
+  if (low == high) return draw(destination, 0, first, first);
+  if (first < low) first = neighbour(first, dtype, true);
+  if (last >= high) last = neighbour(last, dtype, false);
+  if (first < low || last >= high || first > last) {
+    fail("{}: {} has no value in [{}, {})", operation, name_of(dtype), low, high);
+  }
+
+  // Values are rounded to nearest, so each end gets its whole share only if the numbers that are
+  // drawn go half a step past it. That is left out where the share is too small to matter.
+  const auto margin = [&](double end) {
+    const double step = neighbour(end, dtype, true) - end;
+    const double half = (step != 0 ? step : end - neighbour(end, dtype, false)) / 2;
+    return half > (high - low) * 0x1p-16 ? half : 0;
+  };
+  const double before = margin(first);
+  const double after = margin(last);
+  const double width = (after != 0 ? last - first + after : high - first) + before;
+  if (before == 0) return draw(destination, width, first, last);
+  const DType type = compute_type_of(dtype);
+  const double start = neighbour(rounded_to(first - before, type), type, true);
+  if (start < first && first != 0 && rounded_to(start, dtype) == first) {
+    return draw(destination, width, start, last);
+  }
+  // A job has no lower bound, and here one is needed to keep the start in the range.
+  const Tensor offsets = empty(destination.shape(), type, call.device());
+  draw(offsets, width, -before, unbounded);
+  fuse(
+      {.out = destination}, [&](const Value& x) { return clamp(x + first, first, last); }, offsets);
+}
+
+void fill_normal(const Tensor& destination, double mean, double deviation,
+                 const RandomOptions& options) {
+  constexpr const char* operation = "fill_normal";
+  if (!(deviation >= 0)) fail("{}: {} is not a standard deviation", operation, deviation);
+  const Tensor* const inputs[] = {&destination};
+  const Call call(operation, inputs, options.stream);
+  check_random_fill(operation, call, destination, deviation, mean);
+  for (const double number : {mean, deviation}) {
+    Scalar(number).checked_to(destination.dtype(), operation);
+  }
+  fill_scaled(call, Sequence::normal, destination, deviation, mean, unbounded, options);
+}
+
+Tensor rand(const Shape& shape, DType dtype, Device device, const RandomOptions& options) {
+  const StreamScope scope(options.stream);
+  Tensor result = empty(shape, dtype, device);
+  fill_uniform(result, 0, 1, options);
+  return result;
+}
+
+Tensor randn(const Shape& shape, DType dtype, Device device, const RandomOptions& options) {
+  const StreamScope scope(options.stream);
+  Tensor result = empty(shape, dtype, device);
+  fill_normal(result, 0, 1, options);
+  return result;
+}
+
+}  // namespace tenon

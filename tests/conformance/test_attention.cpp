@@ -1,0 +1,203 @@
+// Attention and RoPE, beside plain loops in wider floats.
+#include <algorithm>
+#include <cmath>
+
+#include "conformance/op_check.hpp"
+#include "support/catch.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops.hpp"
+
+namespace tenon::test::op {
+namespace {
+
+using Doubles = std::vector<double>;
+
+constexpr double hidden = -std::numeric_limits<double>::infinity();
+
+/// On the cpu.
+Tensor drawn(const Shape& shape, DType dtype = DType::f32) {
+  static Generator generator(9);
+  return randn(shape, DType::f32, {}, {.generator = &generator}).to(dtype);
+}
+
+Tensor uploaded(const Tensor& tensor) {
+  return tensor.defined() ? tensor.to(device_under_test()) : tensor;
+}
+
+void check_composed(const char* name, const Expected& expected,
+                    const std::function<Tensor(const Tensor&)>& run) {
+  static Random random(77);
+  check_op({name, name, run}, {}, expected, random);
+}
+
+/// The inputs are on the cpu, and the result is [2, 3, queries, any].
+void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                     const AttentionOptions& options) {
+  const std::int64_t queries = query.size(-2);
+  const std::int64_t keys = key.size(-2);
+  const std::int64_t depth = key.size(-1);
+  const std::int64_t width = value.size(-1);
+  const auto values_of = [](const Tensor& tensor, std::int64_t rows, std::int64_t columns) {
+    return tensor.broadcast_to({2, 3, rows, columns}).to_vector<double>();
+  };
+  const Doubles q = values_of(query, queries, depth);
+  const Doubles k = values_of(key, keys, depth);
+  const Doubles v = values_of(value, keys, width);
+  const Tensor mask = options.mask.defined() ? options.mask : zeros({});
+  const Doubles m = values_of(mask, queries, keys);
+  const Real scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(depth)));
+
+  Expected expected{query.dtype(), {2, 3, queries, width}};
+  for (std::int64_t row = 0; row < 6 * queries; ++row) {
+    Reals sums(width);
+    Reals magnitudes(width);
+    Real total = 0;
+    Real largest = 0;  // Of the scores' sums of magnitudes.
+    for (std::int64_t j = 0; j < keys; ++j) {
+      Real score = mask.dtype() == DType::boolean ? std::log(m[row * keys + j]) : m[row * keys + j];
+      if (score == hidden || (options.is_causal && j > options.past + row % queries)) continue;
+      const std::int64_t other = row / queries * keys + j;
+      Real magnitude = std::fabs(score);
+      for (std::int64_t i = 0; i < depth; ++i) {
+        const Real term = scale * q[row * depth + i] * k[other * depth + i];
+        score += term;
+        magnitude += std::fabs(term);
+      }
+      largest = std::max(largest, magnitude);
+      total += std::exp(score);
+      for (std::int64_t i = 0; i < width; ++i) {
+        sums[i] += std::exp(score) * v[other * width + i];
+        magnitudes[i] = std::max<Real>(magnitudes[i], std::fabs(v[other * width + i]));
+      }
+    }
+    const Real share = (keys + 65 + 2 * (depth + 4) * largest) * epsilon(query.dtype());
+    for (std::int64_t i = 0; i < width; ++i) {
+      expected.elements.push_back({total > 0 ? sums[i] / total : 0, share * magnitudes[i]});
+    }
+  }
+  check_composed("attention", expected, [&](const Tensor& out) {
+    AttentionOptions there = options;
+    there.mask = uploaded(options.mask);
+    there.out = out;
+    return scaled_dot_product_attention(uploaded(query), uploaded(key), uploaded(value), there);
+  });
+}
+
+/// `input` is [2, 3, features], and `positions` broadcasts to [2, 3]. Both are on the cpu.
+void check_rope(const Tensor& input, const Tensor& positions, const RopeOptions& options) {
+  const std::int64_t features = input.size(-1);
+  const Doubles at = positions.broadcast_to({2, 3}).to_vector<double>();
+  const Doubles x = input.to_vector<double>();
+  Expected expected{input.dtype(), {2, 3, features}, std::vector<Bounded>(x.size())};
+  for (std::int64_t row = 0; row < 6; ++row) {
+    for (std::int64_t pair = 0; pair < features / 2; ++pair) {
+      const Real frequency = options.frequencies.defined()
+                                 ? options.frequencies.to_vector<double>()[pair]
+                                 : std::pow(Real{options.base}, Real{-2} * pair / features);
+      const Real angle = at[row] * frequency;
+      const std::int64_t i = row * features + (options.interleaved ? 2 * pair : pair);
+      const std::int64_t j = i + (options.interleaved ? 1 : features / 2);
+      const Real slack = (16 * epsilon(input.dtype()) + 0x1p-50L * std::fabs(at[row])) *
+                         (std::fabs(x[i]) + std::fabs(x[j]));
+      expected.elements[i] = {x[i] * std::cos(angle) - x[j] * std::sin(angle), slack};
+      expected.elements[j] = {x[i] * std::sin(angle) + x[j] * std::cos(angle), slack};
+    }
+  }
+  check_composed("rope", expected, [&](const Tensor& out) {
+    RopeOptions there = options;
+    there.frequencies = uploaded(options.frequencies);
+    there.out = out;
+    return rope(uploaded(input), uploaded(positions), there);
+  });
+}
+
+}  // namespace
+
+TEST_CASE("attention takes masks, a cache and shared heads", "[ops][attention]") {
+  const Tensor query = drawn({2, 3, 5, 4});
+  const Tensor key = drawn({2, 3, 7, 4});
+  const Tensor value = drawn({2, 3, 7, 6});
+  check_attention(query, key, value, {.scale = 0.3});
+  check_attention(query, key.slice(1, 0, 1), value.slice(1, 0, 1), {});
+  check_attention(query.select(0, 0), key.select(0, 0), value, {.mask = drawn({2, 1, 5, 7})});
+  check_attention(query.slice(2, 0, 0), key, value, {.is_causal = true});
+  check_attention(query, key.slice(2, 0, 0), value.slice(2, 0, 0), {.mask = full({}, true)});
+  for (const std::int64_t past : {0, 2, 6, 100}) {
+    check_attention(query, key, value, {.is_causal = true, .past = past});
+  }
+
+  // Some of these leave a query with no key.
+  const Tensor padding = arange(7) >= from_values({2, 7}, {2, 1, 1, 1});
+  for (const Tensor& mask : {padding, drawn({5, 7}) > 0, drawn({5, 1}) > 0, drawn({7}, DType::f16),
+                             where(padding, drawn({3, 5, 7}), hidden)}) {
+    check_attention(query, key, value, {.mask = mask});
+    check_attention(query, key, value, {.mask = mask, .is_causal = true});
+  }
+  if (is_quick()) return;
+  check_attention(query, key.to(DType::bf16), value.to(DType::f8_e4m3), {.mask = padding});
+  check_attention(query.to(DType::f16), key.to(DType::f16), value.to(DType::f16),
+                  {.mask = padding});
+  check_attention(query.to(DType::f64), key, value, {.is_causal = true});
+}
+
+TEST_CASE("attention takes many queries in blocks", "[ops][attention]") {
+  check_attention(drawn({2, 3, 100, 2}), drawn({103, 2}), drawn({103, 1}),
+                  {.is_causal = true, .past = 1});
+  check_attention(drawn({2, 3, 100, 2}), drawn({103, 2}), drawn({103, 1}),
+                  {.mask = drawn({100, 103}) > -1, .is_causal = true, .past = 1});
+}
+
+TEST_CASE("what attention does not see may hold anything", "[ops][attention]") {
+  const Tensor query = drawn({2, 3, 4, 2});
+  const Tensor padding = arange(6) != from_values({0, 3}, {2, 1, 1, 1});
+  for (const double junk : {std::numeric_limits<double>::quiet_NaN(), hidden, -hidden}) {
+    const auto spoilt = [&](const Tensor& seen) {
+      return where(seen.transpose(), drawn({2, 3, 6, 2}), junk);
+    };
+    for (const Tensor& mask : {padding, where(padding, drawn({4, 6}), hidden)}) {
+      check_attention(query, spoilt(padding), spoilt(padding), {.mask = mask});
+      check_attention(query, spoilt(padding), spoilt(padding), {.mask = mask, .is_causal = true});
+    }
+    const Tensor written = arange(6).unsqueeze(0) < 5;
+    check_attention(query, spoilt(written), spoilt(written), {.is_causal = true, .past = 1});
+
+    // The mask shows key 3 to query 0 alone, from which the causal rule hides it.
+    const Tensor others = arange(6).unsqueeze(0) != 3;
+    check_attention(query, spoilt(others), spoilt(others),
+                    {.mask = others || arange(4).unsqueeze(1) == 0, .is_causal = true});
+
+    // Only the last query sees this key.
+    const Tensor result = scaled_dot_product_attention(uploaded(query), uploaded(spoilt(others)),
+                                                       uploaded(ones({6, 1})), {.is_causal = true});
+    for (const double each : result.slice(2, 0, 3).to_vector<double>()) {
+      CHECK(std::fabs(each - 1) < 1e-6);
+    }
+  }
+}
+
+TEST_CASE("rope turns each pair", "[ops][rope]") {
+  const Tensor input = drawn({2, 3, 8});
+  const Tensor positions = from_values({0, 1, 57});
+  for (const bool interleaved : {false, true}) {
+    check_rope(input, positions, {.interleaved = interleaved});
+    check_rope(input.flip({2}), from_values({3, -9}, {2, 1}),
+               {.base = 50, .interleaved = interleaved});
+    check_rope(input, full({}, 2.5F), {.frequencies = drawn({4}), .interleaved = interleaved});
+  }
+  check_rope(empty({2, 3, 0}), positions, {});
+  if (is_quick()) return;
+  for (const DType dtype : {DType::f64, DType::bf16, DType::f8_e4m3}) {
+    check_rope(input.to(dtype), positions, {});
+  }
+}
+
+TEST_CASE("rope's angles are right at far positions", "[ops][rope]") {
+  const Tensor input = ones({2, 3, 128});
+  const Tensor far = from_values({131'071, 1'000'003, 1 << 24});
+  check_rope(input, far, {.base = 5e5});
+  check_rope(input, far, {.frequencies = pow(5e5, arange(64) / -64)});
+  check_rope(input, far / 4, {});
+  if (!is_quick()) check_rope(input.to(DType::f64), far, {});
+}
+
+}  // namespace tenon::test::op
