@@ -9,8 +9,8 @@
 namespace tenon::detail {
 namespace {
 
-/// With more, those that are done are let go without a wait.
-constexpr std::size_t dependencies_kept = 32;
+/// Beyond this many, finished dependencies are dropped without waiting for a synchronisation.
+constexpr std::size_t max_dependencies = 32;
 
 }  // namespace
 
@@ -107,7 +107,7 @@ MarkerPtr Timeline::record(bool timed) {
   const auto marker = std::make_shared<Marker>(*this, submit(), timed);
   plugin::Reply reply;
   IEvent* event = nullptr;
-  device.check(stream_->record(timed, &event, reply.message()), reply, "recording an event on");
+  device.check(stream_->record(timed, &event, reply.message()), reply, "recording an event");
   if (event == nullptr) fail<std::runtime_error>("{} recorded no event", device.name);
   marker->event = event;
   MarkerPtr replaced = marker;  // Released after the lock is.
@@ -140,7 +140,7 @@ void Timeline::order_after(const MarkerPtr& marker) {
   plugin::Reply reply;
   const bool is_queued =
       marker->event != nullptr && can_wait_for(marker->timeline) &&
-      device.check(stream_->wait(marker->event, reply.message()), reply, "waiting for an event on");
+      device.check(stream_->wait(marker->event, reply.message()), reply, "waiting for an event");
   is_queued ? add_dependency(marker) : marker->wait();
 }
 
@@ -154,7 +154,7 @@ void Timeline::add_dependency(MarkerPtr marker) {
   Ticket& awaited = waits_for_[&marker->timeline];
   awaited = std::max(awaited, marker->ticket);
   dependencies_.push_back({submit(), std::move(marker)});
-  while (dependencies_.size() > dependencies_kept) {
+  while (dependencies_.size() > max_dependencies) {
     const Dependency oldest = dependencies_.front();
     guard.unlock();
     if (!oldest.marker->poll()) return;

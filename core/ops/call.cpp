@@ -58,17 +58,18 @@ void Call::require_destination(const TensorState& tensor) const {
                             simplified.destination.strides.data(), operation_);
 }
 
-bool Call::can_write(const TensorState& out, DType dtype, Writes writes) const {
-  if (!out.contiguous && !writes.any_layout) return false;
-  if (out.dtype != dtype && !(writes.any_dtype && is_computable(out.dtype))) return false;
+bool Call::can_write(const TensorState& out, DType dtype, OutputSupport support) const {
+  if (!out.contiguous && !support.any_layout) return false;
+  if (out.dtype != dtype && !(support.any_dtype && is_computable(out.dtype))) return false;
   for (const Tensor* input : inputs_) {
     if (!input->defined() || !may_overlap(input->state(), out)) continue;
-    if (!writes.in_place || !are_the_same_elements(input->state(), out)) return false;
+    if (!support.in_place || !are_the_same_elements(input->state(), out)) return false;
   }
   return true;
 }
 
-Tensor Call::prepare(const Tensor& out, const Shape& shape, DType dtype, Writes writes) const {
+Tensor Call::prepare(const Tensor& out, const Shape& shape, DType dtype,
+                     OutputSupport support) const {
   if (out.defined()) {
     const TensorState& target = out.state();
     require_destination(target);
@@ -76,7 +77,7 @@ Tensor Call::prepare(const Tensor& out, const Shape& shape, DType dtype, Writes 
       fail("{}: cannot write the result, {}, into {}", operation_, describe(dtype, shape),
            target.text());
     }
-    if (can_write(target, dtype, writes)) return out;
+    if (can_write(target, dtype, support)) return out;
   }
   return empty(shape, dtype, device());
 }

@@ -62,7 +62,7 @@ class OpCommand {
 bool may_overlap(const TensorState& one, const TensorState& other);
 
 /// Which of the caller's tensors a job can write directly. Any other gets a copy of the result.
-struct Writes {
+struct OutputSupport {
   bool any_layout = false;
   bool any_dtype = false;
   bool in_place = false;  ///< The very same elements as an input.
@@ -101,7 +101,8 @@ class Call {
   void require_destination(const TensorState& tensor) const;
 
   /// Where the job puts its result: `out` if it can, and else a new tensor.
-  Tensor prepare(const Tensor& out, const Shape& shape, DType dtype, Writes writes = {}) const;
+  Tensor prepare(const Tensor& out, const Shape& shape, DType dtype,
+                 OutputSupport support = {}) const;
 
   /// What the op returns, once the job has written `result`.
   static Tensor deliver(Tensor result, const Tensor& out);
@@ -132,7 +133,7 @@ class Call {
     if (&tensor.storage->device != &device_) throw_elsewhere(tensor);
   }
   void enter(const Stream& stream);
-  bool can_write(const TensorState& out, DType dtype, Writes writes) const;
+  bool can_write(const TensorState& out, DType dtype, OutputSupport support) const;
   void count_fallback(Fallback kind, Operands operands) const;
   [[noreturn]] void throw_elsewhere(const TensorState& tensor) const;
 

@@ -13,7 +13,7 @@ using detail::Operands;
 using detail::TensorState;
 
 /// How the axes of the plain tensor line up with those of the other two.
-struct Pairing {
+struct IndexMode {
   std::size_t axis;  ///< Of the indexed tensor.
   bool by_element;   ///< The indices have the plain tensor's shape; else they stand in for `axis`.
   bool scatters;
@@ -22,12 +22,11 @@ struct Pairing {
 /// The operands are the destination, the indices and the source.
 class IndexCommand : public detail::OpCommand<IndexCommand, 3> {
  public:
-  IndexCommand(Operands operands, Pairing pairing)
-      : OpCommand(operands), scatters_(pairing.scatters) {
+  IndexCommand(Operands operands, IndexMode mode) : OpCommand(operands), scatters_(mode.scatters) {
     const TensorState& plain = operands[scatters_ ? 2 : 0]->state();
     const TensorState& indices = operands[1]->state();
     const TensorState& indexed = operands[scatters_ ? 0 : 2]->state();
-    const std::size_t first = pairing.axis;
+    const std::size_t first = mode.axis;
     const std::size_t end = first + 1 + plain.shape.size() - indexed.shape.size();
     for (std::size_t axis = 0; axis < plain.shape.size(); ++axis) {
       const bool is_picked = axis >= first && axis < end;
@@ -35,7 +34,7 @@ class IndexCommand : public detail::OpCommand<IndexCommand, 3> {
         if (operand == 0) return plain.strides[axis];
         if (operand == 2)
           return is_picked ? 0 : indexed.strides[axis < first ? axis : axis + 1 + first - end];
-        if (pairing.by_element) return indices.strides[axis];
+        if (mode.by_element) return indices.strides[axis];
         return is_picked ? indices.strides[axis - first] : 0;
       });
     }
@@ -88,8 +87,8 @@ Shape selected_shape(Shape shape, std::size_t axis, const Shape& indices) {
   return shape;
 }
 
-Tensor pick(const char* operation, bool by_element, const Tensor& input, std::int64_t axis,
-            const Tensor& indices, const OpOptions& options) {
+Tensor read_by_index(const char* operation, bool by_element, const Tensor& input, std::int64_t axis,
+                     const Tensor& indices, const OpOptions& options) {
   const TensorState& in = input.state();
   const TensorState& at = indices.state();
   const Tensor* const inputs[] = {&input, &indices};
@@ -107,7 +106,7 @@ Tensor pick(const char* operation, bool by_element, const Tensor& input, std::in
       call.prepare(options.out, by_element ? at.shape : selected_shape(in.shape, along, at.shape),
                    in.dtype, {.any_layout = true});
   const Tensor* const operands[] = {&result, &indices, &input};
-  if (result.numel() != 0) call.run<IndexCommand>(operands, Pairing{along, by_element, false});
+  if (result.numel() != 0) call.run<IndexCommand>(operands, IndexMode{along, by_element, false});
   return Call::deliver(std::move(result), options.out);
 }
 
@@ -115,12 +114,12 @@ Tensor pick(const char* operation, bool by_element, const Tensor& input, std::in
 
 Tensor index_select(const Tensor& input, std::int64_t axis, const Tensor& indices,
                     const OpOptions& options) {
-  return pick("index_select", false, input, axis, indices, options);
+  return read_by_index("index_select", false, input, axis, indices, options);
 }
 
 Tensor gather(const Tensor& input, std::int64_t axis, const Tensor& indices,
               const OpOptions& options) {
-  return pick("gather", true, input, axis, indices, options);
+  return read_by_index("gather", true, input, axis, indices, options);
 }
 
 void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indices,
@@ -135,13 +134,13 @@ void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indi
     fail("index_copy: the source is {}, and these indices into {} need {}", source.state().text(),
          to.text(), describe(to.dtype, shape));
   }
-  const auto apart = [&](const Tensor& input) {
+  const auto unaliased = [&](const Tensor& input) {
     return detail::may_overlap(input.state(), to) ? input.clone() : input;
   };
-  const Tensor at = apart(indices);
-  const Tensor from = apart(source);
+  const Tensor at = unaliased(indices);
+  const Tensor from = unaliased(source);
   const Tensor* const operands[] = {&destination, &at, &from};
-  if (source.numel() != 0) call.run<IndexCommand>(operands, Pairing{along, false, true});
+  if (source.numel() != 0) call.run<IndexCommand>(operands, IndexMode{along, false, true});
 }
 
 }  // namespace tenon

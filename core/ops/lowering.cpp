@@ -19,13 +19,14 @@ struct OpRow {
 constexpr OpRow op_table[] = {TENON_ELEMENTWISE_OPS(TENON_ROW)};
 #undef TENON_ROW
 
-Typed common(Op op, std::span<const Term> operands) {
-  // The heaviest come together first, so that the order of the operands does not matter.
-  if (operands.size() == 3 && operands[1].typed.weight != operands[0].typed.weight &&
-      operands[1].typed.weight == operands[2].typed.weight) {
+OperandType common(Op op, std::span<const Term> operands) {
+  // Operands of the highest priority are promoted first, so that the order of the operands does not
+  // matter.
+  if (operands.size() == 3 && operands[1].typed.priority != operands[0].typed.priority &&
+      operands[1].typed.priority == operands[2].typed.priority) {
     return promote(name_of(op), operands[0].typed, common(op, operands.subspan(1)));
   }
-  Typed typed = operands[0].typed;
+  OperandType typed = operands[0].typed;
   for (const Term& term : operands.subspan(1)) typed = promote(name_of(op), typed, term.typed);
   return typed;
 }
@@ -97,21 +98,31 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     for (const Term& term : terms) require_fit(op, term, result.typed.dtype, direction);
     return result;
   };
-  const auto of_float = [&](Opcode opcode) {
-    return function(op, terms, [&](Register x) { return emit(opcode, x); });
+  const auto direct = [&](Opcode opcode) {
+    switch (info_of(opcode).kind) {
+      case OpcodeClass::floating:
+        return function(op, terms, [&](Register x) {
+          return emit(opcode, x, terms.size() > 1 ? in_type(terms[1], type_of(x)) : x);
+        });
+      case OpcodeClass::comparison: return comparison(op, terms, opcode);
+      case OpcodeClass::move:
+      case OpcodeClass::arithmetic: break;
+    }
+    return plain(opcode);
   };
 
   switch (op) {
+#define TENON_CASE(name, arity) \
+  case Op::name: static_assert(arity_of(Opcode::name) == (arity)); return direct(Opcode::name);
+    TENON_DIRECT_OPS(TENON_CASE)
+#undef TENON_CASE
     case Op::add: return plain(Opcode::add, Opcode::maximum);
     case Op::sub:
       refuse_bool(op,
                   terms[0].typed.dtype == DType::boolean || terms[1].typed.dtype == DType::boolean);
       return plain(Opcode::subtract);
     case Op::mul: return plain(Opcode::multiply, Opcode::multiply);
-    case Op::div:
-      return function(op, terms, [&](Register x) {
-        return emit(Opcode::divide, x, in_type(terms[1], type_of(x)));
-      });
+    case Op::div: return direct(Opcode::divide);
     case Op::floor_divide: return division(Opcode::floor_divide);
     case Op::remainder: return division(Opcode::remainder);
     case Op::pow:
@@ -157,13 +168,6 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     case Op::logical_or: return logic(terms, Opcode::maximum);
     case Op::logical_xor: return logic(terms, Opcode::not_equal);
 
-    case Op::sqrt: return of_float(Opcode::sqrt);
-    case Op::exp: return of_float(Opcode::exp);
-    case Op::log: return of_float(Opcode::log);
-    case Op::sin: return of_float(Opcode::sin);
-    case Op::cos: return of_float(Opcode::cos);
-    case Op::tanh: return of_float(Opcode::tanh);
-    case Op::erf: return of_float(Opcode::erf);
     case Op::rsqrt:
       return function(op, terms, [&](Register x) {
         const Register root = emit(Opcode::sqrt, x);

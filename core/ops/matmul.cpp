@@ -20,8 +20,8 @@ using detail::TensorState;
 DType wider(DType one, DType other) { return bits_of(one) > bits_of(other) ? one : other; }
 
 /// A tensor's last axes, as a matrix. A vector has just the one that is summed over.
-struct Side {
-  Side(const TensorState& state, bool depth_is_last) : inner(std::min(state.rank(), 2)) {
+struct MatrixAxes {
+  MatrixAxes(const TensorState& state, bool depth_is_last) : inner(std::min(state.rank(), 2)) {
     const std::size_t last = state.shape.size() - 1;
     const std::size_t depth_axis = depth_is_last || inner == 1 ? last : last - 1;
     depth = state.shape[depth_axis];
@@ -56,8 +56,8 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
     const TensorState& a = operands[1]->state();
     const TensorState& b = operands[2]->state();
     const Tensor& bias = *operands[3];
-    const Side left(a, true);
-    const Side right(b, transposes);
+    const MatrixAxes left(a, true);
+    const MatrixAxes right(b, transposes);
     const std::size_t rank = output.shape.size() + 2 - left.inner - right.inner;
     for (std::size_t axis = 0; axis < rank; ++axis) {
       batch_.add(output.shape[axis], [&](int operand) {
@@ -127,8 +127,8 @@ Shape product_shape(const char* operation, const TensorState& a, const TensorSta
     fail("{}: cannot multiply {} by {}: {}", operation, a.text(), b.text(), reason);
   };
   if (a.rank() == 0 || b.rank() == 0) refuse("a scalar is no matrix");
-  const Side left(a, true);
-  const Side right(b, transposes);
+  const MatrixAxes left(a, true);
+  const MatrixAxes right(b, transposes);
   if (left.depth != right.depth) {
     refuse(fmt::format("the axes to sum over have {} and {} elements", left.depth, right.depth));
   }

@@ -15,8 +15,8 @@ Term ProgramBuilder::input(const Tensor& tensor) {
     operands_[++input_count_] = &tensor;
     loads_[index] = -1;
   }
-  const Weight weight = state.rank() == 0 ? Weight::scalar_tensor : Weight::tensor;
-  return {{state.dtype, weight}, Term::Source::input, index, false, 0};
+  const Priority priority = state.rank() == 0 ? Priority::scalar_tensor : Priority::tensor;
+  return {{state.dtype, priority}, Term::Source::input, index, false, 0};
 }
 
 Term ProgramBuilder::number(Scalar value) const {
@@ -27,7 +27,7 @@ Term ProgramBuilder::number(Scalar value) const {
                                                   : DType::boolean;
   if (value.dtype() == DType::u64) value.checked_to(DType::i64, operation_);
   const std::uint64_t bits = value.to(floating ? DType::f64 : DType::i64).bits();
-  return {{dtype, Weight::number}, Term::Source::number, 0, false, bits};
+  return {{dtype, Priority::number}, Term::Source::number, 0, false, bits};
 }
 
 ProgramBuilder::Register ProgramBuilder::emit(const Instruction& instruction) {

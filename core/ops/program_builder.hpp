@@ -17,7 +17,7 @@ const char* name_of(Op op);
 struct Term {
   enum class Source { input, number, instruction };
 
-  Typed typed;
+  OperandType typed;
   Source source;
   int index;              ///< Of the input or the instruction.
   bool may_exceed_dtype;  ///< It is a narrow integer that has not yet been wrapped.
@@ -31,9 +31,9 @@ inline Scalar value_of(const Term& number) {
 /// The result of an instruction on `operands`. It is no longer a number, whatever they were.
 inline Term computed(int index, DType dtype, std::span<const Term> operands,
                      bool may_exceed = false) {
-  Weight weight = Weight::scalar_tensor;
-  for (const Term& term : operands) weight = std::max(weight, term.typed.weight);
-  return {{dtype, weight}, Term::Source::instruction, index, may_exceed, 0};
+  Priority priority = Priority::scalar_tensor;
+  for (const Term& term : operands) priority = std::max(priority, term.typed.priority);
+  return {{dtype, priority}, Term::Source::instruction, index, may_exceed, 0};
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.

@@ -10,7 +10,7 @@ namespace {
 bool is_float8(DType dtype) { return is_floating(dtype) && bits_of(dtype) == 8; }
 bool is_wide_unsigned(DType dtype) { return dtype == DType::u16 || dtype == DType::u32; }
 
-/// Of two different dtypes of equal weight.
+/// Of two different dtypes of equal priority.
 DType common_dtype(const char* operation, DType low, DType high) {
   if (std::pair(category_of(high), bits_of(high)) < std::pair(category_of(low), bits_of(low))) {
     std::swap(low, high);
@@ -37,13 +37,13 @@ void require_float(const char* operation, const TensorState& tensor) {
   }
 }
 
-Typed promote_unlike(const char* operation, Typed one, Typed other) {
-  if (one.weight < other.weight) std::swap(one, other);
-  if (one.weight == other.weight) {
-    return {common_dtype(operation, one.dtype, other.dtype), one.weight};
+OperandType promote_different(const char* operation, OperandType one, OperandType other) {
+  if (one.priority < other.priority) std::swap(one, other);
+  if (one.priority == other.priority) {
+    return {common_dtype(operation, one.dtype, other.dtype), one.priority};
   }
   if (category_of(other.dtype) <= category_of(one.dtype)) return one;
-  return {common_dtype(operation, one.dtype, other.dtype), one.weight};
+  return {common_dtype(operation, one.dtype, other.dtype), one.priority};
 }
 
 void require_positions(const char* operation, const TensorState& out, std::int64_t count) {

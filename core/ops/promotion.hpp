@@ -33,19 +33,19 @@ void require_float(const char* operation, const TensorState& tensor);
 /// Throws unless `out` can hold every position among `count` elements.
 void require_positions(const char* operation, const TensorState& out, std::int64_t count);
 
-/// An operand decides the dtype against a heavier one only if its category is higher.
-enum class Weight { number, scalar_tensor, tensor };
+/// An operand decides the dtype against one of higher priority only if its category is higher.
+enum class Priority { number, scalar_tensor, tensor };
 
-struct Typed {
+struct OperandType {
   DType dtype;
-  Weight weight;
+  Priority priority;
 };
 
-Typed promote_unlike(const char* operation, Typed one, Typed other);
+OperandType promote_different(const char* operation, OperandType one, OperandType other);
 
-inline Typed promote(const char* operation, Typed one, Typed other) {
-  if (one.dtype != other.dtype) return promote_unlike(operation, one, other);
-  return one.weight < other.weight ? other : one;
+inline OperandType promote(const char* operation, OperandType one, OperandType other) {
+  if (one.dtype != other.dtype) return promote_different(operation, one, other);
+  return one.priority < other.priority ? other : one;
 }
 
 /// Widens `shape` to hold `other` too. False if they do not broadcast.

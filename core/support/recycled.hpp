@@ -13,22 +13,22 @@ template <class T>
 class Recycled {
  public:
   static void* operator new(std::size_t bytes) {
-    Spares& spares = spares_;
-    return spares.count != 0 ? spares.take() : ::operator new(bytes);
+    FreeList& list = free_list_;
+    return list.count != 0 ? list.take() : ::operator new(bytes);
   }
 
   static void operator delete(void* object) noexcept {
-    Spares& spares = spares_;
-    if (spares.count == spares.capacity) return overflow(object);
+    FreeList& list = free_list_;
+    if (list.count == list.capacity) return overflow(object);
     poison(object, sizeof(T));
-    spares.objects[spares.count++] = object;
+    list.objects[list.count++] = object;
   }
 
  private:
-  static constexpr int max_spares = 32;
+  static constexpr int max_objects = 32;
 
   // Trivially destructible, so tensors that die after the thread's destructors still find it.
-  struct Spares {
+  struct FreeList {
     void* take() noexcept {
       void* const object = objects[--count];
       unpoison(object, sizeof(T));
@@ -37,14 +37,14 @@ class Recycled {
 
     int count;
     int capacity;
-    void* objects[max_spares];
+    void* objects[max_objects];
   };
 
   struct Lifetime {
-    Lifetime() { spares_.capacity = max_spares; }
+    Lifetime() { free_list_.capacity = max_objects; }
     ~Lifetime() {
-      while (spares_.count != 0) ::operator delete(spares_.take());
-      spares_.capacity = 0;
+      while (free_list_.count != 0) ::operator delete(free_list_.take());
+      free_list_.capacity = 0;
     }
   };
 
@@ -53,7 +53,7 @@ class Recycled {
     ::operator delete(object);
   }
 
-  static inline thread_local Spares spares_{};
+  static inline thread_local FreeList free_list_{};
 };
 
 }  // namespace tenon::detail

@@ -22,7 +22,7 @@ Device owner_of(const ResourcePtr& resource) {
 
 /// A buffer hands out its raw handle, so the memory must be ready for anything now, and whatever is
 /// queued on the current stream when it goes may be using it.
-Storage* hand_out(Storage::Ptr storage) {
+Storage* expose(Storage::Ptr storage) {
   storage->usage.order(nullptr, Access::write);
   if (detail::Timeline* const queue = detail::queue_of(storage->device)) {
     storage->usage.order(queue, Access::write);
@@ -36,7 +36,7 @@ Storage* hand_out(Storage::Ptr storage) {
 TensorBuffer::TensorBuffer(Uninitialized /*tag*/, std::size_t size, DType dtype, Device device,
                            const ResourcePtr& resource)
     : size_(size), bytes_(tenon::storage_bytes(dtype, size)), dtype_(dtype) {
-  storage_ = hand_out(Storage::allocate(device.state(), resource, bytes_));
+  storage_ = expose(Storage::allocate(device.state(), resource, bytes_));
 }
 
 TensorBuffer::TensorBuffer(std::size_t size, DType dtype, Device device,
@@ -44,7 +44,7 @@ TensorBuffer::TensorBuffer(std::size_t size, DType dtype, Device device,
     : size_(size), bytes_(tenon::storage_bytes(dtype, size)), dtype_(dtype) {
   Storage::Ptr storage = Storage::allocate(device.state(), resource, bytes_, true);
   detail::clear(*storage, static_cast<std::int64_t>(bytes_));
-  storage_ = hand_out(std::move(storage));
+  storage_ = expose(std::move(storage));
 }
 
 TensorBuffer::TensorBuffer(std::size_t size, DType dtype, const ResourcePtr& resource)
@@ -57,7 +57,7 @@ TensorBuffer TensorBuffer::wrap(void* data, std::size_t size, DType dtype, Delet
   buffer.bytes_ = tenon::storage_bytes(dtype, size);
   buffer.size_ = size;
   buffer.dtype_ = dtype;
-  buffer.storage_ = hand_out(Storage::external(device.state(), data));
+  buffer.storage_ = expose(Storage::external(device.state(), data));
   buffer.storage_->deleter = std::move(deleter);
   return buffer;
 }

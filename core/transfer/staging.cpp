@@ -29,7 +29,7 @@ struct Endpoint {
       : device(side.storage->device),
         is_remote(!side.storage->traits->host_accessible),
         has_kernels(handles(side.dtype) && handles(unpacked(side.dtype))),
-        wire(side.dtype),
+        bus_dtype(side.dtype),
         ring(device) {}
 
   bool handles(DType dtype) const {
@@ -48,7 +48,7 @@ struct Endpoint {
   const bool is_remote;
   bool has_kernels;
   bool has_fallen_back = false;
-  DType wire;  ///< What crosses the bus.
+  DType bus_dtype;  ///< What crosses the bus.
   StagingRing ring;
   Storage::Ptr scratch;
   std::int64_t scratch_bytes = 0;
@@ -107,8 +107,8 @@ class StagedCopy {
     // The narrower dtype crosses the bus, if the device can convert it.
     if (copy.count() * bits_of(source) / 8 >= min_kernel_bytes) {
       if (bits_of(destination) < bits_of(source) && from_.handles(destination))
-        from_.wire = destination;
-      if (bits_of(source) < bits_of(destination) && to_.handles(source)) to_.wire = source;
+        from_.bus_dtype = destination;
+      if (bits_of(source) < bits_of(destination) && to_.handles(source)) to_.bus_dtype = source;
     }
     chunk_count_ =
         StagingRing::slot_bytes * 8 / std::max({bits_of(source), bits_of(destination), 8});
@@ -140,11 +140,11 @@ class StagedCopy {
     const Side* too_large = nullptr;
     if (part.count() > chunk_count_) too_large = to_.is_remote ? &part.destination : &part.source;
     if (too_large == nullptr && from_.is_remote && !from_.has_kernels &&
-        is_packed(part.source.dtype) && !suits_mirror(part.reading_source())) {
+        is_packed(part.source.dtype) && !is_worth_mirroring(part.reading_source())) {
       too_large = &part.source;
     }
     if (too_large == nullptr && to_.is_remote && !part.writes_whole_bytes() &&
-        !suits_mirror(part)) {
+        !is_worth_mirroring(part)) {
       too_large = &part.destination;
     }
     if (too_large != nullptr) {
@@ -158,7 +158,7 @@ class StagedCopy {
   }
 
   /// Whether the span of the copy's destination fits a slot, and is not mostly gaps.
-  static bool suits_mirror(const CopyCommand& copy) {
+  static bool is_worth_mirroring(const CopyCommand& copy) {
     const std::int64_t span = copy.bytes(copy.destination).size();
     const std::int64_t payload = storage_bytes(copy.destination.dtype, copy.count());
     const std::int64_t runs = copy.count() / copy.run_length();
@@ -170,10 +170,11 @@ class StagedCopy {
     const CopyCommand read = part.reading_source();
     const Side& source = part.source;
     const bool is_dense = read.is_dense(read.destination);
-    if (from_.has_kernels && (!is_dense || from_.wire != source.dtype)) return fetch_packed(part);
+    if (from_.has_kernels && (!is_dense || from_.bus_dtype != source.dtype))
+      return fetch_packed(part);
     if (!is_dense) from_.fall_back("a download", source.dtype);
 
-    if (is_dense || suits_mirror(read)) {
+    if (is_dense || is_worth_mirroring(read)) {
       const ByteRange span = part.bytes(source);
       Storage& slot = from_.ring.next(span.size());
       transfer({Direction::download, source.storage, span, &slot, 0});
@@ -195,15 +196,16 @@ class StagedCopy {
   /// it declines.
   std::optional<Gathered> gather(const CopyCommand& part) {
     const Compact layout = part.compact_source();
-    DType wire = from_.wire;
-    if (!part.compacting_source({nullptr, wire, 0}, layout).writes_whole_bytes()) {
-      wire = unpacked(part.source.dtype);
+    DType bus_dtype = from_.bus_dtype;
+    if (!part.compacting_source({nullptr, bus_dtype, 0}, layout).writes_whole_bytes()) {
+      bus_dtype = unpacked(part.source.dtype);
     }
-    const std::int64_t bytes = storage_bytes(wire, layout.count);
-    CopyCommand pack = part.compacting_source({&device_scratch(from_, bytes), wire, 0}, layout);
-    pack.clamp = part.clamp && wire == part.destination.dtype;
+    const std::int64_t bytes = storage_bytes(bus_dtype, layout.count);
+    CopyCommand pack =
+        part.compacting_source({&device_scratch(from_, bytes), bus_dtype, 0}, layout);
+    pack.clamp = part.clamp && bus_dtype == part.destination.dtype;
     if (!try_copy(from_.device, pack)) return std::nullopt;
-    return Gathered{wire, layout, bytes};
+    return Gathered{bus_dtype, layout, bytes};
   }
 
   bool fetch_packed(const CopyCommand& part) {
@@ -231,9 +233,9 @@ class StagedCopy {
         std::equal(destination.strides.begin(), destination.strides.begin() + part.rank,
                    part.dense_strides().begin());
     const bool is_narrower =
-        to_.wire != destination.dtype && !(is_packed(to_.wire) && part.count() % 2 != 0);
+        to_.bus_dtype != destination.dtype && !(is_packed(to_.bus_dtype) && part.count() % 2 != 0);
     if (to_.has_kernels && (!is_dense || is_narrower)) {
-      if (send_packed(part, is_narrower ? to_.wire : destination.dtype)) return;
+      if (send_packed(part, is_narrower ? to_.bus_dtype : destination.dtype)) return;
       to_.has_kernels = false;
     }
     if (!is_dense) to_.fall_back("an upload", destination.dtype);
@@ -254,15 +256,15 @@ class StagedCopy {
   }
 
   /// Has the device spread the elements, and perhaps widen them. False if it declines.
-  bool send_packed(const CopyCommand& part, DType wire) {
-    const std::int64_t bytes = storage_bytes(wire, part.count());
+  bool send_packed(const CopyCommand& part, DType bus_dtype) {
+    const std::int64_t bytes = storage_bytes(bus_dtype, part.count());
     Storage& slot = to_.ring.next(bytes);
-    CopyCommand pack = part.to({&slot, wire, 0}, part.dense_strides());
-    pack.clamp = part.clamp && wire == part.destination.dtype;
+    CopyCommand pack = part.to({&slot, bus_dtype, 0}, part.dense_strides());
+    pack.clamp = part.clamp && bus_dtype == part.destination.dtype;
     write_on_host(pack);
     Storage& scratch = device_scratch(to_, bytes);
     transfer({Direction::upload, &scratch, {0, bytes}, &slot, 0});
-    return try_copy(to_.device, part.from({&scratch, wire, 0}, part.dense_strides()));
+    return try_copy(to_.device, part.from({&scratch, bus_dtype, 0}, part.dense_strides()));
   }
 
   /// Reads the bytes that the elements share with others, and writes them back.

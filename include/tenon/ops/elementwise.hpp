@@ -10,9 +10,20 @@
 #include "tenon/ops/options.hpp"
 #include "tenon/scalar.hpp"
 
+/// The ops that are just the opcode of the same name.
+#define TENON_DIRECT_OPS(X) \
+  X(sqrt, 1)                \
+  X(exp, 1)                 \
+  X(log, 1)                 \
+  X(sin, 1)                 \
+  X(cos, 1)                 \
+  X(tanh, 1)                \
+  X(erf, 1)
+
 /// Every elementwise op, as `X(name, number of operands)`. Dividing integers by the number 0 is an
 /// error, and so is a number that could become a result and does not fit the result's dtype.
 #define TENON_ELEMENTWISE_OPS(X)                                              \
+  TENON_DIRECT_OPS(X)                                                         \
   X(add, 2)                                                                   \
   X(sub, 2)                                                                   \
   X(mul, 2)                                                                   \
@@ -36,14 +47,7 @@
   X(logical_and, 2)                                                           \
   X(logical_or, 2)                                                            \
   X(logical_xor, 2)                                                           \
-  X(sqrt, 1)                                                                  \
   X(rsqrt, 1)                                                                 \
-  X(exp, 1)                                                                   \
-  X(log, 1)                                                                   \
-  X(sin, 1)                                                                   \
-  X(cos, 1)                                                                   \
-  X(tanh, 1)                                                                  \
-  X(erf, 1)                                                                   \
   X(sigmoid, 1)                                                               \
   X(relu, 1)                                                                  \
   X(silu, 1)                                                                  \
