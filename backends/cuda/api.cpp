@@ -60,7 +60,7 @@ PFN_cuGetProcAddress_v12000 load_driver() try {
 
 Api api{};
 
-void start_driver() {
+void load_api() {
   const auto look_up = load_driver();
   const auto find = [&](const char* name, int version) {
     void* function = nullptr;

@@ -57,11 +57,11 @@ struct Api {
 #undef TENON_MEMBER
 };
 
-/// Valid once `start_driver` has returned, and until the process ends.
+/// Valid once `load_api` has returned, and until the process ends.
 extern Api api;
 
 /// Loads and initialises the driver, or throws the reason that it cannot.
-void start_driver();
+void load_api();
 
 /// Throws "`operation`: CUDA_ERROR_NAME (its description)", as the exception that fits the code.
 [[noreturn]] void fail(CUresult code, std::string_view operation);

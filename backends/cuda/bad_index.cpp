@@ -30,7 +30,7 @@ void BadIndexPool::give_back(gpu::BadIndex* record) noexcept {
 }
 
 IndexWatch::~IndexWatch() {
-  if (record_ != nullptr && !is_in_graph_) pool_.give_back(record_);
+  if (record_ != nullptr && !is_in_graph_ && !gpu::is_forked_child()) pool_.give_back(record_);
 }
 
 gpu::BadIndex* IndexWatch::record(bool is_captured) {

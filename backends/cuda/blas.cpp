@@ -236,11 +236,13 @@ const Blas* Compute::blas() {
   std::call_once(has_searched_, [&] {
     int version = 0;
     TENON_CU(cuDriverGetVersion, &version);
-    const InContext scope(hardware_.context);
-    const BesideCaptures relaxed;
     try {
-      blas_ = newest_for_driver(version / 1000, [](int major) {
-        return std::make_unique<const Blas>(Library("libcublasLt.so." + std::to_string(major)));
+      gpu::run_on_large_stack([&] {
+        const InContext scope(hardware_.context);
+        const BesideCaptures relaxed;
+        blas_ = newest_for_driver(version / 1000, [](int major) {
+          return std::make_unique<const Blas>(Library("libcublasLt.so." + std::to_string(major)));
+        });
       });
     } catch (const std::runtime_error& error) {
       const std::string warning =
@@ -253,6 +255,7 @@ const Blas* Compute::blas() {
 }
 
 bool Compute::try_matmul(const MatmulJob& job) {
+  gpu::refuse_forked_child();
   const bool suits = job.rows > gpu::most_few_rows && suits_blas_calls(job) && can_access(job);
   const std::optional<Gemm> gemm = suits ? as_gemm(job) : std::nullopt;
   if (gemm && blas() != nullptr) {

@@ -51,7 +51,7 @@ void Compiler::check(nvrtcResult code, std::string_view operation) const {
                            TENON_NVRTC_FUNCTION(nvrtcGetErrorString)(code));
 }
 
-std::string Compiler::compile(const gpu::Program& program, std::string& log) const {
+std::string Compiler::compile(const gpu::Program& program) const {
   nvrtcProgram handle = nullptr;
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(
       &handle, TENON_NVRTC_FUNCTION(nvrtcDestroyProgram));
@@ -62,9 +62,11 @@ std::string Compiler::compile(const gpu::Program& program, std::string& log) con
   std::size_t size = 0;
   if (code != NVRTC_SUCCESS) {
     TENON_NVRTC(nvrtcGetProgramLogSize, handle, &size);
-    log.resize(size);
+    std::string log(size, '\0');
     TENON_NVRTC(nvrtcGetProgramLog, handle, log.data());
-    check(code, "nvrtcCompileProgram of " + program.description);
+    throw gpu::CompileError("nvrtcCompileProgram of " + program.description + ": " +
+                                TENON_NVRTC_FUNCTION(nvrtcGetErrorString)(code),
+                            log);
   }
   makes_cubin_ ? TENON_NVRTC(nvrtcGetCUBINSize, handle, &size)
                : TENON_NVRTC(nvrtcGetPTXSize, handle, &size);

@@ -23,9 +23,8 @@ class Compiler {
   /// Its version and options.
   const std::string& identity() const { return identity_; }
 
-  /// A cubin, or PTX for the driver to finish if the card is newer than this NVRTC. On failure,
-  /// fills `log` and throws.
-  std::string compile(const gpu::Program& program, std::string& log) const;
+  /// A cubin, or PTX for the driver to finish if the card is newer than this NVRTC.
+  std::string compile(const gpu::Program& program) const;
 
  private:
   Compiler(int major, int architecture);

@@ -73,15 +73,7 @@ class Driver final : public gpu::Driver {
   std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
                                        std::string* binary) const override {
     const Range range("compile");
-    std::string compiled;
-    std::string log;
-    try {
-      compiled = compiler().value().compile(program, log);
-    } catch (const std::runtime_error&) {
-      // Too long for an error's message.
-      if (!log.empty()) host_.log(LogLevel::error, ("the compiler says: " + log).c_str());
-      throw;
-    }
+    const std::string compiled = compiler().value().compile(program);
     if (binary != nullptr) *binary = compiled;
     return load(program, compiled);
   }
@@ -97,7 +89,8 @@ class Driver final : public gpu::Driver {
       int version = 0;
       TENON_CU(cuDriverGetVersion, &version);
       try {
-        compiler_ = Compiler::find(version / 1000, hardware_.architecture);
+        gpu::run_on_large_stack(
+            [&] { compiler_ = Compiler::find(version / 1000, hardware_.architecture); });
       } catch (const std::runtime_error& error) {
         const std::string warning = "GPU " + std::to_string(hardware_.index) +
                                     " has no kernels, so all but plain copies go through the "

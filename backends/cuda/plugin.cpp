@@ -6,6 +6,7 @@
 #include "blas.hpp"
 #include "driver.hpp"
 #include "gpu/device.hpp"
+#include "gpu/process.hpp"
 #include "memory.hpp"
 #include "scopes.hpp"
 #include "stream.hpp"
@@ -78,14 +79,16 @@ class CudaBackend final : public plugin::Backend {
 
  private:
   std::int32_t do_count_devices() override {
-    start_driver();
+    gpu::start_driver(load_api);
     int count = 0;
     TENON_CU(cuDeviceGetCount, &count);
     return count;
   }
 
   IDevice* do_open_device(std::int32_t index) override {
-    return new CudaDevice(std::make_unique<Hardware>(index), host());
+    std::unique_ptr<Hardware> hardware;
+    gpu::start_driver([&] { hardware = std::make_unique<Hardware>(index); });
+    return new CudaDevice(std::move(hardware), host());
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api.hpp"
+#include "gpu/process.hpp"
 
 namespace tenon::cuda {
 
@@ -10,6 +11,7 @@ namespace tenon::cuda {
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) noexcept {
+    if (gpu::is_forked_child()) return;
     CUcontext current = nullptr;
     if (api.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context) return;
     result_ = api.cuCtxPushCurrent(context);
@@ -22,8 +24,11 @@ class ContextScope {
     if (has_pushed_) api.cuCtxPopCurrent(&popped);
   }
 
-  bool has_failed() const noexcept { return result_ != CUDA_SUCCESS; }
-  void require() const { check(result_, "cuCtxPushCurrent"); }
+  bool has_failed() const noexcept { return result_ != CUDA_SUCCESS || gpu::is_forked_child(); }
+  void require() const {
+    gpu::refuse_forked_child();
+    check(result_, "cuCtxPushCurrent");
+  }
 
  private:
   CUresult result_ = CUDA_SUCCESS;

@@ -13,10 +13,10 @@ function(tenon_embed_text target)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-add_library(tenon_gpu STATIC disk_cache.cpp kernel_cache.cpp piece.cpp planner.cpp source.cpp
-            transfer.cpp)
+add_library(tenon_gpu STATIC disk_cache.cpp kernel_cache.cpp piece.cpp planner.cpp process.cpp
+            source.cpp transfer.cpp)
 target_include_directories(tenon_gpu PUBLIC ..)
-target_link_libraries(tenon_gpu PUBLIC tenon::plugin PRIVATE Boost::headers)
+target_link_libraries(tenon_gpu PUBLIC tenon::plugin PRIVATE Boost::headers Threads::Threads)
 tenon_embed_text(tenon_gpu
   ${PROJECT_SOURCE_DIR}/include/tenon/plugin/number_rules.h
   kernels/arguments.h

@@ -4,11 +4,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <functional>
+#include <tuple>
+#include <vector>
 
 namespace tenon::gpu {
 namespace {
@@ -16,9 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t checksum_digits = 16;
-
-/// Far above any kernel's size. A larger file is not read.
-constexpr std::uintmax_t most_entry_bytes = 256 << 20;
+constexpr std::string_view partial_prefix = "partial-";
 
 /// CRC-64/XZ, in hexadecimal.
 std::string checksum(std::string_view bytes) {
@@ -30,6 +32,13 @@ std::string checksum(std::string_view bytes) {
   return digits;
 }
 
+/// An entry, or what a killed process left of one. The folder may hold a user's files too.
+bool is_cache_file(const std::string& name) {
+  if (name.starts_with(partial_prefix)) return name.size() == partial_prefix.size() + 6;
+  return name.size() == checksum_digits &&
+         name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 }  // namespace
 
 std::optional<std::string> DiskCache::load(std::string_view key) const {
@@ -37,7 +46,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   const fs::path path = folder_ / checksum(key);
   std::error_code error;
   const std::uintmax_t size = fs::file_size(path, error);  // Fails unless it is a regular file.
-  if (error || size <= checksum_digits + key.size() || size > most_entry_bytes) return std::nullopt;
+  if (error || size <= checksum_digits + key.size() || size > max_bytes_) return std::nullopt;
   std::string entry(size, '\0');
   if (!std::ifstream(path, std::ios::binary).read(entry.data(), std::ssize(entry))) {
     return std::nullopt;
@@ -46,6 +55,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (!entry.starts_with(checksum(body)) || !body.starts_with(key) || body[key.size()] != '\0') {
     return std::nullopt;
   }
+  fs::last_write_time(path, fs::file_time_type::clock::now(), error);  // Marks it as used.
   return std::string(body.substr(key.size() + 1));
 }
 
@@ -54,7 +64,7 @@ bool DiskCache::store(std::string_view key, std::string_view binary) const {
   std::error_code error;
   // Entries are code, so nobody else may add one.
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
-  std::string temporary = folder_ / "partial-XXXXXX";
+  std::string temporary = folder_ / std::string(partial_prefix).append("XXXXXX");
   const int descriptor = mkstemp(temporary.data());
   if (descriptor < 0) return false;
   close(descriptor);
@@ -64,9 +74,26 @@ bool DiskCache::store(std::string_view key, std::string_view binary) const {
   file << checksum(body) << body;
   file.close();  // No sync: the checksum catches what a power cut leaves.
   if (file) fs::rename(temporary, folder_ / checksum(key), error);
-  if (file && !error) return true;
-  fs::remove(temporary, error);
-  return false;
+  const bool is_stored = file && !error;
+  if (!is_stored) fs::remove(temporary, error);
+  evict();
+  return is_stored;
+}
+
+// Other processes may add and remove files meanwhile, so no error is a reason to stop.
+void DiskCache::evict() const {
+  std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
+    const fs::file_time_type used = file->last_write_time(error);
+    const std::uintmax_t bytes = file->file_size(error);
+    if (!error && is_cache_file(file->path().filename())) entries.emplace_back(used, bytes, *file);
+  }
+  std::ranges::sort(entries, std::greater());
+  std::uintmax_t total = 0;
+  for (const auto& [used, bytes, path] : entries) {
+    if ((total += bytes) > max_bytes_) fs::remove(path, error);
+  }
 }
 
 }  // namespace tenon::gpu

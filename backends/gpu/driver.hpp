@@ -30,9 +30,11 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "tenon/plugin/stream.hpp"
 
@@ -53,6 +55,13 @@ struct Program {
   std::string text;         ///< Without the prelude.
   /// A power of two. A device may allow only a smaller one, so the text uses TENON_GROUP_SIZE.
   std::uint32_t group_size = 256;
+};
+
+struct CompileError : std::runtime_error {
+  CompileError(const std::string& message, std::string compiler_log)
+      : std::runtime_error(message), log(std::move(compiler_log)) {}
+
+  std::string log;  ///< Too long for the message.
 };
 
 /// A built program. Thread-safe.
@@ -112,7 +121,9 @@ class Driver {
   virtual std::string identity() const = 0;
 
   /// `program` has the prelude in its text, and its final group size. Fills `binary`, if that is
-  /// not null and there is one to keep.
+  /// not null and there is one to keep. Throws `CompileError` if the text is at fault. This and
+  /// `load` run on a thread of their own, so they must not log: the handler may need the caller's
+  /// locks.
   virtual std::unique_ptr<Kernel> compile(const Program& program, std::string* binary) const = 0;
 
   /// Throws `std::runtime_error` if the binary does not suit.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfenv>
 #include <stdexcept>
 
 #include "gpu/source.hpp"
@@ -10,22 +9,6 @@
 
 namespace tenon::gpu {
 namespace {
-
-/// A driver's compiler runs on the calling thread. It must neither meet that thread's
-/// floating-point mode nor leave flags in it, those of the x87 included.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);  // NOLINT(performance-no-int-to-ptr): the macro's.
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 std::filesystem::path cache_folder(IHost& host, std::string_view backend) {
   const std::filesystem::path shared = host.cache_folder();
@@ -53,7 +36,6 @@ KernelCache::Entry& KernelCache::find(const Key& key) {
 }
 
 std::unique_ptr<Kernel> KernelCache::build(const Program& program) {
-  const DefaultFloatEnvironment environment;
   for (std::uint32_t allowed = std::min(program.group_size, abilities().largest_group);;) {
     std::unique_ptr<Kernel> kernel =
         load_or_compile(with_prelude(program, std::bit_floor(allowed), driver_.prelude()));
@@ -64,9 +46,10 @@ std::unique_ptr<Kernel> KernelCache::build(const Program& program) {
 
 std::unique_ptr<Kernel> KernelCache::load_or_compile(const Program& program) const {
   const std::string key = driver_.identity() + '\n' + program.text;
+  std::unique_ptr<Kernel> kernel;
   if (const std::optional<std::string> binary = disk_.load(key)) {
     try {
-      std::unique_ptr<Kernel> kernel = driver_.load(program, *binary);
+      run_on_large_stack([&] { kernel = driver_.load(program, *binary); });
       log(LogLevel::debug, "loaded " + program.description);
       return kernel;
     } catch (const DeviceLost&) {
@@ -77,8 +60,13 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const Program& program) con
     }
   }
   std::string binary;
-  std::unique_ptr<Kernel> kernel =
-      driver_.compile(program, disk_.folder().empty() ? nullptr : &binary);
+  try {
+    run_on_large_stack(
+        [&] { kernel = driver_.compile(program, disk_.folder().empty() ? nullptr : &binary); });
+  } catch (const CompileError& error) {
+    log(LogLevel::error, "the compiler says: " + error.log);
+    throw;
+  }
   log(LogLevel::debug, "compiled " + program.description);
   if (!binary.empty() && !disk_.store(key, binary)) {
     log(LogLevel::info, "cannot keep compiled kernels in " + disk_.folder().string());

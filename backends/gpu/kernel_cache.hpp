@@ -13,6 +13,7 @@
 
 #include "gpu/disk_cache.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/process.hpp"
 #include "tenon/plugin/backend.hpp"
 
 namespace tenon::gpu {
@@ -27,6 +28,7 @@ class KernelCache {
 
   /// The driver is asked once, and no sooner, because it may have to load its compiler.
   const Abilities& abilities() {
+    refuse_forked_child();
     std::call_once(has_asked_, [&] { abilities_ = driver_.abilities(); });
     return abilities_;
   }

@@ -55,9 +55,12 @@ const char* name_of_error(cl_int code) {
 
 }  // namespace
 
+std::string describe_error(cl_int code, std::string_view operation) {
+  return std::string(operation) + ": " + name_of_error(code) + " (" + std::to_string(code) + ")";
+}
+
 void fail(cl_int code, std::string_view operation) {
-  const std::string text =
-      std::string(operation) + ": " + name_of_error(code) + " (" + std::to_string(code) + ")";
+  const std::string text = describe_error(code, operation);
   switch (code) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE:
     case CL_OUT_OF_HOST_MEMORY: throw OutOfMemory(text);

@@ -9,9 +9,14 @@
 #include <string_view>
 #include <type_traits>
 
+#include "gpu/process.hpp"
+
 namespace tenon::opencl {
 
-/// Throws "`operation`: CL_ERROR_NAME (code)", as the exception that fits the code.
+/// As "`operation`: CL_ERROR_NAME (code)".
+std::string describe_error(cl_int code, std::string_view operation);
+
+/// Throws that text, as the exception that fits the code.
 [[noreturn]] void fail(cl_int code, std::string_view operation);
 
 inline void check(cl_int code, std::string_view operation) {
@@ -19,12 +24,18 @@ inline void check(cl_int code, std::string_view operation) {
 }
 
 struct Release {
-  void operator()(cl_command_queue queue) const { clReleaseCommandQueue(queue); }
-  void operator()(cl_context context) const { clReleaseContext(context); }
-  void operator()(cl_event event) const { clReleaseEvent(event); }
-  void operator()(cl_kernel kernel) const { clReleaseKernel(kernel); }
-  void operator()(cl_mem buffer) const { clReleaseMemObject(buffer); }
-  void operator()(cl_program program) const { clReleaseProgram(program); }
+  template <class Handle>
+  void operator()(Handle handle) const {
+    if (!gpu::is_forked_child()) release(handle);
+  }
+
+ private:
+  static void release(cl_command_queue queue) { clReleaseCommandQueue(queue); }
+  static void release(cl_context context) { clReleaseContext(context); }
+  static void release(cl_event event) { clReleaseEvent(event); }
+  static void release(cl_kernel kernel) { clReleaseKernel(kernel); }
+  static void release(cl_mem buffer) { clReleaseMemObject(buffer); }
+  static void release(cl_program program) { clReleaseProgram(program); }
 };
 
 template <class Handle>
@@ -33,6 +44,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
 /// Calls one of the clCreate functions, whose last parameter takes the error.
 template <class Function, class... Arguments>
 auto create(const char* operation, Function function, Arguments... arguments) {
+  gpu::refuse_forked_child();
   cl_int code = CL_SUCCESS;
   Owned<decltype(function(arguments..., &code))> object(function(arguments..., &code));
   check(code, operation);
@@ -42,6 +54,7 @@ auto create(const char* operation, Function function, Arguments... arguments) {
 /// Calls one of the clGet...Info functions. `keys` are its parameters before the size.
 template <class Value, class Function, class... Keys>
 Value query(const char* operation, Function function, Keys... keys) {
+  gpu::refuse_forked_child();
   Value value{};
   if constexpr (std::is_same_v<Value, std::string>) {
     std::size_t size = 0;

@@ -80,7 +80,7 @@ class Kernel final : public gpu::Kernel {
 
 class Driver final : public gpu::Driver {
  public:
-  Driver(const Hardware& hardware, IHost& host) : hardware_(hardware), host_(host) {}
+  explicit Driver(const Hardware& hardware) : hardware_(hardware) {}
 
   gpu::Abilities abilities() const override {
     return {.has_kernels = can_run_kernels(hardware_),
@@ -105,14 +105,13 @@ class Driver final : public gpu::Driver {
     const Owned<cl_program> built =
         TENON_CL_CREATE(clCreateProgramWithSource, hardware_.context.get(), 1, &text, nullptr);
     const cl_int code = build(built.get());
+    const std::string operation = "clBuildProgram of " + program.description;
     if (code == CL_BUILD_PROGRAM_FAILURE) {
-      // Too long for an error's message.
-      const std::string report =
-          "the compiler says: " + TENON_CL_QUERY(std::string, clGetProgramBuildInfo, built.get(),
-                                                 hardware_.id, CL_PROGRAM_BUILD_LOG);
-      host_.log(LogLevel::error, report.c_str());
+      throw gpu::CompileError(describe_error(code, operation),
+                              TENON_CL_QUERY(std::string, clGetProgramBuildInfo, built.get(),
+                                             hardware_.id, CL_PROGRAM_BUILD_LOG));
     }
-    check(code, "clBuildProgram of " + program.description);
+    check(code, operation);
     if (binary != nullptr) *binary = binary_of(built.get());
     return std::make_unique<Kernel>(hardware_.id, built.get(), program);
   }
@@ -135,7 +134,6 @@ class Driver final : public gpu::Driver {
   }
 
   const Hardware& hardware_;
-  IHost& host_;
 };
 
 }  // namespace
@@ -149,8 +147,8 @@ bool can_run_kernels(const Hardware& hardware) {
          hardware.info<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= gpu::most_parameter_bytes;
 }
 
-std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware, IHost& host) {
-  return std::make_unique<Driver>(hardware, host);
+std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware) {
+  return std::make_unique<Driver>(hardware);
 }
 
 }  // namespace tenon::opencl

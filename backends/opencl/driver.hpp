@@ -11,6 +11,6 @@ namespace tenon::opencl {
 /// True of every little-endian device of the full profile. The embedded one promises less.
 bool can_run_kernels(const Hardware& hardware);
 
-std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware, IHost& host);
+std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware);
 
 }  // namespace tenon::opencl

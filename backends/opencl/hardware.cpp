@@ -43,16 +43,18 @@ DeviceKind kind_of(cl_device_type type) {
 std::vector<cl_device_id> list_devices(IHost& host) {
   std::vector<cl_device_id> all;
   std::string problems;
-  for (cl_platform_id platform : list_platforms()) {
-    const std::string name = platform_info(platform, CL_PLATFORM_NAME);
-    try {
-      for (cl_device_id device : devices_of(platform)) all.push_back(device);
-    } catch (const std::exception& error) {
-      const std::string problem = "platform \"" + name + "\" has no device: " + error.what();
-      host.log(LogLevel::info, problem.c_str());
-      problems += (problems.empty() ? "" : "; ") + problem;
+  gpu::start_driver([&] {
+    for (cl_platform_id platform : list_platforms()) {
+      const std::string name = platform_info(platform, CL_PLATFORM_NAME);
+      try {
+        for (cl_device_id device : devices_of(platform)) all.push_back(device);
+      } catch (const std::exception& error) {
+        problems.append(problems.empty() ? "" : "; ");
+        problems += "platform \"" + name + "\" has no device: " + error.what();
+      }
     }
-  }
+  });
+  if (!problems.empty()) host.log(LogLevel::info, problems.c_str());
   if (all.empty()) throw std::runtime_error(problems);
   return all;
 }

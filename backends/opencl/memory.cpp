@@ -50,6 +50,7 @@ BufferResource::BufferResource(const Hardware& hardware, const MemoryTraits& tra
       queue_(TENON_CL_CREATE(clCreateCommandQueue, context_, hardware.id, 0)) {}
 
 Owned<cl_mem> BufferResource::create_buffer(cl_mem_flags flags, std::uint64_t bytes) const {
+  gpu::refuse_forked_child();
   if (bytes > largest_buffer_) {
     throw OutOfMemory("its largest buffer has " + std::to_string(largest_buffer_ >> 20) +
                       " MiB (CL_DEVICE_MAX_MEM_ALLOC_SIZE)");
@@ -97,7 +98,7 @@ Allocation DeviceMemory::do_allocate(const AllocationRequest& request) {
 }
 
 void DeviceMemory::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* /*queue*/) noexcept {
-  clReleaseMemObject(static_cast<cl_mem>(handle));
+  Release()(static_cast<cl_mem>(handle));
   used_ -= bytes;
 }
 
@@ -118,6 +119,7 @@ Allocation PinnedMemory::do_allocate(const AllocationRequest& request) {
 
 void PinnedMemory::deallocate(void* handle, std::uint64_t /*bytes*/,
                               IWorkQueue* /*queue*/) noexcept {
+  if (gpu::is_forked_child()) return;
   std::unique_lock guard(mutex_);
   const auto entry = buffers_.extract(handle);
   guard.unlock();

@@ -31,7 +31,7 @@ DeviceProperties properties_of(const Hardware& hardware) {
 class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IOpenCL {
  public:
   OpenCLDevice(std::unique_ptr<const Hardware> hardware, IHost& host)
-      : gpu::Device("opencl", properties_of(*hardware), make_driver(*hardware, host), host),
+      : gpu::Device("opencl", properties_of(*hardware), make_driver(*hardware), host),
         hardware_(std::move(hardware)),
         memory_(*hardware_),
         pinned_(*hardware_),
@@ -77,7 +77,9 @@ class OpenCLBackend final : public plugin::Backend {
   }
 
   IDevice* do_open_device(std::int32_t index) override {
-    return new OpenCLDevice(std::make_unique<Hardware>(devices_.at(index), index), host());
+    std::unique_ptr<Hardware> hardware;
+    gpu::start_driver([&] { hardware = std::make_unique<Hardware>(devices_.at(index), index); });
+    return new OpenCLDevice(std::move(hardware), host());
   }
 
   std::vector<cl_device_id> devices_;

@@ -8,11 +8,11 @@ namespace {
 
 class Marker final : public plugin::Event {
  public:
-  Marker(cl_context context, Owned<cl_event> event, std::shared_ptr<Backlog> backlog,
+  Marker(cl_context context, Owned<cl_event> event, std::shared_ptr<PendingCommands> pending,
          std::uint64_t number)
       : context_(context),
         event_(std::move(event)),
-        backlog_(std::move(backlog)),
+        pending_(std::move(pending)),
         number_(number) {}
 
   cl_context context() const { return context_; }
@@ -21,15 +21,17 @@ class Marker final : public plugin::Event {
 
  private:
   void do_wait() override {
+    gpu::refuse_forked_child();
     cl_event marker = event();
-    clWaitForEvents(1, &marker);  // One wake-up in place of many. The backlog reports any failure.
-    backlog_->wait_through(number_);
-    backlog_->throw_failure();
+    clWaitForEvents(1, &marker);  // One wake-up in place of many. `pending_` reports any failure.
+    pending_->wait_through(number_);
+    pending_->throw_failure();
   }
 
   bool is_done() override {
+    gpu::refuse_forked_child();
     const cl_int status = status_of(event());
-    return status < 0 ? backlog_->has_finished(number_) : status == CL_COMPLETE;
+    return status < 0 ? pending_->has_finished(number_) : status == CL_COMPLETE;
   }
 
   double do_seconds_since(IEvent& earlier) override {
@@ -43,7 +45,7 @@ class Marker final : public plugin::Event {
 
   cl_context context_;
   Owned<cl_event> event_;
-  std::shared_ptr<Backlog> backlog_;
+  std::shared_ptr<PendingCommands> pending_;
   std::uint64_t number_;
 };
 
@@ -100,23 +102,33 @@ void Queue::collect_bad_index() {
   is_watching_ = false;
 }
 
+// Mesa 22's rusticl returns from `clFinish` without waiting for commands that were already flushed.
+cl_int Queue::finish() {
+  const std::uint64_t last = pending_->last_number();
+  const cl_int code = clFinish(queue_.get());
+  if (code != CL_INVALID_COMMAND_QUEUE) pending_->wait_through(last);
+  return code;
+}
+
 void Queue::do_synchronize() {
+  gpu::refuse_forked_child();
   try {
     collect_bad_index();
   } catch (const std::exception&) {
-    clFinish(queue_.get());  // A wait that fails must still see the work end.
+    finish();  // A wait that fails must still see the work end.
     throw;
   }
-  const cl_int code = clFinish(queue_.get());
+  const cl_int code = finish();
   if (code == CL_INVALID_COMMAND_QUEUE) {
     // This holds a reference to the queue, so only a fault can have ended it.
     throw DeviceLost("clFinish: CL_INVALID_COMMAND_QUEUE, after a fault on the device");
   }
-  backlog_->throw_failure();
+  pending_->throw_failure();
   check(code, "clFinish");
 }
 
 IEvent* Queue::do_record(bool timed) {
+  gpu::refuse_forked_child();
   if (timed && !has_clock_) {
     throw std::invalid_argument(
         "a timed event needs a cl_command_queue that was made with CL_QUEUE_PROFILING_ENABLE");
@@ -128,10 +140,11 @@ IEvent* Queue::do_record(bool timed) {
     if (code == CL_SUCCESS && clRetainEvent(*event) == CL_SUCCESS) marker.reset(*event);
     return code;
   });
-  return new Marker(context_, std::move(marker), backlog_, number);
+  return new Marker(context_, std::move(marker), pending_, number);
 }
 
 bool Queue::try_wait(IEvent& event) {
+  gpu::refuse_forked_child();
   const auto& marker = static_cast<Marker&>(event);
   cl_event awaited = marker.event();
   // What waits for a failed event is the driver's choice, and may never run.

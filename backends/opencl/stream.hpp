@@ -5,9 +5,9 @@
 #include <memory>
 #include <mutex>
 
-#include "backlog.hpp"
 #include "gpu/stream.hpp"
 #include "hardware.hpp"
+#include "pending_commands.hpp"
 #include "tenon/plugin/sdk.hpp"
 
 namespace tenon::opencl {
@@ -37,14 +37,18 @@ class Queue final : public gpu::Stream {
   /// Queues the reading of what kernels have noted since the last time, so that a wait meets it.
   void collect_bad_index();
 
-  /// Returns the command's number in the backlog.
+  /// Waits for everything in the queue, and returns what `clFinish` did.
+  cl_int finish();
+
+  /// Returns the command's number in `pending_`.
   template <class Command>
   std::uint64_t submit(const char* operation, Command command,
                        std::unique_ptr<gpu::BadIndex> report = nullptr) {
+    gpu::refuse_forked_child();
     std::unique_lock guard(order_);
     cl_event event = nullptr;
     check(command(&event), operation);
-    const std::uint64_t number = backlog_->add(event, operation, std::move(report));
+    const std::uint64_t number = pending_->add(event, operation, std::move(report));
     guard.unlock();
     // Until then a driver need not start it, and another queue may not wait for it.
     TENON_CL_CALL(clFlush, queue_.get());
@@ -54,8 +58,8 @@ class Queue final : public gpu::Stream {
   cl_context context_;
   Owned<cl_command_queue> queue_;
   bool has_clock_ = true;
-  std::shared_ptr<Backlog> backlog_ = Backlog::make();
-  std::mutex order_;  ///< Keeps the backlog in the queue's order.
+  std::shared_ptr<PendingCommands> pending_ = PendingCommands::make();
+  std::mutex order_;  ///< Keeps `pending_` in the queue's order.
 
   std::mutex watch_;  ///< Keeps kernels from coming between a reading and the next clearing.
   Owned<cl_mem> bad_index_;

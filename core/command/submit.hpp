@@ -37,8 +37,9 @@ class Submission final : public IScratch {
 
   /// Orders the stream after the earlier uses of `storage`.
   void add(Storage& storage, Access access) {
+    if (queue_ == nullptr) return storage.wait_for_host(access);
     storage.usage.order(queue_, access);
-    if (queue_ != nullptr) operands_[count_++] = {&storage, access};
+    operands_[count_++] = {&storage, access};
   }
 
   JobContext context() { return {queue_ != nullptr ? queue_->stream() : nullptr, this}; }

@@ -4,6 +4,7 @@
 
 #include "device/current_stream.hpp"
 #include "device/deferred.hpp"
+#include "tenon/registry.hpp"
 
 namespace tenon::detail {
 
@@ -69,6 +70,27 @@ void Storage::destroy_external() noexcept {
     delete std::exchange(postponed, postponed->next_to_destroy_);
   }
   --depth;
+}
+
+DeviceState& Storage::owner() const {
+  if (!device.is_host || traits->backend == host_backend) return device;
+  for (const Device open : DeviceRegistry::instance().open_devices()) {
+    if (open.backend() == traits->backend && open.index() == traits->device_index) {
+      return open.state();
+    }
+  }
+  return device;
+}
+
+bool Storage::wait_for_foreign_work() const noexcept try {
+  DeviceState& state = owner();
+  if (state.is_host) return true;
+  plugin::Reply reply;
+  const Status status = state.device.synchronize(reply.message());
+  state.note(status, reply);
+  return status == Status::ok || status == Status::device_lost;
+} catch (const std::exception&) {
+  return false;
 }
 
 void Storage::retire(void* context) noexcept {

@@ -33,13 +33,18 @@ class Storage : public Recycled<Storage> {
 
   void retain() noexcept { references_.retain(); }
   void release() noexcept {
-    if (references_.release()) usage.is_untouched() ? destroy() : retire(this);
+    if (!references_.release()) return;
+    // Leaking the memory is safer than reusing it under another library's kernel.
+    if (is_exported.load(std::memory_order_relaxed) && !wait_for_foreign_work()) return;
+    usage.is_untouched() ? destroy() : retire(this);
   }
 
   /// Returns once the host may touch the memory, which must be host-accessible.
   void wait_for_host(Access access) {
     usage.order(nullptr, access);
-    if (traits->needs_host_sync) device.synchronize();
+    // Any kernel may keep the host off managed pages. Only the work in `usage` touches pinned ones.
+    if (traits->needs_host_sync)
+      (traits->kind == MemoryKind::managed ? owner() : device).synchronize();
   }
 
   DeviceState& device;
@@ -47,21 +52,28 @@ class Storage : public Recycled<Storage> {
   ResourcePtr resource;  ///< Null for external memory.
   Deleter deleter;       ///< Only for external memory.
   void* handle = nullptr;
-  bool zeroed = false;    ///< When it was allocated.
-  bool is_const = false;  ///< External memory that came as a pointer to const.
+  bool zeroed = false;                   ///< When it was allocated.
+  bool is_const = false;                 ///< External memory that came as a pointer to const.
+  std::atomic<bool> is_exported{false};  ///< Another library may have queued work on it.
   Usage usage;
   std::atomic<std::uint64_t> named_by{0};  ///< The id of the tensor whose name it has.
 
  private:
-  Storage(DeviceState& owner, ResourcePtr source)
-      : device(owner),
-        traits(source ? source->traits() : &owner.traits),
+  Storage(DeviceState& user, ResourcePtr source)
+      : device(user),
+        traits(source ? source->traits() : &user.traits),
         resource(std::move(source)) {}
   ~Storage();
 
   void destroy() noexcept { deleter ? destroy_external() : delete this; }
   void destroy_external() noexcept;
   static void retire(void* context) noexcept;
+
+  /// `device`, unless that is the cpu and the memory is another device's pinned or managed kind.
+  DeviceState& owner() const;
+
+  /// Waits for the work on every stream of the owner, Tenon's or not. False if some may be left.
+  bool wait_for_foreign_work() const noexcept;
 
   Counted references_;
   std::uint64_t bytes_ = 0;

@@ -152,6 +152,8 @@ Elements Tensor::native(const Stream& stream, Access access) const {
   return tensor.elements();
 }
 
+void detail::mark_exported(const Tensor& tensor) { tensor.state().storage->is_exported = true; }
+
 bool Tensor::shares_storage_with(const Tensor& other) const {
   return state().storage == other.state().storage;
 }

@@ -12,8 +12,6 @@ bool try_peer_copy(const CopyCommand& copy) {
 }
 
 void copy_on_host(const CopyCommand& copy) {
-  copy.source.storage->wait_for_host(Access::read);
-  copy.destination.storage->wait_for_host(Access::write);
   if (!try_copy(Device().state(), copy)) {
     fail<std::runtime_error>("copy: the cpu backend declined {} to {}", name_of(copy.source.dtype),
                              name_of(copy.destination.dtype));

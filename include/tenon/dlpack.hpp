@@ -142,6 +142,8 @@ inline void* locate(const DLTensor& source, const Shape& shape, DType dtype, Wra
 
 template <class Managed>
 struct Export {
+  Stream
+      stream;  ///< Outlives `tensor`, whose release then waits for the work that is queued there.
   Tensor tensor;
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
@@ -163,8 +165,9 @@ inline Elements hand_over(const Tensor& tensor, const Stream& stream) {
 /// The result shares the elements and keeps them alive; call its deleter once, from any thread.
 ///
 /// `stream` is the consumer's, and is ordered after Tenon's work on the tensor. Without one, this
-/// waits for that work. An f4_e2m1 tensor whose rows are whole bytes has two lanes and half the
-/// last extent, as PyTorch needs.
+/// waits for that work. Work that the consumer has queued keeps the memory alive after the deleter
+/// has run; on OpenCL that is the work on `stream`. An f4_e2m1 tensor whose rows are whole bytes
+/// has two lanes and half the last extent, as PyTorch needs.
 template <ManagedDLTensor Managed = DLManagedTensorVersioned>
 [[nodiscard]] Managed* to_dlpack(const Tensor& tensor, const Stream& stream = {}) {
   namespace dlpack = detail::dlpack;
@@ -177,7 +180,7 @@ template <ManagedDLTensor Managed = DLManagedTensorVersioned>
   }
   const bool is_paired = tensor.dtype() == DType::f4_e2m1 && dlpack::has_whole_pairs(tensor);
   std::unique_ptr<dlpack::Export<Managed>> owner(
-      new dlpack::Export<Managed>{is_paired ? tensor.bitcast(DType::u8) : tensor});
+      new dlpack::Export<Managed>{{}, is_paired ? tensor.bitcast(DType::u8) : tensor});
 
   Managed& managed = owner->managed;
   DLTensor& result = managed.dl_tensor;
@@ -189,6 +192,10 @@ template <ManagedDLTensor Managed = DLManagedTensorVersioned>
   result.strides = owner->strides.data();
 
   const Elements elements = dlpack::hand_over(tensor, stream);
+  // A CUDA consumer may destroy its stream first, so the release waits for the whole device.
+  // OpenCL has no such wait, but its queues are reference-counted.
+  detail::mark_exported(tensor);
+  if (result.device.device_type == kDLOpenCL) owner->stream = stream;
   if (tensor.numel() != 0) {
     const std::int64_t skipped = elements.offset * bits_of(tensor.dtype()) / 8;
     // Some consumers ignore byte_offset, so it is used only with a handle that is no address.

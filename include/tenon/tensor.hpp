@@ -189,6 +189,11 @@ class TENON_API Tensor {
   detail::TensorState* state_ = nullptr;
 };
 
+namespace detail {
+/// Another library is getting the tensor's memory, so its release must wait for the whole device.
+TENON_API void mark_exported(const Tensor& tensor);
+}  // namespace detail
+
 /// As "f32[2, 3]".
 TENON_API std::string describe(DType dtype, const Shape& shape);
 

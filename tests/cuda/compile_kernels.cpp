@@ -24,12 +24,10 @@ std::vector<gpu::Program> programs() {
 }
 
 std::string compile(const cuda::Compiler& compiler, const gpu::Program& program) {
-  std::string log;
   try {
-    return compiler.compile(gpu::with_prelude(program, program.group_size, compiler.prelude()),
-                            log);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(error.what() + ('\n' + log));
+    return compiler.compile(gpu::with_prelude(program, program.group_size, compiler.prelude()));
+  } catch (const gpu::CompileError& error) {
+    throw std::runtime_error(error.what() + ('\n' + error.log));
   }
 }
 

@@ -1,5 +1,8 @@
 // What only the double can show or cause. A case that is tagged as hidden needs a process of its
 // own.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <tenon/ops.hpp>
@@ -53,6 +56,42 @@ TEST_CASE("each GPU is listed with its properties and its kinds of memory") {
   };
   CHECK(!managed("cuda:0").needs_host_sync);
   CHECK(managed("cuda:2").needs_host_sync);
+}
+
+TEST_CASE("without concurrent access, the cpu waits for the GPU before it uses managed memory") {
+  const Device gpu = device("cuda:2");
+  const Tensor managed = full({4}, 3, i32, {}, gpu.memory_resource(MemoryKind::managed));
+  const auto waits = [&](auto use) {
+    const Tensor other = zeros({4}, i32, gpu);
+    const Event unrelated = Stream::default_of(gpu).record();
+    const int before = calls_of("cuStreamSynchronize");
+    use();
+    return calls_of("cuStreamSynchronize") > before && unrelated.done();
+  };
+  CHECK(waits([&] { CHECK(managed.at<const int>({0}) == 3); }));
+  CHECK(waits([&] { CHECK(sum(managed).to_vector<int>() == Ints{12}); }));
+  CHECK(waits([&] { CHECK(managed.clone().numel() == 4); }));
+  CHECK(waits([&] { fill(managed, 1); }));
+}
+
+TEST_CASE("a forked child gets an error, and never calls the driver") {
+  const Device gpu = device("cuda");
+  Tensor inherited = zeros({4}, i32, gpu, gpu.backend_resource());
+  const pid_t child = fork();
+  if (child == 0) {
+    const int calls = calls_of("cuCtxGetCurrent");
+    inherited = {};
+    try {
+      works(gpu);
+    } catch (const DeviceLost&) {
+      _exit(calls_of("cuCtxGetCurrent") == calls && works(Device()) ? 0 : 1);
+    }
+    _exit(2);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  CHECK(works(gpu));
 }
 
 TEST_CASE("pageable memory passes through pinned memory, and pinned memory goes straight") {

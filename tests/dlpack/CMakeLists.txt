@@ -13,6 +13,8 @@ if(TARGET tenon-cuda)
 endif()
 if(TARGET tenon-opencl)
   target_sources(test_dlpack PRIVATE test_opencl.cpp)
+  target_link_libraries(test_dlpack PRIVATE OpenCL::OpenCL)
+  target_compile_definitions(test_dlpack PRIVATE CL_TARGET_OPENCL_VERSION=120)
   set_property(TEST dlpack APPEND PROPERTY ENVIRONMENT
     TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
     LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/opencl/leaks.supp')

@@ -34,6 +34,23 @@ TEST_CASE("a CUDA consumer sees the work that Tenon has queued") {
   CHECK(seen.to_vector<int>() == Ints{2, last});
 }
 
+TEST_CASE("an export that is dropped under a CUDA consumer's queued work is not reused") {
+  const CudaProgram program;
+  const bool names_its_stream = GENERATE(true, false);
+  const bool is_pinned = GENERATE(true, false);
+  const auto make = [&](const Ints& values) {
+    return is_pinned ? pinned_ints(program.gpu, values) : from_values(values, {2}, program.gpu);
+  };
+  const Tensor seen = pinned_ints(program.gpu, {0, 0});
+  {
+    const Consumer consumer(make({1, 2}), names_its_stream ? program.borrow() : Stream());
+    queue_two_ints(consumer.tensor.data, seen.data<int>(), program.stream);
+  }
+  CHECK(make({8, 9}).to_vector<int>() == Ints{8, 9});
+  check(cuStreamSynchronize(program.stream));
+  CHECK(seen.to_vector<int>() == Ints{1, 2});
+}
+
 TEST_CASE("Tenon sees the work that a CUDA producer has queued, and outlasts it") {
   const CudaProgram program;
   CUdeviceptr address = 0;

@@ -1,3 +1,7 @@
+#include <CL/cl.h>
+
+#include <tenon/plugin/opencl.hpp>
+
 #include "dlpack/producer.hpp"
 
 namespace tenon::test {
@@ -16,6 +20,26 @@ TEST_CASE("an OpenCL buffer travels as its handle and a byte_offset") {
   whole.device().synchronize();
   producer.tensor.byte_offset = 2;
   CHECK_THROWS_WITH(from_dlpack(&producer.managed), contains("whole number of elements"));
+}
+
+TEST_CASE("an export that is dropped under an OpenCL consumer's queued work is not reused") {
+  const Device opened = device("opencl");
+  auto* const context = static_cast<cl_context>(opened.extension<IOpenCL>()->context());
+  auto* const id = static_cast<cl_device_id>(opened.extension<IOpenCL>()->device_id());
+  cl_command_queue queue = clCreateCommandQueue(context, id, 0, nullptr);
+  cl_event gate = clCreateUserEvent(context, nullptr);
+  Ints seen(2);
+  {
+    const Consumer consumer(from_values<int>({1, 2}, {2}, opened), Stream::borrow(opened, queue));
+    REQUIRE(clEnqueueReadBuffer(queue, static_cast<cl_mem>(consumer.tensor.data), CL_FALSE, 0, 8,
+                                seen.data(), 1, &gate, nullptr) == CL_SUCCESS);
+  }
+  CHECK(from_values<int>({8, 9}, {2}, opened).to_vector<int>() == Ints{8, 9});
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  clFinish(queue);
+  CHECK(seen == Ints{1, 2});
+  clReleaseEvent(gate);
+  clReleaseCommandQueue(queue);
 }
 
 }  // namespace tenon::test

@@ -7,7 +7,7 @@ target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
   PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 add_dependencies(test_opencl opencl_probe)
 
-# It exports its clGetDeviceInfo, which the plugin then calls in place of the loader's.
+# It exports its clGetDeviceInfo and clFinish, which the plugin then calls in place of the loader's.
 add_executable(opencl_probe probe.cpp)
 target_link_libraries(opencl_probe PRIVATE tenon::core OpenCL::OpenCL Threads::Threads
                       ${CMAKE_DL_LIBS})

@@ -4,8 +4,11 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <iostream>
 #include <map>
 #include <numeric>
@@ -19,6 +22,8 @@ using namespace tenon;
 
 /// Answers that replace the driver's, so that one device can stand for others.
 std::map<cl_device_info, std::string> disguise;
+
+bool finishes_early = false;
 
 template <class Value>
 void pretend(cl_device_info name, const Value& value) {
@@ -99,7 +104,51 @@ void leave_work_queued() {
   }).join();
 }
 
+/// The child takes the remaining steps, and its parent then takes them too.
+void fork_with_work_queued() {
+  const Device opened = device("opencl");
+  const Stream stream(opened);
+  const Tensor pinned = zeros({1 << 20}, DType::u8, {}, opened.memory_resource(MemoryKind::pinned));
+  const Tensor remote = empty({1 << 20}, DType::u8, opened, opened.backend_resource());
+  const Event sent = copy_async(pinned, remote, stream);
+  if (fork() == 0) {
+    alarm(20);
+    return;
+  }
+  int status = 0;
+  wait(&status);
+  std::cout << "the child's status is " << status << '\n';
+}
+
+void keep_signal_handlers() {
+  const auto handler = +[](int /*signal*/) {};
+  const int handled[] = {SIGINT, SIGTERM, SIGUSR1, SIGFPE, SIGSEGV};
+  for (const int signal : handled) static_cast<void>(std::signal(signal, handler));
+  transpose("opencl", 3);
+  int replaced = std::signal(SIGQUIT, SIG_DFL) != SIG_DFL ? 1 : 0;
+  for (const int signal : handled) replaced += std::signal(signal, SIG_DFL) != handler ? 1 : 0;
+  std::cout << replaced << " handlers were replaced\n";
+}
+
+void run_on_small_stack() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 128 << 10);
+  const auto work = [](void* /*argument*/) -> void* {
+    transpose("opencl", 3);
+    const Tensor row = full({1 << 20}, 1, DType::f32).to(device("opencl"));
+    std::cout << sum(row).to_vector<int>()[0] << '\n';
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, work, nullptr) == 0) pthread_join(thread, nullptr);
+}
+
 void take_step(std::string_view step) {
+  if (step == "as-rusticl") return static_cast<void>(finishes_early = true);
+  if (step == "fork") return fork_with_work_queued();
+  if (step == "signals") return keep_signal_handlers();
+  if (step == "small-stack") return run_on_small_stack();
   if (step == "as-card") return pretend_to_be_a_card();
   if (step == "as-1.1") return pretend(CL_DEVICE_VERSION, "OpenCL 1.1 old");
   if (step == "as-other-driver") return pretend(CL_DRIVER_VERSION, "0.0");
@@ -132,6 +181,12 @@ extern "C" __attribute__((visibility("default"))) cl_int clGetDeviceInfo(
   if (needed != nullptr) *needed = answer->second.size();
   if (value != nullptr) answer->second.copy(static_cast<char*>(value), size);
   return CL_SUCCESS;
+}
+
+// NOLINTNEXTLINE(readability-*): OpenCL's names.
+extern "C" __attribute__((visibility("default"))) cl_int clFinish(cl_command_queue queue) {
+  if (finishes_early) return clFlush(queue);
+  return reinterpret_cast<decltype(&clFinish)>(dlsym(RTLD_NEXT, __func__))(queue);
 }
 
 int main(int argc, char** argv) {

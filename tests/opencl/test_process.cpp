@@ -138,6 +138,45 @@ TEST_CASE("the cache notices any changed byte, any cut, and another key's entry"
   CHECK(entries(cache.folder()).size() == 1);
 }
 
+TEST_CASE("a full cache drops the least recently used entries, and no other file") {
+  const Sandbox box;
+  box.write("cache/notes.txt", std::string(5000, 'x'));
+  const gpu::DiskCache cache(box.path("cache"), 3500);
+  const std::string binary(1000, 'b');
+  for (const char* key : {"a", "b", "c"}) REQUIRE(cache.store(key, binary));
+  for (const fs::path& file : entries(cache.folder())) {
+    fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  }
+  CHECK((cache.load("a") && cache.load("c")));
+  REQUIRE(cache.store("d", binary));
+  CHECK((cache.load("a") && !cache.load("b") && cache.load("c") && cache.load("d")));
+  CHECK(entries(cache.folder()).size() == 4);
+  CHECK(fs::exists(box.path("cache/notes.txt")));
+}
+
+TEST_CASE("a forked child gets errors from OpenCL, drops its tensors, uses the cpu, and exits") {
+  const Sandbox box;
+  const std::string output = box.probe({"fork", "small", "cpu"}, {"TENON_CACHE_DIR=cache"});
+  INFO(output);
+  CHECK(output.starts_with("runtime_error: opencl:0 is lost: its driver was started before this"));
+  CHECK(output.ends_with(right + "the child's status is 0\n" + right + right));
+}
+
+TEST_CASE("the program keeps its signal handlers") {
+  const Sandbox box;
+  CHECK(box.probe({"signals"}, {"TENON_CACHE_DIR=cache"}) == right + "0 handlers were replaced\n");
+}
+
+TEST_CASE("a thread with a 128 KiB stack starts the driver and compiles kernels") {
+  const Sandbox box;
+  CHECK(box.probe({"small-stack"}, {"TENON_CACHE_DIR=cache"}) == right + "1048576\n");
+}
+
+TEST_CASE("a download is complete even if clFinish returns early") {
+  const Sandbox box;
+  CHECK(box.probe({"as-rusticl", "large"}, {"TENON_CACHE_DIR=cache"}) == right);
+}
+
 TEST_CASE("a process ends cleanly with work queued") {
   const Sandbox box;
   // With an empty cache of its own, PoCL is still compiling when main returns.

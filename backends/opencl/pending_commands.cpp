@@ -1,4 +1,4 @@
-#include "backlog.hpp"
+#include "pending_commands.hpp"
 
 #include <unistd.h>
 
@@ -18,37 +18,35 @@ constexpr std::size_t commands_per_sweep = 32;
 /// Work may be held back by an event of the user's that is never set.
 constexpr std::chrono::seconds longest_wait_at_exit{10};
 
-/// Every backlog that is in use or unfinished. Never destroyed.
-class AllBacklogs {
+/// The commands of every queue that is in use or unfinished. Never destroyed.
+class AllQueues {
  public:
-  static AllBacklogs& instance() {
-    static auto* const all = new AllBacklogs;
+  static AllQueues& instance() {
+    static auto* const all = new AllQueues;
     return *all;
   }
 
-  void add(std::shared_ptr<Backlog> backlog) {
+  void add(std::shared_ptr<PendingCommands> pending) {
     const std::lock_guard guard(mutex_);
-    std::erase_if(backlogs_, [](const std::shared_ptr<Backlog>& other) {
+    std::erase_if(queues_, [](const std::shared_ptr<PendingCommands>& other) {
       return other.use_count() == 1 && other->has_finished();
     });
-    backlogs_.push_back(std::move(backlog));
+    queues_.push_back(std::move(pending));
   }
 
   void finish() {
-    if (getpid() != process_) return;  // A forked child has none of the driver's threads.
     const std::lock_guard guard(mutex_);
     const auto deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
-    for (const std::shared_ptr<Backlog>& backlog : backlogs_) {
-      while (!backlog->has_finished() && std::chrono::steady_clock::now() < deadline) {
+    for (const std::shared_ptr<PendingCommands>& pending : queues_) {
+      while (!pending->has_finished() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       }
     }
   }
 
  private:
-  const pid_t process_ = getpid();
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Backlog>> backlogs_;
+  std::vector<std::shared_ptr<PendingCommands>> queues_;
 };
 
 }  // namespace
@@ -58,7 +56,7 @@ class AllBacklogs {
 void finish_work_at_exit() {
   struct Finisher {
     ~Finisher() {
-      if (gettid() == getpid()) AllBacklogs::instance().finish();
+      if (gettid() == getpid() && !gpu::is_forked_child()) AllQueues::instance().finish();
     }
   };
   static thread_local const Finisher finisher;
@@ -71,14 +69,15 @@ cl_int status_of(cl_event event) {
   return code != CL_SUCCESS ? code : status;
 }
 
-std::shared_ptr<Backlog> Backlog::make() {
-  auto backlog = std::make_shared<Backlog>();
-  AllBacklogs::instance().add(backlog);
-  return backlog;
+std::shared_ptr<PendingCommands> PendingCommands::make() {
+  gpu::refuse_forked_child();
+  auto pending = std::make_shared<PendingCommands>();
+  AllQueues::instance().add(pending);
+  return pending;
 }
 
-std::uint64_t Backlog::add(cl_event event, const char* operation,
-                           std::unique_ptr<gpu::BadIndex> report) {
+std::uint64_t PendingCommands::add(cl_event event, const char* operation,
+                                   std::unique_ptr<gpu::BadIndex> report) {
   Command command{Owned<cl_event>(event), operation, std::move(report)};
   finish_work_at_exit();
   try {
@@ -92,7 +91,7 @@ std::uint64_t Backlog::add(cl_event event, const char* operation,
   }
 }
 
-void Backlog::wait_through(std::uint64_t number) {
+void PendingCommands::wait_through(std::uint64_t number) {
   while (true) {
     std::unique_lock guard(mutex_);
     drop_finished();
@@ -106,7 +105,7 @@ void Backlog::wait_through(std::uint64_t number) {
   }
 }
 
-void Backlog::throw_failure() {
+void PendingCommands::throw_failure() {
   const std::lock_guard guard(mutex_);
   drop_finished();
   if (const auto failure = std::exchange(failure_, std::nullopt)) {
@@ -115,13 +114,18 @@ void Backlog::throw_failure() {
   }
 }
 
-bool Backlog::has_finished(std::uint64_t number) {
+std::uint64_t PendingCommands::last_number() {
+  const std::lock_guard guard(mutex_);
+  return dropped_ + commands_.size();
+}
+
+bool PendingCommands::has_finished(std::uint64_t number) {
   const std::lock_guard guard(mutex_);
   drop_finished();
   return commands_.empty() || dropped_ >= number;
 }
 
-void Backlog::drop_finished() {
+void PendingCommands::drop_finished() {
   for (; !commands_.empty(); commands_.pop_front(), ++dropped_) {
     const auto& [event, operation, report] = commands_.front();
     const cl_int status = status_of(event.get());

@@ -16,14 +16,16 @@
 namespace tenon::opencl {
 
 /// Thread-safe. A stream shares it with its events, which may outlive the stream.
-class Backlog {
+class PendingCommands {
  public:
   /// One that `finish_work_at_exit` covers.
-  static std::shared_ptr<Backlog> make();
+  static std::shared_ptr<PendingCommands> make();
 
   /// Takes over one reference to `event`. `operation` must be a literal. Returns the command's
   /// number, for `wait_through`. A command that reads into `report` fails if that names an index.
   std::uint64_t add(cl_event event, const char* operation, std::unique_ptr<gpu::BadIndex> report);
+
+  std::uint64_t last_number();
 
   /// Waits for each command up to that one. A failed command may end before those ahead of it.
   void wait_through(std::uint64_t number);
@@ -56,7 +58,7 @@ class Backlog {
   std::optional<Failure> failure_;
 };
 
-/// If this is the main thread, has it wait a while at exit for what is left in every backlog: a
+/// If this is the main thread, has it wait a while at exit for what is left in every queue: a
 /// driver that runs on the processor may crash if its libraries are torn down under it.
 void finish_work_at_exit();
 
