@@ -22,6 +22,8 @@ add_library(tenon_io SHARED
   convert.cpp
   save.cpp
   weights.cpp
+  formats/model_config.cpp
+  formats/scales.cpp
   read/loader.cpp
   read/open.cpp
   read/reader.cpp
@@ -30,14 +32,16 @@ add_library(tenon_io SHARED
   storage/zip_writer.cpp
   transfer/batches.cpp
   transfer/dtype_choice.cpp
-  transfer/overflow.cpp
   transfer/parts.cpp
+  transfer/range_check.cpp
   write/data.cpp
   write/json_output.cpp
   write/numpy.cpp
+  write/old_files.cpp
   write/output.cpp
   write/safetensors.cpp
-  write/shards.cpp)
+  write/shards.cpp
+  write/side_files.cpp)
 tenon_public_library(tenon_io io)
 set_target_properties(tenon_io PROPERTIES PARSER_SOURCES "${parser_sources}")
 target_include_directories(tenon_io PRIVATE . ..)

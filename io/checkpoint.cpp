@@ -16,11 +16,10 @@ namespace io {
 namespace {
 
 const Record& readable(const Catalog& catalog, std::string_view name) {
-  const std::span<const std::uint32_t> found = catalog.find(name);
-  if (found.empty()) fail_missing_tensor(catalog.label, name);
-  const Record& record = catalog.records[found.front()];
-  if (!record.encoding->dtype) fail_unknown_dtype(catalog.label, name, record.encoding->spelling);
-  return record;
+  const Record* const record = catalog.find_record(name);
+  if (record == nullptr) fail_missing_tensor(catalog.label, name);
+  if (!record->encoding->dtype) fail_unknown_dtype(catalog.label, name, record->encoding->spelling);
+  return *record;
 }
 
 Tensor sliced(const Catalog& catalog, const Record& record, Tensor view,
@@ -35,8 +34,11 @@ Tensor sliced(const Catalog& catalog, const Record& record, Tensor view,
 /// The tensors of one call. Each is allocated or mapped when it is added, and filled by `finish`.
 class Request {
  public:
-  Request(const Catalog& catalog, const LoadOptions& options)
-      : catalog_(catalog), options_(options), choice_("load", options.dtype, options.keep) {
+  /// `wanted` is a part of `catalog.by_name`.
+  Request(const Catalog& catalog, std::span<const std::uint32_t> wanted, const LoadOptions& options)
+      : catalog_(catalog),
+        options_(options),
+        choice_("load", catalog, wanted, options.dtype, options.keep) {
     if (!options.map) return;
     if (options.dtype || options.device != Device()) {
       fail<std::invalid_argument>(catalog.label,
@@ -56,7 +58,10 @@ class Request {
     return tensor;
   }
 
-  void finish() const { read_tensors(catalog_, reads_, options_.device, options_.progress); }
+  void finish() const {
+    const RangeCheck range(catalog_, options_.dtype, options_.allow_overflow);
+    read_tensors(catalog_, reads_, options_.device, &range, options_.progress);
+  }
 
  private:
   /// Undefined if the data cannot be used where it lies.
@@ -143,7 +148,7 @@ Tensor Checkpoint::read(std::string_view name, const LoadOptions& options) const
 
 Tensor Checkpoint::read_slice(std::string_view name, const std::vector<Slice>& slices,
                               const LoadOptions& options) const {
-  io::Request request(*state_->catalog, options);
+  io::Request request(*state_->catalog, state_->catalog->find(name), options);
   Tensor tensor = request.add(io::readable(*state_->catalog, name), slices);
   request.finish();
   return tensor;
@@ -162,12 +167,12 @@ void Checkpoint::read_into(std::string_view name, const Tensor& destination,
   // Moves nothing, but refuses a destination that overlaps itself, which no one chunk may show.
   copy(destination, destination);
   const io::TensorRead job(record, destination, selection);
-  io::read_tensors(catalog, {&job, 1}, destination.device(), {});
+  io::read_tensors(catalog, {&job, 1}, destination.device(), nullptr, {});
 }
 
 Weights Checkpoint::read_all(const LoadOptions& options) const {
   const io::Catalog& catalog = *state_->catalog;
-  io::Request request(catalog, options);
+  io::Request request(catalog, catalog.by_name, options);
   std::vector<Tensor> tensors;
   tensors.reserve(catalog.records.size());
   for (const io::Record& record : catalog.records) tensors.push_back(request.add(record));
@@ -182,7 +187,8 @@ Weights Checkpoint::read_all(const LoadOptions& options) const {
       weights.tensors_.emplace_hint(weights.tensors_.end(), record.name, std::move(tensor));
     } else {
       weights.opaque_[std::string(record.name)] = {catalog.format, record.encoding->spelling,
-                                                   record.shape, std::move(tensor)};
+                                                   record.shape, std::move(tensor),
+                                                   record.encoding->column_major};
     }
   }
   return weights;

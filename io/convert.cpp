@@ -1,14 +1,14 @@
 #include <algorithm>
-#include <map>
 
 #include "errors.hpp"
 #include "read/open.hpp"
 #include "read/reader.hpp"
+#include "storage/folder.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 #include "tenon/io/save.hpp"
 #include "transfer/dtype_choice.hpp"
-#include "transfer/overflow.hpp"
+#include "transfer/range_check.hpp"
 #include "write/output.hpp"
 
 namespace tenon {
@@ -21,20 +21,20 @@ constexpr std::size_t column_major_chunk_bytes = 16 << 20;
 class Conversion final : public IContents {
  public:
   Conversion(const Catalog& input, const ConvertOptions& options)
-      : input_(input), options_(options), stream_(Stream::current(options.device)) {
-    const DTypeChoice choice("convert", options.dtype, options.keep);
+      : input_(input),
+        options_(options),
+        stream_(Stream::current(options.device)),
+        choice_("convert", input, input.by_name, options.dtype, options.keep),
+        range_(input, options.dtype, options.allow_overflow) {
     if (options.device != Device()) chunk_bytes_ = large_chunk_bytes;
     targets_.reserve(input.records.size());
     for (const Record& record : input.records) {
-      const DType stored = record.storage_dtype();
-      const DType target = targets_.emplace_back(choice.target_of(record));
-      if (record.encoding->column_major) chunk_bytes_ = column_major_chunk_bytes;
-      if (target == stored) continue;
-      if (!options.allow_overflow) checks_.try_emplace(stored, stored, target);
-      ++converted_;
+      if (targets_.emplace_back(choice_.target_of(record)) != record.storage_dtype()) ++converted_;
+      if (record.encoding->is_transposed()) chunk_bytes_ = column_major_chunk_bytes;
     }
   }
 
+  const DTypeChoice& choice() const { return choice_; }
   std::size_t converted() const { return converted_; }
   std::size_t size() const override { return targets_.size(); }
   const Metadata& metadata() const override { return input_.metadata; }
@@ -46,7 +46,9 @@ class Conversion final : public IContents {
     Item item{record.name,
               record.shape,
               {index, record.count(), targets_[index], record.storage_dtype(), record.is_zipped()}};
-    if (!record.encoding->dtype) item.opaque = {input_.format, record.encoding->spelling};
+    if (!record.encoding->dtype) {
+      item.opaque = {input_.format, record.encoding->spelling, record.encoding->column_major};
+    }
     return item;
   }
 
@@ -64,7 +66,7 @@ class Conversion final : public IContents {
       const bool changes = job.targets_[chunk.index] != record.storage_dtype();
       const std::span<std::byte> bytes =
           changes ? stored.get(chunk.bytes(record.storage_dtype())) : buffer;
-      if (record.encoding->column_major) {
+      if (record.encoding->is_transposed()) {
         reader.read(record, layout_view_of(record), chunk, bytes);
       } else {
         reader.read(record, chunk, bytes);
@@ -81,28 +83,20 @@ class Conversion final : public IContents {
   void convert(const Record& record, const Chunk& chunk, std::span<const std::byte> bytes,
                std::span<std::byte> buffer) const {
     const DType target = targets_[chunk.index];
-    if (!options_.allow_overflow) refuse_overflow(record, target, bytes);
+    range_.check(record, bytes, record.bytes);
     const StreamScope scope(stream_);
     Tensor values = wrap(bytes.data(), {chunk.count}, record.storage_dtype());
     if (options_.device != values.device()) values = values.to(options_.device).to(target);
     copy(values, wrap(buffer.data(), {chunk.count}, target));
   }
 
-  void refuse_overflow(const Record& record, DType target, std::span<const std::byte> bytes) const {
-    if (const std::optional<double> value = checks_.at(record.storage_dtype()).find(bytes)) {
-      fail<std::overflow_error>(
-          input_.files[record.file].label(),
-          "tensor {} holds {:.9g}, which overflows {} (at most {:.9g}); nothing was written",
-          quote(record.name), *value, name_of(target), limits_of(target).max.to<double>());
-    }
-  }
-
   const Catalog& input_;
   const ConvertOptions& options_;
   Stream stream_;
+  DTypeChoice choice_;
+  RangeCheck range_;
   std::size_t chunk_bytes_ = host_chunk_bytes;
   std::vector<DType> targets_;
-  std::map<DType, OverflowCheck> checks_;  // By the stored dtype.
   std::size_t converted_ = 0;
 };
 
@@ -114,7 +108,7 @@ void unzip_column_major(Catalog& input, const Conversion& conversion, const Dire
   Scratch scratch;
   for (std::size_t index = 0; index < input.records.size(); ++index) {
     Record& record = input.records[index];
-    if (!record.is_zipped() || !record.encoding->column_major) continue;
+    if (!record.is_zipped() || !record.encoding->is_transposed()) continue;
     if (record.count() <= conversion.item(index).transfer.chunk_elements(conversion.chunk_policy()))
       continue;
     if (!spool) spool.emplace(folder, "");
@@ -139,15 +133,6 @@ std::uint64_t largest_shard_bytes(const Catalog& input) {
   return *std::ranges::max_element(bytes);
 }
 
-std::vector<std::string> unmatched(const std::vector<std::string>& patterns, const Catalog& input) {
-  std::vector<std::string> result;
-  for (const std::string& pattern : patterns) {
-    const auto is_kept = [&](const Record& record) { return matches(pattern, record.name); };
-    if (std::ranges::none_of(input.records, is_kept)) result.push_back(pattern);
-  }
-  return result;
-}
-
 }  // namespace
 }  // namespace io
 
@@ -160,13 +145,19 @@ ConvertReport convert(const std::filesystem::path& input, const std::filesystem:
   report.tensors = conversion.size();
   report.converted = conversion.converted();
   for (const io::Source& file : catalog->files) report.input_bytes += file.size();
-  report.unmatched_keep = io::unmatched(options.keep, *catalog);
+  report.unmatched_keep = conversion.choice().unmatched_keep();
   report.dropped_metadata = target.format() == FileFormat::npy && !catalog->metadata.empty();
 
+  io::WriteOptions how{options.max_shard_bytes, options.force, options.progress};
+  std::optional<io::SideFiles> side_files;
+  if (target.names_folder() && std::filesystem::is_directory(input)) {
+    how.side_files = &side_files.emplace(*catalog, io::folder_path(input), io::folder_path(output),
+                                         options.dtype);
+    report.side_files = side_files->names();
+    report.skipped_files = side_files->skipped();
+  }
   const bool is_sharded = !catalog->index_path.empty();
-  io::WriteOptions how{options.max_shard_bytes, options.progress};
-  if (input != output) how.input = is_sharded ? catalog->index_path : catalog->files.front().path();
-  if (!how.max_shard_bytes && is_sharded && target.names_a_set()) {
+  if (!how.max_shard_bytes && is_sharded && (target.names_folder() || target.names_index())) {
     how.max_shard_bytes = io::largest_shard_bytes(*catalog);
   }
   io::unzip_column_major(*catalog, conversion, target.folder());

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -21,6 +22,17 @@ inline constexpr std::string_view numpy_objects = "|O";
 inline std::string label_of(const std::string& path) {
   std::string quoted = quote(path);
   return !path.empty() && quoted.size() == path.size() + 2 ? path : quoted;
+}
+
+/// The first few, with commas between, and the count of the rest.
+inline std::string short_list(std::span<const std::string> items) {
+  constexpr std::size_t max_shown = 8;
+  std::string text;
+  for (std::size_t at = 0; at < items.size() && at < max_shown; ++at) {
+    text.append(at == 0 ? "" : ", ").append(items[at]);
+  }
+  if (items.size() > max_shown) text += fmt::format(" and {} more", items.size() - max_shown);
+  return text;
 }
 
 template <class Error = std::runtime_error, class... Args>

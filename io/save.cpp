@@ -20,7 +20,9 @@ class SavedWeights final : public IContents {
       }
       add({name, tensor, nullptr});
     }
-    for (const auto& [name, opaque] : weights.opaque()) add({name, opaque.bytes, &opaque});
+    for (const auto& [name, opaque] : weights.opaque()) {
+      add({name, opaque.bytes, &opaque});
+    }
   }
 
   std::size_t size() const override { return tensors_.size(); }
@@ -32,7 +34,8 @@ class SavedWeights final : public IContents {
     const auto& [name, tensor, opaque] = tensors_[index];
     const Transfer transfer{index, tensor.numel(), tensor.dtype(), tensor.dtype()};
     if (opaque == nullptr) return {name, tensor.shape(), transfer};
-    return {name, opaque->shape, transfer, Item::Opaque{opaque->format, opaque->stored_dtype}};
+    return {name, opaque->shape, transfer,
+            Item::Opaque{opaque->format, opaque->stored_dtype, opaque->column_major}};
   }
 
  private:
@@ -79,7 +82,7 @@ class SavedWeights final : public IContents {
 
 void save(const std::filesystem::path& path, const Weights& weights, const SaveOptions& options) {
   const io::SavedWeights contents(io::label_of(path), weights);
-  io::Output(path).write(contents, {options.max_shard_bytes});
+  io::Output(path).write(contents, {options.max_shard_bytes, options.force, options.progress});
 }
 
 }  // namespace tenon

@@ -25,6 +25,11 @@ void Weights::set(std::string name, Tensor tensor) {
   opaque_.erase(item->first);
 }
 
+void Weights::set_opaque(std::string name, OpaqueTensor tensor) {
+  const auto item = opaque_.insert_or_assign(std::move(name), std::move(tensor)).first;
+  tensors_.erase(item->first);
+}
+
 bool Weights::erase(const std::string& name) {
   // `name` may be the key itself, so it must not be used once that is gone.
   return tensors_.erase(name) != 0 || opaque_.erase(name) != 0;

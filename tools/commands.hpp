@@ -19,6 +19,7 @@ struct ConvertArguments {
   std::vector<std::string> keep;
   std::string device = "cpu";
   bool allow_overflow = false;
+  bool force = false;
   std::optional<std::uint64_t> max_shard_bytes;
 };
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 
@@ -8,12 +9,21 @@
 #include "tenon/text.hpp"
 
 namespace tenon::cli {
+namespace {
+
+void print_names(const char* title, std::vector<std::string> names) {
+  for (std::string& name : names) name = quote(name);
+  if (!names.empty()) fmt::print("{}: {}\n", title, fmt::join(names, ", "));
+}
+
+}  // namespace
 
 void convert(const ConvertArguments& arguments) {
   ConvertOptions options{.device = device(arguments.device),
                          .keep = arguments.keep,
                          .allow_overflow = arguments.allow_overflow,
-                         .max_shard_bytes = arguments.max_shard_bytes};
+                         .max_shard_bytes = arguments.max_shard_bytes,
+                         .force = arguments.force};
   if (arguments.dtype) options.dtype = parse_dtype(*arguments.dtype);
 
   ConvertReport report;
@@ -23,7 +33,11 @@ void convert(const ConvertArguments& arguments) {
     report = tenon::convert(arguments.input, arguments.output, options);
   } catch (const std::overflow_error& error) {
     throw std::overflow_error(fmt::format(
-        "{}\nLeave the tensor as it is with --keep, or pass --allow-overflow.", error.what()));
+        "{}; nothing was written\nLeave the tensor as it is with --keep, or pass --allow-overflow.",
+        error.what()));
+  } catch (const std::range_error& error) {
+    throw std::range_error(fmt::format(
+        "{}; nothing was written\nLeave the tensor as it is with --keep.", error.what()));
   }
   for (const std::string& pattern : report.unmatched_keep) {
     fmt::print(stderr, "tenon: warning: --keep {} matched no tensor\n", quote(pattern));
@@ -36,6 +50,8 @@ void convert(const ConvertArguments& arguments) {
   fmt::print("wrote {}{}: converted {} of {} tensors, {} -> {}\n", quote(report.written.native()),
              report.shards == 0 ? "" : shards, report.converted, report.tensors,
              format_bytes(report.input_bytes), format_bytes(report.output_bytes));
+  print_names("side files", report.side_files);
+  print_names("left out", report.skipped_files);
 }
 
 }  // namespace tenon::cli

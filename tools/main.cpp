@@ -58,6 +58,8 @@ int run(int argc, char** argv) {
           "Write shards and an index if the data is larger, as in 5GB or 512MiB")
       ->transform(CLI::AsSizeValue(true).description(""))
       ->type_name("SIZE");
+  convert->add_flag("--force", arguments.force,
+                    "Replace the files at OUT even if tensors are lost with them");
   convert->callback([&] { tenon::cli::convert(arguments); });
 
   std::string device = "cpu";

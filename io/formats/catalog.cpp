@@ -16,6 +16,8 @@ std::span<const T> copy_to(std::pmr::memory_resource& memory, std::span<const T>
   return {first, values.size()};
 }
 
+constexpr std::size_t max_open_files = 32;
+
 struct NameOf {
   const std::deque<Record>& records;
   std::string_view operator()(std::uint32_t index) const { return records[index].name; }
@@ -32,6 +34,11 @@ std::span<const std::int64_t> Catalog::intern_shape(std::span<const std::int64_t
     return records.back().shape;
   }
   return copy_to(memory_, shape);
+}
+
+void Catalog::add_file(Source source) {
+  if (files.size() > max_open_files) files.back().close_descriptor();
+  files.push_back(std::move(source));
 }
 
 void Catalog::sort_names() {
@@ -59,6 +66,11 @@ std::span<const std::uint32_t> Catalog::find(std::string_view name) const {
   auto last = first;
   while (last != by_name.end() && records[*last].name == name) ++last;
   return {first, last};
+}
+
+const Record* Catalog::find_record(std::string_view name) const {
+  const std::span<const std::uint32_t> found = find(name);
+  return found.empty() ? nullptr : &records[found.front()];
 }
 
 std::optional<std::uint64_t> bytes_needed(std::string_view label, const Record& record) try {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/scales.hpp"
 #include "storage/source.hpp"
 #include "storage/zip_reader.hpp"
 #include "tenon/io/weights.hpp"
@@ -20,9 +21,12 @@ namespace tenon::io {
 /// How a file stores a tensor's values.
 struct Encoding {
   std::string spelling;
-  std::optional<DType> dtype;  ///< Absent if Tenon lacks it. The flags are then false.
+  std::optional<DType> dtype;  ///< Absent if Tenon lacks it. The data is then plain bytes.
   bool big_endian = false;
   bool column_major = false;
+
+  /// Whether the elements must be transposed to come out in row-major order.
+  bool is_transposed() const { return dtype && column_major; }
 
   // NOLINTNEXTLINE(modernize-use-nullptr): it sees a 0 in the code that the compiler writes.
   friend auto operator<=>(const Encoding&, const Encoding&) = default;
@@ -60,12 +64,17 @@ class Catalog {
     return &*encodings_.insert(std::move(encoding)).first;
   }
 
+  /// Adds a shard. Only the first few keep their descriptors, so that there may be thousands.
+  void add_file(Source source);
+
   /// Fills `by_name`.
   void sort_names();
   void refuse_duplicates() const;
 
   /// The part of `by_name` whose records have this name.
   std::span<const std::uint32_t> find(std::string_view name) const;
+  /// Null if there is none.
+  const Record* find_record(std::string_view name) const;
 
   std::string label;
   FileFormat format = FileFormat::safetensors;
@@ -75,6 +84,7 @@ class Catalog {
   std::deque<Record> records;              ///< By file, then by offset.
   std::vector<std::uint32_t> by_name;      ///< Indices of `records`.
   Metadata metadata;
+  ScaleLinks scale_links;
 
  private:
   std::pmr::monotonic_buffer_resource memory_;

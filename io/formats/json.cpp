@@ -81,6 +81,12 @@ void parse_json(const Source& source, std::uint64_t offset, std::uint64_t length
   json::sax_parse(stream, &events);
 }
 
+bool is_utf8(std::string_view text) try {
+  return !json(text).dump().empty();
+} catch (const json::type_error&) {
+  return false;
+}
+
 std::string json_string(std::string_view label, std::string_view text, std::string_view kind,
                         std::string_view owner) {
   try {

@@ -38,6 +38,8 @@ class JsonVisitor {
 void parse_json(const Source& source, std::uint64_t offset, std::uint64_t length,
                 std::string_view role, JsonVisitor& visitor);
 
+bool is_utf8(std::string_view text);
+
 /// `text`, in quotes and escaped. Throws unless it is UTF-8, naming the `kind` of its `owner`.
 std::string json_string(std::string_view label, std::string_view text, std::string_view kind,
                         std::string_view owner);

@@ -1,5 +1,6 @@
 #include "formats/numpy.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 
@@ -14,6 +15,9 @@ namespace {
 /// NumPy itself refuses a header of over 10,000 bytes, unless it is told otherwise.
 constexpr std::uint32_t max_header_bytes = 1 << 20;
 
+/// Over all the members that are read as metadata. Further ones are opaque.
+constexpr std::uint64_t max_text_member_bytes = 32 << 20;
+
 /// An .npy file or a zip member, from front to back.
 struct Input {
   std::function<void(std::uint64_t, std::span<std::byte>)> read;
@@ -23,11 +27,22 @@ struct Input {
 
 Encoding encoding_of(const NpyHeader& header) {
   const bool has_order = header.descr.find_first_of("<>|=") == 0;
-  const std::optional<DType> dtype = dtype_named(numpy_dtypes, header.descr.substr(has_order));
-  if (!dtype) return {std::string(header.descr), std::nullopt};
+  const std::string_view code = header.descr.substr(has_order);
+  std::optional<DType> dtype = dtype_named(numpy_dtypes, code);
+  if (!dtype) dtype = dtype_named(numpy_aliases, code);
   const auto long_axes = std::ranges::count_if(header.shape, [](auto size) { return size > 1; });
-  return {std::string(header.descr), dtype, header.descr.starts_with('>') && bits_of(*dtype) > 8,
+  return {std::string(header.descr), dtype,
+          dtype && header.descr.starts_with('>') && bits_of(*dtype) > 8,
           header.fortran_order && long_axes > 1};
+}
+
+std::string latin1_to_utf8(std::string_view text) {
+  std::string result;
+  for (const unsigned char code : text) {
+    if (code >= 0x80) result += static_cast<char>(0xC0 | code >> 6);
+    result += static_cast<char>(code & (code >= 0x80 ? 0xBF : 0x7F));
+  }
+  return result;
 }
 
 /// The data of an unknown dtype is all that is left of `input`.
@@ -63,7 +78,7 @@ Record read_array(Catalog& catalog, std::string_view name, Input& input) {
     fail(label, "tensor {} declares a header of {} bytes, over the limit of 1 MiB", quote(name),
          length);
   }
-  const std::string text = next(length);
+  const std::string text = major == 3 ? next(length) : latin1_to_utf8(next(length));
   const NpyHeader header = NpyLiteral::parse(label, name, text);
 
   Record record{catalog.intern_name(name), catalog.intern_shape(header.shape),
@@ -83,7 +98,7 @@ void check_directory(const Source& source, const ZipReader& zip) {
   std::uint64_t unclaimed = source.size();
   for (std::size_t index = 0; index < zip.size(); ++index) {
     const ZipMember member = zip.member(index);
-    if (member.name.ends_with(".pkl")) {
+    if (member.name.ends_with("/data.pkl")) {
       fail(source.label(), "is a PyTorch archive: {} is a Python pickle, which Tenon never runs",
            quote(member.name));
     }
@@ -104,7 +119,44 @@ void read_metadata(Catalog& catalog, std::string_view comment) {
   catalog.metadata = std::move(parsed.metadata);
 }
 
+/// As in NumPy, an array need not be named as one.
+bool is_array(ZipReader& zip, std::size_t index, const ZipMember& member) {
+  if (member.name.ends_with(npy_suffix)) return true;
+  std::string start(std::min<std::uint64_t>(member.size, npy_magic.size()), '\0');
+  zip.read(index, 0, std::as_writable_bytes(std::span(start)));
+  return start == npy_magic;
+}
+
+Record read_array_member(Catalog& catalog, ZipReader& zip, std::size_t index,
+                         const ZipMember& member) {
+  std::string_view name = member.name;
+  if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
+  Input input{std::bind_front(&ZipReader::read, &zip, index), member.size};
+  const Record record = read_array(catalog, name, input);
+  if (input.position < input.size) {
+    fail(catalog.label, "the last {} bytes of zip entry {} belong to no tensor",
+         input.size - input.position, quote(member.name));
+  }
+  return record;
+}
+
+/// Returns whether the member has become metadata. `budget` is the bytes that still may.
+bool read_text_member(Catalog& catalog, ZipReader& zip, std::size_t index, const ZipMember& member,
+                      std::uint64_t& budget) {
+  if (!is_text_member(member.name) || member.size > budget) return false;
+  budget -= member.size;
+  std::string text(member.size, '\0');
+  zip.read(index, 0, std::as_writable_bytes(std::span(text)));
+  zip.verify(index);
+  return is_utf8(text) && catalog.metadata.emplace(member.name, std::move(text)).second;
+}
+
 }  // namespace
+
+bool is_text_member(std::string_view name) {
+  constexpr std::string_view endings[] = {".json", ".txt", ".md", ".yaml", ".yml", ".toml", ".csv"};
+  return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
+}
 
 void list_npy(Catalog& catalog, std::string_view name) {
   const Source& source = catalog.files.front();
@@ -125,23 +177,30 @@ void list_npz(Catalog& catalog) {
   const std::shared_ptr<ZipReader> zip = catalog.archive.emplace(catalog.files.front()).borrow();
   check_directory(catalog.files.front(), *zip);
   read_metadata(catalog, zip->comment());
+  std::uint64_t text_budget = max_text_member_bytes;
+  bool has_array = false;
+  std::string_view other;
   for (std::size_t index = 0; index < zip->size(); ++index) {
     const ZipMember member = zip->member(index);
     if (is_archiver_entry(member.name)) continue;
-    if (!member.name.ends_with(npy_suffix)) {
-      fail(catalog.label, "is a zip archive, but no .npz: entry {} is not an .npy file",
-           quote(member.name));
-    }
-    Input input{std::bind_front(&ZipReader::read, zip.get(), index), member.size};
-    Record record =
-        read_array(catalog, member.name.substr(0, member.name.size() - npy_suffix.size()), input);
-    if (input.position < input.size) {
-      fail(catalog.label, "the last {} bytes of zip entry {} belong to no tensor",
-           input.size - input.position, quote(member.name));
+    Record record;
+    if (is_array(*zip, index, member)) {
+      has_array = true;
+      record = read_array_member(catalog, *zip, index, member);
+    } else {
+      other = member.name;
+      if (read_text_member(catalog, *zip, index, member, text_budget)) continue;
+      const std::int64_t shape[] = {static_cast<std::int64_t>(member.size)};
+      record = {catalog.intern_name(member.name), catalog.intern_shape(shape),
+                catalog.intern({std::string(npz_file_dtype), std::nullopt}), 0, member.size};
     }
     if (record.bytes == 0) zip->verify(index);  // No later read would.
     record.member = static_cast<std::int32_t>(index);
     catalog.records.push_back(record);
+  }
+  if (!has_array && !other.empty()) {
+    fail(catalog.label, "is a zip archive, but no .npz: entry {} is not an .npy file",
+         quote(other));
   }
 }
 

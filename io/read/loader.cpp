@@ -12,8 +12,9 @@ namespace {
 /// One thread's part of a load.
 class Loader {
  public:
-  Loader(const Catalog& catalog, std::span<const TensorRead> reads, ResourcePtr pinned)
-      : reads_(reads), reader_(catalog), pinned_(std::move(pinned)) {}
+  Loader(const Catalog& catalog, std::span<const TensorRead> reads, const RangeCheck* range,
+         ResourcePtr pinned)
+      : reads_(reads), range_(range), reader_(catalog), pinned_(std::move(pinned)) {}
 
   void load(const Batch& batch) {
     reader_.read_ahead(*reads_[batch.chunks.front().index].record,
@@ -33,6 +34,9 @@ class Loader {
     } else {
       const std::span<std::byte> buffer = scratch_.get(bytes);
       read(job, chunk, buffer);
+      if (range_ != nullptr && to.dtype() != stored) {
+        range_->check(*job.record, buffer, storage_bytes(stored, to.numel()));
+      }
       copy_to_chunk(buffer, stored, to, chunk);
     }
   }
@@ -54,6 +58,7 @@ class Loader {
   }
 
   std::span<const TensorRead> reads_;
+  const RangeCheck* range_;
   Reader reader_;
   Scratch scratch_;
   ResourcePtr pinned_;
@@ -69,13 +74,13 @@ TensorRead::TensorRead(const Record& from, Tensor to, Tensor chosen)
     selection = selection.flip({axis});
     destination = destination.flip({axis});
   }
-  if (!from.encoding->column_major) return;
+  if (!from.encoding->is_transposed()) return;
   destination = reverse_axes(destination);
   if (selection.defined()) selection = reverse_axes(selection);
 }
 
 void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
-                  const ProgressCallback& progress) {
+                  const RangeCheck* range, const ProgressCallback& progress) {
   const auto transfer_at = [&](std::size_t index) {
     const Record& record = *reads[index].record;
     const Tensor& to = reads[index].destination;
@@ -98,7 +103,7 @@ void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Dev
   ProgressReporter reporter(catalog.label, progress, total_bytes);
   run_batches(reads.size(), transfer_at, policy, reporter, [&](IBatches& batches) {
     const StreamScope scope(stream);
-    Loader loader(catalog, reads, pinned);
+    Loader loader(catalog, reads, range, pinned);
     while (const Batch* batch = batches.next()) loader.load(*batch);
   });
   reporter.finish();

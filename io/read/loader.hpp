@@ -5,23 +5,24 @@
 
 #include "formats/catalog.hpp"
 #include "tenon/io/progress.hpp"
+#include "transfer/range_check.hpp"
 
 namespace tenon::io {
 
 /// Stored elements, and the tensor that they go to.
 struct TensorRead {
-  /// `chosen` is a view of the record's layout view with the shape of `to`, or undefined for all of
-  /// it.
+  /// `chosen` is a slice of `layout_view_of(from)` with the shape of `to`, or undefined for all.
   TensorRead(const Record& from, Tensor to, Tensor chosen = {});
 
   const Record* record;
-  // Both are turned so that row-major order moves forward in the file.
+  // Both are flipped and permuted so that row-major order moves forward in the file.
   Tensor destination;
   Tensor selection;
 };
 
 /// Reads, converts and uploads on the cpu's threads. Uploads go to the caller's stream of `device`.
+/// Values that change their dtype pass `range`, unless that is null.
 void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
-                  const ProgressCallback& progress);
+                  const RangeCheck* range, const ProgressCallback& progress);
 
 }  // namespace tenon::io

@@ -23,11 +23,15 @@ fs::path index_of(fs::path file) { return file += index_suffix; }
 
 /// An index comes before a file, and the conventional name before any other.
 fs::path locate_in_folder(const fs::path& folder) {
-  for (const fs::path& usual : {index_of(folder / model_file), folder / model_file}) {
-    if (is_present(usual)) return usual;
-  }
   const std::string label = label_of(folder);
-  std::set<std::string> names = names_in(folder);
+  std::set<std::string> names;
+  // Twice, since a save that changes between one file and shards can hide both from one search.
+  for (int search = 0; search < 2; ++search) {
+    for (const fs::path& usual : {index_of(folder / model_file), folder / model_file}) {
+      if (is_present(usual)) return usual;
+    }
+    if (search == 0) names = names_in(folder);
+  }
   std::string shard;  // Alone, it would load as if it were the whole model.
   std::erase_if(names, [&](const std::string& name) {
     const bool is_shard = ::fnmatch("*[0-9]-of-[0-9]*.safetensors", name.c_str(), FNM_PERIOD) == 0;
@@ -100,7 +104,7 @@ void list_shards(const Source& index, Catalog& catalog) {
   std::map<std::string, std::uint32_t> files;
   for (const std::string& shard : shards_of(index)) {
     files.emplace(shard, files.size());
-    catalog.files.emplace_back(folder / shard);
+    catalog.add_file(Source(folder / shard));
     if (detect_format(catalog.files.back()) != FileFormat::safetensors) {
       fail(index.label(), "the shard {} is not a safetensors file (a PyTorch pickle?)",
            quote(shard));
@@ -135,16 +139,21 @@ Source open_located(const fs::path& path) {
     try {
       return Source(locate(path));
     } catch (const std::runtime_error&) {
-      if (attempt == 3) throw;
+      if (attempt == 5) throw;
     }
   }
+}
+
+std::unique_ptr<Catalog> with_scales(std::unique_ptr<Catalog> catalog) {
+  catalog->scale_links = find_scales(*catalog);
+  return catalog;
 }
 
 }  // namespace
 
 std::unique_ptr<Catalog> open_catalog(const fs::path& path) {
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
-    if (std::unique_ptr<Catalog> catalog = try_open(open_located(path))) return catalog;
+    if (auto catalog = try_open(open_located(path))) return with_scales(std::move(catalog));
   }
   fail(label_of(path), "was replaced {} times while it was being opened", max_attempts);
 }
@@ -155,7 +164,7 @@ std::unique_ptr<Catalog> open_catalog(std::span<const std::byte> bytes) {
   if (!format) fail(source.label(), "is JSON text; a shard index must be opened by its path");
   auto catalog = std::make_unique<Catalog>();
   list_file(*catalog, std::move(source), *format, "arr_0");  // As numpy.savez names it.
-  return catalog;
+  return with_scales(std::move(catalog));
 }
 
 }  // namespace tenon::io

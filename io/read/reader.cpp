@@ -50,7 +50,7 @@ struct Footprint {
 }  // namespace
 
 Tensor view_of(const Record& record, const std::byte* data, Deleter deleter) {
-  const bool column_major = record.encoding->column_major;
+  const bool column_major = record.encoding->is_transposed();
   Shape shape = record.storage_shape();
   if (column_major) std::ranges::reverse(shape);
   const Tensor view = wrap(data, shape, record.storage_dtype(), {.deleter = std::move(deleter)});

@@ -1,9 +1,13 @@
 #include "storage/atomic_file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/xattr.h>
 
+#include <chrono>
 #include <cstdio>
 #include <random>
+#include <thread>
 #include <tuple>
 
 #include "errors.hpp"
@@ -13,9 +17,18 @@ namespace {
 
 constexpr std::uint64_t write_back_bytes = 8 << 20;
 
+constexpr const char* acl_attribute = "system.posix_acl_access";
+
 std::string random_name() {
   std::random_device random;
   return fmt::format(".tenon-{:08x}{:08x}.tmp", random(), random());
+}
+
+/// Empty if the file has none.
+std::string acl_of(const std::filesystem::path& file) {
+  std::string acl(std::max<ssize_t>(::getxattr(file.c_str(), acl_attribute, nullptr, 0), 0), '\0');
+  if (!acl.empty()) ::getxattr(file.c_str(), acl_attribute, acl.data(), acl.size());
+  return acl;
 }
 
 }  // namespace
@@ -41,9 +54,47 @@ void Directory::sync() const {
   if (::fsync(descriptor()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");
 }
 
+FolderLock::FolderLock(const Directory& folder, const std::function<void()>& while_waiting) {
+  if (!descriptor_.reset(::openat(folder.descriptor(), ".", O_RDONLY | O_CLOEXEC))) {
+    fail_with_errno(folder.label(), "open its folder");
+  }
+  for (int tries = 1; ::flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+       ++tries) {
+    if (tries % 100 == 0) while_waiting();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+// Closing is not enough: a child that was forked meanwhile shares the lock.
+FolderLock::~FolderLock() { ::flock(descriptor_.get(), LOCK_UN); }
+
+std::optional<struct stat> require_replaceable(const Directory& folder, const std::string& name) {
+  const std::filesystem::path path = folder.path() / name;
+  const std::string label = label_of(path);
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) {
+    if (errno != ENOENT) fail_with_errno(label, "write");
+    return std::nullopt;
+  }
+  if (S_ISDIR(status.st_mode)) fail(label, "is a directory");
+  std::error_code not_a_link;
+  const std::string link = std::filesystem::read_symlink(path, not_a_link);
+  // /dev/stdout is a link into /proc, and looks regular when the output is redirected to a file.
+  if (!S_ISREG(status.st_mode) || link.starts_with("/proc/")) {
+    fail(label, "is a pipe or a device, not a regular file");
+  }
+  // A rename would get round the protection. ENOENT: another save has just removed it.
+  if (link.empty() && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 &&
+      errno != ENOENT) {
+    fail_with_errno(label, "replace");
+  }
+  return status;
+}
+
 AtomicFile::AtomicFile(const Directory& folder, const std::string& predecessor, TempFile kind)
     : folder_(folder), label_(folder.label()) {
-  if (!predecessor.empty()) inspect_target(folder.path() / predecessor);
+  if (!predecessor.empty()) replaced_ = require_replaceable(folder, predecessor);
+  if (replaced_) replaced_acl_ = acl_of(folder.path() / predecessor);
   // The kernel applies the umask to a new file. A replacement is private until it is complete.
   const mode_t mode = replaced_ ? 0600 : 0666;
   if (kind == TempFile::unnamed && open_unnamed(mode)) return;
@@ -56,26 +107,6 @@ AtomicFile::AtomicFile(const Directory& folder, const std::string& predecessor, 
 
 AtomicFile::~AtomicFile() {
   if (!temp_name_.empty()) folder_.remove(temp_name_);
-}
-
-void AtomicFile::inspect_target(const std::filesystem::path& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) {
-    if (errno != ENOENT) fail_with_errno(label_, "write");
-    return;
-  }
-  if (S_ISDIR(status.st_mode)) fail(label_, "is a directory");
-  std::error_code not_a_link;
-  const std::string link = std::filesystem::read_symlink(path, not_a_link);
-  // /dev/stdout is a link into /proc, and looks regular when the output is redirected to a file.
-  if (!S_ISREG(status.st_mode) || link.starts_with("/proc/")) {
-    fail(label_, "is a pipe or a device, not a regular file");
-  }
-  // A rename would get round the protection.
-  if (link.empty() && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
-    fail_with_errno(label_, "replace");
-  }
-  replaced_ = status;
 }
 
 bool AtomicFile::open_unnamed(mode_t mode) {
@@ -113,8 +144,15 @@ void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
 void AtomicFile::inherit_permissions() const {
   if (!replaced_) return;
   // Only a member may set the group, and only root the owner. Some file systems have no modes.
-  std::ignore = ::fchown(file_.get(), static_cast<uid_t>(-1), replaced_->st_gid);
-  ::fchmod(file_.get(), replaced_->st_mode & 0777);
+  const bool has_group = ::fchown(file_.get(), static_cast<uid_t>(-1), replaced_->st_gid) == 0;
+  ::fremovexattr(file_.get(), acl_attribute);  // The folder's default one.
+  const bool has_acl =
+      replaced_acl_.empty() ||
+      ::fsetxattr(file_.get(), acl_attribute, replaced_acl_.data(), replaced_acl_.size(), 0) == 0;
+  mode_t mode = replaced_->st_mode & 0777;
+  // Without either, the group's bits would apply to other people, who get no more than anyone.
+  if (!has_group || !has_acl) mode &= 0707 | mode << 3;
+  ::fchmod(file_.get(), mode);
   std::ignore = ::fchown(file_.get(), replaced_->st_uid, static_cast<gid_t>(-1));
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,22 @@ class Directory {
   Descriptor descriptor_;
 };
 
+/// Makes the saves to one folder take turns, across threads and processes, where the file system
+/// has locks. Its holder must not wait for the cpu's threads, which may be waiting for the lock.
+class FolderLock {
+ public:
+  /// Calls `while_waiting` now and then, which may throw to give up.
+  FolderLock(const Directory& folder, const std::function<void()>& while_waiting);
+  ~FolderLock();
+
+ private:
+  Descriptor descriptor_;
+};
+
+/// The status of the file `name`, if there is one. Throws unless it is a regular file that the
+/// caller may write, or a link to a regular file.
+std::optional<struct stat> require_replaceable(const Directory& folder, const std::string& name);
+
 /// A new file that gets its name in one step, once it is on disk, or else leaves no trace.
 ///
 /// A symbolic link of that name is replaced, not followed: model caches link many snapshots to one
@@ -47,8 +64,8 @@ class AtomicFile {
     named,
   };
 
-  /// If `folder` has a file named `predecessor`, it must be a regular one that the caller may
-  /// write, and the new file gets its permissions.
+  /// If `folder` has a file named `predecessor`, it must be replaceable, and the new file gets its
+  /// permissions.
   AtomicFile(const Directory& folder, const std::string& predecessor,
              TempFile kind = TempFile::unnamed);
   ~AtomicFile();
@@ -72,7 +89,6 @@ class AtomicFile {
   void add(const std::string& name);  ///< Throws if the name is taken.
 
  private:
-  void inspect_target(const std::filesystem::path& path);
   bool open_unnamed(mode_t mode);
   std::string descriptor_path() const;
   void inherit_permissions() const;
@@ -81,6 +97,7 @@ class AtomicFile {
   const std::string& label_;
   std::string temp_name_;  // Empty while the file has no name of its own.
   std::optional<struct stat> replaced_;
+  std::string replaced_acl_;
   Descriptor file_;
   bool is_synced_ = false;
 };

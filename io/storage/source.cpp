@@ -1,7 +1,6 @@
 #include "storage/source.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -11,9 +10,11 @@
 
 namespace tenon::io {
 
+// Without O_NONBLOCK, opening a pipe would wait for its writer.
+constexpr int read_flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
 Source::Source(const std::string& path) : label_(label_of(path)), path_(path) {
-  // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  adopt(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  adopt(::open(path.c_str(), read_flags));
 }
 
 Source::Source(std::string label, int descriptor) : label_(std::move(label)) { adopt(descriptor); }
@@ -24,16 +25,30 @@ void Source::adopt(int descriptor) {
     fail_with_errno(label_, "open");
   if (!S_ISREG(status.st_mode)) fail(label_, "is a folder, a pipe or a device, not a regular file");
   size_ = status.st_size;
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+}
+
+bool Source::is_same_file(const struct stat& status) const {
+  return status.st_ino == inode_ && status.st_dev == device_;
 }
 
 void Source::read(std::uint64_t offset, std::span<std::byte> destination) const {
-  if (file_.get() < 0) {
-    std::ranges::copy(memory_.subspan(offset, destination.size()), destination.begin());
-    return;
+  if (file_.get() >= 0) return read_file(file_.get(), offset, destination);
+  Descriptor again;
+  struct stat status {};
+  if (mapping_ && again.reset(::open(path_.c_str(), read_flags)) &&
+      ::fstat(again.get(), &status) == 0 && is_same_file(status)) {
+    return read_file(again.get(), offset, destination);
   }
+  std::ranges::copy(memory_.subspan(offset, destination.size()), destination.begin());
+}
+
+void Source::read_file(int descriptor, std::uint64_t offset,
+                       std::span<std::byte> destination) const {
   while (!destination.empty()) {
     const ssize_t count =
-        ::pread(file_.get(), destination.data(), destination.size(), static_cast<off_t>(offset));
+        ::pread(descriptor, destination.data(), destination.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_with_errno(label_, "read");
     if (count == 0) {
@@ -46,10 +61,10 @@ void Source::read(std::uint64_t offset, std::span<std::byte> destination) const 
 }
 
 std::shared_ptr<const std::byte> Source::map() const {
-  if (file_.get() < 0) return {std::shared_ptr<void>(), memory_.data()};
   // Catches a file that has shrunk already.
   std::byte last{};
   read(size_ - 1, {&last, 1});
+  if (file_.get() < 0) return {mapping_, memory_.data()};
   void* const address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
   if (address == MAP_FAILED) fail_with_errno(label_, "map");  // NOLINT(performance-no-int-to-ptr)
   return {static_cast<const std::byte*>(address),
@@ -57,15 +72,14 @@ std::shared_ptr<const std::byte> Source::map() const {
 }
 
 bool Source::is_current() const {
-  struct stat opened {};
-  struct stat named {};
-  return ::fstat(file_.get(), &opened) == 0 && ::stat(path_.c_str(), &named) == 0 &&
-         opened.st_ino == named.st_ino && opened.st_dev == named.st_dev;
+  struct stat status {};
+  return ::stat(path_.c_str(), &status) == 0 && is_same_file(status);
 }
 
-void Source::lock() const {
-  while (::flock(file_.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+void Source::close_descriptor() {
+  mapping_ = map();
+  memory_ = {mapping_.get(), size_};
+  file_.reset(-1);
 }
 
 }  // namespace tenon::io

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -38,17 +40,23 @@ class Source {
   /// Whether its path still leads to this file.
   bool is_current() const;
 
-  /// Waits until no other `Source` of this file holds the lock, where the file system has locks.
-  void lock() const;
+  /// Frees the descriptor, of which a process has few. A mapping keeps the file alive instead. Each
+  /// read opens the path again, and uses the mapping only if the file has lost that name.
+  void close_descriptor();
 
  private:
   void adopt(int descriptor);
+  bool is_same_file(const struct stat& status) const;
+  void read_file(int descriptor, std::uint64_t offset, std::span<std::byte> destination) const;
 
   std::string label_;
   std::string path_;
   std::uint64_t size_ = 0;
   std::span<const std::byte> memory_;
   Descriptor file_;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  std::shared_ptr<const std::byte> mapping_;  // Once the descriptor is closed.
 };
 
 }  // namespace tenon::io

@@ -67,6 +67,9 @@ class ProgressReporter {
 
   void add(std::uint64_t bytes);
 
+  /// Gives the callback a chance to cancel, while no batches are running.
+  void repeat() const { report(reported_bytes_); }
+
   /// Makes the last call.
   void finish() const { report(total_bytes_); }
 

@@ -17,11 +17,12 @@ namespace tenon::io {
 struct Item {
   std::string_view name;
   std::span<const std::int64_t> shape;
-  Transfer transfer;  ///< Counted in the dtype to write: u8, if the tensor is opaque.
+  Transfer transfer;  ///< In the dtype to write: u8, if the tensor is opaque.
 
   struct Opaque {
     FileFormat format;
     std::string_view stored_dtype;
+    bool column_major;
   };
   std::optional<Opaque> opaque{};
 

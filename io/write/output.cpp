@@ -1,6 +1,9 @@
 #include "write/output.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <cctype>
 #include <limits>
 
 #include "errors.hpp"
@@ -14,16 +17,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A safetensors file of such a name would mislead every other tool.
+constexpr std::string_view foreign_extensions[] = {
+    ".bin",  ".ckpt", ".gguf",   ".h5",  ".hdf5", ".json", ".keras", ".msgpack",
+    ".onnx", ".pb",   ".pickle", ".pkl", ".pt",   ".pth",  ".tflite"};
+
 FileFormat format_named_by(const fs::path& file) {
-  const std::string extension = file.extension();
+  std::string extension = file.extension();
+  for (char& each : extension) each = static_cast<char>(std::tolower(each & 0xFF));
   if (extension == ".npy") return FileFormat::npy;
   if (extension == ".npz") return FileFormat::npz;
-  for (const char* other : {".gguf", ".onnx", ".pt", ".pth", ".ckpt", ".h5", ".json"}) {
-    if (extension != other) continue;
-    fail<std::invalid_argument>(label_of(file),
-                                "Tenon writes safetensors, .npy and .npz files, not {}", other);
-  }
-  return FileFormat::safetensors;
+  if (std::ranges::count(foreign_extensions, extension) == 0) return FileFormat::safetensors;
+  fail<std::invalid_argument>(label_of(file),
+                              "Tenon writes safetensors, .npy and .npz files, not {}", extension);
+}
+
+/// Each holds a descriptor. Further shards get temporary names, which a kill leaves behind.
+std::size_t max_unnamed_files() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<rlim_t>(256, limit.rlim_cur / 4);
 }
 
 /// Refuses what the format cannot hold before any data is written. Returns the bytes of data.
@@ -43,6 +56,16 @@ std::uint64_t check_items(const std::string& label, FileFormat format, const ICo
   return total;
 }
 
+std::uint64_t write_file(FileFormat format, const WriteJob& job, const AtomicFile& file,
+                         const std::vector<std::size_t>& ends, std::size_t shard) {
+  switch (format) {
+    case FileFormat::npy: return write_npy(job, file);
+    case FileFormat::npz: return write_npz(job, file);
+    case FileFormat::safetensors: break;
+  }
+  return write_safetensors(job, file, shard == 0 ? 0 : ends[shard - 1], ends[shard]);
+}
+
 }  // namespace
 
 Output::NewFolder::~NewFolder() {
@@ -54,65 +77,78 @@ Output::Output(const fs::path& path) : file_(path) {
   const std::string label = label_of(path);
   if (path.empty()) fail<std::invalid_argument>(label, "the path is empty");
   std::error_code error;
-  names_folder_ = !path.has_filename() || fs::is_directory(path, error);
-  names_index_ = !names_folder_ && path.filename().native().ends_with(index_suffix) &&
-                 path.filename() != index_suffix;
-  if (names_folder_) {
+  if (path.has_filename() && !fs::is_directory(path, error)) named_ = path.filename();
+  if (names_folder()) {
     file_ = folder_path(path) / model_file;
     if (fs::create_directory(path, error)) {
       new_folder_.path = path;
       Directory(label, folder_path(path) / "..").sync();
     }
     if (error) fail(label, "cannot create the folder: {}", error.message());
-  } else if (names_index_) {
+  } else if (named_.ends_with(index_suffix) && named_ != index_suffix) {
     file_ = path.native().substr(0, path.native().size() - index_suffix.size());
   }
-  if (!names_index_) format_ = format_named_by(file_);
+  format_ = format_named_by(file_);
   folder_.emplace(label, file_.parent_path());
 }
 
 Written Output::write(const IContents& contents, const WriteOptions& options) const {
   const std::string& label = folder_->label();
-  if (options.max_shard_bytes && format_ != FileFormat::safetensors) {
+  if ((options.max_shard_bytes || names_index()) && format_ != FileFormat::safetensors) {
     fail<std::invalid_argument>(label, "only safetensors can be written in shards");
   }
   if (options.max_shard_bytes == 0) fail<std::invalid_argument>(label, "the size of a shard is 0");
   ProgressReporter reporter(label, options.progress, check_items(label, format_, contents));
-  if (format_ == FileFormat::safetensors) return write_safetensors(contents, options, reporter);
+  const WriteJob job{label, contents, reporter};
+  const SaveTarget target{*folder_, format_, file_.filename(), named_};
+  const auto checked_old_files = [&] {
+    OldFiles old(target);
+    if (options.force) return old;
+    old.refuse_loss(contents);
+    if (options.side_files != nullptr) options.side_files->refuse_loss();
+    return old;
+  };
+  {
+    // So that a refusal comes before the long work. It is the second check that counts.
+    const FolderLock lock(*folder_, [&] { reporter.repeat(); });
+    checked_old_files();
+  }
 
-  AtomicFile file(*folder_, file_.filename());
-  const auto write_file = format_ == FileFormat::npy ? write_npy : write_npz;
-  const std::uint64_t bytes = write_file({label, contents, reporter}, file);
-  reporter.finish();
-  file.replace(file_.filename());
-  folder_->sync();
-  return {file_, bytes};
-}
-
-Written Output::write_safetensors(const IContents& contents, const WriteOptions& options,
-                                  ProgressReporter& reporter) const {
   const std::vector<std::size_t> ends =
       plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
-  const std::set<std::string> old_shards = listed_shards(*folder_, file_.filename());
-  // If the folder's single file is one shard of several, no rename of it replaces them all.
-  const bool file_is_a_shard = old_shards.size() > 1 && old_shards.contains(file_.filename());
-  const bool is_sharded = names_index_ || ends.size() > 1 || (names_folder_ && file_is_a_shard);
-  const fs::path index = fs::path(file_) += index_suffix;
+  const bool follows_index = format_ == FileFormat::safetensors && !folder_->has(target.file);
+  const std::string predecessor = follows_index ? target.index() : target.file;
+  std::deque<AtomicFile> files;
+  Written written{file_};
+  for (std::size_t shard = 0; shard < ends.size(); ++shard) {
+    AtomicFile& file = files.emplace_back(*folder_, predecessor);
+    written.bytes += write_file(format_, job, file, ends, shard);
+    if (shard >= max_unnamed_files()) file.close();
+  }
+  for (AtomicFile& file : files) {
+    reporter.repeat();
+    file.sync();
+  }
+  reporter.finish();
 
-  // Merging shards into the file beside them, or the reverse, must not remove the input.
-  const bool names_written_form = !names_folder_ && is_sharded == names_index_;
-  const auto is_input = [&](const fs::path& name) {
-    std::error_code absent;
-    return fs::equivalent(options.input, folder_->path() / name, absent);
-  };
-  const bool other_is_input =
-      is_sharded ? is_input(file_.filename())
-                 : is_input(index.filename()) || std::ranges::any_of(old_shards, is_input);
-  const SaveTarget target{*folder_, file_.filename(), names_written_form && other_is_input};
-
-  const WriteJob job{folder_->label(), contents, reporter};
-  if (!is_sharded) return {file_, save_single(job, target)};
-  return {index, save_sharded(job, target, ends), ends.size()};
+  const FolderLock lock(*folder_, [&] { reporter.finish(); });
+  const OldFiles old = checked_old_files();
+  // If an old index lists the file among other shards, no rename of it replaces them all.
+  const bool is_listed = old.listed().contains(target.file);
+  if (files.size() > 1 || names_index() || (is_listed && old.listed().size() > 1)) {
+    AtomicFile index(*folder_, predecessor);
+    written.bytes += publish_with_index(job, target, old, files, ends, index);
+    written.path += index_suffix;
+    written.shards = files.size();
+  } else {
+    // Some tools write an index for a single file. It goes first, or it would describe the new one.
+    if (is_listed) remove_or_fail(*folder_, target.index());
+    files.front().replace(target.file);
+    folder_->sync();
+  }
+  old.remove(written.path.filename());
+  if (options.side_files != nullptr) options.side_files->write();
+  return written;
 }
 
 }  // namespace tenon::io

@@ -8,14 +8,15 @@
 
 #include "storage/atomic_file.hpp"
 #include "write/contents.hpp"
+#include "write/side_files.hpp"
 
 namespace tenon::io {
 
 struct WriteOptions {
   std::optional<std::uint64_t> max_shard_bytes{};
+  bool force = false;
   ProgressCallback progress{};
-  /// The file or index that is being converted, unless the user named it as the output too.
-  std::filesystem::path input{};
+  const SideFiles* side_files = nullptr;
 };
 
 struct Written {
@@ -33,9 +34,10 @@ class Output {
   FileFormat format() const { return format_; }
   const Directory& folder() const { return *folder_; }
 
-  /// Whether the path was a folder's or an index's, which suggests shards.
-  bool names_a_set() const { return names_folder_ || names_index_; }
+  bool names_folder() const { return named_.empty(); }
+  bool names_index() const { return !names_folder() && named_ != file_.filename(); }
 
+  /// Writes temporary files, and then locks the folder to name them and remove the old ones.
   Written write(const IContents& contents, const WriteOptions& options) const;
 
  private:
@@ -44,11 +46,7 @@ class Output {
     std::filesystem::path path;
   };
 
-  Written write_safetensors(const IContents& contents, const WriteOptions& options,
-                            ProgressReporter& reporter) const;
-
-  bool names_folder_ = false;
-  bool names_index_ = false;
+  std::string named_;
   std::filesystem::path file_;  // The single file, whether or not that form is written.
   FileFormat format_ = FileFormat::safetensors;
   NewFolder new_folder_;

@@ -56,7 +56,7 @@ void check_for_safetensors(const std::string& label, const Item& item) {
   };
   if (item.name == metadata_key) refuse("the format reserves the name");
   if (item.opaque && item.opaque->format != FileFormat::safetensors) {
-    refuse(fmt::format("it has no dtype for NumPy's {}", quote(item.opaque->stored_dtype)));
+    refuse(fmt::format("it has no dtype for {}", quote(item.opaque->stored_dtype)));
   }
   if (spelling_of(safetensors_dtypes, dtype).empty()) {
     refuse(fmt::format("it has no dtype for {}", name_of(dtype)));

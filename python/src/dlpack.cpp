@@ -63,10 +63,16 @@ Stream consumer_stream(Device device, std::optional<std::int64_t> number) {
 Device to_dl_device(nb::handle pair) {
   const Shape numbers = to_shape(pair);
   if (numbers.size() != 2) refuse_type("a DLPack device type and index", pair);
-  return without_gil([&] {
-    return from_dlpack(
-        DLDevice{static_cast<DLDeviceType>(numbers[0]), static_cast<std::int32_t>(numbers[1])});
-  });
+  if (!std::in_range<std::uint8_t>(numbers[0]) || !std::in_range<std::int32_t>(numbers[1])) {
+    throw nb::buffer_error(("there is no DLPack device " + to_string(numbers)).c_str());
+  }
+  const DLDevice place{static_cast<DLDeviceType>(numbers[0]),
+                       static_cast<std::int32_t>(numbers[1])};
+  try {
+    return without_gil([&] { return from_dlpack(place); });
+  } catch (const std::runtime_error& absent) {
+    throw nb::buffer_error(absent.what());
+  }
 }
 
 /// Null if the tensor can be shared as it is.
@@ -116,6 +122,7 @@ Tensor take_capsule(nb::handle capsule, const Stream& stream) {
 struct Request {
   nb::object method = nb::steal(PyUnicode_InternFromString("__dlpack__"));
   nb::object device_method = nb::steal(PyUnicode_InternFromString("__dlpack_device__"));
+  nb::object is_negated = nb::steal(PyUnicode_InternFromString("is_neg"));
   nb::object keywords = nb::make_tuple(nb::steal(PyUnicode_InternFromString("stream")),
                                        nb::steal(PyUnicode_InternFromString("max_version")));
   nb::object version = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
@@ -137,6 +144,10 @@ Tensor import_tensor(nb::handle source) {
   if (const auto* const own = instance_of<Tensor>(source)) return *own;
   if (PyCapsule_CheckExact(source.ptr())) return take_capsule(source, {});
   if (!nb::hasattr(source, request.method)) refuse_type("an array that has __dlpack__", source);
+  // PyTorch negates some views lazily, and exports their elements without the sign.
+  if (nb::hasattr(source, request.is_negated) && nb::bool_(source.attr(request.is_negated)())) {
+    throw nb::buffer_error("the tensor has PyTorch's negative bit set, so it cannot be shared");
+  }
   const nb::object place = source.attr(request.device_method)();
   const std::int64_t kind = to_integer(nb::object(place[0]));
   if (kind != kDLCUDA && kind != kDLCUDAManaged) {

@@ -1,6 +1,11 @@
 // What tenon/_files.py builds `load` and `save` from.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/tuple.h>
+
+#include <atomic>
+#include <chrono>
+#include <future>
 
 #include "tenon/io.hpp"
 #include "values.hpp"
@@ -8,35 +13,78 @@
 namespace tenon::python {
 namespace {
 
+/// The fields of an `OpaqueTensor`, as values that Python can copy and pickle.
+using OpaqueFields = std::tuple<int, std::string, std::vector<std::int64_t>, Tensor, bool>;
+using OpaqueMap = std::map<std::string, OpaqueFields>;
+
+bool is_main_thread() {
+  const nb::module_ threading = nb::module_::import_("threading");
+  return threading.attr("current_thread")().is(threading.attr("main_thread")());
+}
+
+/// Calls `work` with a progress callback that cancels it once a signal handler has raised, as
+/// Ctrl-C's does. Handlers run only on the main thread, so that one polls while another works.
+template <class Work>
+auto interruptibly(const Work& work) {
+  if (!is_main_thread()) return without_gil([&] { return work(ProgressCallback()); });
+  std::atomic<bool> is_interrupted = false;
+  const ProgressCallback progress = [&](const Progress&) { return !is_interrupted; };
+  // It is deferred only if no thread can be started.
+  auto result =
+      std::async(std::launch::async | std::launch::deferred, [&] { return work(progress); });
+  const auto wait = [&] { return result.wait_for(std::chrono::milliseconds(5)); };
+  while (without_gil(wait) == std::future_status::timeout) {
+    if (PyErr_CheckSignals() == 0) continue;
+    is_interrupted = true;
+    without_gil([&] { result.wait(); });
+    throw nb::python_error();
+  }
+  return without_gil([&] { return result.get(); });
+}
+
 nb::tuple load_parts(const std::filesystem::path& path, nb::handle device, nb::handle dtype,
-                     std::vector<std::string> keep, bool map) {
-  const LoadOptions options{to_device(device), to_dtype(dtype), std::move(keep), map};
-  Weights rest = without_gil([&] { return load(path, options); });
-  const std::map<std::string, Tensor> tensors(rest.begin(), rest.end());
-  for (const auto& [name, tensor] : tensors) rest.erase(name);
-  return nb::make_tuple(tensors, std::exchange(rest.metadata(), {}), rest);
+                     std::vector<std::string> keep, bool map, bool allow_overflow) {
+  LoadOptions options{.device = to_device(device),
+                      .dtype = to_dtype(dtype),
+                      .keep = std::move(keep),
+                      .map = map,
+                      .allow_overflow = allow_overflow};
+  const Weights weights = interruptibly([&](const ProgressCallback& progress) {
+    options.progress = progress;
+    return load(path, options);
+  });
+  nb::dict tensors;
+  for (const auto& [name, tensor] : weights) tensors[nb::cast(name)] = tensor;
+  OpaqueMap opaque;
+  for (const auto& [name, each] : weights.opaque()) {
+    opaque[name] = {static_cast<int>(each.format), each.stored_dtype, each.shape.to_vector(),
+                    each.bytes, each.column_major};
+  }
+  return nb::make_tuple(tensors, weights.metadata(), opaque);
 }
 
 void save_parts(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
-                const Metadata& metadata, const Weights* opaque,
-                std::optional<std::uint64_t> max_shard_bytes) {
-  Weights weights = opaque != nullptr ? *opaque : Weights();
-  for (const auto& [name, tensor] : tensors) weights.set(name, tensor);
+                const Metadata& metadata, const OpaqueMap& opaque,
+                std::optional<std::uint64_t> max_shard_bytes, bool force) {
+  Weights weights = tensors;
+  for (const auto& [name, fields] : opaque) {
+    const auto& [format, stored_dtype, shape, bytes, column_major] = fields;
+    weights.set_opaque(name,
+                       {static_cast<FileFormat>(format), stored_dtype, shape, bytes, column_major});
+  }
   weights.metadata() = metadata;
-  save(path, weights, {max_shard_bytes});
+  interruptibly([&](const ProgressCallback& progress) {
+    save(path, weights, {max_shard_bytes, force, progress});
+  });
 }
 
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  nb::class_<Weights>(module, "_OpaqueTensors").def("names", [](const Weights& self) {
-    nb::list names;
-    for (const auto& [name, tensor] : self.opaque()) names.append(name);
-    return names;
-  });
-  module.def("_load", load_parts, "path"_a, "device"_a.none(), "dtype"_a.none(), "keep"_a, "map"_a);
-  module.def("_save", save_parts, "path"_a, "tensors"_a, "metadata"_a, "opaque"_a.none(),
-             "max_shard_bytes"_a.none(), WithoutGil());
+  module.def("_load", load_parts, "path"_a, "device"_a.none(), "dtype"_a.none(), "keep"_a, "map"_a,
+             "allow_overflow"_a);
+  module.def("_save", save_parts, "path"_a, "tensors"_a, "metadata"_a, "opaque"_a,
+             "max_shard_bytes"_a.none(), "force"_a);
 }
 
 }  // namespace tenon::python

@@ -306,18 +306,20 @@ def rope(
 
 # For the package's own modules.
 
-@final
-class _OpaqueTensors:
-    def names(self) -> list[str]: ...
-
 def _from_dlpack(source: object) -> Tensor: ...
 def _load(
-    path: str | PathLike[str], device: _Device, dtype: _DType, keep: list[str], map: bool
-) -> tuple[dict[str, Tensor], dict[str, str], _OpaqueTensors]: ...
+    path: str | PathLike[str],
+    device: _Device,
+    dtype: _DType,
+    keep: list[str],
+    map: bool,
+    allow_overflow: bool,
+) -> tuple[dict[str, Tensor], dict[str, str], dict[str, Any]]: ...
 def _save(
     path: str | PathLike[str],
     tensors: dict[str, Tensor],
     metadata: dict[str, str],
-    opaque: _OpaqueTensors | None,
+    opaque: dict[str, Any],
     max_shard_bytes: int | None,
+    force: bool,
 ) -> None: ...

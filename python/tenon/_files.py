@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 from . import _core
 from ._core import Device, Tensor
@@ -10,17 +10,52 @@ from ._numpy import from_dlpack
 
 
 class Weights(dict[str, Tensor]):
-    """A checkpoint's tensors by name. `save` also writes `metadata` and the opaque tensors."""
+    """A checkpoint's tensors by name. `save` also writes `metadata` and the opaque tensors.
 
-    def __init__(self, *args: Any, **tensors: Tensor) -> None:
-        super().__init__(*args, **tensors)
+    Copies keep those, and so do `|` and `update`.
+    """
+
+    def __init__(self, tensors: Any = (), /, **more: Tensor) -> None:
         self.metadata: dict[str, str] = {}
-        self._opaque: _core._OpaqueTensors | None = None
+        self._opaque: dict[str, Any] = {}
+        self.update(tensors, **more)
 
     @property
     def opaque(self) -> list[str]:
         """The names of the file's tensors whose dtype Tenon does not have."""
-        return self._opaque.names() if self._opaque else []
+        return [name for name in self._opaque if name not in self]
+
+    def update(self, tensors: Any = (), /, **more: Tensor) -> None:
+        super().update(tensors, **more)
+        if isinstance(tensors, Weights):
+            self.metadata |= tensors.metadata
+            for name in tensors.opaque:
+                super().pop(name, None)
+                self._opaque[name] = tensors._opaque[name]
+
+    def copy(self) -> Self:
+        return type(self)(self)
+
+    __copy__ = copy
+
+    def __or__(self, other: Any) -> Self:  # type: ignore[override]
+        return self.copy().__ior__(other)
+
+    def __ror__(self, other: Any) -> Self:  # type: ignore[override]
+        return type(self)(other).__ior__(self)
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[override]
+        self.update(other)
+        return self
+
+    def __delitem__(self, name: str) -> None:
+        """Removes a tensor, opaque or not."""
+        if self._opaque.pop(name, None) is None or name in self:
+            super().__delitem__(name)
+
+    def clear(self) -> None:
+        super().clear()
+        self._opaque.clear()
 
 
 def load(
@@ -30,17 +65,34 @@ def load(
     *,
     keep: str | Iterable[str] = (),
     map: bool = False,
+    allow_overflow: bool = False,
 ) -> Weights:
     """Reads a file, a shard index or a model's folder.
 
-    Floating tensors become `dtype`, except those whose names match a shell pattern of `keep`. With
-    `map`, the tensors are read-only views of the file.
+    Floating tensors become `dtype`, except those whose names match a shell pattern of `keep`, and
+    8- or 4-bit weights that have scales. A value that is too large is an OverflowError, unless
+    `allow_overflow` is set. With `map`, the tensors are read-only views of the file.
     """
     patterns = [keep] if isinstance(keep, str) else list(keep)
-    tensors, metadata, opaque = _core._load(path, device, dtype, patterns, map)
+    tensors, metadata, opaque = _core._load(path, device, dtype, patterns, map, allow_overflow)
     weights = Weights(tensors)
     weights.metadata, weights._opaque = metadata, opaque
     return weights
+
+
+def _to_tensor(name: object, array: Any) -> Tensor:
+    if not isinstance(name, str):
+        raise TypeError(f"a tensor's name must be a str, not {name!r}")
+    if isinstance(array, Tensor):
+        return array
+    try:
+        if getattr(array, "requires_grad", False):
+            array = array.detach()
+        elif hasattr(array, "__array_interface__") and not hasattr(array, "__dlpack__"):
+            array = array.__array__()  # A NumPy scalar.
+        return from_dlpack(array)
+    except (BufferError, TypeError) as error:
+        raise type(error)(f"cannot save {name!r}: {error}") from None
 
 
 def save(
@@ -49,9 +101,15 @@ def save(
     *,
     metadata: Mapping[str, str] | None = None,
     max_shard_bytes: int | None = None,
+    force: bool = False,
 ) -> None:
-    """Writes tensors, or any arrays that `from_dlpack` takes, in the format that the path names."""
+    """Writes tensors, or arrays of NumPy or PyTorch, in the format that the path names.
+
+    Old files that the path does not name, such as shards, are replaced only if `weights` has all
+    their tensors' names, or with `force`.
+    """
     loaded = weights if isinstance(weights, Weights) else Weights()
-    tensors = {name: from_dlpack(array) for name, array in weights.items()}
+    tensors = {name: _to_tensor(name, array) for name, array in weights.items()}
     written = loaded.metadata if metadata is None else dict(metadata)
-    _core._save(path, tensors, written, loaded._opaque, max_shard_bytes)
+    opaque = {name: loaded._opaque[name] for name in loaded.opaque}
+    _core._save(path, tensors, written, opaque, max_shard_bytes, force)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import _core
-from ._core import Tensor
+from ._core import Device, Tensor
 
 _ML_DTYPES = {
     "i4": "int4",
@@ -20,16 +20,47 @@ _ML_DTYPES = {
 _FOUR_BITS = ("int4", "uint4", "float4_e2m1fn")
 
 
-def from_dlpack(source: Any) -> Tensor:
-    """Shares the elements of an array of NumPy, PyTorch or any library that has `__dlpack__`."""
+def _shareable_copy(source: Any) -> Any:
+    """A copy that DLPack can describe, of an array that it cannot. None if there is no such."""
+    if hasattr(source, "resolve_neg") and (source.is_neg() or source.is_conj()):
+        return source.resolve_neg().resolve_conj()
+    dtype: Any = getattr(source, "dtype", None)
+    if hasattr(dtype, "isnative") and not (dtype.isnative and source.flags.c_contiguous):
+        return source.astype(dtype.newbyteorder("="), order="C")
+    return None
+
+
+def _share(source: Any) -> Tensor:
     try:
         return _core._from_dlpack(source)
     except BufferError:
-        name = getattr(getattr(source, "dtype", None), "name", None)
-        if name not in _ML_DTYPES.values():
+        dtype: Any = getattr(source, "dtype", None)
+        name = getattr(dtype, "name", None)
+        if name not in _ML_DTYPES.values() or not dtype.isnative:
             raise
     bits = _core._from_dlpack(source.view(f"uint{8 * source.itemsize}"))
     return bits[..., None].bitcast(name)[..., 0] if name in _FOUR_BITS else bits.bitcast(name)
+
+
+def from_dlpack(
+    source: Any, *, device: Device | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """Takes an array of NumPy, PyTorch or any library that has `__dlpack__`.
+
+    As in the array API, the result shares the elements if it can, `copy=True` always copies, and
+    `copy=False` raises BufferError where a copy is needed.
+    """
+    try:
+        tensor = _share(source)
+    except BufferError:
+        if copy is False or (plain := _shareable_copy(source)) is None:
+            raise
+        tensor, copy = _share(plain), None
+    if device is None or _core.device(device) == tensor.device:
+        return tensor.clone() if copy else tensor
+    if copy is False:
+        raise BufferError(f"the array is on {tensor.device}, so {device} can only have a copy")
+    return tensor.to(device)
 
 
 def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:

@@ -19,6 +19,8 @@ tenon_add_test(io
   test_convert.cpp
   test_load.cpp
   test_numpy.cpp
+  test_process.cpp
+  test_replace.cpp
   test_save.cpp
   test_shards.cpp)
 target_link_libraries(test_io PRIVATE tenon::io tenon_test_files tenon_test_storage simulator)

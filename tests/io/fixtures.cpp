@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "support/random.hpp"
+#include "tenon/create.hpp"
 #include "tenon/registry.hpp"
 
 namespace tenon::test {
@@ -73,12 +74,31 @@ std::string error_of(const std::function<void()>& action) {
     return std::string("invalid_argument: ") + error.what();
   } catch (const std::overflow_error& error) {
     return std::string("overflow_error: ") + error.what();
+  } catch (const std::range_error& error) {
+    return std::string("range_error: ") + error.what();
   } catch (const Cancelled& error) {
     return std::string("Cancelled: ") + error.what();
   } catch (const std::runtime_error& error) {
     return std::string("runtime_error: ") + error.what();
   }
   return "no error";
+}
+
+Weights spelling(const std::string& word) {
+  Weights weights;
+  for (const char each : word) {
+    weights.set(std::to_string(1000 + weights.size()),
+                full({1}, static_cast<int>(each), DType::u8));
+  }
+  return weights;
+}
+
+std::string word_in(const std::string& path) {
+  std::string word;
+  const std::string error = error_of([&] {
+    for (const auto& [name, tensor] : load(path)) word += stored_bytes(tensor);
+  });
+  return error == "no error" ? word : error;
 }
 
 std::vector<Stored> one_of_each_dtype() {

@@ -29,6 +29,12 @@ std::string counting(std::int64_t count);
 /// As "runtime_error: message", or "no error".
 std::string error_of(const std::function<void()>& action);
 
+/// One byte-sized tensor for each letter, named by its position.
+Weights spelling(const std::string& word);
+
+/// The bytes of all the tensors, or else the error.
+std::string word_in(const std::string& path);
+
 /// One tensor of each dtype of the format, named after Tenon's dtype, in the order of a saved file.
 std::vector<Stored> one_of_each_dtype();
 

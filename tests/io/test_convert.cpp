@@ -99,8 +99,7 @@ TEST_CASE("overflow names the first such tensor and writes nothing, unless it is
   const std::string path = folder.write("a", file);
   CHECK(error_of([&] { convert(path, path, {.dtype = DType::f16}); }) ==
         "overflow_error: " + path +
-            R"(: tensor "first" holds -70000, which overflows f16 (at most 65504); )"
-            "nothing was written");
+            R"(: tensor "first" holds -70000, which overflows f16 (at most 65504))");
   CHECK((folder.read("a") == file));
 
   convert(path, path, {.dtype = DType::f16, .allow_overflow = true});
@@ -128,6 +127,81 @@ TEST_CASE("a conversion that is cancelled at any call writes nothing") {
       CHECK(folder.listing() == "in");
     }
   }
+}
+
+/// The error of a load, which must be that of a conversion too.
+std::string refusal_of(const std::string& file, DType dtype) {
+  const Folder folder;
+  const std::string path = folder.write("in", file);
+  std::string error = error_of([&] { load(path, {.dtype = dtype}); });
+  CHECK(error_of([&] { convert(path, folder.path("out"), {.dtype = dtype}); }) == error);
+  CHECK(error_of([&] { Checkpoint(path).read("w", {test_devices().back(), dtype}); }) == error);
+  return error;
+}
+
+TEST_CASE("a load refuses overflow too, unless it is allowed") {
+  const std::string file = file_of({{"w", "F32", "2", raw<float>({1, 70000})}});
+  CHECK_THAT(refusal_of(file, DType::f16), contains(R"("w" holds 70000, which overflows f16)"));
+  CHECK(stored_bytes(load_bytes(file, {.dtype = DType::f16, .allow_overflow = true}).at("w")) ==
+        raw<std::uint16_t>({0x3C00, 0x7C00}));
+}
+
+TEST_CASE("a tensor that would become all zeros is refused, however many chunks it has") {
+  for (const std::size_t count : {4, 1'500'000}) {
+    const auto with = [&](float most, float one, DType dtype) {
+      std::vector<float> values(count, most);
+      values[count - 2] = one;
+      return refusal_of(file_of({{"w", "F32", std::to_string(count), raw(values)}}), dtype);
+    };
+    const auto is_wiped = contains(R"(tensor "w" would be wiped out)");
+    CHECK_THAT(with(0.02F, -0.02F, DType::f4_e2m1), is_wiped);
+    CHECK_THAT(with(0, -0x1p-25F, DType::f16), is_wiped);  // A tie, which goes to zero.
+    CHECK(with(1e-9F, -std::nextafter(0x1p-25F, 1.0F), DType::f16) == "no error");
+    CHECK(with(0, -0.0F, DType::f16) == "no error");
+  }
+}
+
+TEST_CASE("8- and 4-bit weights with scales stay as stored, and so do the scales") {
+  const std::string tiny = raw<float>({1e-8F});
+  const Stored schemes[][2] = {
+      {{"weight", "F8_E4M3", "1,1", "\x7E"}, {"weight_scale_inv", "F32", "1,1", tiny}},
+      {{"a.weight", "F8_E5M2", "1,1", "x"}, {"a.weight_scale", "F32", "", tiny}},
+      {{"a.weight", "F8_E4M3", "1,1", "x"}, {"a.scale_weight", "F32", "", tiny}},
+      {{"a.up", "F4", "1,2", "x"}, {"a.up_scale", "F8_E4M3", "1,1", "x"}},
+      {{"a.weight", "I8", "1,1", "x"}, {"a.SCB", "F32", "1", tiny}},
+      {{"a.weight", "U8", "1,1", "x"}, {"a.weight.absmax", "F32", "1", tiny}},
+      {{"a.qweight", "I32", "1,1", "abcd"}, {"a.scales", "F32", "1", tiny}}};
+  for (const auto& [weight, scale] : schemes) {
+    CAPTURE(weight.name, scale.name);
+    const std::string one = raw<float>({1});
+    const std::string file = file_of({weight,
+                                      scale,
+                                      {"a.bias", "F32", "1", one},
+                                      {"norm.scale", "F32", "1", one},
+                                      {"b.weight", "F8_E4M3", "1", "8"}});
+    for (const Weights& weights : {load_bytes(file, {.dtype = DType::f16}),
+                                   load_bytes(converted(file, {.dtype = DType::f16}))}) {
+      CHECK(stored_bytes(weights.at(weight.name)) == weight.data);
+      CHECK(stored_bytes(weights.at(scale.name)) == scale.data);
+      for (const char* name : {"a.bias", "norm.scale", "b.weight"}) {
+        CHECK(stored_bytes(weights.at(name)) == raw<std::uint16_t>({0x3C00}));
+      }
+    }
+  }
+}
+
+TEST_CASE("keep takes 20,000 names, each of which matches only itself") {
+  std::vector<Stored> tensors;
+  ConvertOptions options{.dtype = DType::f16, .keep = {"w"}};
+  for (int number = 0; number < 40'000; ++number) {
+    tensors.push_back({"w" + std::to_string(number), "F32", "0", ""});
+    if (number % 2 == 0) options.keep.push_back(tensors.back().name);
+  }
+  const Folder folder;
+  const ConvertReport report =
+      convert(folder.write("in", file_of(tensors)), folder.path("out"), options);
+  CHECK((report.converted == 20'000 && report.unmatched_keep == std::vector<std::string>{"w"}));
+  CHECK(Checkpoint(folder.path("out")).find("w12")->dtype == DType::f32);
 }
 
 }  // namespace

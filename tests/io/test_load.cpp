@@ -71,8 +71,10 @@ TEST_CASE("a dtype changes floating tensors only, less scales and those kept") {
   std::vector<Stored> tensors = one_of_each_dtype();
   tensors.push_back({"x[0]", "F32", "1", "abcd"});
   std::string converted;
-  for (const auto& [name, tensor] : load_bytes(
-           file_of(tensors), {.dtype = DType::bf16, .keep = {"*fnuz", "f?4", "f3", "x[0]"}})) {
+  for (const auto& [name, tensor] :
+       load_bytes(file_of(tensors), {.dtype = DType::bf16,
+                                    .keep = {"*fnuz", "f?4", "f3", "x[0]"},
+                                    .allow_overflow = true})) {
     if (tensor.dtype() == DType::bf16) converted += name + ' ';
   }
   CHECK(converted == "bf16 f16 f32 f4_e2m1 f8_e4m3 f8_e5m2 ");

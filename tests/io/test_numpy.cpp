@@ -32,7 +32,8 @@ TEST_CASE("every version, byte order, layout and spelling of an .npy file gives 
   for (const std::string& file :
        {usual, npy_framed(literal, data, 2), npy_framed(literal, data, 3), turned,
         npy_of(">i4", "(2, 3)", swapped(data, 4)), npy_of("<i4", "(2, 3)", by_columns(2, 3), true),
-        npy_of("=i4", "(2L, 3L,)", data),
+        npy_of("=i4", "(2L, 3L,)", data), npy_of("int32", "(2, 3)", data),
+        npy_of(">i", "(2, 3)", swapped(data, 4)),
         npy_framed(R"({ "shape":(2,3),"fortran_order":False,"descr":"i4"})", data),
         zip_of({{"arr_0.npy", usual}}), zip_of({{"arr_0.npy", turned, true}}),
         zip_of({{"arr_0.npy", usual}}, true), zip_of({{"arr_0.npy", usual, true}}, true),
@@ -151,10 +152,31 @@ TEST_CASE("strings, records and pickles in an .npz leave the other arrays readab
   CHECK_THAT(error_of([&] { weights.at("objects"); }), contains("a Python pickle"));
 
   const Folder folder;
-  for (const char* name : {"a.safetensors", "a.npz"}) {
-    CHECK_THAT(error_of([&] { save(folder.path(name), weights); }),
-               contains(R"(tensor "objects")"));
+  CHECK_THAT(error_of([&] { save(folder.path("a.safetensors"), weights); }),
+             contains(R"(tensor "objects")"));
+  weights.set_opaque("text", {FileFormat::npz, "<U1', 'descr': '|O", {1}, weights.at("w")});
+  CHECK_THAT(error_of([&] { save(folder.path("a.npz"), weights); }), contains(R"(tensor "text")"));
+}
+
+TEST_CASE("from .npz to .npz, other arrays and other files are carried unchanged") {
+  const std::vector<Zipped> members = {
+      {"a.npy", npy_of("|u1", "(1,)", "x")},
+      {"logo.png", "\x89PNG"},
+      {"records.npy",
+       npy_framed("{'descr': [('é', '|u1')], 'fortran_order': False, 'shape': (), }", "x", 3)},
+      {"text.npy", npy_of("|S1", "(2, 2)", "abcd", true)},
+      {"meta.json", R"({"k": 1})"}};
+  const Folder folder;
+  const std::string path = folder.write("in.npz", zip_of(members));
+  CHECK((load(path).metadata() == Metadata{{"meta.json", R"({"k": 1})"}}));
+  convert(path, folder.path("converted.npz"));
+  save(folder.path("saved.npz"), load(path));
+  for (const char* name : {"converted.npz", "saved.npz"}) {
+    CHECK(std::ranges::equal(
+        unzip(folder.read(name)), members,
+        [](const Zipped& a, const Zipped& b) { return a.name == b.name && a.data == b.data; }));
   }
+  CHECK(stored_bytes(load_bytes(zip_of({{"bare", members[0].data}})).at("bare")) == "x");
 }
 
 TEST_CASE("what NumPy's files cannot hold is refused") {

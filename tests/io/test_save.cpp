@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <csignal>
 #include <filesystem>
@@ -117,7 +118,10 @@ TEST_CASE("what the format cannot hold is refused by name, and the old file stay
   CHECK_THAT(refusal("fine", zeros({1})), contains("listed twice"));
   CHECK_THAT(refusal("__metadata__", zeros({1})), contains("reserves the name"));
   CHECK_THAT(refusal("\xFF", zeros({1})), contains("not UTF-8"));
-  CHECK_THAT(error_of([&] { save(folder.path("a.gguf"), {}); }), contains("not .gguf"));
+  for (const char* name : {"a.PT", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+    CHECK_THAT(error_of([&] { save(folder.path(name), {}); }),
+               contains("Tenon writes safetensors"));
+  }
   CHECK(folder.read("a") == "old");
   CHECK(folder.listing() == "a");
 }
@@ -184,6 +188,23 @@ TEST_CASE("a mode survives, and a new file follows the umask") {
   umask(before);
   CHECK(mode_of(old) == 0640);
   CHECK(mode_of(folder.path("new")) == 0604);
+}
+
+TEST_CASE("an access list survives, so that its mask does not become the group's rights") {
+  // Version 2, then the tag, rights and id of the owner, one user, the group, the mask and others.
+  const std::string acl = raw<std::uint32_t>(
+      {2, 0x60001, ~0U, 0x40002, 12345, 0x00004, ~0U, 0x40010, ~0U, 0x00020, ~0U});
+  const Folder folder;
+  const std::string path = folder.write("a", "old");
+  const char* const attribute = "system.posix_acl_access";
+  if (setxattr(path.c_str(), attribute, acl.data(), acl.size(), 0) != 0) {
+    WARN("this file system has no access lists");
+    return;
+  }
+  save(path, one_byte());
+  std::string found(acl.size(), '\0');
+  getxattr(path.c_str(), attribute, found.data(), found.size());
+  CHECK(found == acl);
 }
 
 TEST_CASE("a write-protected file is replaced only by those who may write it") {

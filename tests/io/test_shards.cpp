@@ -48,29 +48,10 @@ namespace {
 namespace fs = std::filesystem;
 
 const std::string index_file = "model.safetensors.index.json";
-constexpr SaveOptions in_shards{1};
+const SaveOptions in_shards{1};
 
 Stored letter(const std::string& name, const std::string& value) {
   return {name, "U8", "1", value};
-}
-
-/// One byte-sized tensor for each letter.
-Weights spelling(const std::string& word) {
-  Weights weights;
-  for (const char each : word) {
-    weights.set(std::to_string(1000 + weights.size()),
-                full({1}, static_cast<int>(each), DType::u8));
-  }
-  return weights;
-}
-
-/// The bytes of all the tensors, or else the error.
-std::string word_in(const std::string& path) {
-  std::string word;
-  const std::string error = error_of([&] {
-    for (const auto& [name, tensor] : load(path)) word += stored_bytes(tensor);
-  });
-  return error == "no error" ? word : error;
 }
 
 TEST_CASE("a snapshot of links loads by its folder or its index, and a stray file is ignored") {
@@ -94,7 +75,7 @@ TEST_CASE("a snapshot of links loads by its folder or its index, and a stray fil
   CHECK((checkpoint.metadata() == Metadata{{"format", "pt"}, {"more", "m"}}));
   CHECK(checkpoint.files().at(checkpoint.find("c")->file).filename() == "two.safetensors");
 
-  save(folder.path("snapshot"), spelling("new"), in_shards);
+  save(folder.path("snapshot"), spelling("new"), {1, true});
   CHECK(word_in(folder.path("snapshot")) == "new");
   CHECK(folder.listing("blobs") == "1 2 3");
   CHECK(stored_bytes(checkpoint.read("a")) == "x");
@@ -179,34 +160,28 @@ TEST_CASE("new shards take free names and the old mode, and only the old ones ar
 
   folder.write("other/config.json", "{}");
   folder.write("other/" + index_file, index_of({{"w", "config.json"}}));
-  save(folder.path("other"), spelling(std::string(300, 'x')), in_shards);
+  save(folder.path("other"), spelling(std::string(300, 'x')), {1, true});
   CHECK(word_in(folder.path("other")) == std::string(300, 'x'));
   CHECK(folder.read("other/config.json") == "{}");
 }
 
-TEST_CASE("converting keeps the shards' size, and does not remove an input of another name") {
+TEST_CASE("converting keeps the shards' size") {
   const Folder folder;
   save(folder.path("in/"), spelling("ab"), in_shards);
   CHECK(convert(folder.path("in"), folder.path("out/")).shards == 2);
   CHECK(convert(folder.path("out"), folder.path("out")).shards == 2);
   CHECK(word_in(folder.path("out")) == "ab");
-  CHECK(convert(folder.path("in"), folder.path("in/model.safetensors")).shards == 0);
-  CHECK(word_in(folder.path("in/model.safetensors")) == "ab");
-  CHECK(word_in(folder.path("in/" + index_file)) == "ab");
-  convert(folder.path("in/model-00002-of-00002.safetensors"), folder.path("in/model.safetensors"));
-  CHECK(word_in(folder.path("in/model.safetensors")) == "b");
-  CHECK(word_in(folder.path("in")) == "ab");
 }
 
-TEST_CASE("where model.safetensors is one of the shards, its name saves it and the folder's all") {
+TEST_CASE("where model.safetensors is one of the shards, a save replaces them all") {
   const Folder folder;
   const std::string first = folder.write("model.safetensors", file_of({letter("1000", "a")}));
   folder.write("extra.safetensors", file_of({letter("1001", "b")}));
   folder.write(index_file,
                index_of({{"1000", "model.safetensors"}, {"1001", "extra.safetensors"}}));
-  save(first, spelling("x"));
-  CHECK(word_in(folder.root()) == "xb");
-  save(folder.root(), spelling("yz"));
+  CHECK_THAT(error_of([&] { save(first, spelling("x")); }), contains("extra.safetensors"));
+  save(first, spelling("yz"));
+  CHECK(word_in(first) == "yz");
   CHECK(word_in(folder.root()) == "yz");
   CHECK(folder.listing() == "model-00001-of-00001.safetensors " + index_file);
 }
@@ -215,7 +190,8 @@ TEST_CASE("where model.safetensors is one of the shards, its name saves it and t
 enum class Form { single, sharded, indexed_single };
 
 void lay_out(const Folder& folder, Form form, const std::string& word) {
-  save(folder.root(), spelling(word), form == Form::sharded ? in_shards : SaveOptions());
+  save(folder.root(), spelling(word),
+       {form == Form::sharded ? in_shards.max_shard_bytes : std::nullopt, true});
   if (form == Form::indexed_single)
     folder.write(index_file, index_of({{"1002", "model.safetensors"}}));
 }

@@ -210,6 +210,17 @@ TEST_CASE("convert writes nothing when it fails") {
   CHECK(folder.read("in") == file_of({{"w", "F16", "1", raw<std::uint16_t>({0x7C00})}}));
 }
 
+TEST_CASE("convert replaces a folder's other tensors only with --force") {
+  const Folder folder;
+  folder.write("one", file_of({{"a", "U8", "1", "a"}}));
+  folder.write("two", file_of({{"b", "U8", "1", "b"}}));
+  output_of(folder, "convert one out/");
+  check_fails(folder, "convert two out/", 1, "--force");
+  CHECK(folder.read("out/model.safetensors") == folder.read("one"));
+  output_of(folder, "convert two out/ --force");
+  CHECK(folder.read("out/model.safetensors") == folder.read("two"));
+}
+
 TEST_CASE("a convert that is killed half way leaves the old file") {
   const Folder folder;
   write_zeros(folder, "in", 4 << 20);

@@ -47,7 +47,9 @@ struct Slice {
 
 struct LoadOptions {
   Device device{};
-  /// A floating dtype, for every floating tensor except f8_e8m0 scales and those that are kept.
+  /// A floating dtype for the floating tensors, except those that are kept, f8_e8m0 ones, and 8- or
+  /// 4-bit weights that have scale tensors, with those scales. A finite value that does not fit is
+  /// a `std::overflow_error`, and a tensor that would become all zeros is a `std::range_error`.
   std::optional<DType> dtype{};
   /// Names, or shell patterns such as "*.ln_?.*", of tensors that keep their dtype.
   std::vector<std::string> keep{};
@@ -56,10 +58,12 @@ struct LoadOptions {
   /// the file short raises SIGBUS.
   bool map = false;
   ProgressCallback progress{};
+  /// Lets a finite value that is too large for `dtype` become infinity, or else its largest value.
+  bool allow_overflow = false;
 };
 
-/// A shared handle to an open checkpoint whose headers have been validated. It keeps its files
-/// open, so a later `save` to the same path does not change what it reads. Thread-safe.
+/// A shared handle to an open checkpoint whose headers have been validated. It holds on to its
+/// files, so a later `save` to the same path does not change what it reads. Thread-safe.
 class TENON_API Checkpoint {
  public:
   /// A file of any of the formats, a shard index, or a model's folder.

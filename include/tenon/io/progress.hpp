@@ -1,4 +1,4 @@
-// Following a long load or conversion, and cancelling it.
+// Following a long load, save or conversion, and cancelling it.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-/// Bytes of tensor data: as stored for a load, and as written for a conversion.
+/// Bytes of tensor data: as stored for a load, and as written for a save or a conversion.
 struct Progress {
   std::uint64_t done_bytes = 0;
   std::uint64_t total_bytes = 0;

@@ -3,6 +3,10 @@
 //
 // Whatever happens, the path holds the whole old checkpoint or the whole new one, which is on disk
 // when the call returns. A symbolic link is replaced, not followed.
+//
+// A save freely replaces only the file that its path names. Any other (old shards, the other form
+// of the checkpoint, a folder's model.safetensors) goes only if the new checkpoint has every tensor
+// name that it held. Otherwise the save throws `std::runtime_error`, and nothing changes.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +26,9 @@ struct SaveOptions {
   /// More data than this goes into shards, beside an index that is named as the path with
   /// ".index.json" added. A larger tensor gets a shard of its own. For safetensors only.
   std::optional<std::uint64_t> max_shard_bytes{};
+  /// Replaces the old checkpoint's files even if tensors are lost with them.
+  bool force = false;
+  ProgressCallback progress{};
 };
 
 /// Takes tensors of any device and layout. One that the format cannot hold is an invalid argument.
@@ -33,11 +40,12 @@ struct ConvertOptions {
   /// As in `LoadOptions`.
   std::optional<DType> dtype{};
   std::vector<std::string> keep{};
-  /// Lets a finite value that is too large for `dtype` become infinity, or else its largest value.
   bool allow_overflow = false;
   /// As in `SaveOptions`. From shards to a folder or an index, the default is the largest shard's.
   std::optional<std::uint64_t> max_shard_bytes{};
   ProgressCallback progress{};
+  /// As in `SaveOptions`. Also replaces side files that differ.
+  bool force = false;
 };
 
 struct ConvertReport {
@@ -49,10 +57,14 @@ struct ConvertReport {
   std::size_t shards = 0;                   ///< 0 for a single file.
   std::vector<std::string> unmatched_keep;  ///< Patterns that matched no tensor.
   bool dropped_metadata = false;            ///< The input had some, and an .npy file holds none.
+  /// From a folder to a folder: the other files that were written, such as config.json, and the
+  /// files and folders of other weights that were left out.
+  std::vector<std::string> side_files;
+  std::vector<std::string> skipped_files;
 };
 
 /// As `load` and then `save`, in memory that does not grow with the data. `output` may be
-/// `input`. Overflow is a `std::overflow_error` that names the tensor, and nothing is written.
+/// `input`. From a folder to a folder, the model's side files are copied too.
 TENON_API ConvertReport convert(const std::filesystem::path& input,
                                 const std::filesystem::path& output,
                                 const ConvertOptions& options = {});

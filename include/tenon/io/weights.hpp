@@ -18,12 +18,13 @@ using Metadata = std::map<std::string, std::string>;
 
 enum class FileFormat { safetensors, npy, npz };
 
-/// A tensor of a dtype that Tenon does not have. One from safetensors can be saved there again.
+/// A tensor of a dtype that Tenon does not have. It can be saved again in the same format.
 struct OpaqueTensor {
   FileFormat format = FileFormat::safetensors;  ///< Where it came from.
   std::string stored_dtype;
   Shape shape;
   Tensor bytes;  ///< u8, with one axis.
+  bool column_major = false;
 };
 
 /// Tensors by name, with a file's metadata. Iteration gives (name, tensor), ordered by name.
@@ -41,8 +42,9 @@ class TENON_API Weights {
   /// Throws `std::invalid_argument` if there is no such tensor, or if it is opaque.
   const Tensor& at(std::string_view name) const;
 
-  /// These two act on an opaque tensor of that name as well.
+  /// These act on any tensor of that name, opaque or not.
   void set(std::string name, Tensor tensor);
+  void set_opaque(std::string name, OpaqueTensor tensor);
   bool erase(const std::string& name);
 
   // Opaque tensors are left out of these.

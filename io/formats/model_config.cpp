@@ -1,0 +1,89 @@
+#include "formats/model_config.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "errors.hpp"
+#include "formats/dtype_names.hpp"
+#include "formats/json.hpp"
+
+namespace tenon::io {
+namespace {
+
+using nlohmann::json;
+
+constexpr DTypeName config_dtypes[] = {{"float16", DType::f16},
+                                       {"bfloat16", DType::bf16},
+                                       {"float32", DType::f32},
+                                       {"float64", DType::f64}};
+
+/// Python writes these two words, which JSON lacks. A number stands for each while it is parsed.
+constexpr std::pair<std::string_view, std::string_view> python_numbers[] = {
+    {"Infinity", "1.2345678e+308"}, {"NaN", "1.2345679e+308"}};
+
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
+
+std::string text_of(const Source& config) {
+  if (config.size() > max_json_bytes) fail(config.label(), "is over the limit of 100 MB");
+  std::string text(config.size(), '\0');
+  config.read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+json parse_config(const Source& config) {
+  std::string text = text_of(config);
+  for (const auto& [word, number] : python_numbers) text = replaced(text, word, number);
+  // A first pass gives the usual errors, and limits the nesting, on which the tree recurses.
+  struct Ignore final : JsonVisitor {
+    void start_object() override {}
+    void key(std::string_view /*text*/) override {}
+    void string(std::string& /*text*/) override {}
+    void other() override {}
+  } ignore;
+  parse_json(Source(std::as_bytes(std::span(text)), config.label()), 0, text.size(), "config",
+             ignore);
+  json document = json::parse(text);
+  if (!document.is_object()) fail(config.label(), "must be a JSON object");
+  return document;
+}
+
+/// Also in the configs of the model's parts. Returns whether `object` itself had such a key.
+bool set_dtype(json& object, std::string_view name) {
+  bool is_found = false;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_object() && key != "quantization_config") set_dtype(value, name);
+    if (key != "dtype" && key != "torch_dtype") continue;
+    if (value.is_null() ||
+        (value.is_string() && dtype_named(config_dtypes, value.get<std::string>()))) {
+      value = name;
+      is_found = true;
+    }
+  }
+  return is_found;
+}
+
+}  // namespace
+
+std::string updated_config(const Source& config, std::optional<DType> dtype) {
+  const std::string_view name = dtype ? spelling_of(config_dtypes, *dtype) : "";
+  if (name.empty()) return text_of(config);
+  json document = parse_config(config);
+  if (!set_dtype(document, name)) document["torch_dtype"] = name;  // Every release reads this one.
+  std::string text = document.dump(2) + '\n';
+  for (const auto& [word, number] : python_numbers) text = replaced(text, number, word);
+  return text;
+}
+
+bool have_same_settings(const Source& one, const Source& other) try {
+  return updated_config(one, DType::f32) == updated_config(other, DType::f32);
+} catch (const std::runtime_error&) {
+  return false;
+}
+
+}  // namespace tenon::io

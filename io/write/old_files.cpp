@@ -1,0 +1,93 @@
+#include "write/old_files.hpp"
+
+#include <algorithm>
+
+#include "errors.hpp"
+#include "formats/detect.hpp"
+#include "formats/shard_index.hpp"
+
+namespace tenon::io {
+namespace {
+
+/// Why the file may not go, or nothing. `kept` is sorted.
+std::string loss_in(const std::filesystem::path& path, std::span<const std::string_view> kept) try {
+  std::string loss;
+  const auto visit = [&](std::string_view name) {
+    if (loss.empty() && !std::ranges::binary_search(kept, name)) loss = "has tensor " + quote(name);
+  };
+  std::error_code absent;
+  if (!std::filesystem::exists(path, absent)) return {};
+  Source source(path);
+  if (const std::optional<FileFormat> format = detect_format(source)) {
+    Catalog catalog;
+    list_file(catalog, std::move(source), *format, "");
+    for (const Record& record : catalog.records) visit(record.name);
+  } else {
+    parse_shard_index(source, [&](std::string_view name, const std::string&) { visit(name); });
+  }
+  return loss;
+} catch (const std::runtime_error&) {
+  return "cannot be read";
+}
+
+}  // namespace
+
+std::string SaveTarget::index() const { return file + std::string(index_suffix); }
+
+OldFiles::OldFiles(const SaveTarget& target) : target_(target) {
+  const Directory& folder = target.folder;
+  if (target.format == FileFormat::safetensors && folder.has(target.index())) {
+    entry_points_.push_back(target.index());
+    try {
+      listed_ = shards_of(Source(folder.path() / target.index()));
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::no_such_file_or_directory) throw;
+    } catch (const std::runtime_error&) {
+      // It is damaged, so no file is known to be its shard.
+    }
+  }
+  if (folder.has(target.file)) entry_points_.push_back(target.file);
+  // Whatever an index lists, only safetensors files beside it are removed.
+  for (const std::string& shard : listed_) {
+    if (shard.ends_with(".safetensors") && shard.find('/') == std::string::npos &&
+        shard != target.file && folder.has(shard)) {
+      shards_.push_back(shard);
+    }
+  }
+}
+
+void OldFiles::refuse_loss(const IContents& contents) const {
+  std::vector<std::string_view> kept;
+  std::vector<std::string> losses;
+  for (const std::vector<std::string>* names : {&entry_points_, &shards_}) {
+    for (const std::string& name : *names) {
+      if (name == target_.named) continue;
+      require_replaceable(target_.folder, name);
+      if (kept.empty()) {
+        for (std::size_t at = 0; at < contents.size(); ++at) kept.push_back(contents.item(at).name);
+        std::ranges::sort(kept);
+      }
+      const std::string loss = loss_in(target_.folder.path() / name, kept);
+      if (!loss.empty()) losses.push_back(fmt::format("{} ({})", quote(name), loss));
+    }
+  }
+  if (losses.empty()) return;
+  fail(target_.folder.label(),
+       "saving would destroy tensors that the new checkpoint lacks, in {}. Nothing was changed; "
+       "save to another path, or pass force (--force) to replace them",
+       short_list(losses));
+}
+
+void OldFiles::remove(const std::string& replaced) const {
+  for (const std::string& name : entry_points_) {
+    if (name != replaced) remove_or_fail(target_.folder, name);
+  }
+  for (const std::string& shard : shards_) target_.folder.remove(shard);
+}
+
+void remove_or_fail(const Directory& folder, const std::string& name) {
+  if (!folder.remove(name)) fail_with_errno(folder.label(), "remove the old " + quote(name));
+  folder.sync();
+}
+
+}  // namespace tenon::io
