@@ -19,6 +19,9 @@ void bind_devices(nb::module_& module) {
       .def("__str__", &Device::name)
       .def("__repr__",
            [](const Device& self) { return "tenon.device(" + quote(self.name()) + ")"; })
+      .def("__getstate__", &Device::name)
+      .def("__setstate__",
+           [](Device& self, nb::handle name) { new (&self) Device(to_device(name)); })
       .def("__hash__", [](const Device& self) { return std::hash<std::string>()(self.name()); })
       .def(
           "__eq__", [](const Device& self, const Device& other) { return self == other; },

@@ -57,12 +57,22 @@ void bind_function(nb::module_& module, const char* name, Op op, int arity) {
   }
 }
 
+/// For an operand that is no tensor or number. Python would go on to ask the other library, whose
+/// answer is one of its own arrays, and in the end would compare the objects' identities.
+nb::object decline(nb::handle operand) {
+  if (nb::hasattr(operand, "__dlpack__") || PyList_Check(operand.ptr()) ||
+      PyTuple_Check(operand.ptr())) {
+    refuse_type("a tenon.Tensor (see from_dlpack and from_values) or a number", operand);
+  }
+  return nb::borrow(Py_NotImplemented);
+}
+
 enum class Form { plain, reflected, in_place };
 
 struct BinaryOperator {
   nb::object operator()(nb::handle self, nb::handle other) const {
     const std::optional<Argument> operand = try_operand(other);
-    if (!operand) return nb::borrow(Py_NotImplemented);
+    if (!operand) return decline(other);
     const Argument own = to_operand(self);
     if (form == Form::reflected) return apply_op(op, {*operand, own});
     if (form == Form::plain || own.tensor == nullptr) return apply_op(op, {own, *operand});
@@ -97,6 +107,7 @@ void bind_operators(Class& type) {
                                  Row{"le", Op::le}, Row{"gt", Op::gt}, Row{"ge", Op::ge}}) {
     bind(name, op, Form::plain);
   }
+  type.attr("__array_priority__") = 1000;  // NumPy's operators then leave the result to these.
   type.def("__neg__", UnaryOperator{Op::neg}).def("__abs__", UnaryOperator{Op::abs});
 }
 
@@ -124,8 +135,13 @@ void bind_elementwise(nb::module_& module, TensorClass& type) {
 
   bind_operators(type);
   type.def(
-      "__matmul__", [](const Tensor& left, const Tensor& right) { return matmul(left, right); },
-      nb::is_operator(), WithoutGil());
+      "__matmul__",
+      [](const Tensor& left, nb::handle other) {
+        const auto* const right = instance_of<Tensor>(other);
+        if (right == nullptr) return decline(other);
+        return nb::cast(without_gil([&] { return matmul(left, *right); }));
+      },
+      nb::is_operator());
 
   nb::class_<Value> value(module, "Value");
   bind_operators(value);

@@ -1,4 +1,8 @@
 // A tensor's properties, views, copies and values.
+#include <algorithm>
+
+#include "tenon/copy.hpp"
+#include "tenon/create.hpp"
 #include "values.hpp"
 
 namespace tenon::python {
@@ -97,6 +101,28 @@ void bind_values(TensorClass& type) {
           "__repr__", [](const Tensor& self) { return to_string(self); }, WithoutGil());
 }
 
+/// A pickle holds the values in row-major order, and the device's name.
+nb::tuple pickled(const Tensor& tensor) {
+  const Tensor flat = without_gil([&] {
+    Tensor values = zeros(tensor.shape(), tensor.dtype());  // Half of a last byte may be unused.
+    copy(tensor, values);
+    return values;
+  });
+  return nb::make_tuple(nb::bytes(flat.bytes().data(), flat.bytes().size()), name_of(flat.dtype()),
+                        to_python(flat.shape()), tensor.device().name());
+}
+
+void unpickle(Tensor& self, const nb::tuple& state) {
+  if (state.size() != 4) throw nb::value_error("this is not the pickle of a tensor");
+  const auto bytes = nb::cast<nb::bytes>(state[0]);
+  const Tensor flat = empty(to_shape(state[2]), parse_dtype(nb::cast<std::string>(state[1])));
+  if (bytes.size() != flat.storage_bytes()) throw nb::value_error("the pickle's size is wrong");
+  std::copy_n(static_cast<const std::byte*>(bytes.data()), bytes.size(),
+              flat.mutable_bytes().data());
+  const Device device = to_device(state[3]);
+  new (&self) Tensor(without_gil([&] { return flat.to(device); }));
+}
+
 }  // namespace
 
 void bind_tensor(TensorClass& type) {
@@ -107,6 +133,13 @@ void bind_tensor(TensorClass& type) {
            "clamp"_a = false)
       .def("contiguous", &Tensor::contiguous, WithoutGil())
       .def("clone", &Tensor::clone, WithoutGil())
+      .def("__getstate__", pickled)
+      .def("__setstate__", unpickle)
+      .def("__copy__", &Tensor::clone, WithoutGil())
+      .def("__deepcopy__",
+           [](const Tensor& self, nb::handle /*memo*/) {
+             return without_gil([&] { return self.clone(); });
+           })
       .def("reshape", [](const Tensor& self, const nb::args& integers) {
         const Shape shape = spread_shape(integers);
         return without_gil([&] { return self.reshape(shape); });

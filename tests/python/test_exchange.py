@@ -1,5 +1,6 @@
 """Sharing memory with NumPy and PyTorch."""
 
+import operator
 import os
 import sys
 import weakref
@@ -116,6 +117,42 @@ def test_copies_are_made_and_refused_as_asked():
             np.asarray(refused, copy=False)
     with pytest.raises(ValueError, match="stream"):
         tensor.__dlpack__(stream=5)
+
+
+def test_from_dlpack_takes_the_arguments_of_the_array_api():
+    array = np.arange(3)
+    for copy, shares in [(None, True), (False, True), (True, False)]:
+        tensor = tenon.from_dlpack(array, device="cpu", copy=copy)
+        assert np.shares_memory(np.asarray(tensor), array) == shares
+    away = tenon.from_dlpack(array, device="opaque")
+    assert (away.device.name, away.tolist()) == ("opaque:0", [0, 1, 2])
+    for source, device in [(array, "opaque"), (torch.tensor([1j]).conj().imag, None)]:
+        with pytest.raises(BufferError):
+            tenon.from_dlpack(source, device=device, copy=False)
+    for absent in [(2, 99), (4, 99), (10, 0), (999, 0)]:
+        with pytest.raises(BufferError):
+            tenon.arange(3).__dlpack__(dl_device=absent)
+
+
+@pytest.mark.parametrize("apply", [operator.eq, operator.ne, operator.lt, operator.mul])
+def test_operators_give_a_tensor_or_refuse(apply):
+    tensor = tenon.from_values([1.0, 2.0])
+    result = apply(np.float64(2), tensor)
+    assert (type(result), result.tolist()) == (tenon.Tensor, [apply(2, 1), apply(2, 2)])
+    for other in (torch.ones(2), np.ones(2), [1.0, 2.0]):
+        for operands in ((tensor, other), (other, tensor)):
+            with pytest.raises(TypeError):
+                apply(*operands)
+    assert tensor not in (None, "text")
+
+
+def test_a_long_chain_of_owners_is_released():
+    first = array = np.arange(3)
+    count = sys.getrefcount(first)
+    for _ in range(100_000):
+        array = np.asarray(tenon.from_dlpack(array))
+    array = first
+    assert sys.getrefcount(first) == count
 
 
 @pytest.mark.skipif("TENON_CUDA_DOUBLE" not in os.environ, reason="there is no cuda backend")

@@ -1,7 +1,9 @@
 """What is Python's own: exceptions, numbers, threads and types."""
 
 import ast
+import copy
 import operator
+import pickle
 import re
 import sys
 import threading
@@ -55,6 +57,32 @@ def test_numbers_are_exact_and_rounded_once():
     assert tenon.full((), 1 + 2**-8 + 2**-30, "bf16").bitcast("u16").item() == 0x3F81
     scalar = tenon.full(1, 2.5)
     assert (int(scalar), float(scalar), bool(scalar > 3)) == (2, 2.5, False)
+
+
+@pytest.mark.parametrize(
+    ("number", "dtype"), [(300, "u8"), (-1, "u8"), (50257, "i16"), (7e4, "f16"), (2**64, "i64")]
+)
+def test_a_number_that_does_not_fit_is_an_error(number, dtype):
+    tensor = tenon.zeros(2, dtype)
+    for call in [
+        lambda: tenon.from_values([0, number], dtype=dtype),
+        lambda: tenon.full(2, number, dtype),
+        lambda: tenon.fill(tensor, number),
+        lambda: operator.setitem(tensor, 0, number),
+        lambda: tenon.where(tensor == 0, tensor, number),
+    ]:
+        with pytest.raises(OverflowError):
+            call()
+    assert tensor.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "i4", "c64"])
+def test_a_tensor_is_pickled_and_copied(dtype):
+    tensor = tenon.arange(6).view(2, 3).to("opaque:1", dtype)[1:, ::-1]
+    for again in (pickle.loads(pickle.dumps(tensor)), copy.deepcopy(tensor), copy.copy(tensor)):
+        assert (again.dtype, again.device, again.tolist()) == (dtype, tensor.device, [[5, 4, 3]])
+        assert not again.shares_storage_with(tensor)
+    assert pickle.loads(pickle.dumps(tensor.device)) == tensor.device
 
 
 def test_a_tensor_describes_itself():
