@@ -105,14 +105,14 @@ void DeviceState::require_usable(const MemoryTraits* memory) const {
   }
 }
 
-Allocation DeviceState::allocate(IMemoryResource& resource, const AllocationRequest& request) {
-  Allocation allocation;
+void DeviceState::allocate(IMemoryResource& resource, const AllocationRequest& request,
+                           Allocation& allocation) {
   plugin::Reply reply;
   Status status = resource.allocate(&request, &allocation, reply.message());
   if (status == Status::out_of_memory && run_all_deferrals()) {
     status = resource.allocate(&request, &allocation, reply.message());
   }
-  if (status == Status::ok) return allocation;
+  if (status == Status::ok) return;
   if (!is_host) note(status, reply);  // The cpu may be using a lost device's pinned memory.
   const std::string usage =
       &resource == &cache ? fmt::format(", with {} in use", format_bytes(limit.used_bytes())) : "";

@@ -65,7 +65,8 @@ class DeviceState {
   void require_usable(const MemoryTraits* memory) const;
 
   /// Throws the error that names this device and its memory's state.
-  Allocation allocate(IMemoryResource& resource, const AllocationRequest& request);
+  void allocate(IMemoryResource& resource, const AllocationRequest& request,
+                Allocation& allocation);
 
   // ---- Streams.
 

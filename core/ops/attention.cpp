@@ -51,6 +51,12 @@ Tensor checked_mask(Tensor mask, const Shape& scores) {
   return mask.broadcast_to(shape);
 }
 
+/// The first elements of a buffer, as `shape`.
+Tensor front_of(const Tensor& buffer, const Shape& shape) {
+  return buffer.shape() == shape ? buffer
+                                 : buffer.view({-1}).slice(0, 0, shape.numel()).view(shape);
+}
+
 /// A block of queries, and the keys that it may see.
 struct QueryBlock {
   std::int64_t first;
@@ -84,22 +90,8 @@ Tensor bias_of(const QueryBlock& block, std::int64_t from, Tensor mask, DType ty
               limits, columns, mask);
 }
 
-/// `weights * values`, where the `bias` of a mask may hide all of a row or a column. Their weights
-/// are NaN or 0, and 0 times a value that is not finite would be NaN too.
-void weigh_masked(const Tensor& weights, const Tensor& values, const Tensor& bias,
-                  const Tensor& out) {
-  const auto shown = [](const Value& x, const Value& top) { return where(top != hidden, x, 0); };
-  const auto weigh = [&](const Tensor& these) {
-    matmul(weights, these, {.out = out});
-    fuse({.out = out}, shown, out, max(bias, -1, {.keepdim = true}));
-  };
-  // The host can look at the result without a wait, and mostly needs no copy of the values.
-  if (out.device() == Device()) {
-    weigh(values);
-    if (!std::isnan(max(out).item<double>())) return;
-  }
-  weigh(fuse(shown, values, max(bias, -2).unsqueeze(-1)));
-}
+/// Zero where a query sees no key, or no query sees a key: `top` is the greatest of their biases.
+Value if_seen(const Value& x, const Value& top) { return where(top != hidden, x, 0); }
 
 /// Bounds the memory of the scores. On the host they stay in the cache, and under a causal mask
 /// short blocks skip nearly half of them.
@@ -148,39 +140,48 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                             .broadcast_to(batch_of(queries, query.size(-1)));
 
   // Every block uses the same two buffers, though under the causal rule each has its own size.
-  const Shape largest{batch_of(std::min(step, queries), std::min(past + queries, keys)).numel()};
+  const Shape largest = batch_of(std::min(step, queries), std::min(past + queries, keys));
   const DType score_type = key.dtype() == DType::f64 ? DType::f64 : type;
   const Tensor buffers[] = {empty(largest, score_type, call.device()),
                             empty(largest, score_type, call.device())};
-  for (std::int64_t first = 0; first < queries; first += step) {
+  // With `guarded`, what is hidden is left out even if it is not finite. Otherwise it gives NaN.
+  const auto run_block = [&](std::int64_t first, bool guarded) {
     const std::int64_t end = std::min(first + step, queries);
     const QueryBlock block{first, end, std::min(past + first + 1, keys),
                            std::min(past + end, keys)};
     const Shape block_shape = batch_of(end - first, block.keys);
-    const Tensor scores = buffers[0].slice(0, 0, block_shape.numel()).view(block_shape);
-    const Tensor weights = buffers[1].slice(0, 0, block_shape.numel()).view(block_shape);
+    const Tensor scores = front_of(buffers[0], block_shape);
+    const Tensor weights = front_of(buffers[1], block_shape);
     matmul(scaled.slice(-2, first, end), key.slice(-2, 0, block.keys).transpose(), {.out = scores});
 
-    const std::int64_t from = mask.defined() ? 0 : block.common_keys;
+    // Whole rows are added to faster than short parts of them.
+    const std::int64_t from = mask.defined() || block.common_keys < step ? 0 : block.common_keys;
+    Tensor values = value.slice(-2, 0, block.keys);
     Tensor bias;
-    if (from < block.keys) {
+    if (block.keys > 0 && (mask.defined() || block.common_keys < block.keys)) {
       bias = bias_of(block, from, mask, score_type, call.device());
       const Tensor biased = scores.slice(-1, from, block.keys);
       const auto add_or_hide = [](const Value& x, const Value& by) {
         return where(by == hidden, by, x + by);
       };
-      fuse({.out = biased}, add_or_hide, biased, bias);
+      guarded ? fuse({.out = biased}, add_or_hide, biased, bias)
+              : add(biased, bias, {.out = biased});
     }
-    softmax(scores, -1, {.out = weights});
-
-    const Tensor values = value.slice(-2, 0, block.keys);
+    const bool is_masked = mask.defined() && bias.defined();
+    if (is_masked && guarded) values = fuse(if_seen, values, max(bias, -2).unsqueeze(-1));
     const Tensor part = result.slice(-2, first, end);
-    if (mask.defined() && bias.defined()) {
-      weigh_masked(weights, values, bias, part);
-    } else {
-      matmul(weights, values, {.out = part});
-    }
-  }
+    matmul(softmax(scores, -1, {.out = weights}), values, {.out = part});
+    if (is_masked) fuse({.out = part}, if_seen, part, max(bias, -1, {.keepdim = true}));
+  };
+  const auto run = [&](bool guarded) {
+    for (std::int64_t first = 0; first < queries; first += step) run_block(first, guarded);
+  };
+
+  // The host can look at the result with no wait, and so guards only when it finds a NaN.
+  const bool on_host = call.device() == Device();
+  const bool hides = mask.defined() || past + 1 < keys;
+  run(!on_host);
+  if (on_host && hides && std::isnan(max(result).item<double>())) run(true);
   return Call::deliver(std::move(result), options.out);
 }
 

@@ -1,7 +1,6 @@
 // Each elementwise op, as instructions.
 #include <limits>
 #include <numbers>
-#include <optional>
 #include <utility>
 
 #include "ops/program_builder.hpp"
@@ -78,11 +77,12 @@ Term ProgramBuilder::function(Op op, std::span<const Term> operands, Body body) 
 
 Term ProgramBuilder::apply(Op op, const Term* operands) {
   const std::span terms(operands, op_table[static_cast<int>(op)].arity);
-  // One opcode, on integers or floats. For bool it is `on_bool`, or else an error.
-  const auto plain = [&](Opcode opcode, std::optional<Opcode> on_bool = {}) {
+  // One opcode, on integers or floats, and on bool too if it `takes_bool`.
+  const auto plain = [&](Opcode opcode, bool takes_bool = false) {
     return arithmetic(op, terms, [&](DType dtype, DType type) {
-      refuse_bool(op, dtype == DType::boolean && !on_bool);
-      return emit_on(dtype == DType::boolean ? *on_bool : opcode, terms, type);
+      const bool is_bool = dtype == DType::boolean;
+      refuse_bool(op, is_bool && !takes_bool);
+      return emit_on(is_bool && opcode == Opcode::add ? Opcode::maximum : opcode, terms, type);
     });
   };
   const auto division = [&](Opcode opcode) {
@@ -94,7 +94,7 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     return quotient;
   };
   const auto extreme = [&](Opcode opcode, int direction) {
-    const Term result = plain(opcode, opcode);
+    const Term result = plain(opcode, true);
     for (const Term& term : terms) require_fit(op, term, result.typed.dtype, direction);
     return result;
   };
@@ -116,12 +116,12 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
   case Op::name: static_assert(arity_of(Opcode::name) == (arity)); return direct(Opcode::name);
     TENON_DIRECT_OPS(TENON_CASE)
 #undef TENON_CASE
-    case Op::add: return plain(Opcode::add, Opcode::maximum);
+    case Op::add: return plain(Opcode::add, true);
     case Op::sub:
       refuse_bool(op,
                   terms[0].typed.dtype == DType::boolean || terms[1].typed.dtype == DType::boolean);
       return plain(Opcode::subtract);
-    case Op::mul: return plain(Opcode::multiply, Opcode::multiply);
+    case Op::mul: return plain(Opcode::multiply, true);
     case Op::div: return direct(Opcode::divide);
     case Op::floor_divide: return division(Opcode::floor_divide);
     case Op::remainder: return division(Opcode::remainder);
@@ -131,7 +131,7 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
         return power(in_type(terms[0], type), terms[1]);
       });
     case Op::neg: return plain(Opcode::negate);
-    case Op::abs: return plain(Opcode::absolute, Opcode::absolute);
+    case Op::abs: return plain(Opcode::absolute, true);
     case Op::minimum: return extreme(Opcode::minimum, -1);
     case Op::maximum: return extreme(Opcode::maximum, 1);
     case Op::clamp:

@@ -67,24 +67,29 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
       });
     }
     batch_.merge();
-    job_.type = compute_type_of(wider(a.dtype, b.dtype));
-    job_.rows = left.extent;
-    job_.columns = right.extent;
-    job_.depth = left.depth;
-    job_.left = {elements(1), left.stride, left.depth_stride};
-    job_.right = {elements(2), right.depth_stride, right.stride};
-    job_.bias = {elements(3), 0, bias.defined() ? bias.strides()[0] : 0};
-    job_.output = {elements(0), left.inner == 2 ? output.strides[rank] : 0,
-                   right.inner == 2 ? output.strides.back() : 0};
+    type_ = compute_type_of(wider(a.dtype, b.dtype));
+    rows_ = left.extent;
+    columns_ = right.extent;
+    depth_ = left.depth;
+    output_ = {left.inner == 2 ? output.strides[rank] : 0,
+               right.inner == 2 ? output.strides.back() : 0};
+    left_ = {left.stride, left.depth_stride};
+    right_ = {right.depth_stride, right.stride};
+    bias_stride_ = bias.defined() ? bias.strides()[0] : 0;
     fold_batch_into_rows();
   }
 
   MatmulJob job() const {
-    MatmulJob job = job_;
-    job.batch = batch_.shape();
-    job.output.elements.strides = batch_.strides[0];
-    job.left.elements.strides = batch_.strides[1];
-    job.right.elements.strides = batch_.strides[2];
+    MatmulJob job{.context = {},
+                  .type = type_,
+                  .batch = batch_.shape(),
+                  .rows = rows_,
+                  .columns = columns_,
+                  .depth = depth_,
+                  .left = {elements(1, batch_.strides[1]), left_.row, left_.column},
+                  .right = {elements(2, batch_.strides[2]), right_.row, right_.column},
+                  .bias = {elements(3), 0, bias_stride_},
+                  .output = {elements(0, batch_.strides[0]), output_.row, output_.column}};
     constexpr std::int64_t thin = 8;
     if (job.columns == 1 ? job.rows > 1 : job.columns <= thin && job.rows > 4 * thin) {
       swap_sides(job);
@@ -93,22 +98,34 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
   }
 
  private:
+  struct Strides {
+    std::int64_t row;
+    std::int64_t column;
+  };
+
   /// Items that share their weights are more rows of one product.
   void fold_batch_into_rows() {
     const int last = batch_.rank - 1;
     const std::int64_t out_step = batch_.strides[0][last];
     const std::int64_t left_step = batch_.strides[1][last];
-    const bool is_even = job_.rows == 1 || (out_step == job_.rows * job_.output.row_stride &&
-                                            left_step == job_.rows * job_.left.row_stride);
+    const bool is_even =
+        rows_ == 1 || (out_step == rows_ * output_.row && left_step == rows_ * left_.row);
     if (batch_.strides[2][last] != 0 || !is_even) return;
-    job_.output.row_stride = out_step / job_.rows;
-    job_.left.row_stride = left_step / job_.rows;
-    job_.rows *= std::exchange(batch_.extents[last], 1);
+    output_.row = out_step / rows_;
+    left_.row = left_step / rows_;
+    rows_ *= std::exchange(batch_.extents[last], 1);
     batch_.rank = std::max(last, 1);
   }
 
   plugin::LoopNest<3> batch_;
-  MatmulJob job_;  ///< Less what points into `batch_`.
+  DType type_;
+  std::int64_t rows_;
+  std::int64_t columns_;
+  std::int64_t depth_;
+  Strides output_{};
+  Strides left_{};
+  Strides right_{};
+  std::int64_t bias_stride_;
 };
 
 DType product_dtype(const char* operation, const TensorState& a, const TensorState& b) {

@@ -97,9 +97,10 @@ void ProgramBuilder::finish(const Term& result, DType dtype) {
 
 ProgramBuilder::Register ProgramBuilder::emit_on(Opcode opcode, std::span<const Term> operands,
                                                  DType type) {
-  Register arguments[3] = {};
-  for (std::size_t i = 0; i < operands.size(); ++i) arguments[i] = in_type(operands[i], type);
-  return emit(opcode, arguments[0], arguments[1], arguments[2]);
+  const Register a = in_type(operands[0], type);
+  const Register b = operands.size() > 1 ? in_type(operands[1], type) : Register{};
+  const Register c = operands.size() > 2 ? in_type(operands[2], type) : Register{};
+  return emit(opcode, a, b, c);
 }
 
 }  // namespace tenon::detail

@@ -1,6 +1,8 @@
 // Seeds, and random fills.
 #include <pthread.h>
 
+#include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -32,17 +34,18 @@ std::uint64_t process_seed() {
   return seed.compare_exchange_strong(known, drawn) ? drawn : known;
 }
 
-/// The next value of `dtype` above or below `value`, which is one of its values. At the end of the
-/// finite ones, it is `value` itself.
-double neighbour(double value, DType dtype, bool above) {
-  const Limits limits = limits_of(dtype);
-  if (value == (above ? limits.max : limits.lowest).to<double>()) return value;
-  if (value == 0) return (above ? 1 : -1) * limits.smallest_positive.to<double>();
-  const std::uint64_t code = Scalar(value).to(dtype).bits();
-  return Scalar::from_bits(dtype, (value > 0) == above ? code + 1 : code - 1).to<double>();
+/// From `value`, which `dtype` holds, to its next value above or below.
+double step_from(double value, DType dtype, bool above) {
+  const rules::NumberFormat& format = format_of(dtype);
+  // Towards zero from a power of two, the step is that of the smaller numbers.
+  const double inside = (value > 0) == above ? value : value * (1 - 0x1p-53);
+  const int exponent = std::max(std::ilogb(inside), 1 - format.bias);
+  return std::ldexp(1.0, exponent - format.mantissa_bits);
 }
 
-double rounded_to(double value, DType dtype) { return Scalar(value).to(dtype).to<double>(); }
+double rounded_to(double value, DType dtype) {
+  return dtype == DType::f64 ? value : Scalar(value).to(dtype).to<double>();
+}
 
 /// Stores `min(sequence * scale + shift, ceiling)`.
 void fill_scaled(const Call& call, Sequence sequence, const Tensor& destination, double scale,
@@ -66,7 +69,8 @@ void check_random_fill(const char* operation, const Call& call, const Tensor& de
   call.require_destination(destination.state());
   detail::require_float(operation, destination.state());
   const DType type = compute_type_of(destination.dtype());
-  if (!std::isfinite(rounded_to(spread, type)) || !std::isfinite(rounded_to(origin, type))) {
+  const double max = type == DType::f64 ? DBL_MAX : FLT_MAX;
+  if (!(std::abs(spread) <= max && std::abs(origin) <= max)) {
     fail("{}: a spread of {} from {} is not finite in {}", operation, spread, origin,
          name_of(type));
   }
@@ -102,17 +106,16 @@ void fill_uniform(const Tensor& destination, double low, double high,
   auto first = Scalar(low).checked_to(dtype, operation).to<double>();
   auto last = Scalar(high).checked_to(dtype, operation).to<double>();
   if (low == high) return draw(destination, 0, first, first);
-  if (first < low) first = neighbour(first, dtype, true);
-  if (last >= high) last = neighbour(last, dtype, false);
-  if (first < low || last >= high || first > last) {
+  if (first < low) first += step_from(first, dtype, true);
+  if (last >= high) last -= step_from(last, dtype, false);
+  if (first > last) {
     fail("{}: {} has no value in [{}, {})", operation, name_of(dtype), low, high);
   }
 
   // Values are rounded to nearest, so each end gets its whole share only if the numbers that are
   // drawn go half a step past it. That is left out where the share is too small to matter.
   const auto margin = [&](double end) {
-    const double step = neighbour(end, dtype, true) - end;
-    const double half = (step != 0 ? step : end - neighbour(end, dtype, false)) / 2;
+    const double half = step_from(end, dtype, true) / 2;
     return half > (high - low) * 0x1p-16 ? half : 0;
   };
   const double before = margin(first);
@@ -120,7 +123,8 @@ void fill_uniform(const Tensor& destination, double low, double high,
   const double width = (after != 0 ? last - first + after : high - first) + before;
   if (before == 0) return draw(destination, width, first, last);
   const DType type = compute_type_of(dtype);
-  const double start = neighbour(rounded_to(first - before, type), type, true);
+  const double tie = rounded_to(first - before, type);
+  const double start = tie + step_from(tie, type, true);
   if (start < first && first != 0 && rounded_to(start, dtype) == first) {
     return draw(destination, width, start, last);
   }

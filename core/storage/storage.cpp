@@ -26,7 +26,8 @@ Storage::Ptr Storage::allocate(DeviceState& device, const ResourcePtr& resource,
   request.bytes = bytes;
   request.prefer_zeroed = prefer_zeroed;
   request.queue = storage->traits->stream_ordered ? queue : nullptr;
-  const Allocation allocation = device.allocate(*storage->resource, request);
+  Allocation allocation;
+  device.allocate(*storage->resource, request, allocation);
   storage->handle = allocation.handle;
   storage->zeroed = allocation.zeroed;
   storage->bytes_ = bytes;

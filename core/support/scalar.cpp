@@ -1,7 +1,5 @@
 #include "tenon/scalar.hpp"
 
-#include <cmath>
-
 #include "support/errors.hpp"
 
 namespace tenon {
@@ -43,15 +41,18 @@ std::string text_of(Scalar value) {
 
 Scalar Scalar::checked_to(DType dtype, const char* operation) const {
   if (dtype == dtype_) return *this;
+  const Scalar result = to(dtype);
+  const rules::NumberFormat& target = format_of(dtype);
+  const bool is_inside = (result.real_ & ~rules::sign_bit(target)) < target.max_code;
+  if (is_inside && is_floating(dtype) && target.has_infinity) return result;
   const rules::NumberFormat& from = format_of(dtype_);
-  if (!fits(from, real_, format_of(dtype)) ||
-      (is_complex(dtype_) && !fits(from, imaginary_, format_of(dtype)))) {
+  if (!fits(from, real_, target) || (is_complex(dtype_) && !fits(from, imaginary_, target))) {
     const Limits limits = limits_of(dtype);
     detail::fail<std::overflow_error>("{}: the number {} does not fit in {}, which holds {} to {}",
                                       operation, text_of(*this), name_of(dtype),
                                       text_of(limits.lowest), text_of(limits.max));
   }
-  return to(dtype);
+  return result;
 }
 
 }  // namespace tenon
