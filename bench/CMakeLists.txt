@@ -43,7 +43,7 @@ if(TARGET tenon-opencl)
 endif()
 
 if(TENON_PEERS)
-  # Named by file: the peers' CMake packages would bring their own fmt and TBB into this build.
+  # Named by file: the peers' CMake packages would bring their own fmt into this build.
   add_library(bench_peers INTERFACE)
   target_include_directories(bench_peers SYSTEM INTERFACE ${TENON_PEERS}/include)
   # They need the environment's C++ library, which may be newer than the compiler's.

@@ -6,7 +6,7 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # Debian's names for what building and testing need.
 library_packages=(
   libboost-dev libfmt-dev libspdlog-dev # core
-  libhwy-dev libtbb-dev                 # cpu backend
+  libhwy-dev                            # cpu backend
   nlohmann-json3-dev libzip-dev         # io
   libcli11-dev                          # tools
   catch2                                # tests

@@ -1,7 +1,8 @@
 find_package(hwy 1.0.3 REQUIRED)
-find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
 
 tenon_add_backend(cpu
+  compute/context.cpp
   compute/generate.cpp
   compute/index.cpp
   compute/map.cpp
@@ -9,13 +10,13 @@ tenon_add_backend(cpu
   compute/matmul.cpp
   compute/reduce.cpp
   compute/rows.cpp
-  compute/context.cpp
   convert/converter.cpp
   convert/routes.cpp
   host_memory.cpp
   layout/copy.cpp
   layout/plan.cpp
   layout/tile_copier.cpp
+  local_buffer.cpp
   machine.cpp
   plugin.cpp
   simd/compute_kernels.cpp
@@ -24,11 +25,14 @@ tenon_add_backend(cpu
   simd/layout_kernels.cpp
   simd/product_kernels.cpp
   simd/quant_kernels.cpp
-  thread_pool.cpp
-  worker_mailbox.cpp)
+  threads/thread_pool.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
 target_compile_options(tenon-cpu PRIVATE -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT TENON_SANITIZE)
+  # A user's thread may have only 128 KiB of stack. Larger buffers are a LocalBuffer.
+  target_compile_options(tenon-cpu PRIVATE $<$<CONFIG:Release>:-Wstack-usage=49152>)
+endif()
 
 # Highway includes each of these again for every instruction set.
 set(kernels
@@ -44,4 +48,4 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE simd/compute_kernels.cpp PROPERTY COMPILE_OPTIONS
     -fschedule-insns -fsched-pressure)
 endif()
-target_link_libraries(tenon-cpu PRIVATE hwy::hwy TBB::tbb)
+target_link_libraries(tenon-cpu PRIVATE hwy::hwy Threads::Threads)

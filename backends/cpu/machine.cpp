@@ -1,12 +1,16 @@
 #include "machine.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
+#include <new>
+#include <vector>
 
 namespace tenon::cpu {
 namespace {
@@ -48,11 +52,25 @@ void read_group(CgroupLimits& limits, const std::string& controllers, const std:
   if (has("memory")) limit_memory(limits, folder + "/memory.limit_in_bytes");
 }
 
-int cpus_in_affinity_mask() {
-  std::array<cpu_set_t, 8> sets{};  // One set holds only 1024.
-  if (sched_getaffinity(0, sizeof sets, sets.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof sets, sets.data());
+using CpuMask = std::array<cpu_set_t, 8>;  // One set holds only 1024.
+
+/// Never empty.
+std::vector<int> cpus_in_affinity_mask() {
+  CpuMask mask{};
+  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return {0};
+  std::vector<int> cpus;
+  for (int cpu = 0, count = CPU_COUNT_S(sizeof mask, mask.data()); std::ssize(cpus) < count;
+       ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
+  }
+  return cpus;
 }
+
+std::uint64_t read_cpu(int cpu, const char* file, const std::string& root = "") {
+  return read_numbers(root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + file)[0];
+}
+
+std::atomic<bool> is_child{false};
 
 std::string model_name() {
   std::ifstream info("/proc/cpuinfo");
@@ -81,20 +99,47 @@ CgroupLimits cgroup_limits(const std::string& root) {
   return limits;
 }
 
+Tuning inspect_cores(int first, int last, const std::string& root) {
+  Tuning tuning;
+  // Not sysconf: on AMD it adds up the caches of all core groups, of which a core reaches one.
+  const auto read_cache = [&](const char* file, std::int64_t& bytes) {
+    const auto kibibytes = static_cast<std::int64_t>(read_cpu(first, file, root));
+    if (kibibytes != 0) bytes = kibibytes << 10;
+  };
+  read_cache("/cache/index2/size", tuning.l2_bytes);
+  read_cache("/cache/index3/size", tuning.l3_bytes);
+  // Arm reports a core's speed. Intel's efficiency cores have a smaller first-level cache.
+  for (const char* const file : {"/cpu_capacity", "/cache/index0/size"}) {
+    tuning.has_slow_cores |= read_cpu(first, file, root) != read_cpu(last, file, root);
+  }
+  return tuning;
+}
+
 Machine inspect_machine() {
   const CgroupLimits limits = cgroup_limits();
+  const std::vector<int> cpus = cpus_in_affinity_mask();
   Machine machine;
   machine.model = model_name();
-  machine.cpus = std::clamp(cpus_in_affinity_mask(), 1, limits.cpus);
+  machine.tuning = inspect_cores(cpus.front(), cpus.back());
+  machine.tuning.threads = std::min(static_cast<int>(cpus.size()), limits.cpus);
   machine.memory_bytes =
       std::min<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), limits.memory_bytes);
-  const std::string caches = "/sys/devices/system/cpu/cpu0/cache/index";
-  const std::uint64_t line = read_numbers(caches + "0/coherency_line_size")[0];
+  const std::uint64_t line = read_cpu(cpus.front(), "/cache/index0/coherency_line_size");
   if (line != 0) machine.cache_line = static_cast<std::uint32_t>(line);
-  // Not sysconf: on AMD it adds up the caches of all core groups, of which a core reaches one.
-  const std::uint64_t kibibytes = read_numbers(caches + "3/size")[0];
-  machine.last_cache_bytes = kibibytes != 0 ? static_cast<std::int64_t>(kibibytes) << 10 : 8 << 20;
   return machine;
 }
+
+void set_up_worker_thread() noexcept {
+  pthread_setname_np(pthread_self(), "tenon-worker");
+  CpuMask mask{};
+  if (sched_getaffinity(getpid(), sizeof mask, mask.data()) == 0)
+    sched_setaffinity(0, sizeof mask, mask.data());
+}
+
+void watch_for_fork() {
+  if (pthread_atfork(nullptr, nullptr, [] { is_child = true; }) != 0) throw std::bad_alloc();
+}
+
+bool has_forked() noexcept { return is_child; }
 
 }  // namespace tenon::cpu

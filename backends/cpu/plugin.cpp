@@ -11,7 +11,7 @@
 #include "layout/copy.hpp"
 #include "machine.hpp"
 #include "tenon/plugin/sdk.hpp"
-#include "thread_pool.hpp"
+#include "threads/thread_pool.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -21,9 +21,20 @@ std::string_view setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
+int count_setting(IHost& host, const std::string& name, int otherwise) {
+  const std::string_view text = setting(name.c_str());
+  int count = 0;
+  if (std::from_chars(text.begin(), text.end(), count).ptr == text.end() && count > 0) return count;
+  if (!text.empty())
+    host.log(LogLevel::warn, (name + " is not a positive number, and is ignored").c_str());
+  return otherwise;
+}
+
 /// Decided once, when the device opens.
 struct Settings {
-  explicit Settings(IHost& host) : threads(machine.cpus) {
+  static constexpr int max_threads = 1024;
+
+  explicit Settings(IHost& host) {
     const std::string_view wanted = setting("TENON_CPU_ISA");
     instructions = choose_instruction_set(wanted);
     if (!wanted.empty() && wanted != instructions.name) {
@@ -31,13 +42,9 @@ struct Settings {
       host.log(LogLevel::warn,
                ("TENON_CPU_ISA is not an instruction set of this machine; using " + used).c_str());
     }
-    const std::string_view text = setting("TENON_NUM_THREADS");
-    int asked = 0;
-    if (std::from_chars(text.begin(), text.end(), asked).ptr == text.end() && asked > 0) {
-      threads = std::min(threads, asked);
-    } else if (!text.empty()) {
-      host.log(LogLevel::warn, "TENON_NUM_THREADS is not a positive number, and is ignored");
-    }
+    int& threads = machine.tuning.threads;
+    threads = std::min(count_setting(host, "TENON_CPU_CORES", threads), max_threads);
+    threads = std::min(count_setting(host, "TENON_NUM_THREADS", threads), threads);
   }
 
   DeviceProperties properties() const {
@@ -47,13 +54,12 @@ struct Settings {
     properties.instruction_set = instructions.name;
     properties.memory_bytes = machine.memory_bytes;
     properties.native_dtypes = rules::low_bits(dtype_count);
-    properties.compute_units = threads;
+    properties.compute_units = machine.tuning.threads;
     return properties;
   }
 
   Machine machine = inspect_machine();
   InstructionSet instructions;
-  int threads;
 };
 
 class CpuTransfer final : public plugin::TransferOps {
@@ -109,12 +115,11 @@ class CpuDevice final : public plugin::Device {
       : Device(settings.properties()),
         memory_(settings.machine.cache_line,
                 static_cast<std::uint32_t>(settings.instructions.layout->vector_bytes)),
-        threads_(settings.threads),
-        engine_(settings.instructions, threads_, settings.machine.last_cache_bytes),
+        threads_(settings.machine.tuning),
+        engine_(settings.instructions, threads_),
         transfer_(engine_),
         compute_({*settings.instructions.compute, *settings.instructions.products,
-                  *settings.instructions.quant, engine_, threads_,
-                  settings.machine.last_cache_bytes}) {
+                  *settings.instructions.quant, engine_, threads_, threads_.tuning()}) {
     offer_ops(compute_);
     offer<IParallel>(threads_);
   }

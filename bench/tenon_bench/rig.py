@@ -35,12 +35,6 @@ def build() -> None:
         subprocess.run(command, cwd=ROOT, check=True, stdout=sys.stderr)
 
 
-def _load_tenons_tbb() -> None:
-    """Or Python's search path would give the cpu plugin the peers' build of it."""
-    for file in re.findall(r"libtbb\S* => (\S+)", output_of("ldd", CPU_PLUGIN)):
-        ctypes.CDLL(file)
-
-
 def _describe_device(name: str) -> tuple[str, str, int]:
     """Its full name, its description, and its threads or compute units."""
     library = ctypes.CDLL(str(BUILD / "bench" / "libbench_tenon.so"))
@@ -63,7 +57,6 @@ class Rig:
     def __init__(
         self, device: str, seed: int, with_peers: bool, rounds: int, sample_seconds: float
     ) -> None:
-        _load_tenons_tbb()
         host, self._processor, self.threads = _describe_device("cpu")
         self.device, self._description, _ = _describe_device(device)
         self.on_host = self.device == host

@@ -48,10 +48,12 @@ foreach(isa IN LISTS instruction_sets ITEMS scalar)
     ENVIRONMENT TENON_CPU_ISA=${isa} SKIP_RETURN_CODE 77)
 endforeach()
 
-foreach(threads 1 5)
-  add_test(NAME conformance.cpu.threads_${threads} COMMAND tenon-conformance --device cpu [threads])
+# As on machines with more cores than this one may have. The threads are real.
+foreach(threads 1 5 64)
+  add_test(NAME conformance.cpu.threads_${threads}
+           COMMAND tenon-conformance --device cpu "[threads],[ops]")
   set_tests_properties(conformance.cpu.threads_${threads} PROPERTIES
-    ENVIRONMENT TENON_NUM_THREADS=${threads})
+    ENVIRONMENT TENON_CPU_CORES=${threads})
 endforeach()
 
 # The suite must fail when given the remaining arguments, and print what `expected` matches.

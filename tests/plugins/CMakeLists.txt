@@ -55,18 +55,15 @@ set_target_properties(tenon-needy PROPERTIES SKIP_BUILD_RPATH ON)
 add_executable(plugin_probe probe/main.cpp probe/scenarios.cpp)
 target_link_libraries(plugin_probe PRIVATE tenon::core toy)
 
-# With the cpu backend's own objects, it can be tried on other machines than this one.
-find_package(hwy REQUIRED)
-find_package(TBB REQUIRED)
-tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp $<TARGET_OBJECTS:tenon-cpu>)
+tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp
+  ${PROJECT_SOURCE_DIR}/backends/cpu/machine.cpp)
 target_include_directories(test_plugins PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
-target_link_libraries(test_plugins PRIVATE hwy::hwy TBB::tbb)
 target_compile_definitions(test_plugins PRIVATE
   PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 if(TENON_SANITIZE)
   target_compile_definitions(test_plugins PRIVATE SANITIZED)
 endif()
-add_dependencies(test_plugins plugin_probe toy_plugins)
+add_dependencies(test_plugins tenon-cpu plugin_probe toy_plugins)
 # With no OpenCL driver in that folder and no visible GPU, "auto" chooses among the toys alone.
 set_tests_properties(plugins PROPERTIES
   ENVIRONMENT "OCL_ICD_VENDORS=${toys};CUDA_VISIBLE_DEVICES=-1")

@@ -1,13 +1,9 @@
 // Tenon as a guest in a process: its threads, fork, exit and output. The steps are those of
 // probe/main.cpp.
-#include <oneapi/tbb/global_control.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <future>
-#include <numeric>
 
-#include "layout/copy.hpp"
 #include "machine.hpp"
 #include "sandbox.hpp"
 #include "support/catch.hpp"
@@ -40,31 +36,6 @@ void expect_silence(const std::string& output) {
 
 void expect_quota(const Sandbox& box, int cpus) {
   CHECK(cpu::cgroup_limits(box.path("")).cpus == cpus);
-}
-
-/// Whether `engine` reverses the axes of an i32 array into one of i64, as a loop does.
-bool reverses_axes(cpu::CopyEngine& engine, const std::vector<std::int64_t>& extents) {
-  const std::size_t rank = extents.size();
-  std::vector<std::int64_t> in(rank);
-  std::vector<std::int64_t> out(rank);
-  std::exclusive_scan(extents.begin(), extents.end(), in.begin(), 1L, std::multiplies());
-  std::exclusive_scan(extents.rbegin(), extents.rend(), out.rbegin(), 1L, std::multiplies());
-  std::vector<std::int32_t> source(in.back() * extents.back());
-  std::iota(source.begin(), source.end(), 0);
-  std::vector<std::int64_t> result(source.size(), -1);
-  engine.copy({.shape = {static_cast<std::int32_t>(rank), extents.data()},
-               .source = {DType::i32, source.data(), 0, in.data()},
-               .destination = {DType::i64, result.data(), 0, out.data()}});
-
-  std::vector<std::int64_t> expected{0};
-  for (std::size_t axis = rank; axis-- > 0;) {
-    const std::size_t block = expected.size();
-    expected.resize(block * extents[axis]);
-    for (std::size_t i = block; i < expected.size(); ++i) {
-      expected[i] = expected[i - block] + in[axis];
-    }
-  }
-  return result == expected;
 }
 
 }  // namespace
@@ -106,22 +77,9 @@ TEST_CASE("TENON_NUM_THREADS lowers the number of threads") {
   expect_threads(Sandbox().probe({"threads"}, {"TENON_NUM_THREADS="}), usable_cpus());
 }
 
-TEST_CASE("jobs of two callers are cut for more threads than this machine may have") {
-  const std::vector<std::vector<std::int64_t>> shapes = {
-      {17'001},     {1'000'003},  {3, 70'001},  {70'001, 3},           {5, 301, 67},
-      {1201, 1409}, {65, 2, 999}, {2, 9, 4001}, {5, 6, 7, 6, 5, 7, 6}, std::vector(22, 2L)};
-  const tbb::global_control workers(tbb::global_control::max_allowed_parallelism, 64);
-  // Workers may outlast their jobs, so a pool is never destroyed.
-  static auto& pools = *new std::array{cpu::ThreadPool(3), cpu::ThreadPool(7), cpu::ThreadPool(64)};
-  for (cpu::ThreadPool& pool : pools) {
-    cpu::CopyEngine engine(cpu::choose_instruction_set(""), pool, 2 << 20);
-    for (const std::vector<std::int64_t>& shape : shapes) {
-      CAPTURE(pool.thread_count(), shape);
-      auto other = std::async(std::launch::async, [&] { return reverses_axes(engine, shape); });
-      CHECK(reverses_axes(engine, shape));
-      CHECK(other.get());
-    }
-  }
+TEST_CASE("TENON_CPU_CORES replaces the number of usable cores") {
+  expect_threads(Sandbox().probe({"pin", "threads"}, {"TENON_CPU_CORES=5"}), 5);
+  expect_threads(Sandbox().probe({"threads"}, {"TENON_CPU_CORES=5", "TENON_NUM_THREADS=3"}), 3);
 }
 
 TEST_CASE("a TENON_NUM_THREADS that is no positive number is ignored, with a warning") {

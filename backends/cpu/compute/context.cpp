@@ -1,39 +1,10 @@
 #include "compute/context.hpp"
 
-#include <atomic>
 #include <cstring>
-#include <exception>
 
 #include "tenon/plugin/compute_sdk.hpp"
 
 namespace tenon::cpu {
-
-void ComputeContext::run_parallel(std::int64_t count, std::int64_t nanoseconds, const void* body,
-                                  void (*call)(const void*, std::int64_t, std::int64_t)) const {
-  struct Shared {
-    const void* body;
-    void (*call)(const void*, std::int64_t, std::int64_t);
-    std::atomic<bool> has_failed{false};
-    std::exception_ptr failure{};
-  } shared{body, call};
-  const auto task = [](void* context, std::int64_t begin, std::int64_t end) noexcept {
-    Shared& job = *static_cast<Shared*>(context);
-    const DefaultFloatEnvironment environment;
-    try {
-      job.call(job.body, begin, end);
-    } catch (const std::exception&) {
-      if (!job.has_failed.exchange(true)) job.failure = std::current_exception();
-    }
-  };
-  const std::int64_t wanted = std::min(count, threads.threads_for(nanoseconds));
-  if (!ThreadPool::is_short(nanoseconds, wanted) ||
-      !threads.try_share(count, wanted, nanoseconds, task, &shared)) {
-    const bool is_alone = ThreadPool::is_short(nanoseconds, std::min<std::int64_t>(wanted, 2));
-    const std::int64_t tasks = is_alone ? 1 : nanoseconds / ThreadPool::task_nanoseconds;
-    threads.cover(count, count / tasks, task, &shared);
-  }
-  if (shared.failure) std::rethrow_exception(shared.failure);
-}
 
 void ComputeContext::copy(plugin::LoopNest<2>& nest, const Elements& to,
                           const Elements& from) const {
@@ -65,7 +36,7 @@ Byte* ScratchPool::take() {
   }
   // A user's resource may align less than the kernels need.
   buffer = static_cast<Byte*>(plugin::allocate_scratch(context_, bytes_ + cache_line));
-  return buffer + -reinterpret_cast<std::uintptr_t>(buffer) % cache_line;
+  return buffer + bytes_to_next_line(buffer);
 }
 
 void ScratchPool::release(Byte* buffer) noexcept {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include "float_environment.hpp"
 #include "layout/copy.hpp"
+#include "local_buffer.hpp"
 #include "simd/compute_kernels.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
@@ -15,12 +15,6 @@ constexpr std::int64_t size_of(DType dtype) { return bits_of(dtype) / 8; }
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) {
   return a <= b ? 1 : (a + b - 1) / b;
 }
-constexpr std::int64_t round_up_to_lines(std::int64_t bytes) {
-  return (bytes + cache_line - 1) & -cache_line;
-}
-
-/// Roughly, on one core.
-constexpr std::int64_t nanoseconds_to_move(std::int64_t bytes) { return bytes / 128; }
 
 /// Elements with two strides.
 struct Matrix {
@@ -36,48 +30,27 @@ struct Matrix {
 };
 
 struct ComputeContext {
-  /// For a job that is as quick as a copy. A thread finds it and its plan through several pointers,
-  /// each a line of the caller's cache, so sharing it takes more work to repay.
-  static constexpr std::int64_t if_worth_sharing(std::int64_t nanoseconds) {
-    return nanoseconds >= 3 * ThreadPool::min_parallel_nanoseconds ? nanoseconds : 0;
-  }
-
-  /// Covers [0, count) with calls of `body(begin, end)`, in the default floating-point environment.
-  /// `nanoseconds` is the whole job's time on one core, which sets the number of threads. Rethrows
-  /// what a call throws.
+  /// See `ThreadPool` and threads/schedule.hpp.
   template <class Body>
-  void parallel_for(std::int64_t count, std::int64_t nanoseconds, const Body& body) const {
-    if (count == 1 || nanoseconds < ThreadPool::min_parallel_nanoseconds) {
-      const DefaultFloatEnvironment environment;
-      return body(std::int64_t{0}, count);
-    }
-    run_parallel(count, nanoseconds, &body,
-                 [](const void* erased, std::int64_t begin, std::int64_t end) {
-                   (*static_cast<const Body*>(erased))(begin, end);
-                 });
+  void parallel_for(std::int64_t count, Cost cost, const Body& body) const {
+    threads.parallel_for(count, cost, body);
   }
-
-  /// How many threads `parallel_for` uses for so much work, if it has enough items.
-  std::int64_t threads_for(std::int64_t nanoseconds) const {
-    return threads.threads_for(nanoseconds);
-  }
+  std::int64_t threads_for(Cost cost) const { return cpu::threads_for(tuning, cost); }
+  std::int64_t tasks_for(Cost cost) const { return cpu::tasks_for(tuning, cost); }
 
   /// Whether a job that reads and writes so much should write past the caches.
-  bool should_stream(std::int64_t bytes) const { return bytes > cache_bytes; }
+  bool should_stream(std::int64_t bytes) const { return bytes > tuning.l3_bytes; }
 
   // Converting copies on this thread. The destination is operand 0 of the nest.
   void copy(plugin::LoopNest<2>& nest, const Elements& to, const Elements& from) const;
   void copy(std::int64_t rows, std::int64_t columns, const Matrix& to, const Matrix& from) const;
-
-  void run_parallel(std::int64_t count, std::int64_t nanoseconds, const void* body,
-                    void (*call)(const void*, std::int64_t, std::int64_t)) const;
 
   const ComputeKernels& kernels;
   const ProductKernels& products;
   const QuantKernels& quant;
   CopyEngine& engine;
   ThreadPool& threads;
-  std::int64_t cache_bytes;
+  const Tuning& tuning;
 };
 
 /// Aligned buffers of one size, of which a job needs no more than it has threads.
@@ -85,26 +58,27 @@ class ScratchPool {
  public:
   ScratchPool(const JobContext& context, std::int64_t bytes) : context_(context), bytes_(bytes) {}
 
-  /// One task's buffer. A small one is on the stack.
+  /// One task's buffer, as a local variable. A small one is the thread's own.
   class Lease {
    public:
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): it is scratch.
-    explicit Lease(ScratchPool& buffers)
-        : buffers_(buffers), data_(buffers.bytes_ <= local_bytes ? local_ : buffers.take()) {}
+    explicit Lease(ScratchPool& pool)
+        : pool_(pool),
+          local_(pool.bytes_ <= max_local_bytes ? pool.bytes_ : 0),
+          data_(pool.bytes_ <= max_local_bytes ? local_.data() : pool.take()) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() {
-      if (data_ != local_) buffers_.release(data_);
+      if (data_ != local_.data()) pool_.release(data_);
     }
 
     Byte* data() const { return data_; }
 
    private:
-    static constexpr std::int64_t local_bytes = 16 << 10;
+    static constexpr std::int64_t max_local_bytes = 16 << 10;
 
-    ScratchPool& buffers_;
+    ScratchPool& pool_;
+    LocalBuffer local_;
     Byte* data_;
-    alignas(cache_line) Byte local_[local_bytes];
   };
 
  private:

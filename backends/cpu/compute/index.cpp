@@ -1,4 +1,5 @@
-// Moves whole runs where one index serves them, and else single elements.
+// Moves whole runs where one index serves them, and else single elements. Where a scatter's indices
+// repeat, the last one wins, whatever the threads do.
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -9,8 +10,8 @@
 namespace tenon::cpu {
 namespace {
 
-/// A longer run may be cut between threads.
-constexpr std::int64_t max_unsplit_run_bytes = 16 << 10;
+/// Threads that share a run each take whole pages of it.
+constexpr std::int64_t run_piece_bytes = 4096;
 
 [[noreturn, gnu::cold]] void throw_out_of_range(std::int64_t index, std::int64_t extent) {
   throw std::invalid_argument("index " + std::to_string(index) +
@@ -64,50 +65,83 @@ Mover mover_for(const IndexJob& job) {
   return job.scatters ? move_elements<Index, Bytes, true> : move_elements<Index, Bytes, false>;
 }
 
-struct Range {
-  std::int64_t begin;
-  std::int64_t end;
-};
-
-/// Before a scatter, so that a bad index leaves the destination as it was. Gives the indices'
-/// range.
-template <class Index>
-Range check_indices(const IndexJob& job) {
-  plugin::LoopNest<1> distinct;
+/// Calls `visit` for each stored index, in order. Throws at one that is out of range.
+template <class Index, class Visit>
+void for_each_index(const IndexJob& job, Visit visit) {
+  plugin::LoopNest<1> stored;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     const std::int64_t stride = job.indices.strides[axis];
-    if (stride != 0) distinct.add(job.shape.extents[axis], [&](int /*operand*/) { return stride; });
+    if (stride != 0) stored.add(job.shape.extents[axis], [&](int /*operand*/) { return stride; });
   }
-  distinct.merge();
-  const Elements indices = distinct.elements(0, job.indices);
-  const JobShape shape = distinct.shape();
+  stored.merge();
+  const Elements indices = stored.elements(0, job.indices);
+  const JobShape shape = stored.shape();
   const std::int64_t step = indices.strides[shape.rank - 1] * std::int64_t{sizeof(Index)};
-  Range range{job.extent, 0};
   for_each_run(shape, 0, divide_up(count_of(shape), run_granule),
                [&](const BoxCursor& row, std::int64_t /*column*/, std::int64_t length) {
                  const Byte* const first = row.address(indices);
-                 for (std::int64_t i = 0; i < length; ++i) {
-                   const std::int64_t index = checked_index<Index>(first + i * step, job.extent);
-                   range = {std::min(range.begin, index), std::max(range.end, index + 1)};
-                 }
+                 for (std::int64_t i = 0; i < length; ++i)
+                   visit(checked_index<Index>(first + i * step, job.extent));
                });
-  return range;
 }
 
-/// Of a job whose last axis is runs with one index each: those of `rows` whose index is in
-/// `wanted`. They go to the kernel in batches.
+/// A scatter's indices, which are checked first so that a bad one leaves the destination as it was.
 template <class Index>
-void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, bool stream) {
+class ScatterIndices {
+ public:
+  explicit ScatterIndices(const IndexJob& job) : job_(job), range_{job.extent, 0} {
+    for_each_index<Index>(job, [&](std::int64_t index) {
+      is_increasing_ &= index >= range_.end;
+      range_ = {std::min(range_.begin, index), std::max(range_.end, index + 1)};
+      ++count_;
+    });
+  }
+
+  Range range() const { return range_; }
+
+  /// Threads would race for an index that repeats. False, too, if finding out takes too long.
+  bool can_share(Cost cost) const {
+    if (is_increasing_) return true;
+    if (!cost.is_worth_sharing() || cost.work < 2 * count_) return false;
+    ScratchPool pool(job_.context, range_.end / 8 + 1);
+    const ScratchPool::Lease lease(pool);
+    Byte* const seen = lease.data();
+    for_each_index<Index>(job_, [&](std::int64_t index) { seen[index / 8] = 0; });
+    int repeats = 0;
+    for_each_index<Index>(job_, [&](std::int64_t index) {
+      repeats |= seen[index / 8] & 1 << index % 8;
+      seen[index / 8] |= static_cast<Byte>(1 << index % 8);
+    });
+    return repeats == 0;
+  }
+
+ private:
+  const IndexJob& job_;
+  Range range_;
+  std::int64_t count_ = 0;
+  bool is_increasing_ = true;
+};
+
+/// What one thread moves of a job whose last axis is runs with one index each.
+struct RunSelection {
+  Range runs;
+  Range indices;
+  Range bytes;  ///< Of each run.
+};
+
+template <class Index>
+void move_runs(const CopyEngine& engine, const IndexJob& job, const RunSelection& selected,
+               bool stream) {
   constexpr std::int64_t batch = 64;
-  const int inner = job.shape.rank - 2;
+  const int inner = std::max(job.shape.rank - 2, 0);
   const std::int64_t size = size_of(job.plain.dtype);
-  const std::int64_t length = job.shape.extents[inner];
+  const std::int64_t length = job.shape.rank > 1 ? job.shape.extents[inner] : 1;
   const std::int64_t index_step = job.indices.strides[inner] * std::int64_t{sizeof(Index)};
   const Grid groups({inner, job.shape.extents});
-  BoxCursor group(groups, rows.begin / length);
+  BoxCursor group(groups, selected.runs.begin / length);
   std::int64_t plain[batch];
   std::int64_t indexed[batch];
-  for (std::int64_t row = rows.begin % length, left = rows.end - rows.begin; left > 0;) {
+  for (std::int64_t row = selected.runs.begin % length, left = selected.runs.size(); left > 0;) {
     const std::int64_t count = std::min({left, length - row, batch});
     const Byte* const indices = group.address(job.indices);
     std::int64_t taken = 0;
@@ -115,13 +149,13 @@ void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, 
       const std::int64_t index = checked_index<Index>(indices + row * index_step, job.extent);
       plain[taken] = row * job.plain.strides[inner] * size;
       indexed[taken] = (row * job.indexed.strides[inner] + index * job.stride) * size;
-      taken += index >= wanted.begin && index < wanted.end ? 1 : 0;
+      taken += index >= selected.indices.begin && index < selected.indices.end ? 1 : 0;
     }
     const auto move = [&](const Elements& from, const std::int64_t* reads, const Elements& to,
                           const std::int64_t* writes) {
-      kernel(group.address(from), group.address(to),
-             {.rows = taken, .in_rows = reads, .out_rows = writes, .level = CacheLevel::l3},
-             job.shape.extents[inner + 1] * size, stream);
+      engine.copy_rows(group.address(from) + selected.bytes.begin, reads,
+                       group.address(to) + selected.bytes.begin, writes, taken,
+                       selected.bytes.size(), stream);
     };
     job.scatters ? move(job.plain, plain, job.indexed, indexed)
                  : move(job.indexed, indexed, job.plain, plain);
@@ -134,54 +168,65 @@ void move_rows(const IndexJob& job, RowKernel kernel, Range rows, Range wanted, 
 }
 
 template <class Index>
-void move_all(const ComputeContext& context, const IndexJob& job) {
-  const Range all = job.scatters ? check_indices<Index>(job) : Range{0, job.extent};
+void move_by_runs(const ComputeContext& context, const IndexJob& job) {
+  const std::int64_t run_bytes = job.shape.extents[job.shape.rank - 1] * size_of(job.plain.dtype);
+  const std::int64_t runs = count_of({job.shape.rank - 1, job.shape.extents});
+  const std::int64_t traffic = 2 * runs * run_bytes;
+  const bool stream = context.should_stream(traffic) && run_bytes >= 1024;
+  RunSelection all{{0, runs}, {0, job.extent}, {0, run_bytes}};
+  Cost cost = nanoseconds_to_move(traffic);
+  // The threads divide one of the three ranges, in multiples of `unit`.
+  const auto share = [&](Range RunSelection::*divided, std::int64_t unit) {
+    const Range whole = all.*divided;
+    context.parallel_for(
+        divide_up(whole.size(), unit), cost, [&, all, whole](std::int64_t begin, std::int64_t end) {
+          RunSelection part = all;
+          part.*
+              divided = {whole.begin + begin * unit, std::min(whole.begin + end * unit, whole.end)};
+          move_runs<Index>(context.engine, job, part, stream);
+        });
+  };
+  const bool has_few_runs = runs * run_piece_bytes < run_bytes;
+  if (job.scatters) {
+    const ScatterIndices<Index> indices(job);
+    all.indices = indices.range();
+    // Prefetchers run past a run's end, and would take lines from another thread's cache. So each
+    // thread gets one stretch of the destination, if it is cheap for each to read all the indices.
+    if (!has_few_runs && !context.should_stream(traffic) &&
+        run_bytes >= 256 * context.threads_for(cost)) {
+      return share(&RunSelection::indices,
+                   divide_up(all.indices.size(), context.threads_for(cost)));
+    }
+    if (!has_few_runs && !indices.can_share(cost)) cost = 0;
+  }
+  has_few_runs ? share(&RunSelection::bytes, run_piece_bytes) : share(&RunSelection::runs, 1);
+}
+
+template <class Index>
+void move_by_elements(const ComputeContext& context, const IndexJob& job) {
   const int last = job.shape.rank - 1;
   const std::int64_t count = count_of(job.shape);
-  const std::int64_t size = size_of(job.plain.dtype);
-  const std::int64_t length = job.shape.extents[last];
-  const bool moves_runs = job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
-                          job.indexed.strides[last] == 1;
-  const bool stream =
-      moves_runs && context.should_stream(2 * count * size) && length * size >= 1024;
-  const std::int64_t nanoseconds = moves_runs ? nanoseconds_to_move(2 * count * size) : count / 2;
-  const RowKernel kernel = moves_runs ? context.engine.row_copier(length * size) : nullptr;
-  if (kernel != nullptr && last > 0 && length * size <= max_unsplit_run_bytes) {
-    const std::int64_t rows = count / length;
-    // Prefetchers run past a row's end. So while the destination stays in the caches, each thread
-    // has one stretch of it, or they would take each other's lines.
-    if (job.scatters && !context.should_stream(2 * count * size) && length * size >= 512 &&
-        ThreadPool::is_short(nanoseconds, 2) &&
-        all.end - all.begin >= context.threads.thread_count()) {
-      return context.parallel_for(
-          all.end - all.begin, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-            move_rows<Index>(job, kernel, {0, rows}, {all.begin + begin, all.begin + end}, false);
-          });
-    }
-    return context.parallel_for(rows, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-      move_rows<Index>(job, kernel, {begin, end}, all, stream);
-    });
-  }
-  const Converter& copier = context.engine.converter(job.plain.dtype, job.plain.dtype);
+  Cost cost = count / 2;
+  if (job.scatters && !ScatterIndices<Index>(job).can_share(cost)) cost = 0;
   const Mover mover = mover_for<Index>(job);
+  const auto move = [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
+    const auto operand = [&](const Elements& each) -> Run::Operand {
+      const std::int64_t step = each.strides[last] * size_of(each.dtype);
+      return {row.address(each) + column * step, step};
+    };
+    mover(job, {operand(job.plain), operand(job.indices), operand(job.indexed), length});
+  };
   context.parallel_for(
-      divide_up(count, run_granule), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-        for_each_run(job.shape, begin, end,
-                     [&](const BoxCursor& row, std::int64_t column, std::int64_t part) {
-                       const auto side = [&](const Elements& each) -> Run::Operand {
-                         const std::int64_t step = each.strides[last] * size_of(each.dtype);
-                         return {row.address(each) + column * step, step};
-                       };
-                       const Run run{side(job.plain), side(job.indices), side(job.indexed), part};
-                       if (!moves_runs) return mover(job, run);
-                       Byte* const picked =
-                           run.indexed.at +
-                           checked_index<Index>(run.indices.at, job.extent) * job.stride * size;
-                       job.scatters ? copier.run(run.plain.at, picked, part, stream)
-                                    : copier.run(picked, run.plain.at, part, stream);
-                     });
-        if (stream) finish_streaming();
-      });
+      divide_up(count, run_granule), cost,
+      [&](std::int64_t begin, std::int64_t end) { for_each_run(job.shape, begin, end, move); });
+}
+
+template <class Index>
+void move_all(const ComputeContext& context, const IndexJob& job) {
+  const int last = job.shape.rank - 1;
+  const bool has_runs = job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
+                        job.indexed.strides[last] == 1;
+  has_runs ? move_by_runs<Index>(context, job) : move_by_elements<Index>(context, job);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Brings an elementwise job's operands to its program as runs with no gaps: rows, where they are
-// long and all have neighbours, and else boxes that the copy engine gathers.
+// Feeds an elementwise program contiguous runs: the operands' rows if they are long and contiguous,
+// and else boxes that the copy engine gathers.
 #include <cstdlib>
 
 #include "compute/grid.hpp"
@@ -16,7 +16,7 @@ const Elements& operand(const MapJob& job, int i) {
   return i == 0 ? job.output : job.inputs[i - 1];
 }
 
-bool goes_by_rows(const MapJob& job, std::int64_t count) {
+bool can_map_by_rows(const MapJob& job, std::int64_t count) {
   const int last = job.shape.rank - 1;
   for (int i = 0; i <= job.input_count; ++i) {
     if ((operand(job, i).strides[last] | 1) != 1) return false;
@@ -52,22 +52,24 @@ struct Traffic {
   bool is_in_place = false;
 };
 
-void map_rows(const ComputeContext& context, const MapJob& job, std::int64_t count) {
+/// Not inlined, nor is `map_boxes`, so that the stack holds only one of their plans.
+[[gnu::noinline]] void map_rows(const ComputeContext& context, const MapJob& job,
+                                std::int64_t count) {
   const int last = job.shape.rank - 1;
   const MapPlan plan(context, job, repeated_inputs(job, last));
   std::int64_t nanoseconds = 0;
   bool stream = false;
   if (count > run_granule) {
     const Traffic traffic(job, count);
-    nanoseconds = ComputeContext::if_worth_sharing(nanoseconds_to_move(traffic.bytes) +
-                                                   count / 1024 * plan.nanoseconds_per_1024());
+    nanoseconds = nanoseconds_to_move(traffic.bytes) + count / 1024 * plan.nanoseconds_per_1024();
     // The lines of an output that is also read are in the cache already.
     stream = context.should_stream(traffic.bytes) && !traffic.is_in_place &&
              job.shape.extents[last] >= 512;
   }
   ScratchPool buffers(job.context, plan.bytes());
   context.parallel_for(
-      divide_up(count, run_granule), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+      divide_up(count, run_granule), {nanoseconds, Tuning::op_setup},
+      [&](std::int64_t begin, std::int64_t end) {
         const ScratchPool::Lease memory(buffers);
         MapPlan::Runner runner(plan, memory.data());
         for_each_run(job.shape, begin, end,
@@ -149,11 +151,11 @@ class BoxPart {
   const Grid grid = grid_of(job);
   const std::uint32_t repeated = repeated_inputs(job, 0);
   const MapPlan plan(context, job, repeated);
-  const auto room = [&](int i) {
+  const auto box_bytes = [&](int i) {
     return round_up_to_lines(std::min(count, box_elements) * size_of(operand(job, i).dtype));
   };
   std::int64_t bytes = plan.bytes();
-  for (int i = 0; i <= job.input_count; ++i) bytes += room(i);
+  for (int i = 0; i <= job.input_count; ++i) bytes += box_bytes(i);
   ScratchPool buffers(job.context, bytes);
   const std::int64_t nanoseconds = 2 * nanoseconds_to_move(Traffic(job, count).bytes) +
                                    count / 1024 * plan.nanoseconds_per_1024();
@@ -163,7 +165,7 @@ class BoxPart {
     for (BoxCursor box(grid, begin); begin < end; ++begin, box.advance()) {
       Byte* addresses[1 + most_program_inputs];
       Byte* run = memory.data() + plan.bytes();
-      for (int i = 1; i <= job.input_count; run += room(i++)) {
+      for (int i = 1; i <= job.input_count; run += box_bytes(i++)) {
         const BoxPart input(operand(job, i), box, rank);
         const bool is_ready = input.is_run() || (repeated >> (i - 1) & 1) != 0;
         addresses[i] = is_ready ? input.address() : run;
@@ -181,7 +183,7 @@ class BoxPart {
 
 void run(const ComputeContext& context, const MapJob& job) {
   const std::int64_t count = count_of(job.shape);
-  goes_by_rows(job, count) ? map_rows(context, job, count) : map_boxes(context, job, count);
+  can_map_by_rows(job, count) ? map_rows(context, job, count) : map_boxes(context, job, count);
 }
 
 }  // namespace tenon::cpu

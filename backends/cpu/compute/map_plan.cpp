@@ -7,7 +7,7 @@
 namespace tenon::cpu {
 namespace {
 
-/// Whether the machine of `type` reads and writes `dtype` itself.
+/// Whether the interpreter of `type` reads and writes `dtype` itself.
 bool is_direct(DType dtype, DType type) {
   return dtype == type || (type == DType::f32 && (dtype == DType::f16 || dtype == DType::bf16));
 }
@@ -33,9 +33,14 @@ Action reading_half(Opcode opcode, DType dtype) {
   return dtype == DType::f16 ? multiply_f16 : multiply_bf16;
 }
 
+/// In nanoseconds for 1024 elements.
 std::int64_t cost_of(Opcode opcode) {
-  if (opcode >= Opcode::floor_divide && opcode <= Opcode::power) return 1500;
-  return opcode >= Opcode::sqrt && opcode <= Opcode::divide ? 120 : 5;
+  switch (info_of(opcode).cost) {
+    case OpcodeCost::cheap: return 5;
+    case OpcodeCost::moderate: return 120;
+    case OpcodeCost::slow: break;
+  }
+  return 1500;
 }
 
 }  // namespace
@@ -87,7 +92,7 @@ void MapPlan::add_step(Action action, int slot, int other_slot) {
   ++passes_[pass_count_ - 1].to;
 }
 
-/// A narrow float that the machine reads as it is gets no slot, unless `slot_of` asks for one.
+/// A narrow float that the interpreter reads as it is gets no slot, unless `slot_of` asks for one.
 void MapPlan::place_leaf(int index, std::uint32_t repeated) {
   const Instruction& leaf = job_.instructions[index];
   int slot = -1;
@@ -228,8 +233,7 @@ void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream
   std::int64_t first = 0;
   if (count >= 4 * tile || stream) {
     // Up to the output's next cache line, since stores that straddle two are slower.
-    const auto gap =
-        static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(operands[0]) % cache_line);
+    const std::int64_t gap = bytes_to_next_line(operands[0]);
     first = std::min(gap / slots_[0].step, count);
     stream &= gap % slots_[0].step == 0;
     if (first != 0) run_passes(operands, 0, first, false);

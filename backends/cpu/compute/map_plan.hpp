@@ -1,7 +1,7 @@
-// Compiles an elementwise program to steps of the machine in simd/map-inl.hpp.
+// Compiles an elementwise program to steps of the interpreter in simd/map-inl.hpp.
 //
-// A program of one compute type, whose tensors the machine reads as they are, is one pass. Any
-// other takes each tile of elements through several: conversions, and the machine of each type.
+// A program of one compute type, whose tensors the interpreter reads as they are, is one pass. Any
+// other takes each tile of elements through several: conversions, and the interpreter of each type.
 #pragma once
 
 #include <cstdint>

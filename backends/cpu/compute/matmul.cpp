@@ -21,9 +21,8 @@ constexpr std::int64_t small_bytes = 32 << 10;
 constexpr std::int64_t streamed_rows = 16;
 
 constexpr std::int64_t packed_depth_bytes = 1536;
-constexpr std::int64_t packed_columns = 256;
+constexpr std::int64_t max_packed_columns = 256;
 constexpr std::int64_t max_rows = 1536;
-constexpr std::int64_t multiplications_per_nanosecond = 64;
 
 enum class Strategy { by_rows, by_columns, packed };
 
@@ -43,12 +42,12 @@ class Multiplier {
                        (job.depth % 2 == 0 || !pairs_ || strategy_ != Strategy::packed)),
         output_is_ready_(has_rows_in(job.type, job.output, job.columns)) {
     const std::int64_t item_count = count_of(job.batch);
-    const double weights =
-        static_cast<double>(item_count * job.columns) * static_cast<double>(job.depth);
+    // The limits keep the estimate from overflowing.
+    const std::int64_t weights =
+        std::min<std::int64_t>(item_count * job.columns * job.depth, 1LL << 40);
+    const std::int64_t rows = std::min<std::int64_t>(job.rows, 1 << 20);
     // Reading a weight from memory takes as long as several multiplications by it.
-    nanoseconds_ = static_cast<std::int64_t>(weights * static_cast<double>(job.rows + 4) /
-                                             multiplications_per_nanosecond) +
-                   20 * item_count;
+    nanoseconds_ = weights * (rows + 4) / Tuning::multiplications_per_nanosecond + 20 * item_count;
     choose_tiles(item_count);
   }
 
@@ -103,11 +102,14 @@ class Multiplier {
     depth_ = even_share(job_.depth, packs ? packed_depth_bytes / size_of(factor_type_) : 8192, 16);
     const std::int64_t panels = divide_up(job_.columns, panel_);
     std::int64_t down = divide_up(job_.rows, max_rows);
+    // The packed block leaves over half of the cache to the left side and the sums.
+    const std::int64_t packed_columns =
+        std::clamp(context_.tuning.l2_bytes / 4096, panel_, max_packed_columns);
     std::int64_t across = divide_up(job_.columns, packs ? packed_columns : 4096);
-    if (const std::int64_t threads = context_.threads_for(nanoseconds_); threads > 1) {
+    if (const std::int64_t wanted = context_.tasks_for(nanoseconds_); wanted > 1) {
       const auto is_even = [&] {
         const std::int64_t tasks = item_count * down * divide_up(panels, divide_up(panels, across));
-        return tasks % threads == 0 || tasks >= 8 * threads;
+        return tasks % wanted == 0 || tasks >= 8 * context_.threads_for(nanoseconds_);
       };
       while (!is_even()) {
         const bool cuts_rows =
@@ -198,8 +200,8 @@ class Multiplier {
     }
     product.right_stride = right.row_stride * size;
     product.panel_stride = panel_ * size;
-    const bool streams =
-        product.columns > panel_ && product.depth * product.columns * size > small_bytes;
+    // By the job and not the tile, since it sets the order of the additions.
+    const bool streams = job_.columns > panel_ && product.depth * job_.columns * size > small_bytes;
     const std::int64_t step = streams ? streamed_rows : product.depth;
     product.ahead = streamed_rows * product.right_stride;
     for (std::int64_t left = product.depth; left > 0; left -= step) {

@@ -1,7 +1,10 @@
 // A reduction is cut into strips of neighbouring results, and what a strip reduces into leaves,
 // each a tile that one kernel folds. Leaves are joined in a tree, so the error of a sum grows with
 // its depth alone. The tree depends on the job and not on the threads.
+#include <atomic>
+#include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <span>
 
 #include "compute/grid.hpp"
@@ -16,7 +19,7 @@ constexpr std::int64_t tile_elements = 8192;
 constexpr std::int64_t min_line_length = 24;
 
 /// A job with fewer strips than this has their leaves shared out too.
-constexpr std::int64_t min_tasks = 64;
+constexpr std::int64_t min_tasks = 256;
 
 /// Rows of results. There are positions only if the job wants them.
 struct Results {
@@ -31,14 +34,17 @@ struct Strip {
 
 class Reducer {
  public:
-  Reducer(const ComputeContext& context, const ReduceJob& job)
+  /// With `rescales`, it replaces only the means that are not finite, and scales the values down so
+  /// that their sum cannot overflow.
+  Reducer(const ComputeContext& context, const ReduceJob& job, bool rescales)
       : context_(context),
         job_(job),
+        scale_(rescales ? std::ldexp(0.25, -log2_of(count_of(job.reduced))) : 1),
         strips_(job.kept),
         leaves_(job.reduced),
         kept_axis_(job.kept.rank - 1),
         axis_(job.reduced.rank - 1),
-        finds_positions_(job.reduction >= Reduction::argmin) {
+        finds_positions_(job.reduction == Reduction::argmin || job.reduction == Reduction::argmax) {
     choose_tiles();
     leaf_count_ = leaves_.boxes();
     row_bytes_ = round_up_to_lines(width() * size_of(job.type));
@@ -47,18 +53,17 @@ class Reducer {
 
   void run() const {
     const std::int64_t strips = strips_.boxes();
-    const std::int64_t nanoseconds = ComputeContext::if_worth_sharing(
-        nanoseconds_to_move(count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) *
-                            (is_staged_         ? 3
-                             : finds_positions_ ? 2
-                                                : 1)));
-    const std::int64_t parts = leaf_count_ == 1 ? 1 : parts_for(strips, nanoseconds);
+    const std::int64_t passes = is_staged_ ? 3 : finds_positions_ ? 2 : 1;
+    const std::int64_t nanoseconds = nanoseconds_to_move(
+        count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) * passes);
+    const Cost cost{nanoseconds, Tuning::op_setup};
+    const std::int64_t parts = leaf_count_ == 1 ? 1 : parts_for(strips, cost);
     std::int64_t bytes = results_bytes(1) + (is_staged_ ? tile_bytes() : 0);
     for (std::int64_t covered = 1; covered * parts < leaf_count_; covered *= fan_in)
       bytes += results_bytes(fan_in);
     ScratchPool buffers(job_.context, bytes);
-    if (parts > 1) return run_in_parts(strips, parts, nanoseconds, buffers);
-    context_.parallel_for(strips, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+    if (parts > 1) return run_in_parts(strips, parts, cost, buffers);
+    context_.parallel_for(strips, cost, [&](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
       const Results results = results_at(memory.data(), 1, 0);
       for (BoxCursor at(strips_, begin); begin < end; ++begin, at.advance()) {
@@ -68,10 +73,12 @@ class Reducer {
     });
   }
 
+  bool may_have_overflowed() const { return may_have_overflowed_; }
+
  private:
   /// Each part leaves a row of results, which may have to cross to another core to be joined.
-  std::int64_t parts_for(std::int64_t strips, std::int64_t nanoseconds) const {
-    const std::int64_t useful = std::min(nanoseconds / strips / 1000, count_of(job_.reduced) / 128);
+  std::int64_t parts_for(std::int64_t strips, Cost cost) const {
+    const std::int64_t useful = std::min(cost.work / strips / 1000, count_of(job_.reduced) / 128);
     return std::min({leaf_count_, divide_up(min_tasks, strips), std::max<std::int64_t>(useful, 2)});
   }
 
@@ -94,7 +101,7 @@ class Reducer {
   }
 
   /// Kernels run along the axis whose elements are nearer. Where that one is short, the copy engine
-  /// turns the tile.
+  /// transposes the tile.
   void choose_tiles() {
     const std::int64_t* const extents = job_.reduced.extents;
     if (extents[axis_] < min_line_length) {
@@ -106,17 +113,17 @@ class Reducer {
     const std::int64_t stride = job_.reduced_strides[axis_];
     const bool kept_is_nearer = kept > 1 && kept_stride != 0 &&
                                 (kept_stride < std::abs(stride) || stride == 0 || reduced == 1);
-    goes_across_ =
+    folds_across_ =
         kept_is_nearer ? kept >= 16 || reduced < 64 : reduced < min_line_length && kept >= 16;
     const DType dtype = job_.input.dtype;
-    is_staged_ = context_.kernels.fold_along[slot(dtype)] == nullptr ||
-                 compute_type_of(dtype) != job_.type || (goes_across_ ? kept_stride : stride) != 1;
+    is_staged_ = scale_ != 1 || context_.kernels.fold_along[slot(dtype)] == nullptr ||
+                 compute_type_of(dtype) != job_.type || (folds_across_ ? kept_stride : stride) != 1;
     std::int64_t& depth = leaves_.box[axis_];
     std::int64_t& across = strips_.box[kept_axis_];
     if (kept_is_nearer) {
       across = std::min(kept, max_strip_width);
       const std::int64_t fits = kept * reduced <= tile_elements ? reduced : tile_elements / across;
-      depth = goes_across_ ? std::clamp<std::int64_t>(fits, fan_in, 256) : fits;
+      depth = folds_across_ ? std::clamp<std::int64_t>(fits, fan_in, 256) : fits;
     } else {
       depth = std::min(reduced, tile_elements);
       across = kept == 1 ? 1 : std::min({kept, max_strip_width, tile_elements / depth});
@@ -129,19 +136,24 @@ class Reducer {
                  Byte* scratch) const {
     const BoxCursor leaf(leaves_, number);
     const std::int64_t depth = leaf.extent(axis_);
-    const std::int64_t lines = goes_across_ ? depth : strip.width;
-    const std::int64_t length = goes_across_ ? strip.width : depth;
+    const std::int64_t lines = folds_across_ ? depth : strip.width;
+    const std::int64_t length = folds_across_ ? strip.width : depth;
     Matrix tile{job_.input.dtype,
                 strip.in + leaf.position(job_.reduced_strides) * size_of(job_.input.dtype),
                 job_.input.strides[kept_axis_], job_.reduced_strides[axis_]};
-    if (goes_across_) std::swap(tile.row_stride, tile.column_stride);
+    if (folds_across_) std::swap(tile.row_stride, tile.column_stride);
     if (is_staged_) {
       const Matrix staged{job_.type, scratch, length};
       context_.copy(lines, length, staged, tile);
       tile = staged;
+      if (scale_ != 1) {
+        with_floats(scratch, lines * length, [&]<class T>(std::span<T> values) {
+          for (T& value : values) value *= static_cast<T>(scale_);
+        });
+      }
     }
     const ComputeKernels& kernels = context_.kernels;
-    (goes_across_ ? kernels.fold_across : kernels.fold_along)[slot(tile.dtype)](
+    (folds_across_ ? kernels.fold_across : kernels.fold_along)[slot(tile.dtype)](
         {tile.address, tile.row_stride * size_of(tile.dtype), lines, length, results.values,
          results.positions, job_.reduction});
     if (!finds_positions_ || leaf.start(axis_) == 0) return;
@@ -172,19 +184,19 @@ class Reducer {
     join(scratch, fan_in, row, strip.width, results);
   }
 
-  [[gnu::noinline]] void run_in_parts(std::int64_t strips, std::int64_t parts,
-                                      std::int64_t nanoseconds, ScratchPool& buffers) const {
+  [[gnu::noinline]] void run_in_parts(std::int64_t strips, std::int64_t parts, Cost cost,
+                                      ScratchPool& buffers) const {
     ScratchPool shared(job_.context, results_bytes(strips * parts + 1));
     const ScratchPool::Lease partial(shared);
     const auto rows_of = [&](std::int64_t strip) {
       return partial.data() + results_bytes(strip * parts);
     };
     // Parts come first, so that a thread reads neighbouring strips in turn.
-    context_.parallel_for(strips * parts, nanoseconds, [&](std::int64_t begin, std::int64_t end) {
+    context_.parallel_for(strips * parts, cost, [&](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
       for (std::int64_t task = begin; task < end; ++task) {
-        const std::int64_t part = goes_across_ ? task / strips : task % parts;
-        const std::int64_t strip = goes_across_ ? task % strips : task / parts;
+        const std::int64_t part = folds_across_ ? task / strips : task % parts;
+        const std::int64_t strip = folds_across_ ? task % strips : task / parts;
         const std::int64_t first = leaf_count_ * part / parts;
         fold(strip_at(BoxCursor(strips_, strip)), first, leaf_count_ * (part + 1) / parts - first,
              results_at(rows_of(strip), parts, part), memory.data());
@@ -199,40 +211,72 @@ class Reducer {
     }
   }
 
+  template <class Function>
+  void with_floats(Byte* values, std::size_t count, Function function) const {
+    job_.type == DType::f32 ? function(std::span(reinterpret_cast<float*>(values), count))
+                            : function(std::span(reinterpret_cast<double*>(values), count));
+  }
+
   template <class T>
-  void divide(Byte* sums, std::int64_t width) const {
-    const auto count = static_cast<T>(count_of(job_.reduced));
-    for (T& sum : std::span(reinterpret_cast<T*>(sums), width)) sum /= count;
+  void divide(std::span<T> sums) const {
+    const auto divisor = static_cast<T>(static_cast<double>(count_of(job_.reduced)) * scale_);
+    int not_finite = 0;
+    for (T& sum : sums) {
+      not_finite |= static_cast<int>(!(std::abs(sum) <= std::numeric_limits<T>::max()));
+      sum /= divisor;
+    }
+    if (not_finite != 0) may_have_overflowed_ = true;
+  }
+
+  /// Scaling would cost tiny values their digits, so the first run's finite means stay.
+  template <class T>
+  void keep_finite(std::span<T> means, const Matrix& output) const {
+    const LocalBuffer earlier(means.size_bytes());
+    context_.copy(1, std::ssize(means), {job_.type, earlier.data(), 0}, output);
+    const T* first_run = reinterpret_cast<const T*>(earlier.data());
+    for (T& mean : means) {
+      if (std::isfinite(*first_run++)) mean = first_run[-1];
+    }
   }
 
   void store(const BoxCursor& at, const Results& results) const {
     const std::int64_t count = at.extent(kept_axis_);
+    const Matrix output{job_.output.dtype, at.address(job_.output), 0,
+                        job_.output.strides[kept_axis_]};
     if (job_.reduction == Reduction::mean) {
-      job_.type == DType::f32 ? divide<float>(results.values, count)
-                              : divide<double>(results.values, count);
+      with_floats(results.values, count, [&](auto values) {
+        divide(values);
+        if (scale_ != 1) keep_finite(values, output);
+      });
     }
-    context_.copy(
-        1, count, {job_.output.dtype, at.address(job_.output), 0, job_.output.strides[kept_axis_]},
-        finds_positions_ ? Matrix{DType::i64, reinterpret_cast<Byte*>(results.positions), 0}
-                         : Matrix{job_.type, results.values, 0});
+    context_.copy(1, count, output,
+                  finds_positions_
+                      ? Matrix{DType::i64, reinterpret_cast<Byte*>(results.positions), 0}
+                      : Matrix{job_.type, results.values, 0});
   }
 
   const ComputeContext& context_;
   const ReduceJob& job_;
+  double scale_;
   Grid strips_;
   Grid leaves_;
   int kept_axis_;
   int axis_;  ///< The reduced one that leaves are cut from.
   bool finds_positions_;
-  bool goes_across_ = false;
+  bool folds_across_ = false;
   bool is_staged_ = false;
   std::int64_t leaf_count_ = 0;
   std::int64_t row_bytes_ = 0;
   std::int64_t position_bytes_ = 0;
+  mutable std::atomic<bool> may_have_overflowed_{false};
 };
 
 }  // namespace
 
-void run(const ComputeContext& context, const ReduceJob& job) { Reducer(context, job).run(); }
+void run(const ComputeContext& context, const ReduceJob& job) {
+  const Reducer reducer(context, job, false);
+  reducer.run();
+  if (reducer.may_have_overflowed()) Reducer(context, job, true).run();
+}
 
 }  // namespace tenon::cpu

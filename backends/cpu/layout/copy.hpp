@@ -1,17 +1,16 @@
-// The strided engine's front: every copy and fill of the cpu.
+// Every copy and fill of the cpu.
 #pragma once
 
 #include "convert/converter.hpp"
 #include "layout/plan.hpp"
 #include "tenon/plugin/transfer.hpp"
-#include "thread_pool.hpp"
+#include "threads/thread_pool.hpp"
 
 namespace tenon::cpu {
 
 class CopyEngine {
  public:
-  /// A job that moves more than `cache_bytes` writes past the caches.
-  CopyEngine(const InstructionSet& instructions, ThreadPool& threads, std::int64_t cache_bytes);
+  CopyEngine(const InstructionSet& instructions, ThreadPool& threads);
 
   void copy(const CopyJob& job);
   void fill(const FillJob& job);
@@ -21,28 +20,22 @@ class CopyEngine {
 
   const Converter& converter(DType from, DType to) { return converters_.get(from, to, false); }
 
-  /// For rows of so many neighbouring bytes. Null if there is none.
-  RowKernel row_copier(std::int64_t bytes) const { return kernels_.row_kernel(1, 1, bytes); }
+  /// Copies `bytes` from each of `count` offsets to another, in order and on this thread.
+  void copy_rows(const Byte* in, const std::int64_t* in_rows, Byte* out,
+                 const std::int64_t* out_rows, std::int64_t count, std::int64_t bytes,
+                 bool stream) const;
 
  private:
   struct Slices;
 
   void copy_large(const CopyJob& job, const Converter& converter, std::int64_t count);
-
-  /// False, with nothing done, if a slice would be too long or another job has the workers.
-  bool try_slices(const CopyJob& job, const Converter& converter, CacheLevel level,
-                  std::int64_t nanoseconds);
-
+  bool try_one_run(const CopyJob& job, const Converter& converter) const;
   bool try_gathering_whole(const CopyJob& job, const Converter& converter);
-
-  /// On all threads if `nanoseconds` of work is not 0.
-  void copy_in_tiles(const CopyJob& job, const Converter& converter, CacheLevel level,
-                     std::int64_t nanoseconds);
+  void copy_in_tiles(const CopyJob& job, const Converter& converter, CacheLevel level, Cost cost);
 
   const LayoutKernels& kernels_;
   Converters converters_;
   ThreadPool& threads_;
-  std::int64_t cache_bytes_;
 };
 
 }  // namespace tenon::cpu

@@ -1,8 +1,12 @@
 #include "layout/tile_copier.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <new>
 #include <utility>
+
+#include "layout/offset_table.hpp"
+#include "local_buffer.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -10,13 +14,60 @@ namespace {
 /// Long rows of a buffer take an odd number of cache lines, so that they do not collide in the
 /// cache.
 std::int64_t pitch_of(std::int64_t bytes) {
-  return bytes < 2 * cache_line ? bytes : ((bytes + cache_line - 1) & -cache_line) | cache_line;
+  return bytes < 2 * cache_line ? bytes : round_up_to_lines(bytes) | cache_line;
 }
 
-}  // namespace
+std::int64_t buffer_bytes(const Plan& plan) {
+  if (!plan.buffered || (plan.gather == Gather::none && !plan.packed_source)) return 0;
+  return plan.row_blocks.max_length() *
+         pitch_of(plan.column_blocks.max_length() * plan.unit_bytes());
+}
+
+/// One thread's buffers and offset lists.
+class TileCopier {
+ public:
+  TileCopier(const TileJob& job, Byte* buffer);
+
+  void copy_tiles(std::int64_t begin, std::int64_t end);
+
+ private:
+  /// Of the pieces in which converted units pass through a buffer, if they have gaps between them.
+  static constexpr std::int64_t piece_bytes = 4096;
+
+  void select_columns(std::int64_t block);
+  void copy_tile(std::int64_t in, Byte* out);
+  void copy_through_buffer(std::int64_t in, Byte* out);
+  void gather(std::int64_t in, Byte* out, const TileOffsets& tile, std::int64_t out_step) const;
+  void gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,
+                      std::int64_t out_step) const;
+  void unpack_run(std::int64_t in, Byte* out, std::int64_t count) const;
+
+  /// Converts `count` gathered units into the destination.
+  void write(const Byte* units, Byte* out, std::int64_t count);
+
+  std::int64_t out_bytes(std::int64_t units) const {
+    return plan_.out_gap_step != 0 ? units * plan_.out_gap_step : units * out_unit_bits_ >> 3;
+  }
+
+  const TileJob& job_;
+  const Plan& plan_;
+  const std::int64_t unit_bytes_;
+  const std::int64_t out_unit_bits_;
+  std::array<Byte, 16> nibbles_;
+
+  OffsetTable rows_;
+  OffsetTable columns_;
+  TileOffsets tile_;
+
+  std::int64_t pitch_ = 0;
+  OffsetList buffer_rows_;
+  mutable OffsetList unpacked_columns_;
+  Byte* buffer_;
+  alignas(cache_line) Byte converted_[4 * piece_bytes];
+};
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the buffers are written before each use.
-TileCopier::TileCopier(const TileJob& job)
+TileCopier::TileCopier(const TileJob& job, Byte* buffer)
     : job_(job),
       plan_(job.plan),
       unit_bytes_(plan_.unit_bytes()),
@@ -24,21 +75,9 @@ TileCopier::TileCopier(const TileJob& job)
       rows_(plan_.rows, plan_.row_blocks, true, 0),
       columns_(plan_.columns, plan_.column_blocks, false, plan_.by_columns ? columns_ahead : 0),
       tile_{0, 0, rows_.in, columns_.in, rows_.out, plan_.by_columns, plan_.level},
-      buffer_(small_buffer_) {
-  if (plan_.packed_source) {
+      buffer_(buffer) {
+  if (plan_.packed_source)
     nibbles_ = nibble_table(job.converters.unpack->from(), job.converters.unpack->to(), false);
-  } else if (!plan_.buffered || plan_.gather == Gather::none) {
-    return;
-  }
-  const std::int64_t height = plan_.row_blocks.max_length();
-  const std::int64_t width = plan_.column_blocks.max_length();
-  if (plan_.buffered) buffer_bytes_ = height * pitch_of(width * unit_bytes_);
-  const std::int64_t needed = buffer_bytes_ + (plan_.packed_source ? height * width : 0);
-  if (needed > small_tile_bytes) {
-    large_buffer_ = std::make_unique_for_overwrite<Byte[]>(needed + cache_line);
-    buffer_ = large_buffer_.get();
-    buffer_ += -reinterpret_cast<std::uintptr_t>(buffer_) % cache_line;
-  }
 }
 
 void TileCopier::copy_tiles(std::int64_t begin, std::int64_t end) {
@@ -173,8 +212,8 @@ void TileCopier::gather(std::int64_t in, Byte* out, const TileOffsets& tile,
 void TileCopier::gather_nibbles(std::int64_t in, Byte* out, const TileOffsets& tile,
                                 std::int64_t out_step) const {
   if (plan_.gather == Gather::transpose) {
-    Byte* const unpacked = buffer_ + buffer_bytes_;
-    std::int64_t columns[max_offsets];
+    Byte* const unpacked = buffer_ + buffer_bytes(plan_);
+    std::int64_t* const columns = unpacked_columns_;
     for (std::int64_t column = 0; column < tile.columns; ++column) {
       columns[column] = column * tile.rows;
       unpack_run(in + tile.in_rows[0] + tile.in_columns[column], unpacked + columns[column],
@@ -223,6 +262,18 @@ void TileCopier::write(const Byte* units, Byte* out, std::int64_t count) {
       scatter(converted_, out_unit, out + out_bytes(first), plan_.out_gap_step, length, out_unit);
     }
   }
+}
+
+}  // namespace
+
+void copy_tiles(const TileJob& job, std::int64_t begin, std::int64_t end) {
+  static_assert(std::is_trivially_destructible_v<TileCopier>);
+  const Plan& plan = job.plan;
+  const std::int64_t unpacked_bytes =
+      plan.packed_source ? plan.row_blocks.max_length() * plan.column_blocks.max_length() : 0;
+  const LocalBuffer memory(std::int64_t{sizeof(TileCopier)} + buffer_bytes(plan) + unpacked_bytes);
+  (new (memory.data()) TileCopier(job, memory.data() + sizeof(TileCopier)))->copy_tiles(begin, end);
+  if (plan.stream) finish_streaming();
 }
 
 }  // namespace tenon::cpu

@@ -23,7 +23,7 @@ inline void cover(const RunShape& run, const Byte* out, bool stream, Blocks bloc
 
   // Stores that straddle cache lines are slower, and streaming ones must fill whole lines.
   std::int64_t first = 0;
-  const auto gap = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(out) % cache_line);
+  const std::int64_t gap = bytes_to_next_line(out);
   if (gap != 0) {
     const std::int64_t head = gap * 8 >> run.log2_out_bits;
     const bool alignable = head << run.log2_out_bits == gap * 8 && (head & (run.granule - 1)) == 0;

@@ -14,6 +14,15 @@ using Byte = std::uint8_t;
 
 inline constexpr std::int64_t cache_line = 64;
 
+constexpr std::int64_t round_up_to_lines(std::int64_t bytes) {
+  return (bytes + cache_line - 1) & -cache_line;
+}
+
+/// 0 at the start of a line.
+inline std::int64_t bytes_to_next_line(const void* address) {
+  return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(address) % cache_line);
+}
+
 /// Rounded down.
 constexpr int log2_of(std::int64_t value) {
   return 63 - std::countl_zero(static_cast<std::uint64_t>(value));
@@ -76,7 +85,7 @@ inline constexpr std::int64_t bytes_ahead = 2048;
   __builtin_prefetch(address, 0, 2);
 }
 
-/// The nearest place that can hold all of a job's data.
+/// The nearest level that holds all of a job's data.
 enum class CacheLevel { l2, l3, memory };
 
 /// Offsets, in bytes, of the rows and columns of a tile.

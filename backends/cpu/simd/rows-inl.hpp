@@ -105,11 +105,11 @@ HWY_INLINE void store_string(std::uint64_t word, Byte* out, std::int64_t count) 
 }
 #endif
 
-/// Whole cache lines bypass the cache. The two ends are ordinary stores, so their lines are sent
-/// for first.
+/// Whole cache lines bypass the cache. The two ends are ordinary stores, so their lines are
+/// prefetched.
 template <class T, class Row>
 HWY_INLINE void stream_row(const Row& row, Byte* out, std::int64_t bytes) {
-  const auto head = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(out) % cache_line);
+  const std::int64_t head = bytes_to_next_line(out);
   const std::int64_t end = head + ((bytes - head) & -cache_line);
   if (head != 0) __builtin_prefetch(out, 1);
   if (end != bytes) __builtin_prefetch(out + end, 1);

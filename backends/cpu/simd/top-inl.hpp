@@ -1,5 +1,5 @@
-// The few best of a row, with almost no branch that depends on its values. The maxima of `groups`
-// interleaved parts of the row give a bar that at least `k` values reach, and not many more.
+// Top-k for a small k, with almost no branch that depends on the values. The maxima of `groups`
+// interleaved parts of the row give a threshold that at least `k` values reach, and not many more.
 #if defined(TENON_CPU_TOP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_TOP_INL
 #undef TENON_CPU_TOP_INL

@@ -1,0 +1,136 @@
+#include "threads/thread_pool.hpp"
+
+#include <exception>
+#include <thread>
+
+#include "machine.hpp"
+#include "threads/worker_mailbox.hpp"
+
+namespace tenon::cpu {
+
+/// What the threads of a job share. It is on the caller's stack.
+struct alignas(64) ParallelJob {
+  /// Runs the slices of threads [first, end), or the next chunk. False if nothing is left to them.
+  bool run_next(int first, int end) noexcept {
+    const Range range =
+        schedule.is_dynamic() ? schedule.chunk(next_chunk++) : schedule.slices(first, end);
+    try {
+      if (range.begin != range.end) call(body, range);
+    } catch (...) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+    return schedule.is_dynamic() && range.end != schedule.count;
+  }
+
+  Schedule schedule;
+  const void* body;
+  void (*call)(const void*, Range);
+  bool may_wake;
+  std::atomic<bool> has_failed{false};
+  std::exception_ptr failure{};
+  alignas(64) std::atomic<std::int64_t> next_chunk{0};
+};
+
+/// The two halves are a pair of cache lines apart, since some processors fetch lines in pairs.
+struct ThreadPool::Worker {
+  alignas(128) WorkerMailbox mailbox;
+  alignas(128) std::atomic<bool> is_reserved{false};  ///< The right to use the other members.
+  std::thread thread;
+};
+
+ThreadPool::ThreadPool(const Tuning& tuning)
+    : tuning_(tuning), workers_(std::make_unique<Worker[]>(tuning.threads)) {
+  watch_for_fork();
+}
+
+ThreadPool::~ThreadPool() {
+  // A child has the workers' locks and handles, but not the threads.
+  if (has_forked()) static_cast<void>(workers_.release());
+  for (int i = 1; i < thread_count(); ++i) {
+    workers_[i].mailbox.close();
+    if (workers_[i].thread.joinable()) workers_[i].thread.join();
+  }
+}
+
+std::int32_t ThreadPool::thread_count() const noexcept {
+  return has_forked() ? 1 : tuning_.threads;
+}
+
+Status ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* context,
+                       Message* /*message*/) noexcept {
+  if (count <= 0) return Status::ok;
+  grain = std::clamp<std::int64_t>(grain, 1, count);
+  const std::int64_t threads = std::min<std::int64_t>((count - 1) / grain + 1, tuning_.threads);
+  const auto body = [=](Range range) { task(context, range.begin, range.end); };
+  // Its cost is not known, so it is taken for a long job.
+  execute({count, threads, grain}, Tuning::wake, &body,
+          [](const void* erased, Range range) { (*static_cast<decltype(&body)>(erased))(range); });
+  return Status::ok;
+}
+
+void ThreadPool::execute(const Schedule& schedule, std::int64_t work, const void* body,
+                         void (*call)(const void*, Range)) {
+  if (schedule.threads == 1 || has_forked()) return call(body, {0, schedule.count});
+  // Waking pays for a long job, or for a short one that seems to be part of a series.
+  const Clock::time_point now = Clock::now();
+  const bool follows = now - last_job_.load(std::memory_order_relaxed) < Tuning::spin_timeout;
+  last_job_.store(now, std::memory_order_relaxed);
+  ParallelJob job{schedule, body, call, work >= Tuning::wake || follows};
+  run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake);
+  if (job.failure) std::rethrow_exception(job.failure);
+}
+
+/// Does the work of threads [first, end) as thread `first`. It hands the upper half of them to a
+/// worker, which does the same, so n threads start and end in log n steps. A dynamic job keeps
+/// trying between its chunks, and so takes over the workers that other jobs set free.
+void ThreadPool::run_team(ParallelJob& job, int first, int end, bool may_wake) noexcept {
+  int helper = first;
+  while ((helper = recruit(first, end, may_wake)) == first) {
+    if (!job.run_next(first, end)) return;
+  }
+  Worker& worker = workers_[helper];
+  worker.mailbox.offer(job, job.body, helper, end);
+  run_team(job, first, helper, may_wake);
+  // Waking the rest of a late worker's team, one by one, would take longer than their work.
+  if (worker.mailbox.take_back_or_wait()) run_team(job, helper, end, false);
+  worker.is_reserved.store(false, std::memory_order_release);
+}
+
+/// Reserves a worker after `first`, from the middle on if it can. Gives `first` if there is none.
+int ThreadPool::recruit(int first, int end, bool may_wake) noexcept {
+  int candidate = (first + end + 1) / 2;
+  for (int tries = end - first - 1; tries > 0; --tries, ++candidate) {
+    if (candidate == end) candidate = first + 1;
+    if (try_reserve(workers_[candidate], may_wake)) return candidate;
+  }
+  return first;
+}
+
+bool ThreadPool::try_reserve(Worker& worker, bool may_wake) noexcept {
+  if (worker.is_reserved.load(std::memory_order_relaxed) ||
+      (!may_wake && worker.mailbox.is_asleep()) || worker.is_reserved.exchange(true)) {
+    return false;
+  }
+  if (worker.thread.joinable() || try_start(worker)) return true;
+  worker.is_reserved = false;
+  return false;
+}
+
+bool ThreadPool::try_start(Worker& worker) noexcept {
+  if (Clock::now() < next_start_.load()) return false;
+  try {
+    worker.thread = std::thread([this, &worker] {
+      set_up_worker_thread();
+      worker.mailbox.serve([this](ParallelJob& job, int first, int end) {
+        run_team(job, first, end, job.may_wake);
+      });
+    });
+    return true;
+  } catch (const std::exception&) {
+    // There is no memory or no thread to be had, and a failed start costs more than a short job.
+    next_start_ = Clock::now() + std::chrono::milliseconds(10);
+    return false;
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,112 @@
+// Hands work to one worker, at the cost of one cache line each way while that worker spins.
+#pragma once
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "tuning.hpp"
+
+namespace tenon::cpu {
+
+struct ParallelJob;
+
+/// One sender at a time follows each `offer` with `take_back_or_wait`.
+class WorkerMailbox {
+ public:
+  /// Also true before the worker has started.
+  bool is_asleep() const noexcept { return sleepers_.load(std::memory_order_relaxed) != 0; }
+
+  /// The worker is to be thread `first` of the job, and to recruit those up to `end`.
+  void offer(ParallelJob& job, const void* body, int first, int end) noexcept {
+    job_.store(&job, std::memory_order_relaxed);
+    body_.store(static_cast<const char*>(body), std::memory_order_relaxed);
+    first_ = first;
+    end_ = end;
+    set(State::offered);
+  }
+
+  /// True if the worker had not started on the offer, so a late worker stalls nothing.
+  bool take_back_or_wait() noexcept {
+    if (state_ == State::offered && claim(State::idle)) return true;
+    wait_until([](State state) { return state == State::idle; }, false);
+    return false;
+  }
+
+  void close() noexcept { set(State::closed); }
+
+  /// The worker's loop, until the mailbox is closed.
+  template <class Run>
+  void serve(Run run) noexcept {
+    --sleepers_;
+    while (state_ != State::closed) {
+      // It yields, since the system may have put this thread on the sender's core.
+      wait_until([](State state) { return state != State::idle; }, true);
+      // The job is in the sender's cache. Its lines can all travel while the claim does.
+      __builtin_prefetch(job_.load(std::memory_order_relaxed));
+      const char* const body = body_.load(std::memory_order_relaxed);
+      for (int at = 0; body != nullptr && at < 256; at += 64) __builtin_prefetch(body + at);
+      if (!claim(State::running)) continue;
+      run(*job_, first_, end_);
+      set(State::idle);
+    }
+  }
+
+ private:
+  enum class State { idle, offered, running, closed };
+
+  bool claim(State next) noexcept {
+    State offered = State::offered;
+    return state_.compare_exchange_strong(offered, next);
+  }
+
+  void set(State state) noexcept {
+    state_ = state;
+    if (sleepers_ == 0) return;
+    mutex_.lock();  // By then, a thread that saw the old state is waiting.
+    mutex_.unlock();
+    changed_.notify_all();
+  }
+
+  /// A thread that is woken spins again, even if the offer has been taken back: more will follow.
+  template <class Ready>
+  void wait_until(Ready ready, bool yields) noexcept {
+    while (!spin_until(ready, yields)) {
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      if (!ready(state_)) changed_.wait(lock);
+      --sleepers_;
+    }
+  }
+
+  template <class Ready>
+  bool spin_until(Ready ready, bool yields) const noexcept {
+    using Clock = std::chrono::steady_clock;
+    constexpr int spins_between_checks = 256;
+    Clock::time_point deadline = Clock::time_point::max();
+    for (int spins = 1; !ready(state_); ++spins) {
+      hwy::Pause();
+      if (spins % spins_between_checks != 0) continue;
+      const Clock::time_point now = Clock::now();
+      if (now >= deadline) return false;
+      deadline = std::min(deadline, now + Tuning::spin_timeout);
+      if (yields) std::this_thread::yield();
+    }
+    return true;
+  }
+
+  std::atomic<State> state_{State::idle};
+  std::atomic<int> sleepers_{1};
+  std::atomic<ParallelJob*> job_{nullptr};
+  std::atomic<const char*> body_{nullptr};
+  int first_ = 0;
+  int end_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+}  // namespace tenon::cpu
