@@ -1,4 +1,4 @@
-// The machine that runs elementwise programs. It takes a block of vectors through every step before
+// The interpreter of elementwise programs. It takes a block of vectors through every step before
 // the next block, so values stay in registers and the memory sees steady streams, as in a fused
 // loop.
 #if defined(TENON_CPU_MAP_INL) == defined(HWY_TARGET_TOGGLE)
@@ -8,64 +8,21 @@
 #define TENON_CPU_MAP_INL
 #endif
 
-#include "simd/math-inl.hpp"
-#include "simd/scalar_math.hpp"
+#include "simd/opcodes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-/// The opcodes that are too long to unroll. `count` is a whole number of vectors.
-template <class T>
-HWY_NOINLINE void apply_in_memory(Opcode opcode, T* values, const T* others, int64_t count) {
-  const auto each_vector = [&](auto function) TENON_INLINE {
-    for (int64_t i = 0; i < count; i += lanes<T>) {
-      hn::Store(function(hn::Load(Tag<T>(), values + i)), Tag<T>(), values + i);
-    }
-  };
-  if constexpr (std::is_floating_point_v<T>) {
-    switch (opcode) {
-      case Opcode::log: return each_vector([](Vec<T> x) TENON_INLINE { return log_of(x); });
-      case Opcode::sin: return each_vector([](Vec<T> x) TENON_INLINE { return sin_of(x); });
-      case Opcode::cos: return each_vector([](Vec<T> x) TENON_INLINE { return cos_of(x); });
-      default: break;
-    }
+/// For an opcode that is not unrolled. The result replaces the first of its arguments, which are
+/// `count` elements apart.
+template <Opcode Code, class T>
+HWY_NOINLINE void evaluate_in_memory(T* arguments, int64_t count) {
+  for (T* at = arguments; at != arguments + count; at += lanes<T>) {
+    const auto nth = [&](int n) TENON_INLINE {
+      return hn::Load(Tag<T>(), at + (n < arity_of(Code) ? n * count : 0));
+    };
+    hn::Store(evaluate<Code>(nth(0), nth(1), nth(2)), Tag<T>(), at);
   }
-  if constexpr (std::is_same_v<T, double>) {
-    if (opcode == Opcode::exp) return each_vector([](Vec<T> x) TENON_INLINE { return exp_of(x); });
-    if (opcode == Opcode::tanh)
-      return each_vector([](Vec<T> x) TENON_INLINE { return tanh_of(x); });
-  }
-  if constexpr (std::is_same_v<T, float>) {
-    const hn::Rebind<float, Tag<double>> half;
-    for (int64_t i = 0; opcode == Opcode::power && i < count; i += lanes<double>) {
-      hn::Store(power_of(hn::Load(half, values + i), hn::Load(half, others + i)), half, values + i);
-    }
-    if (opcode == Opcode::power) return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    switch (opcode) {
-      case Opcode::floor_divide: values[i] = divide_down(values[i], others[i]).quotient; break;
-      case Opcode::remainder: values[i] = divide_down(values[i], others[i]).remainder; break;
-      case Opcode::power: values[i] = raise(values[i], others[i]); break;
-      default: values[i] = static_cast<T>(std::erf(values[i]));
-    }
-  }
-}
-
-template <Opcode Code, class V>
-HWY_INLINE V combine(V a, V b) {
-  const auto one_if = [&](auto mask)
-                          TENON_INLINE { return hn::IfThenElseZero(mask, splat_like(a, 1)); };
-  if constexpr (Code == Opcode::load) return b;
-  if constexpr (Code == Opcode::add) return hn::Add(a, b);
-  if constexpr (Code == Opcode::subtract) return hn::Sub(a, b);
-  if constexpr (Code == Opcode::multiply) return product_of(a, b);
-  if constexpr (Code == Opcode::minimum) return lesser_of(a, b);
-  if constexpr (Code == Opcode::maximum) return greater_of(a, b);
-  if constexpr (Code == Opcode::equal) return one_if(hn::Eq(a, b));
-  if constexpr (Code == Opcode::not_equal) return one_if(hn::Not(hn::Eq(a, b)));
-  if constexpr (Code == Opcode::less) return one_if(hn::Lt(a, b));
-  if constexpr (Code == Opcode::less_equal) return one_if(hn::Or(hn::Lt(a, b), hn::Eq(a, b)));
 }
 
 /// A whole block, or with one vector, the `count` lanes of a tail.
@@ -78,14 +35,15 @@ struct Accumulator {
     return Part<(Vectors > 1)>{vector * lanes<T>, count}.read(codec, from);
   }
 
-  template <class Function>
-  HWY_INLINE void change(Function function) {
-    TENON_EACH(i, Vectors) values[i] = function(values[i], i);
-  }
-
-  template <Opcode Code, class Codec = Plain<T>>
-  HWY_INLINE void take(const Byte* from) {
-    TENON_EACH(i, Vectors) values[i] = combine<Code>(values[i], read(Codec(), from, i));
+  /// The accumulator is the first argument, or with `Swaps` the second.
+  template <Opcode Code, class Codec = Plain<T>, bool Swaps = false>
+  HWY_INLINE void take(const Byte* from, const Byte* third = nullptr) {
+    TENON_EACH(i, Vectors) {
+      const Vec<T> own = values[i];
+      const Vec<T> other = arity_of(Code) == 1 ? own : read(Codec(), from, i);
+      values[i] = evaluate<Code>(Swaps ? other : own, Swaps ? own : other,
+                                 arity_of(Code) == 3 ? read(Codec(), third, i) : own);
+    }
   }
 
   template <class Codec>
@@ -100,29 +58,45 @@ struct Accumulator {
     stream ? each_pair(true) : each_pair(false);
   }
 
-  HWY_INLINE void call(Opcode opcode, const Byte* from) {
-    HWY_ALIGN T own[Vectors * lanes<T>];
-    HWY_ALIGN T others[Vectors * lanes<T>];
-    TENON_EACH(i, Vectors) hn::Store(values[i], Tag<T>(), own + i * lanes<T>);
-    if (arity_of(opcode) == 2) {
-      TENON_EACH(i, Vectors) hn::Store(read(Plain<T>(), from, i), Tag<T>(), others + i * lanes<T>);
+  using InMemory = void (*)(T* arguments, int64_t count);
+
+  HWY_INLINE void call(InMemory function, int arity, const Byte* second, const Byte* third) {
+    HWY_ALIGN T arguments[3 * Vectors * lanes<T>];
+    TENON_EACH(i, Vectors) hn::Store(values[i], Tag<T>(), arguments + i * lanes<T>);
+    for (int n = 1; n < arity; ++n) {
+      TENON_EACH(i, Vectors) {
+        hn::Store(read(Plain<T>(), n == 1 ? second : third, i), Tag<T>(),
+                  arguments + (n * Vectors + i) * lanes<T>);
+      }
     }
-    apply_in_memory(opcode, own, others, Vectors * lanes<T>);
-    TENON_EACH(i, Vectors) values[i] = hn::Load(Tag<T>(), own + i * lanes<T>);
+    function(arguments, Vectors * lanes<T>);
+    TENON_EACH(i, Vectors) values[i] = hn::Load(Tag<T>(), arguments + i * lanes<T>);
+  }
+
+  /// Runs the opcode, or else gives the function to `call`.
+  template <Opcode Code, bool Swaps = false>
+  HWY_INLINE InMemory apply(const Byte* second, const Byte* third) {
+    if constexpr (std::is_floating_point_v<T> || info_of(Code).kind != OpcodeClass::floating) {
+      if constexpr (is_unrolled<T>(Code)) {
+        take<Code, Plain<T>, Swaps>(second, third);
+      } else {
+        static_assert(!Swaps);
+        return evaluate_in_memory<Code, T>;
+      }
+    }
+    return nullptr;
   }
 
   HWY_INLINE void act(const Step& step, const Slot* slots, int64_t first, bool stream) {
     using enum Opcode;
-    using V = Vec<T>;
-    constexpr bool is_float = std::is_floating_point_v<T>;
     constexpr bool is_f32 = std::is_same_v<T, float>;
     using F16 = std::conditional_t<is_f32, Half<DType::f16>, Plain<T>>;
     using Bf16 = std::conditional_t<is_f32, Half<DType::bf16>, Plain<T>>;
-    Byte* const at = slots[step.slot].address + first * slots[step.slot].step;
-    const auto operand = [&](int i) TENON_INLINE { return read(Plain<T>(), at, i); };
+    const auto address = [&](int slot) { return slots[slot].address + first * slots[slot].step; };
+    Byte* const at = address(step.slot);
+    InMemory function = nullptr;
     // NOLINTBEGIN(bugprone-branch-clone): they are alike for the types that never take them.
-    switch (static_cast<int32_t>(step.action)) {
-      case action_of(load): return take<load>(at);
+    switch (static_cast<int>(step.action)) {
       case load_f16: return take<load, F16>(at);
       case load_bf16: return take<load, Bf16>(at);
       case add_f16: return take<add, F16>(at);
@@ -132,61 +106,16 @@ struct Accumulator {
       case store_as_is: return put<Plain<T>>(at, stream);
       case store_f16: return put<F16>(at, stream);
       case store_bf16: return put<Bf16>(at, stream);
-      case action_of(add): return take<add>(at);
-      case action_of(subtract): return take<subtract>(at);
-      case subtract_from_slot:
-        return change([&](V x, int i) TENON_INLINE { return hn::Sub(operand(i), x); });
-      case action_of(multiply): return take<multiply>(at);
-      case action_of(minimum): return take<minimum>(at);
-      case action_of(maximum): return take<maximum>(at);
-      case action_of(equal): return take<equal>(at);
-      case action_of(not_equal): return take<not_equal>(at);
-      case action_of(less): return take<less>(at);
-      case action_of(less_equal): return take<less_equal>(at);
-      case action_of(negate):
-        return change([](V x, int /*i*/) TENON_INLINE { return negative(x); });
-      case action_of(absolute):
-        return change([](V x, int /*i*/) TENON_INLINE {
-          if constexpr (is_float) return hn::Abs(x);
-          return hn::Max(x, negative(x));
-        });
-      case action_of(select): {
-        const Slot& other = slots[step.other_slot];
-        return change([&](V x, int i) TENON_INLINE {
-          return hn::IfThenElse(hn::Eq(x, splat_like(x, 0)),
-                                read(Plain<T>(), other.address + first * other.step, i),
-                                operand(i));
-        });
-      }
-      case action_of(sqrt):
-        if constexpr (is_float) change([](V x, int /*i*/) TENON_INLINE { return hn::Sqrt(x); });
-        return;
-      case action_of(divide):
-        if constexpr (is_float)
-          change([&](V x, int i) TENON_INLINE { return quotient_of(x, operand(i)); });
-        return;
-      case divide_slot:
-        if constexpr (is_float)
-          change([&](V x, int i) TENON_INLINE { return quotient_of(operand(i), x); });
-        return;
-      case action_of(exp):
-        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return exp_of(x); });
-        break;
-      case action_of(erf):
-        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return erf_of(x); });
-        break;
-      case action_of(tanh):
-        if constexpr (is_f32) return change([](V x, int /*i*/) TENON_INLINE { return tanh_of(x); });
-        break;
-      default: break;
+      case subtract_from_slot: apply<subtract, true>(at, at); return;
+      case divide_slot: apply<divide, true>(at, at); return;
+#define TENON_CASE(name, value, arity, kind, cost) \
+  case action_of(name): function = apply<name>(at, address(step.other_slot)); break;
+        TENON_OPCODES(TENON_CASE)
+#undef TENON_CASE
     }
     // NOLINTEND(bugprone-branch-clone)
-    call(static_cast<Opcode>(step.action), at);
-  }
-
-  static HWY_INLINE Vec<T> negative(Vec<T> x) {
-    if constexpr (std::is_floating_point_v<T>) return hn::Neg(x);
-    return hn::Sub(splat_like(x, 0), x);
+    if (function != nullptr)
+      call(function, arity_of(static_cast<Opcode>(step.action)), at, address(step.other_slot));
   }
 
   int64_t count = 0;
@@ -207,7 +136,7 @@ HWY_NOINLINE void run_blocks(const Step* steps, const Step* end, const Slot* slo
 
 /// A load, one action and a store, with no dispatch between them.
 template <class Stored, Opcode Code, class Other>
-HWY_NOINLINE void run_three(const Step* steps, const Slot* slots, int64_t count, bool stream) {
+HWY_NOINLINE void run_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream) {
   const Slot first = slots[steps[0].slot];
   const Slot second = slots[steps[1].slot];
   const Slot result = slots[steps[2].slot];
@@ -228,39 +157,39 @@ HWY_NOINLINE void run_three(const Step* steps, const Slot* slots, int64_t count,
 
 /// For the actions that take less time than their dispatch. False for any other.
 template <class Stored>
-HWY_INLINE bool try_three(const Step* steps, const Slot* slots, int64_t count, bool stream,
-                          Action add_stored, Action multiply_stored) {
+HWY_INLINE bool try_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream,
+                              Action add_stored, Action multiply_stored) {
   using enum Opcode;
   using F32 = Plain<float>;
   const Action action = steps[1].action;
-  const auto kernel = action == add_stored            ? run_three<Stored, add, Stored>
-                      : action == multiply_stored     ? run_three<Stored, multiply, Stored>
-                      : action == action_of(add)      ? run_three<Stored, add, F32>
-                      : action == action_of(subtract) ? run_three<Stored, subtract, F32>
-                      : action == action_of(multiply) ? run_three<Stored, multiply, F32>
-                      : action == action_of(maximum)  ? run_three<Stored, maximum, F32>
+  const auto kernel = action == add_stored            ? run_single_op<Stored, add, Stored>
+                      : action == multiply_stored     ? run_single_op<Stored, multiply, Stored>
+                      : action == action_of(add)      ? run_single_op<Stored, add, F32>
+                      : action == action_of(subtract) ? run_single_op<Stored, subtract, F32>
+                      : action == action_of(multiply) ? run_single_op<Stored, multiply, F32>
+                      : action == action_of(maximum)  ? run_single_op<Stored, maximum, F32>
                                                       : nullptr;
   if (kernel != nullptr) kernel(steps, slots, count, stream);
   return kernel != nullptr;
 }
 
-HWY_INLINE bool try_three(const Step* steps, const Slot* slots, int64_t count, bool stream) {
+HWY_INLINE bool try_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream) {
   const auto lies_between = [&](Action load, Action store) {
     return steps[0].action == load && steps[2].action == store;
   };
   if (lies_between(load_bf16, store_bf16))
-    return try_three<Half<DType::bf16>>(steps, slots, count, stream, add_bf16, multiply_bf16);
+    return try_single_op<Half<DType::bf16>>(steps, slots, count, stream, add_bf16, multiply_bf16);
   if (lies_between(load_f16, store_f16))
-    return try_three<Half<DType::f16>>(steps, slots, count, stream, add_f16, multiply_f16);
+    return try_single_op<Half<DType::f16>>(steps, slots, count, stream, add_f16, multiply_f16);
   return lies_between(action_of(Opcode::load), store_as_is) &&
-         try_three<Plain<float>>(steps, slots, count, stream, action_of(Opcode::add),
-                                 action_of(Opcode::multiply));
+         try_single_op<Plain<float>>(steps, slots, count, stream, action_of(Opcode::add),
+                                     action_of(Opcode::multiply));
 }
 
 template <class T>
 void run_steps(const Step* steps, const Step* end, const Slot* slots, int64_t count, bool stream) {
   if constexpr (std::is_same_v<T, float> && TENON_HAS_VECTORS) {
-    if (end - steps == 3 && try_three(steps, slots, count, stream)) return;
+    if (end - steps == 3 && try_single_op(steps, slots, count, stream)) return;
   }
   constexpr int vectors = 8;
   static_assert(vectors * lanes<T> * sizeof(T) <= block_bytes);

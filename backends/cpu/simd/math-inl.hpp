@@ -1,4 +1,4 @@
-// The opcodes on vectors. Each is right for every input, and a lane never depends on the others.
+// Maths on vectors. Each is right for every input, and a lane never depends on the others.
 #if defined(TENON_CPU_MATH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_MATH_INL
 #undef TENON_CPU_MATH_INL
@@ -14,6 +14,7 @@
 #include <limits>
 
 #include "simd/codecs-inl.hpp"
+#include "simd/scalar_math.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -86,18 +87,23 @@ HWY_INLINE V quotient_of(V a, V b) {
 #endif
 }
 
+/// For functions that have no vector form.
+template <class V, class Function>
+HWY_INLINE V each_lane(V a, V b, Function function) {
+  const hn::DFromV<V> tag;
+  HWY_ALIGN LaneOf<V> first[lanes<LaneOf<V>>];
+  HWY_ALIGN LaneOf<V> second[lanes<LaneOf<V>>];
+  hn::Store(a, tag, first);
+  hn::Store(b, tag, second);
+  for (std::size_t i = 0; i < hn::MaxLanes(tag); ++i) first[i] = function(first[i], second[i]);
+  return hn::Load(tag, first);
+}
+
 /// Replaces the lanes of `fast` that are not `valid` with the C library's result.
 template <class V, class Mask, class Exact>
 HWY_INLINE V with_fallback(V fast, Mask valid, V x, V y, Exact exact) {
-  using T = LaneOf<V>;
-  const hn::DFromV<V> tag;
-  if (HWY_LIKELY(hn::AllTrue(tag, valid))) return fast;
-  HWY_ALIGN T first[lanes<T>];
-  HWY_ALIGN T second[lanes<T>];
-  hn::Store(x, tag, first);
-  hn::Store(y, tag, second);
-  for (std::size_t i = 0; i < hn::MaxLanes(tag); ++i) first[i] = exact(first[i], second[i]);
-  return hn::IfThenElse(valid, fast, hn::Load(tag, first));
+  if (HWY_LIKELY(hn::AllTrue(hn::DFromV<V>(), valid))) return fast;
+  return hn::IfThenElse(valid, fast, each_lane(x, y, exact));
 }
 
 /// Highway's `fast` where `|x|` is below `bound`, and the C library's `exact` elsewhere.
@@ -202,9 +208,13 @@ HWY_INLINE Vec<float> erf_of(Vec<float> x) {
   });
 }
 
+HWY_INLINE Vec<double> erf_of(Vec<double> x) {
+  return each_lane(x, x, [](double value, double /*unused*/) { return std::erf(value); });
+}
+
 /// Through f64, which has the bits that the exponent's product needs. For half a vector.
 template <class V>
-HWY_INLINE V power_of(V x, V y) {
+HWY_INLINE V power_through_f64(V x, V y) {
   const hn::DFromV<V> tag;
   const auto infinity = hn::Set(tag, std::numeric_limits<float>::infinity());
   const auto valid =
@@ -219,6 +229,22 @@ HWY_INLINE V power_of(V x, V y) {
   const auto fits = hn::Lt(result, hn::Set(tag, std::numeric_limits<float>::max()));
   return with_fallback(result, hn::And(valid, fits), x, y,
                        [](float a, float b) { return std::pow(a, b); });
+}
+
+template <class V>
+HWY_INLINE V power_of(V x, V y) {
+  if constexpr (!std::is_same_v<LaneOf<V>, float>) {
+    return each_lane(x, y, [](LaneOf<V> a, LaneOf<V> b) { return raise(a, b); });
+  } else if constexpr (lanes<LaneOf<V>> == 1) {
+    return power_through_f64(x, y);
+  } else {
+#if HWY_TARGET != HWY_SCALAR  // It has no halves.
+    const hn::Half<hn::DFromV<V>> half;
+    return hn::Combine(hn::DFromV<V>(),
+                       power_through_f64(hn::UpperHalf(half, x), hn::UpperHalf(half, y)),
+                       power_through_f64(hn::LowerHalf(half, x), hn::LowerHalf(half, y)));
+#endif
+  }
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -33,6 +33,16 @@ Division<T> divide_down(T a, T b) {
   return {quotient != 0 ? quotient : std::copysign(T{0}, a / b), is_over ? rest + b : rest};
 }
 
+template <class T>
+T floor_quotient(T a, T b) {
+  return divide_down(a, b).quotient;
+}
+
+template <class T>
+T floor_remainder(T a, T b) {
+  return divide_down(a, b).remainder;
+}
+
 template <std::integral T>
 T raise(T base, T exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 != 0 ? base : 1) : 0;
