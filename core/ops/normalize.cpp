@@ -26,14 +26,17 @@ Tensor softmax_by_parts(const Tensor& x) {
   return powers / sum(powers, 1, {.keepdim = true});
 }
 
-/// Subtracting the first element keeps a common offset out of the sums, and dividing by the largest
-/// magnitude keeps the squares in range.
+/// Subtracting a pivot near the mean keeps a common offset out of the sums, and dividing by the
+/// largest magnitude keeps the squares in range.
 Tensor norm_by_parts(Tensor x, bool centres, double epsilon) {
   const ReduceOptions each_row{.keepdim = true};
   double root_epsilon = std::sqrt(epsilon);
   if (centres) {  // Halved, so that no difference overflows.
-    x = fuse([](const Value& each, const Value& first) { return each * 0.5 - first * 0.5; }, x,
-             x.slice(1, 0, 1));
+    const Tensor first = x.slice(1, 0, 1) * 0.5;
+    const auto minus = [&](const Tensor& pivot) {
+      return fuse([](const Value& each, const Value& by) { return each * 0.5 - by; }, x, pivot);
+    };
+    x = minus(first + sum(minus(first) / x.shape()[1], 1, each_row));
     root_epsilon /= 2;
   }
   const Tensor unit = clamp(max(abs(x), 1, each_row), root_epsilon, limits_of(x.dtype()).max);

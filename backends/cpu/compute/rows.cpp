@@ -64,8 +64,8 @@ std::int64_t rank_of(T value) {
   }
 }
 
-/// Where the kernel for a few does not serve, it keeps the best `k` so far in a heap, and skips by
-/// vectors to the next value that beats the worst.
+/// Where the kernel for a small `k` does not apply, it keeps the best `k` so far in a heap, and
+/// skips by vectors to the next value that beats the worst.
 template <class T>
 class TopFinder {
  public:
@@ -193,8 +193,14 @@ void run(const ComputeContext& context, const NormalizeJob& job) {
   block.epsilon = job.epsilon;
   ScratchPool scratch_rows(job.context,
                            job.normalization == Normalization::softmax ? row_bytes : 0);
-  const auto& kernels = context.kernels.normalize.at(static_cast<std::size_t>(job.normalization));
-  run_kernel(context, job.rows, kernels[slot(dtype)], block, scratch_rows);
+  const auto run_with = [&](const DTypeTable<RowsKernel>& kernels) {
+    run_kernel(context, job.rows, kernels[slot(dtype)], block, scratch_rows);
+  };
+  switch (job.normalization) {
+    case Normalization::softmax: return run_with(context.kernels.softmax);
+    case Normalization::layer_norm: return run_with(context.kernels.layer_norm);
+    case Normalization::rms_norm: return run_with(context.kernels.rms_norm);
+  }
 }
 
 void run(const ComputeContext& context, const TopJob& job) {

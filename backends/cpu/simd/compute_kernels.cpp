@@ -7,7 +7,7 @@
 
 #include "simd/generate-inl.hpp"
 #include "simd/map-inl.hpp"
-#include "simd/row_ops-inl.hpp"
+#include "simd/norms-inl.hpp"
 #include "simd/top-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,9 +22,9 @@ constexpr void add_stored(ComputeKernels& kernels, DType dtype) {
   kernels.top_small_k[at] = top_small_k<Codec>;
   kernels.scan[at] = scan_rows<Codec>;
   if constexpr (std::is_floating_point_v<typename Codec::Lane>) {
-    kernels.normalize[0][at] = softmax_rows<Codec>;
-    kernels.normalize[1][at] = norm_rows<Codec, true>;
-    kernels.normalize[2][at] = norm_rows<Codec, false>;
+    kernels.softmax[at] = softmax_rows<Codec>;
+    kernels.layer_norm[at] = norm_rows<Codec, true>;
+    kernels.rms_norm[at] = norm_rows<Codec, false>;
   }
 }
 

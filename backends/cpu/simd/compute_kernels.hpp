@@ -10,10 +10,10 @@
 
 namespace tenon::cpu {
 
-// ---- Elementwise programs run on a machine whose one accumulator is several vectors.
+// ---- Elementwise programs run on an interpreter whose one accumulator is several vectors.
 
 /// Where values are. Element `i` is at `address + i * step`; with no step, the slot holds
-/// `block_bytes`, which the machine uses for every block of elements.
+/// `block_bytes`, which the interpreter uses for every block of elements.
 struct Slot {
   Byte* address;
   std::int64_t step;
@@ -22,7 +22,7 @@ struct Slot {
 inline constexpr std::int64_t block_bytes = 512;
 
 /// Besides these, an opcode is an action on the accumulator and its slots.
-enum Action : std::int32_t {
+enum Action : std::int16_t {
   load_f16 = opcode_count,
   load_bf16,
   add_f16,
@@ -52,6 +52,10 @@ using MapKernel = void (*)(const Step* steps, const Step* end, const Slot* slots
 using RepeatKernel = void (*)(const Byte* value, Byte* out, std::int64_t bytes);
 
 // ---- Reductions.
+
+constexpr bool is_sum(Reduction reduction) {
+  return reduction == Reduction::sum || reduction == Reduction::mean;
+}
 
 /// `lines` runs of `length` elements. The results are of the compute type.
 struct FoldTile {
@@ -111,13 +115,15 @@ struct ComputeKernels {
   DTypeTable<SearchKernel> search{};
   DTypeTable<TopSmallKKernel> top_small_k{};
   DTypeTable<RowsKernel> scan{};
-  std::array<DTypeTable<RowsKernel>, 3> normalize{};
+  DTypeTable<RowsKernel> softmax{};
+  DTypeTable<RowsKernel> layer_norm{};
+  DTypeTable<RowsKernel> rms_norm{};
   DTypeTable<GenerateKernel> generate{};
 };
 
 // ---- Matrix products.
 
-/// `out = start + left * right`. All but `right` are of the compute type, with rows of neighbours.
+/// `out = start + left * right`. All but `right` are of the compute type, with contiguous rows.
 struct ProductTile {
   std::int64_t rows;
   std::int64_t columns;
@@ -125,7 +131,7 @@ struct ProductTile {
   const Byte* left;
   std::int64_t left_stride;
   const Byte* right;
-  std::int64_t right_stride;  ///< From one of its runs of neighbours to the next.
+  std::int64_t right_stride;  ///< From one of its contiguous runs to the next.
   std::int64_t panel_stride;  ///< From one panel of columns to the next, if its rows are the runs.
   std::int64_t ahead;         ///< How far past what is read of `right` to fetch.
   DType right_dtype;

@@ -1,4 +1,4 @@
-// Sums and extremes of tiles. A minimum is the maximum of the values with their order turned over.
+// Sums and extremes of tiles. A minimum is the maximum of the values with their order reversed.
 #if defined(TENON_CPU_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_FOLD_INL
 #undef TENON_CPU_FOLD_INL
@@ -15,8 +15,10 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 template <class T>
 struct Sum {
+  static HWY_INLINE T of_lanes(Vec<T> value) { return hn::GetLane(Sum().join_lanes(value)); }
+
   HWY_INLINE Vec<T> start() const { return splat<T>(0); }
-  HWY_INLINE Vec<T> turn(Vec<T> value) const { return value; }
+  HWY_INLINE Vec<T> orient(Vec<T> value) const { return value; }
   HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return hn::Add(a, b); }
   HWY_INLINE Vec<T> join_lanes(Vec<T> value) const {
     if constexpr (std::is_floating_point_v<T>) {
@@ -44,7 +46,7 @@ struct Extreme {
   HWY_INLINE Vec<T> start() const {
     return splat<T>(Limits::is_integer ? Limits::lowest() : -Limits::infinity());
   }
-  HWY_INLINE Vec<T> turn(Vec<T> value) const { return hn::Xor(value, flip); }
+  HWY_INLINE Vec<T> orient(Vec<T> value) const { return hn::Xor(value, flip); }
   /// In this order the test for NaN does not wait for the running result.
   HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return greater_of(b, a); }
   HWY_INLINE Vec<T> join_lanes(Vec<T> value) const {
@@ -55,7 +57,7 @@ struct Extreme {
   Vec<T> flip;
 };
 
-/// Folds `term(part)` over `length` elements, into every lane. It is not turned back.
+/// Folds `term(part)` over `length` elements, into every lane. The result is still oriented.
 template <class T, class Fold, class Term>
 HWY_INLINE Vec<T> fold_terms(const Fold& fold, int64_t first, int64_t end, Term term) {
   constexpr int chains = 4;
@@ -63,12 +65,12 @@ HWY_INLINE Vec<T> fold_terms(const Fold& fold, int64_t first, int64_t end, Term 
   TENON_EACH(i, chains) partial[i] = fold.start();
   for (; first + chains * lanes<T> <= end; first += chains * lanes<T>) {
     TENON_EACH(i, chains) {
-      partial[i] = fold.join(partial[i], fold.turn(term(Part<true>{first + i * lanes<T>})));
+      partial[i] = fold.join(partial[i], fold.orient(term(Part<true>{first + i * lanes<T>})));
     }
   }
   Vec<T> all = fold.join(fold.join(partial[0], partial[1]), fold.join(partial[2], partial[3]));
   for_each_part<T>(first, end, [&](auto part) TENON_INLINE {
-    all = fold.join(all, part.padded(fold.turn(term(part)), fold.start()));
+    all = fold.join(all, part.padded(fold.orient(term(part)), fold.start()));
   });
   return fold.join_lanes(all);
 }
@@ -99,7 +101,7 @@ HWY_INLINE void fold_lines(const FoldTile tile, const Fold& fold) {
   using T = typename Codec::Lane;
   for (int64_t line = 0; line < tile.lines; ++line) {
     const Byte* const in = tile.in + line * tile.stride;
-    const Vec<T> result = fold.turn(fold_terms<T>(
+    const Vec<T> result = fold.orient(fold_terms<T>(
         fold, 0, tile.length, [&](auto part) TENON_INLINE { return part.read(Codec(), in); }));
     const T value = hn::GetLane(result);
     std::memcpy(tile.values + line * sizeof(T), &value, sizeof value);
@@ -117,7 +119,7 @@ inline bool seeks_largest(Reduction reduction) {
 template <class Codec>
 void fold_along(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (tile.reduction <= Reduction::mean) return fold_lines<Codec>(tile, Sum<T>());
+  if (is_sum(tile.reduction)) return fold_lines<Codec>(tile, Sum<T>());
   fold_lines<Codec>(tile, Extreme<T>(seeks_largest(tile.reduction)));
 }
 
@@ -135,7 +137,7 @@ HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhol
   }
   for (int64_t line = 0; line < tile.lines; ++line) {
     TENON_EACH(i, Vectors) {
-      const Vec<T> value = fold.turn(nth(i).read(Codec(), tile.in + line * tile.stride));
+      const Vec<T> value = fold.orient(nth(i).read(Codec(), tile.in + line * tile.stride));
       if constexpr (FindsPositions) {
         const auto wins =
             hn::AndNot(is_nan(result[i]), hn::Or(hn::Gt(value, result[i]), is_nan(value)));
@@ -146,7 +148,7 @@ HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhol
       }
     }
   }
-  TENON_EACH(i, Vectors) nth(i).write(Plain<T>(), fold.turn(result[i]), tile.values);
+  TENON_EACH(i, Vectors) nth(i).write(Plain<T>(), fold.orient(result[i]), tile.values);
   if constexpr (FindsPositions) {
     HWY_ALIGN Line lines[Vectors * lanes<T>];
     TENON_EACH(i, Vectors) hn::Store(where[i], Tag<Line>(), lines + i * lanes<T>);
@@ -171,7 +173,7 @@ HWY_INLINE void fold_all_columns(const FoldTile tile, const Fold& fold) {
 template <class Codec>
 void fold_across(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (tile.reduction <= Reduction::mean) return fold_all_columns<Codec, false>(tile, Sum<T>());
+  if (is_sum(tile.reduction)) return fold_all_columns<Codec, false>(tile, Sum<T>());
   const Extreme<T> extreme(seeks_largest(tile.reduction));
   tile.positions != nullptr ? fold_all_columns<Codec, true>(tile, extreme)
                             : fold_all_columns<Codec, false>(tile, extreme);

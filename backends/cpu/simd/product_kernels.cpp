@@ -52,12 +52,7 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
   const Byte* left[Rows];
   TENON_EACH(r, Rows) {
     left[r] = tile.left + (row + r) * tile.left_stride;
-    TENON_EACH(v, Vectors) {
-      sums[r][v] =
-          tile.start == nullptr
-              ? splat<T>(0)
-              : nth(part.first, v).read(Plain<T>(), tile.start + (row + r) * tile.start_stride);
-    }
+    TENON_EACH(v, Vectors) sums[r][v] = splat<T>(0);
   }
   const int64_t depth = tile.depth;
   const int64_t stride = tile.right_stride;
@@ -73,6 +68,14 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
     TENON_EACH(r, Rows) {
       const Vec<T> factor = splat<T>(element<T>(left[r] + k * sizeof(T)));
       TENON_EACH(v, Vectors) sums[r][v] = multiply_add<Codec>(factor, weights[v], sums[r][v]);
+    }
+  }
+  // Added last, so that a long product is summed in blocks and its error stays small.
+  if (tile.start != nullptr) {
+    TENON_EACH(r, Rows) {
+      const Byte* const start = tile.start + (row + r) * tile.start_stride;
+      TENON_EACH(v, Vectors)
+      sums[r][v] = hn::Add(sums[r][v], nth(part.first, v).read(Plain<T>(), start));
     }
   }
   Byte* const out = tile.out + row * tile.out_stride;

@@ -1,4 +1,4 @@
-// Softmax, the norms and running sums. A row is read more than once, but from memory only once.
+// Softmax and running sums. A row is read more than once, but from memory only once.
 #if defined(TENON_CPU_ROW_OPS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_ROW_OPS_INL
 #undef TENON_CPU_ROW_OPS_INL
@@ -7,24 +7,43 @@
 #endif
 
 #include <cmath>
+#include <utility>
 
 #include "simd/fold-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-/// Floats are added to an f64 at least this often, so that the error does not grow with the row.
+/// A row is summed in blocks of this length, so that the error does not grow with the row.
 template <class T>
 inline constexpr int64_t sum_block = 256 * lanes<T>;
 
+/// Adds up the sums of blocks in f64. For blocks of f64, it keeps the rounding errors too.
+template <class T>
+class BlockSum {
+ public:
+  HWY_INLINE void add(double block) {
+    const double before = std::exchange(sum_, sum_ + block);
+    if constexpr (std::is_same_v<T, double>) {
+      const double added = sum_ - before;
+      if (std::isfinite(added)) error_ += (before - (sum_ - added)) + (block - added);
+    }
+  }
+  HWY_INLINE double value() const { return std::is_same_v<T, double> ? sum_ + error_ : sum_; }
+
+ private:
+  double sum_ = 0;
+  double error_ = 0;
+};
+
 template <class T, class Term>
 HWY_INLINE double sum_of(int64_t length, Term term) {
-  double sum = 0;
+  BlockSum<T> sum;
   for (int64_t first = 0; first < length; first += sum_block<T>) {
-    const int64_t end = std::min(first + sum_block<T>, length);
-    sum += hn::GetLane(fold_terms<T>(Sum<T>(), first, end, term));
+    sum.add(
+        hn::GetLane(fold_terms<T>(Sum<T>(), first, std::min(first + sum_block<T>, length), term)));
   }
-  return sum;
+  return sum.value();
 }
 
 /// Calls `body(in, out, fetch)`. Its second pass gives each part to `fetch`, which asks for that
@@ -57,31 +76,6 @@ void softmax_rows(const RowBlock& block) {
     for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
       const Vec<T> power = Part<true>{part.first}.read(Plain<T>(), rows.scratch);
       part.write(Codec(), hn::Mul(power, scale), out, rows.stream);
-    });
-  });
-}
-
-template <class Codec, bool SubtractsMean>
-void norm_rows(const RowBlock& block) {
-  using T = typename Codec::Lane;
-  const RowBlock rows = block;
-  const double share = 1 / static_cast<double>(rows.length);
-  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
-    const auto value = [&](auto part) TENON_INLINE { return part.read(Codec(), in); };
-    const Vec<T> mean = splat<T>(SubtractsMean ? sum_of<T>(rows.length, value) * share : 0);
-    const auto centred = [&](auto part) TENON_INLINE {
-      return SubtractsMean ? hn::Sub(value(part), mean) : value(part);
-    };
-    const double squares = sum_of<T>(
-        rows.length, [&](auto part) TENON_INLINE { return hn::Mul(centred(part), centred(part)); });
-    const Vec<T> scale =
-        quotient_of(splat<T>(1), hn::Sqrt(splat<T>(squares * share + rows.epsilon)));
-    for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
-      fetch(part);
-      Vec<T> result = hn::Mul(centred(part), scale);
-      if (rows.weight != nullptr) result = hn::Mul(result, part.read(Plain<T>(), rows.weight));
-      if (rows.bias != nullptr) result = hn::Add(result, part.read(Plain<T>(), rows.bias));
-      part.write(Codec(), result, out, rows.stream);
     });
   });
 }
