@@ -30,6 +30,9 @@ add_library(tenon_core SHARED
   ops/reduce.cpp
   ops/rope.cpp
   ops/scan.cpp
+  quantized/decomposition.cpp
+  quantized/ops.cpp
+  quantized/tensor.cpp
   registry/backend_entry.cpp
   registry/lookup.cpp
   registry/parallel.cpp

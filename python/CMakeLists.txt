@@ -21,6 +21,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/indexing.cpp
   src/module.cpp
   src/ops.cpp
+  src/quantized.cpp
   src/tensor.cpp
   src/values.cpp)
 set_target_properties(tenon_python PROPERTIES

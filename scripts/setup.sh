@@ -58,7 +58,7 @@ install_packages() {
 # The conda environment of the libraries that the benchmark and the Python tests compare Tenon with.
 peers=${TENON_PEERS:-$root/build/peers}
 
-install_peers() {
+create_peers() {
   [[ ! -x $peers/bin/python ]] || return 0
   if [[ -n ${TENON_PEERS:-} ]]; then
     say "TENON_PEERS is $peers, which has no bin/python"
@@ -72,7 +72,14 @@ install_peers() {
   # Without the floors, the solver takes a newer Python and an older PyTorch.
   micromamba create --quiet --yes --prefix "$peers" --override-channels --channel conda-forge \
     'pytorch-cpu>=2.13' llvm-openmp 'onednn >=3.13 omp_*' 'numpy>=2.5' ml_dtypes safetensors \
-    matplotlib-base 'dlpack>=1.1' 'nanobind>=2.12' pytest >&2
+    matplotlib-base 'dlpack>=1.1' 'nanobind>=2.12' pytest pip >&2
+}
+
+install_peers() {
+  create_peers || return
+  # conda-forge's gguf package is too old to know MXFP4.
+  [[ -n ${TENON_NO_INSTALL:-} ]] || "$peers/bin/python" -s -c 'from gguf.quants import MXFP4' 2>/dev/null ||
+    "$peers/bin/python" -s -m pip install --quiet 'gguf>=0.19' >&2
 }
 
 # build PRESET [TARGET...]: builds in build/PRESET, on all cores. Standard output stays free for

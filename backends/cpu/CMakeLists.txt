@@ -3,11 +3,13 @@ find_package(Threads REQUIRED)
 
 tenon_add_backend(cpu
   compute/context.cpp
+  compute/dequantize.cpp
   compute/generate.cpp
   compute/index.cpp
   compute/map.cpp
   compute/map_plan.cpp
   compute/matmul.cpp
+  compute/quantize.cpp
   compute/reduce.cpp
   compute/rows.cpp
   convert/converter.cpp
@@ -25,6 +27,7 @@ tenon_add_backend(cpu
   simd/layout_kernels.cpp
   simd/product_kernels.cpp
   simd/quant_kernels.cpp
+  simd/quantize_kernels.cpp
   threads/thread_pool.cpp)
 target_include_directories(tenon-cpu PRIVATE .)
 # Only a MulAdd is fused, so that other results are the same on every instruction set and device.
@@ -37,7 +40,7 @@ endif()
 # Highway includes each of these again for every instruction set.
 set(kernels
   simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
-  simd/quant_kernels.cpp)
+  simd/quant_kernels.cpp simd/quantize_kernels.cpp)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(TENON_SANITIZE MATCHES address)
   # These checks keep every vector in memory, and take minutes to compile.

@@ -105,6 +105,8 @@ class CpuCompute final : public plugin::ComputeOps {
   bool try_generate(const GenerateJob& job) override { return run(context_, job), true; }
   bool try_index(const IndexJob& job) override { return run(context_, job), true; }
   bool try_matmul(const MatmulJob& job) override { return run(context_, job), true; }
+  bool try_dequantize(const DequantizeJob& job) override { return run(context_, job), true; }
+  bool try_quantize(const QuantizeJob& job) override { return run(context_, job), true; }
 
   ComputeContext context_;
 };
@@ -119,7 +121,8 @@ class CpuDevice final : public plugin::Device {
         engine_(settings.instructions, threads_),
         transfer_(engine_),
         compute_({*settings.instructions.compute, *settings.instructions.products,
-                  *settings.instructions.quant, engine_, threads_, threads_.tuning()}) {
+                  *settings.instructions.quant, *settings.instructions.quantizers, engine_,
+                  threads_, threads_.tuning()}) {
     offer_ops(compute_);
     offer<IParallel>(threads_);
   }

@@ -1,6 +1,7 @@
 #include "tenon/ops/index.hpp"
 
 #include "ops/call.hpp"
+#include "ops/indices.hpp"
 #include "support/errors.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
@@ -64,9 +65,33 @@ class IndexCommand : public detail::OpCommand<IndexCommand, 3> {
   std::int64_t stride_;
 };
 
-/// Returns the axis.
-std::size_t check(const char* operation, const TensorState& indexed, std::int64_t axis,
-                  const TensorState& indices) {
+Tensor read_by_index(const char* operation, bool by_element, const Tensor& input, std::int64_t axis,
+                     const Tensor& indices, const OpOptions& options) {
+  const TensorState& in = input.state();
+  const TensorState& at = indices.state();
+  const Tensor* const inputs[] = {&input, &indices};
+  const Call call(operation, inputs, options.stream);
+  const std::size_t along = detail::check_indices(operation, in, axis, at);
+  bool fits = !by_element || at.rank() == in.rank();
+  for (std::size_t i = 0; by_element && fits && i < at.shape.size(); ++i) {
+    fits = i == along || at.shape[i] <= in.shape[i];
+  }
+  if (!fits) {
+    fail("gather: the indices, {}, must have the rank of {}, and but for axis {} be no longer",
+         at.text(), in.text(), along);
+  }
+  Tensor result = call.prepare(
+      options.out, by_element ? at.shape : detail::selected_shape(in.shape, along, at.shape),
+      in.dtype, {.any_layout = true});
+  const Tensor* const operands[] = {&result, &indices, &input};
+  if (result.numel() != 0) call.run<IndexCommand>(operands, IndexMode{along, by_element, false});
+  return Call::deliver(std::move(result), options.out);
+}
+
+}  // namespace
+
+std::size_t detail::check_indices(const char* operation, const TensorState& indexed,
+                                  std::int64_t axis, const TensorState& indices) {
   if (is_packed(indexed.dtype)) {
     fail("{}: the elements of {} are not whole bytes; bitcast it to u8", operation, indexed.text());
   }
@@ -80,37 +105,11 @@ std::size_t check(const char* operation, const TensorState& indexed, std::int64_
   return along;
 }
 
-/// `shape`, with the axes of `indices` in the place of `axis`. A scalar counts as one index.
-Shape selected_shape(Shape shape, std::size_t axis, const Shape& indices) {
+Shape detail::selected_shape(Shape shape, std::size_t axis, const Shape& indices) {
   shape[axis] = indices.empty() ? 1 : indices.back();
   for (std::size_t i = 0; i + 1 < indices.size(); ++i) shape.insert(axis + i, indices[i]);
   return shape;
 }
-
-Tensor read_by_index(const char* operation, bool by_element, const Tensor& input, std::int64_t axis,
-                     const Tensor& indices, const OpOptions& options) {
-  const TensorState& in = input.state();
-  const TensorState& at = indices.state();
-  const Tensor* const inputs[] = {&input, &indices};
-  const Call call(operation, inputs, options.stream);
-  const std::size_t along = check(operation, in, axis, at);
-  bool fits = !by_element || at.rank() == in.rank();
-  for (std::size_t i = 0; by_element && fits && i < at.shape.size(); ++i) {
-    fits = i == along || at.shape[i] <= in.shape[i];
-  }
-  if (!fits) {
-    fail("gather: the indices, {}, must have the rank of {}, and but for axis {} be no longer",
-         at.text(), in.text(), along);
-  }
-  Tensor result =
-      call.prepare(options.out, by_element ? at.shape : selected_shape(in.shape, along, at.shape),
-                   in.dtype, {.any_layout = true});
-  const Tensor* const operands[] = {&result, &indices, &input};
-  if (result.numel() != 0) call.run<IndexCommand>(operands, IndexMode{along, by_element, false});
-  return Call::deliver(std::move(result), options.out);
-}
-
-}  // namespace
 
 Tensor index_select(const Tensor& input, std::int64_t axis, const Tensor& indices,
                     const OpOptions& options) {
@@ -127,9 +126,9 @@ void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indi
   const TensorState& to = destination.state();
   const Tensor* const inputs[] = {&destination, &indices, &source};
   const Call call("index_copy", inputs, stream);
-  const std::size_t along = check("index_copy", to, axis, indices.state());
+  const std::size_t along = detail::check_indices("index_copy", to, axis, indices.state());
   call.require_destination(to);
-  const Shape shape = selected_shape(to.shape, along, indices.shape());
+  const Shape shape = detail::selected_shape(to.shape, along, indices.shape());
   if (source.shape() != shape || source.dtype() != to.dtype) {
     fail("index_copy: the source is {}, and these indices into {} need {}", source.state().text(),
          to.text(), describe(to.dtype, shape));

@@ -11,6 +11,7 @@
 #include "tenon/ops.hpp"
 #include "tenon/parallel.hpp"
 #include "tenon/plugin/sdk.hpp"
+#include "tenon/quantized.hpp"
 #include "tenon/registry.hpp"
 #include "tenon/resources.hpp"
 #include "tenon/scalar.hpp"

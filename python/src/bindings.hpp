@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "tenon/quantized.hpp"
 #include "tenon/tensor.hpp"
 
 namespace tenon::python {
@@ -10,14 +11,17 @@ namespace tenon::python {
 namespace nb = nanobind;
 
 using TensorClass = nb::class_<Tensor>;
+using QuantizedClass = nb::class_<QuantizedTensor>;
 
 void bind_devices(nb::module_& module);
 void bind_tensor(TensorClass& type);
 void bind_indexing(TensorClass& type);
+void bind_indexing(QuantizedClass& type);
 void bind_dlpack(nb::module_& module, TensorClass& type);
 void bind_creation(nb::module_& module);
 void bind_elementwise(nb::module_& module, TensorClass& type);
 void bind_ops(nb::module_& module);
+void bind_quantized(nb::module_& module);
 void bind_files(nb::module_& module);
 
 /// Other Python threads run meanwhile, so `work` must touch no Python object.

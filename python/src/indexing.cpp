@@ -8,7 +8,11 @@
 namespace tenon::python {
 namespace {
 
-Tensor select_or_raise(const Tensor& tensor, std::int64_t axis, nb::handle index) {
+std::string text_of(const Tensor& tensor) { return describe(tensor.dtype(), tensor.shape()); }
+std::string text_of(const QuantizedTensor& tensor) { return to_string(tensor); }
+
+template <class T>
+T select_or_raise(const T& tensor, std::int64_t axis, nb::handle index) {
   // NumPy takes a bool as a mask, and an array as a list.
   if (PyBool_Check(index.ptr()) || PyIndex_Check(index.ptr()) == 0 ||
       PySequence_Check(index.ptr()) != 0) {
@@ -24,7 +28,8 @@ Tensor select_or_raise(const Tensor& tensor, std::int64_t axis, nb::handle index
   }
 }
 
-Tensor subscript(const Tensor& tensor, nb::handle index) {
+template <class T>
+T subscript(const T& tensor, nb::handle index) {
   PyObject* const whole = index.ptr();
   const std::span<PyObject* const> parts =
       PyTuple_Check(whole)
@@ -38,11 +43,10 @@ Tensor subscript(const Tensor& tensor, nb::handle index) {
   }
   if (ellipses > 1) throw nb::index_error("an index has at most one ellipsis");
   if (unnamed_axes < 0) {
-    throw nb::index_error(
-        ("too many indices for " + describe(tensor.dtype(), tensor.shape())).c_str());
+    throw nb::index_error(("too many indices for " + text_of(tensor)).c_str());
   }
 
-  Tensor view = tensor;
+  T view = tensor;
   std::int64_t axis = 0;
   for (PyObject* const part : parts) {
     if (part == Py_Ellipsis) {
@@ -72,21 +76,29 @@ void assign(const Tensor& tensor, nb::handle index, nb::handle value) {
   without_gil([&] { fill(view, *number); });
 }
 
-std::int64_t length_of(const Tensor& tensor) {
+template <class T>
+std::int64_t length_of(const T& tensor) {
   if (tensor.rank() == 0) throw nb::type_error("a tensor with no axes has no length");
   return tensor.size(0);
+}
+
+template <class T>
+void bind_sequence(nb::class_<T>& type) {
+  type.def("__getitem__", subscript<T>, "index"_a.none())
+      .def("__len__", length_of<T>)
+      .def("__iter__", [](nb::pointer_and_handle<T> self) {
+        length_of(*self.p);  // Python would take a scalar for an empty sequence.
+        return nb::steal(PySeqIter_New(self.h.ptr()));
+      });
 }
 
 }  // namespace
 
 void bind_indexing(TensorClass& type) {
-  type.def("__getitem__", subscript, "index"_a.none())
-      .def("__setitem__", assign, "index"_a.none(), "value"_a)
-      .def("__len__", length_of)
-      .def("__iter__", [](nb::pointer_and_handle<Tensor> self) {
-        length_of(*self.p);  // Python would take a scalar for an empty sequence.
-        return nb::steal(PySeqIter_New(self.h.ptr()));
-      });
+  bind_sequence(type);
+  type.def("__setitem__", assign, "index"_a.none(), "value"_a);
 }
+
+void bind_indexing(QuantizedClass& type) { bind_sequence(type); }
 
 }  // namespace tenon::python

@@ -8,6 +8,7 @@ add_executable(tenon-conformance
   image.cpp
   main.cpp
   op_check.cpp
+  quant_reference.cpp
   reference.cpp
   report.cpp
   samples.cpp
@@ -24,6 +25,8 @@ add_executable(tenon-conformance
   test_index.cpp
   test_matmul.cpp
   test_attention.cpp
+  test_quantize.cpp
+  test_quantized.cpp
   test_huge.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
 target_compile_options(tenon-conformance PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)

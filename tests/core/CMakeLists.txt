@@ -12,14 +12,17 @@ tenon_add_test(core
   test_parallel.cpp
   test_print.cpp
   test_process.cpp
+  test_quantized.cpp
   test_resources.cpp
   test_sdk.cpp
   test_shape.cpp
   test_tensor.cpp
   test_views.cpp
   test_wrap.cpp)
-target_compile_definitions(test_core PRIVATE TENON_OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
-add_dependencies(test_core tenon-cpu tenon-opaque)
+target_compile_definitions(test_core PRIVATE
+  TENON_BASIC_OPS_PLUGIN="$<TARGET_FILE:tenon-basic_ops>"
+  TENON_OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
+add_dependencies(test_core tenon-basic_ops tenon-cpu tenon-opaque)
 
 add_test(NAME core.log_level_from_environment COMMAND test_core [log_environment])
 set_tests_properties(core.log_level_from_environment PROPERTIES ENVIRONMENT TENON_LOG=Debug)

@@ -150,6 +150,14 @@ bool multiply_and_attend(const Setting& setting) {
          is_all(scaled_dot_product_attention(queries, weight, weight, {.is_causal = true}), 2);
 }
 
+bool use_quantized_weights(const Setting& setting) {
+  const QuantizedTensor weight =
+      quantize(full({20, 32}, 2.0F, {}, setting.device), QuantFormat::q4_0);
+  const Tensor rows = index_select(weight, 0, zeros({setting.rows}, DType::i32, setting.device));
+  return is_all(linear(rows, weight), 128) && is_all(linear(rows, weight, {.exact = true}), 128) &&
+         is_all(weight.to(setting.peer).dequantize(DType::bf16), 2);
+}
+
 /// Large enough for the cpu's threads, each of which takes scratch memory.
 bool share_work(const Setting& /*setting*/) {
   const Tensor ones = full({192, 192}, 1.0F);
@@ -194,6 +202,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"index rows", index_rows},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
+                                  {"use quantised weights", use_quantized_weights},
                                   {"share work", share_work},
                                   {"save and load", save_and_load},
                                   {"convert a file", convert_a_file},

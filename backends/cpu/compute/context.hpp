@@ -48,6 +48,7 @@ struct ComputeContext {
   const ComputeKernels& kernels;
   const ProductKernels& products;
   const QuantKernels& quant;
+  const QuantizeKernels& quantizers;
   CopyEngine& engine;
   ThreadPool& threads;
   const Tuning& tuning;

@@ -1,9 +1,8 @@
 // Moves whole runs where one index serves them, and else single elements. Where a scatter's indices
 // repeat, the last one wins, whatever the threads do.
 #include <cstring>
-#include <stdexcept>
-#include <string>
 
+#include "compute/checked_index.hpp"
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
 
@@ -12,20 +11,6 @@ namespace {
 
 /// Threads that share a run each take whole pages of it.
 constexpr std::int64_t run_piece_bytes = 4096;
-
-[[noreturn, gnu::cold]] void throw_out_of_range(std::int64_t index, std::int64_t extent) {
-  throw std::invalid_argument("index " + std::to_string(index) +
-                              " is out of range for an axis of " + std::to_string(extent));
-}
-
-template <class Index>
-std::int64_t checked_index(const Byte* at, std::int64_t extent) {
-  Index index;
-  std::memcpy(&index, at, sizeof index);
-  if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent))
-    throw_out_of_range(index, extent);
-  return index;
-}
 
 /// Addresses, and their steps along the last axis in bytes.
 struct Run {

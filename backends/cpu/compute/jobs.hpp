@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compute/context.hpp"
+#include "tenon/plugin/quantized.hpp"
 
 namespace tenon::cpu {
 
@@ -13,5 +14,7 @@ void run(const ComputeContext& context, const NormalizeJob& job);
 void run(const ComputeContext& context, const GenerateJob& job);
 void run(const ComputeContext& context, const IndexJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
+void run(const ComputeContext& context, const DequantizeJob& job);
+void run(const ComputeContext& context, const QuantizeJob& job);
 
 }  // namespace tenon::cpu

@@ -27,7 +27,8 @@ InstructionSet choose_instruction_set(std::string_view name) {
     const std::int64_t target = left & -left;
     const InstructionSet candidate{name_of(target),         convert_kernels(target),
                                    layout_kernels(target),  compute_kernels(target),
-                                   product_kernels(target), quant_kernels(target)};
+                                   product_kernels(target), quant_kernels(target),
+                                   quantize_kernels(target)};
     if (candidate.name == name) return candidate;
     if (chosen.layout == nullptr) chosen = candidate;
   }

@@ -168,6 +168,7 @@ struct LayoutKernels {
 struct ComputeKernels;
 struct ProductKernels;
 struct QuantKernels;
+struct QuantizeKernels;
 
 struct InstructionSet {
   const char* name = "scalar";
@@ -176,6 +177,7 @@ struct InstructionSet {
   const ComputeKernels* compute = nullptr;
   const ProductKernels* products = nullptr;
   const QuantKernels* quant = nullptr;
+  const QuantizeKernels* quantizers = nullptr;
 };
 
 /// For one of Highway's target bits.
@@ -184,6 +186,7 @@ const LayoutKernels* layout_kernels(std::int64_t target);
 const ComputeKernels* compute_kernels(std::int64_t target);
 const ProductKernels* product_kernels(std::int64_t target);
 const QuantKernels* quant_kernels(std::int64_t target);
+const QuantizeKernels* quantize_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

@@ -24,11 +24,13 @@ struct QuantizedMatrix {
 ///
 /// Unless it is `exact`, a device may first round the input to 8 bits, with one scale for the
 /// elements that meet one block of the weight, or for fewer. That moves an element by at most
-/// `a / 253 + 2^-120`, where `a` is the largest magnitude among those that meet its block. Weights
-/// are never rounded. NaN or infinity in a row of the input leaves no finite value in its result.
+/// `a / 253 + 2^-120`, where `a` is the largest magnitude among those that meet its block; 0 and
+/// `a` itself keep the precision of f32. It may instead round the weights to the input's dtype.
+///
+/// NaN or infinity in a row of the input leaves no finite value in its result.
 struct QuantizedLinearJob {
   std::uint32_t struct_size = sizeof(QuantizedLinearJob);
-  JobContext context;
+  JobContext context{};
   bool exact = false;
   std::int64_t experts = 1;
   std::int64_t rows = 0;           ///< Of the input and the output, for each expert.
@@ -41,10 +43,10 @@ struct QuantizedLinearJob {
 
 /// Row `i` of the output is row `indices[i]` of the input, or row `i` if there are no indices.
 /// Values are those of `rules::decode_value`, converted as by a copy. An index outside the input is
-/// reported as by an `IndexJob`.
+/// reported as by an `IndexJob`, and may leave any values in the output.
 struct DequantizeJob {
   std::uint32_t struct_size = sizeof(DequantizeJob);
-  JobContext context;
+  JobContext context{};
   QuantizedMatrix input;
   std::int64_t rows = 0;  ///< Of the output.
   Elements indices;  ///< i32 or i64, with no gaps and no strides. Absent if its memory is null.
@@ -55,7 +57,7 @@ struct DequantizeJob {
 /// argument, and one beyond the format's range is an overflow.
 struct QuantizeJob {
   std::uint32_t struct_size = sizeof(QuantizeJob);
-  JobContext context;
+  JobContext context{};
   Elements input;          ///< With one stride, from row to row.
   QuantizedMatrix output;  ///< With no gaps.
 };
