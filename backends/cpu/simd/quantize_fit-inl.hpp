@@ -67,7 +67,7 @@ struct Grid {
       const Floats within = clamped(value, lowest, highest);
       return AsCode ? within - floats(level(0)) : hn::Round(within);
     } else {
-      Floats result = floats(AsCode ? order[0] : lowest);
+      Floats result = floats(AsCode ? static_cast<float>(order[0]) : lowest);
 #pragma GCC unroll 16
       for (int i = 1; i < 16; ++i) {
         const float midpoint = (level(order[i - 1]) + level(order[i])) / 2;
@@ -118,6 +118,9 @@ class SubBlocks {
   using Levels = Grid<Format>;
   static constexpr int size = Levels::layout.sub_block_elements;
   static constexpr bool has_min = rules::has_min(Levels::layout);
+
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would lack the target of NEON's vectors.
+  HWY_INLINE SubBlocks() {}
 
   /// Takes one sub-block for each lane. False if a value cannot be quantised.
   HWY_INLINE bool read(const float* values) {

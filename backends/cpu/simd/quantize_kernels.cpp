@@ -41,7 +41,7 @@ template <QuantFormat Format>
 class Batch {
  public:
   static bool quantize(const float* values, int64_t blocks, Byte* out) {
-    Batch batch;  // NOLINT(cppcoreguidelines-pro-type-member-init): each step fills its arrays.
+    Batch batch;
     for (int group = 0; group < groups; ++group) {
       if (!batch.groups_[group].read(values + group * lanes<float> * size)) return false;
       batch.fit(group);
@@ -65,6 +65,9 @@ class Batch {
   static constexpr int scale_codes = 1 << (layout.scales.low.bits + layout.scales.high.bits);
   static constexpr float lowest_scale = -layout.scales.zero_point;
   static constexpr float highest_scale = scale_codes - 1 + lowest_scale;
+
+  // NOLINTNEXTLINE(*-member-init, modernize-use-equals-default): as that of `SubBlocks`.
+  HWY_INLINE Batch() {}
 
   /// Either the scales or the mins, with an entry for each sub-block.
   struct Factors {
