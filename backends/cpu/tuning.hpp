@@ -30,12 +30,12 @@ struct Tuning {
 
   /// Fixed slices keep data in each core's cache from job to job, but wait for the slowest core.
   /// That is a good trade until the slices outgrow the cache, or sooner if some cores are slow.
-  static constexpr std::int64_t max_slice = 32'000;
-  static constexpr std::int64_t max_slice_with_slow_cores = 12'000;
+  static constexpr std::int64_t max_slice = 64'000;
+  static constexpr std::int64_t max_slice_with_slow_cores = 16'000;
 
   /// Each new chunk restarts the prefetchers, and moves the counter's cache line, for which all
   /// the threads queue.
-  static constexpr std::int64_t min_chunk = 4'000;
+  static constexpr std::int64_t min_chunk = 8'000;
   static constexpr std::int64_t min_chunk_per_thread = 100;
 
   /// A sleeping thread takes about this long to start working.

@@ -178,7 +178,7 @@ void move_by_runs(const ComputeContext& context, const IndexJob& job) {
     // Prefetchers run past a run's end, and would take lines from another thread's cache. So each
     // thread gets one stretch of the destination, if it is cheap for each to read all the indices.
     if (!has_few_runs && !context.should_stream(traffic) &&
-        run_bytes >= 256 * context.threads_for(cost)) {
+        run_bytes >= 128 * context.threads_for(cost)) {
       return share(&RunSelection::indices,
                    divide_up(all.indices.size(), context.threads_for(cost)));
     }

@@ -207,6 +207,9 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
       packed ? converters_.get(unpacked(read), written, job.clamp) : converter;
   const Converter* const unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr;
   const TileJob tiles(job, kernels_, {converter, gathered, unpack}, level);
+  // Setting the floating-point environment would add a tenth to a small copy.
+  if (cost.work == 0 && converter.keeps_bits())
+    return copy_tiles(tiles, 0, tiles.plan.tile_count());
   threads_.parallel_for(tiles.plan.tile_count(), cost, [&](std::int64_t begin, std::int64_t end) {
     copy_tiles(tiles, begin, end);
   });

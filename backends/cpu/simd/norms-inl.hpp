@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
 /// The moments of `x * factor - pivot`. The pivot is near the mean, so the subtraction loses
-/// nothing of the spread. The factor is a power of two, and 1 unless the squares are out of range.
+/// nothing of the spread. The factor is a power of two, for squares that are out of range.
 template <class Codec, bool SubtractsMean>
 struct Moments {
   using T = typename Codec::Lane;
@@ -22,21 +22,23 @@ struct Moments {
   /// Within this and its reciprocal, no square has overflowed and none that underflowed matters.
   static constexpr double min_variance = std::is_same_v<T, float> ? 0x1p-100 : 0x1p-900;
 
-  template <bool IsWhole>
+  template <bool Scales, bool IsWhole>
   HWY_INLINE Vec<T> shifted(Part<IsWhole> part) const {
-    const Vec<T> value = part.read(Codec(), in);
-    if constexpr (SubtractsMean) return hn::MulSub(value, splat<T>(factor), splat<T>(pivot));
-    return hn::Mul(value, splat<T>(factor));
+    Vec<T> value = part.read(Codec(), in);
+    if constexpr (Scales) value = hn::Mul(value, splat<T>(factor));
+    return SubtractsMean ? hn::Sub(value, splat<T>(pivot)) : value;
   }
 
   /// The first pivot is the mean of one vector, or the first value of a shorter row.
+  template <bool Scales>
   HWY_INLINE void guess_pivot() {
     pivot = 0;
     if constexpr (!SubtractsMean) return;
-    pivot = length < lanes<T> ? hn::GetLane(shifted(Part<false>{0, 1}))
-                              : Sum<T>::of_lanes(shifted(Part<true>{0})) / lanes<T>;
+    pivot = length < lanes<T> ? hn::GetLane(shifted<Scales>(Part<false>{0, 1}))
+                              : Sum<T>::of_lanes(shifted<Scales>(Part<true>{0})) / lanes<T>;
   }
 
+  template <bool Scales>
   HWY_INLINE void measure() {
     constexpr int chains = 4;
     BlockSum<T> sum;
@@ -45,7 +47,7 @@ struct Moments {
       Vec<T> sums[2][chains];
       TENON_EACH(i, chains) sums[0][i] = sums[1][i] = splat<T>(0);
       const auto add = [&](int i, auto part) TENON_INLINE {
-        const Vec<T> value = part.padded(shifted(part), splat<T>(0));
+        const Vec<T> value = part.padded(shifted<Scales>(part), splat<T>(0));
         if constexpr (SubtractsMean) sums[0][i] = hn::Add(sums[0][i], value);
         sums[1][i] = hn::MulAdd(value, value, sums[1][i]);
       };
@@ -72,19 +74,32 @@ struct Moments {
     return variance + epsilon >= min_variance && variance + epsilon <= 1 / min_variance;
   }
 
-  /// Measures again: scaled if need be, and then around the float that is nearest to the mean.
-  HWY_NOINLINE Moments refined() const {
-    Moments next = *this;
+  template <bool Scales, class Fetch>
+  HWY_INLINE void write(const RowBlock& rows, Byte* out, Fetch fetch) const {
+    const Vec<T> scale = quotient_of(splat<T>(1), hn::Sqrt(splat<T>(variance + epsilon)));
+    const Vec<T> offset = splat<T>(mean * hn::GetLane(scale));
+    for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
+      fetch(part);
+      const Vec<T> value = shifted<Scales>(part);
+      Vec<T> result = SubtractsMean ? hn::MulSub(value, scale, offset) : hn::Mul(value, scale);
+      if (rows.weight != nullptr) result = hn::Mul(result, part.read(Plain<T>(), rows.weight));
+      if (rows.bias != nullptr) result = hn::Add(result, part.read(Plain<T>(), rows.bias));
+      part.write(Codec(), result, out, rows.stream);
+    });
+  }
+
+  /// Measures again before it writes: scaled if need be, and around the float nearest to the mean.
+  static HWY_NOINLINE void refine_and_write(Moments row, RowBlock rows, Byte* out) {
     for (int pass = 0; pass < 3; ++pass) {
-      if (next.is_in_range() || next.factor != 1) {
-        if (next.is_centred()) break;
-        next.pivot = static_cast<T>(next.pivot + next.mean);
-      } else if (!next.try_scaling()) {
+      if (row.is_in_range() || row.factor != 1) {
+        if (row.is_centred()) break;
+        row.pivot = static_cast<T>(row.pivot + row.mean);
+      } else if (!row.try_scaling()) {
         break;
       }
-      next.measure();
+      row.measure<true>();
     }
-    return next;
+    row.write<true>(rows, out, [](auto /*part*/) {});
   }
 
   /// Brings the largest value, or the root of epsilon, near to 1. False if it is not finite.
@@ -99,7 +114,7 @@ struct Moments {
     factor = std::ldexp(T{1}, -std::clamp(std::ilogb(largest), -max_exponent, max_exponent));
     // An epsilon that vanished would leave a constant row with 0 / 0.
     if (epsilon > 0) epsilon = std::max(epsilon * factor * factor, min_variance);
-    guess_pivot();
+    guess_pivot<true>();
     return true;
   }
 
@@ -115,25 +130,15 @@ struct Moments {
 
 template <class Codec, bool SubtractsMean>
 void norm_rows(const RowBlock& block) {
-  using T = typename Codec::Lane;
   const RowBlock rows = block;
   const double share = 1 / static_cast<double>(rows.length);
   for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
     using Row = Moments<Codec, SubtractsMean>;
     Row row{in, rows.length, share, rows.epsilon};
-    row.guess_pivot();
-    row.measure();
-    if (HWY_UNLIKELY(!row.is_in_range() || !row.is_centred())) row = Row(row).refined();
-    const Vec<T> scale = quotient_of(splat<T>(1), hn::Sqrt(splat<T>(row.variance + row.epsilon)));
-    const Vec<T> offset = splat<T>(row.mean * hn::GetLane(scale));
-    for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
-      fetch(part);
-      Vec<T> result = SubtractsMean ? hn::MulSub(row.shifted(part), scale, offset)
-                                    : hn::Mul(row.shifted(part), scale);
-      if (rows.weight != nullptr) result = hn::Mul(result, part.read(Plain<T>(), rows.weight));
-      if (rows.bias != nullptr) result = hn::Add(result, part.read(Plain<T>(), rows.bias));
-      part.write(Codec(), result, out, rows.stream);
-    });
+    row.template guess_pivot<false>();
+    row.template measure<false>();
+    if (!row.is_in_range() || !row.is_centred()) return Row::refine_and_write(row, rows, out);
+    row.template write<false>(rows, out, fetch);
   });
 }
 
