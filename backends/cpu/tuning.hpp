@@ -28,15 +28,15 @@ struct Tuning {
   static constexpr std::int64_t copy_setup = 750;
   static constexpr std::int64_t op_setup = 1'500;
 
-  /// Fixed slices keep data in each core's cache from job to job, but wait for the slowest core.
-  /// That is a good trade until the slices outgrow the cache, or sooner if some cores are slow.
-  static constexpr std::int64_t max_slice = 64'000;
-  static constexpr std::int64_t max_slice_with_slow_cores = 16'000;
+  /// Work stealing costs a few cache misses, and moves data away from the core that has it cached.
+  /// That pays for slices longer than this, and sooner if some cores are slow.
+  static constexpr std::int64_t max_static_slice = 64'000;
+  static constexpr std::int64_t max_static_slice_with_slow_cores = 16'000;
 
-  /// Each new chunk restarts the prefetchers, and moves the counter's cache line, for which all
-  /// the threads queue.
+  /// Enough to hide a call of the job's body. With this many chunks in a slice, a core that is four
+  /// times slower than the others delays the job by a sixteenth at most.
   static constexpr std::int64_t min_chunk = 8'000;
-  static constexpr std::int64_t min_chunk_per_thread = 100;
+  static constexpr std::int64_t max_chunks_per_slice = 64;
 
   /// A sleeping thread takes about this long to start working.
   static constexpr std::int64_t wake = 50'000;

@@ -15,35 +15,32 @@ namespace {
 constexpr std::int64_t microseconds = 1000;
 constexpr std::int64_t milliseconds = 1'000'000;
 
-std::vector<Range> ranges_of(const Schedule& schedule) {
-  std::vector<Range> ranges;
-  for (std::int64_t i = 0; !schedule.is_dynamic() && i < schedule.threads; ++i)
-    ranges.push_back(schedule.slices(i, i + 1));
-  for (std::int64_t i = 0; schedule.is_dynamic() && schedule.chunk(i).size() != 0; ++i)
-    ranges.push_back(schedule.chunk(i));
-  return ranges;
-}
-
-/// When the last thread ends, in items of a core of speed 1. The first thread to be free takes the
-/// next range, and at the start that is the first in `speeds`.
+/// When the last thread ends, in items of a core of speed 1. A thread takes a chunk of its
+/// own slice, or in a dynamic job that of a later slice.
 double simulate(const Schedule& schedule, const std::vector<double>& speeds) {
   using Thread = std::pair<double, std::int64_t>;
   std::priority_queue<Thread, std::vector<Thread>, std::greater<>> idle;
   for (std::int64_t i = 0; i < schedule.threads; ++i) idle.emplace(0, i);
+  std::vector<std::int64_t> taken(schedule.threads);
   double end = 0;
-  for (const Range range : ranges_of(schedule)) {
-    auto [time, thread] = idle.top();
-    idle.pop();
-    time += static_cast<double>(range.size()) / speeds[thread];
-    end = std::max(end, time);
-    idle.emplace(time, thread);
+  for (; !idle.empty(); idle.pop()) {
+    const auto [time, thread] = idle.top();
+    end = time;
+    for (std::int64_t i = 0; i < (schedule.is_dynamic ? schedule.threads : 1); ++i) {
+      const std::int64_t slice = (thread + i) % schedule.threads;
+      if (taken[slice] == schedule.chunks_per_slice) continue;
+      const std::int64_t chunk = slice * schedule.chunks_per_slice + taken[slice]++;
+      const auto items = static_cast<double>(schedule.chunks(chunk, chunk + 1).size());
+      idle.emplace(time + items / speeds[thread], thread);
+      break;
+    }
   }
   return end;
 }
 
 }  // namespace
 
-TEST_CASE("a schedule covers each item once, with no empty range") {
+TEST_CASE("a schedule covers each item once, and gives each thread some") {
   test::Random random(71);
   const auto draw = [&](int bits) { return random.between(1, 1LL << random.between(0, bits)); };
   for (int trial = 0; trial < 1000; ++trial) {
@@ -55,9 +52,15 @@ TEST_CASE("a schedule covers each item once, with no empty range") {
     REQUIRE(schedule.threads <= std::min<std::int64_t>(tuning.threads, items));
     std::int64_t next = 0;
     bool follow_each_other = true;
-    for (const Range range : ranges_of(schedule)) {
-      follow_each_other &= range.begin == next && range.size() > 0;
-      next = range.end;
+    for (std::int64_t slice = 0; slice < schedule.threads; ++slice) {
+      const std::int64_t start = next;
+      for (std::int64_t i = 0; i < schedule.chunks_per_slice; ++i) {
+        const std::int64_t chunk = slice * schedule.chunks_per_slice + i;
+        const Range range = schedule.chunks(chunk, chunk + 1);
+        follow_each_other &= range.begin == next && range.size() >= 0;
+        next = range.end;
+      }
+      follow_each_other &= next > start;
     }
     REQUIRE(follow_each_other);
     REQUIRE(next == items);
@@ -83,12 +86,12 @@ TEST_CASE("only short jobs are static, and shorter ones where some cores are slo
   for (const int cores : {8, 16, 64, 128}) {
     CAPTURE(cores);
     const auto is_dynamic = [&](bool has_slow_cores, std::int64_t each) {
-      return Schedule::of({cores, has_slow_cores}, 1 << 20, cores * each).is_dynamic();
+      return Schedule::of({cores, has_slow_cores}, 1 << 20, cores * each).is_dynamic;
     };
     CHECK_FALSE(is_dynamic(true, 8 * microseconds));
     CHECK_FALSE(is_dynamic(false, 30 * microseconds));
     CHECK(is_dynamic(true, 30 * microseconds));
-    CHECK(is_dynamic(false, 40 * microseconds));
+    CHECK(is_dynamic(false, 70 * microseconds));
     CHECK(tasks_for({cores, false}, 100 * milliseconds) == cores);
     CHECK(tasks_for({cores, true}, 100 * milliseconds) == 4 * cores);
   }
@@ -104,22 +107,22 @@ TEST_CASE("slow cores do not hold up a long job, even if the machine does not re
         std::fill_n(speeds.begin(), slow_cores, slow_speed);
         const double ideal = items / std::accumulate(speeds.begin(), speeds.end(), 0.0);
         const Schedule schedule = Schedule::of({cores}, items, cores * milliseconds);
-        CHECK(simulate(schedule, speeds) < 1.06 * ideal);
+        CHECK(simulate(schedule, speeds) < 1.07 * ideal);
         CHECK(simulate({items, cores}, speeds) > 1.2 * ideal);  // As equal slices would take.
       }
     }
   }
 }
 
-TEST_CASE("a dynamic job's threads seldom meet at its counter") {
+TEST_CASE("chunks are neither tiny nor countless") {
   for (const int cores : {8, 64, 128}) {
-    for (const std::int64_t work : {40 * microseconds * cores, 10'000 * milliseconds}) {
-      CAPTURE(cores, work);
-      const auto chunks = std::ssize(ranges_of(Schedule::of({cores}, 1 << 30, work)));
-      CHECK(chunks >= 3 * cores);
-      CHECK(chunks <= 80 * cores);
-      CHECK(chunks <= work / (4 * microseconds) + 1);
-    }
+    const auto chunks_per_slice = [&](std::int64_t items_each, std::int64_t each) {
+      return Schedule::of({cores, true}, cores * items_each, cores * each).chunks_per_slice;
+    };
+    CHECK(chunks_per_slice(1000, 24 * microseconds) == 3);
+    CHECK(chunks_per_slice(1000, 80 * microseconds) == 10);
+    CHECK(chunks_per_slice(1000, 1000 * milliseconds) == 64);
+    CHECK(chunks_per_slice(2, 1000 * milliseconds) == 2);
   }
 }
 

@@ -32,7 +32,7 @@ bool eventually(Condition holds) {
 /// Whether a job of drawn size and cost, with `nested` levels of jobs in it, visits each item once.
 bool covers_once(ThreadPool& pool, test::Random& random, int nested) {
   std::vector<int> visits(random.between(1, 300));
-  const std::int64_t cost = random.pick<std::int64_t>({1000, 3000, 48'000, 200'000, long_job});
+  const std::int64_t cost = random.pick<std::int64_t>({1000, 3000, 48'000, 900'000, long_job});
   const std::uint64_t seed = random.bits();
   pool.parallel_for(std::ssize(visits), cost, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
@@ -97,7 +97,7 @@ TEST_CASE("the others do the work of a thread that stalls in a long job") {
     if (begin == 0 && eventually([&] { return done == 6400 - end; })) stalled = end;
     done += end - begin;
   });
-  CHECK(stalled == 100);
+  CHECK(stalled == 13);  // One chunk, of the 64 in its slice.
 }
 
 TEST_CASE("a long job takes over the workers that another sets free") {

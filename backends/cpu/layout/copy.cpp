@@ -11,7 +11,6 @@
 #include "float_environment.hpp"
 #include "layout/job_copy.hpp"
 #include "layout/tile_copier.hpp"
-#include "local_buffer.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -131,7 +130,7 @@ void CopyEngine::fill(const FillJob& job) {
   alignas(cache_line) const Slices slices(*this, job, converter, level, threads);
   // Threads that the axis is too short for would leave the others a long job.
   const bool is_short =
-      slices.count() >= threads / 2 + 1 && !Schedule::of(tuning, slices.count(), cost).is_dynamic();
+      slices.count() >= threads / 2 + 1 && !Schedule::of(tuning, slices.count(), cost).is_dynamic;
   is_short ? threads_.parallel_for(slices.count(), cost, slices)
            : copy_in_tiles(job, converter, level, cost);
 }
@@ -183,12 +182,12 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
     if (job.destination.strides[axis] != count) return false;
   }
   if (is_packed(dtype) || count * bits_of(dtype) > 8 * max_bytes) return false;
-  const LocalBuffer gathered(count * bits_of(dtype) / 8);
+  alignas(cache_line) Byte gathered[max_bytes];
   CopyJob gather = job;
-  gather.destination = {dtype, gathered.data(), 0, job.destination.strides};
+  gather.destination = {dtype, gathered, 0, job.destination.strides};
   copy_in_tiles(gather, converters_.get(dtype, dtype, false), CacheLevel::l2, 0);
   const DefaultFloatEnvironment environment;
-  converter.run(gathered.data(), address_of(job.destination), count, false);
+  converter.run(gathered, address_of(job.destination), count, false);
   return true;
 }
 

@@ -10,16 +10,19 @@ namespace {
 /// Enough work to hide a tile's set-up, and little enough to share among threads.
 constexpr std::int64_t direct_tile_bytes = 32 << 10;
 
-/// The farther away the data, the longer the runs that a two-dimensional tile needs on both sides.
-constexpr std::int64_t tile_bytes_by_level[] = {16 << 10, 64 << 10, 256 << 10};
-constexpr std::int64_t source_run_bytes_by_level[] = {256, 256, 512};
-
-/// So few rows are written well enough by ordinary stores, since the prefetchers follow them all.
-constexpr std::int64_t max_unstreamed_rows = 16;
+/// Of a two-dimensional tile, whose runs must be longer the farther away the data is.
+constexpr std::int64_t tile_bytes_at(CacheLevel level) {
+  return level == CacheLevel::l2 ? 16 << 10 : level == CacheLevel::l3 ? 64 << 10 : 256 << 10;
+}
 
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
   return {size, (total + size / 2) / size, total};
+}
+
+/// Whether `axis` moves between the source elements that are `step` apart.
+bool shares_lines(const Axis& axis, std::int64_t step) {
+  return axis.in != 0 && std::abs(axis.in) < step;
 }
 
 /// The axes that have no group yet, in the destination's order, fastest first. Their `out` steps
@@ -42,26 +45,12 @@ class Planner {
     } while (++count_ < job.shape.rank);
   }
 
+  /// The first rule that applies. They go from the fewest instructions for each byte to the most.
   void choose() {
-    const Axis inner = axes_[0];
-    const bool is_run = inner.in == plan_.element_bytes && inner.out == 1;
-    const std::int64_t run_bytes = inner.extent * plan_.element_bytes;
-    if (is_run && (count_ == 1 || run_bytes >= min_run_bytes())) return choose_runs();
-    if (is_run && plan_.stream && writes_whole_lines()) return choose_runs();
-    if (can_interleave()) {
-      const Axis planes = take(0);
-      start_columns(planes.extent);
-      plan_.plane_step = planes.in;
-      return choose_rows(Gather::interleave);
-    }
-    if (!can_deinterleave() && try_shuffle(is_run)) return choose_rows(Gather::shuffle);
-    start_columns(is_run && !plan_.packed_source ? take(0).extent : 1);
-    if (!prefers_steps()) return choose_tiles();
-    if (can_deinterleave()) return choose_rows(Gather::deinterleave);
-    if (plan_.out_gap_step == 0) {
-      plan_.row_kernel = kernels_.row_kernel(plan_.unit_bytes(), axes_[0].in, axes_[0].extent);
-    }
-    choose_rows(Gather::step);
+    if (try_runs() || try_interleave() || try_deinterleave() || try_shuffle()) return;
+    // From here on, a short run moves as one unit.
+    start_columns(starts_with_run() && !plan_.packed_source ? take(0).extent : 1);
+    if (!try_deinterleave() && !try_steps()) choose_tiles();
   }
 
  private:
@@ -73,23 +62,13 @@ class Planner {
     return axis;
   }
 
-  /// A run this long pays for being taken by itself. A shorter one becomes a unit.
-  std::int64_t min_run_bytes() const {
-    if (plan_.packed_source) return 32;
-    return plan_.level == CacheLevel::memory ? 1024 : converts_ ? 512 : 256;
-  }
+  bool starts_with_run() const { return axes_[0].in == plan_.element_bytes && axes_[0].out == 1; }
 
   /// Whether each run of the destination is whole cache lines, and so can be streamed in any order.
   bool writes_whole_lines() const {
     std::int64_t bits = out_address_ * 8 | axes_[0].extent * out_bits_;
     for (int i = 1; i < count_; ++i) bits |= axes_[i].out * out_bits_;
     return bits % (8 * cache_line) == 0 && axes_[0].extent * out_bits_ >= 2 * 8 * cache_line;
-  }
-
-  void choose_runs() {
-    if (converts_ || plan_.packed_source) return choose_rows(Gather::none);
-    plan_.row_kernel = kernels_.row_kernel(plan_.element_bytes, axes_[0].in, axes_[0].extent);
-    choose_rows(plan_.row_kernel != nullptr ? Gather::step : Gather::none);
   }
 
   /// Once the axis of a unit, if any, has been taken.
@@ -120,68 +99,96 @@ class Planner {
     return kernels_.vector_bytes != 0 && bytes <= 8 && (bytes & (bytes - 1)) == 0;
   }
 
-  bool can_interleave() const {
-    const std::int64_t element = plan_.element_bytes;
-    return count_ > 1 && axes_[0].extent <= 4 && axes_[0].out == 1 &&
-           axes_[1].out == axes_[0].extent && axes_[1].in == element &&
-           std::abs(axes_[0].in) > element && is_lane_size(element) &&
-           axes_[1].extent * element >= kernels_.vector_bytes && !plan_.packed_source;
+  bool fills_vectors(const Axis& axis) const {
+    return !plan_.packed_source && is_lane_size(plan_.unit_bytes()) &&
+           axis.extent * plan_.unit_bytes() >= kernels_.vector_bytes;
   }
 
-  bool can_deinterleave() const {
-    const std::int64_t unit = plan_.unit_bytes();
-    if (count_ < 2 || axes_[0].out != plan_.unit || axes_[0].in > 4 * unit || !is_lane_size(unit) ||
-        axes_[0].extent * unit < kernels_.vector_bytes || plan_.packed_source) {
+  RowKernel row_kernel() const {
+    return kernels_.row_kernel(plan_.unit_bytes(), axes_[0].in, axes_[0].extent);
+  }
+
+  /// Whether a row's vector loads are worth their cache lines: they use a quarter of each or more,
+  /// or no other axis would use more.
+  bool reads_densely() const {
+    return std::abs(axes_[0].in) <= 4 * plan_.unit_bytes() || fastest_in_source() == 0;
+  }
+
+  /// Runs that are long enough to hide a kernel's call and its partial vectors. Four-bit ones have
+  /// no other fast way, and whole cache lines stream with no buffer.
+  bool try_runs() {
+    const bool is_long = axes_[0].extent * plan_.element_bytes >= (plan_.packed_source ? 32 : 512);
+    if (!starts_with_run() || !(count_ == 1 || is_long || (plan_.stream && writes_whole_lines())))
+      return false;
+    if (!converts_ && !plan_.packed_source) plan_.row_kernel = row_kernel();
+    return choose_rows(plan_.row_kernel != nullptr ? Gather::step : Gather::none), true;
+  }
+
+  /// Instruction sets store 2 to 4 vectors interleaved, in a few shuffles or none.
+  bool try_interleave() {
+    const std::int64_t element = plan_.element_bytes;
+    if (count_ < 2 || axes_[0].extent > 4 || axes_[0].out != 1 || axes_[1].out != axes_[0].extent ||
+        axes_[1].in != element || std::abs(axes_[0].in) <= element || !fills_vectors(axes_[1])) {
       return false;
     }
-    const auto is_between = [&](const Axis& axis) {
-      return axis.in != 0 && std::abs(axis.in) < axes_[0].in;
-    };
-    const Axis& channels = axes_[fastest_in_source()];
-    return channels.in == unit && channels.extent * unit == axes_[0].in &&
-           std::count_if(axes_, axes_ + count_, is_between) == 1;
+    const Axis planes = take(0);
+    start_columns(planes.extent);
+    plan_.plane_step = planes.in;
+    return choose_rows(Gather::interleave), true;
   }
 
-  /// The columns are the first axis, or else the second, with the first as their parts.
-  bool try_shuffle(bool is_run) {
+  /// They load them likewise, so that each cache line is read once for all its channels.
+  bool try_deinterleave() {
+    const std::int64_t unit = plan_.unit_bytes();
+    if (count_ < 2 || axes_[0].out != plan_.unit || axes_[0].in > 4 * unit ||
+        !fills_vectors(axes_[0]))
+      return false;
+    const auto is_between = [&](const Axis& axis) { return shares_lines(axis, axes_[0].in); };
+    const Axis& channels = axes_[fastest_in_source()];
+    if (channels.in != unit || channels.extent * unit != axes_[0].in ||
+        std::count_if(axes_, axes_ + count_, is_between) != 1) {
+      return false;
+    }
+    return choose_rows(Gather::deinterleave), true;
+  }
+
+  /// One table lookup moves several columns. They are the second axis, with the first as their
+  /// parts, or else the first, unless a row kernel would run long enough to beat the lookup.
+  bool try_shuffle() {
     if (kernels_.shuffle == nullptr || plan_.packed_source) return false;
-    const std::int64_t element = plan_.element_bytes;
-    const bool has_parts =
-        count_ > 1 && axes_[0].out == 1 && 2 * axes_[0].extent * element <= kernels_.shuffle_bytes;
-    if (has_parts && try_shuffle(axes_[0], 1, is_run ? 3 : 2)) return true;
+    // Two short runs are two plain moves, which a lookup does not beat.
+    if (count_ > 1 && axes_[0].out == 1 && try_shuffle(axes_[0], 1, starts_with_run() ? 3 : 2))
+      return true;
     const bool is_short = kernels_.has_masks && axes_[0].in != 0 &&
-                          axes_[0].extent * element < 4 * kernels_.vector_bytes;
-    const bool has_row_kernel =
-        axes_[0].out == 1 && !is_short &&
-        kernels_.row_kernel(element, axes_[0].in, axes_[0].extent) != nullptr;
-    const bool is_close = std::abs(axes_[0].in) <= 4 * element || fastest_in_source() == 0;
-    return !is_run && !has_row_kernel && is_close && try_shuffle({1, 0, 1}, 0, 4);
+                          axes_[0].extent * plan_.element_bytes < 4 * kernels_.vector_bytes;
+    const bool has_row_kernel = axes_[0].out == 1 && !is_short && row_kernel() != nullptr;
+    return !starts_with_run() && !has_row_kernel && reads_densely() && try_shuffle({1, 0, 1}, 0, 4);
   }
 
   bool try_shuffle(const Axis& parts, int column_axis, std::int32_t min_at_once) {
     const std::int64_t element = plan_.element_bytes;
     Axis columns = axes_[column_axis];
-    // Short rows are scattered over the memory, which only the tiles of other gathers make up for.
+    // Without masks, a row's ends go byte by byte. And short rows that are scattered over the
+    // memory miss the cache, which only two-dimensional tiles make up for.
     const std::int64_t row_bytes = columns.extent * parts.extent * element;
     const bool is_local = plan_.level == CacheLevel::l2 || count_ <= column_axis + 2;
-    if (row_bytes < (is_local && kernels_.has_masks ? 0 : 4 * cache_line)) return false;
+    if (row_bytes < 4 * cache_line && !(is_local && kernels_.has_masks)) return false;
     columns.out = (converts_ ? parts.extent : columns.out) * element;
     plan_.shuffle = fit_shuffle(kernels_, element, parts, columns);
-    const std::int32_t at_once = plan_.shuffle.columns_at_once;
-    if (at_once < min_at_once || (column_axis == 1 && at_once * parts.extent < 6)) return false;
+    if (plan_.shuffle.columns_at_once < min_at_once) return false;
     start_columns(column_axis == 1 ? take(0).extent : 1);
-    return true;
+    return choose_rows(Gather::shuffle), true;
   }
 
-  bool prefers_steps() const {
+  /// Evenly spaced units need no table of offsets, if a row is long enough to hide its call.
+  bool try_steps() {
     if (plan_.packed_source) return false;
-    const Axis& inner = axes_[0];
-    const bool repeats_by_vectors =
-        inner.in == 0 && kernels_.row_kernel(plan_.unit_bytes(), 0, inner.extent) != nullptr;
-    const bool is_long = repeats_by_vectors || inner.extent >= 32 ||
-                         inner.extent * plan_.unit_bytes() >= 2 * cache_line;
-    const bool is_close = std::abs(inner.in) <= 4 * plan_.unit_bytes() && plan_.unit_bytes() < 16;
-    return count_ == 1 || (is_long && (is_close || fastest_in_source() == 0));
+    const RowKernel kernel = plan_.out_gap_step == 0 ? row_kernel() : nullptr;
+    const bool is_long = kernel != nullptr || axes_[0].extent >= 32 ||
+                         axes_[0].extent * plan_.unit_bytes() >= 2 * cache_line;
+    if (count_ > 1 && !(is_long && reads_densely())) return false;
+    plan_.row_kernel = kernel;
+    return choose_rows(Gather::step), true;
   }
 
   /// For gathers that take a row at a time.
@@ -192,8 +199,7 @@ class Planner {
     // Channels that share their cache lines are taken from them in one tile.
     const std::int64_t step = std::abs(plan_.columns.first().in);
     for (int i = 0; i < count_;) {
-      const bool is_between = axes_[i].in != 0 && std::abs(axes_[i].in) < step;
-      is_between ? plan_.rows.append(take(i)) : static_cast<void>(++i);
+      shares_lines(axes_[i], step) ? plan_.rows.append(take(i)) : static_cast<void>(++i);
     }
     const std::int64_t channels = std::min(plan_.rows.count(), max_offsets / 2);
     // Streaming stores cost the same in any order, and loads do not.
@@ -218,7 +224,7 @@ class Planner {
     plan_.row_blocks = cut(plan_.rows.count(), channels * height);
   }
 
-  /// Spares a small job the divisions.
+  /// Saves a small job the divisions.
   bool is_one_tile(std::int64_t tile_bytes) {
     plan_.column_blocks = {plan_.columns.count(), 1, plan_.columns.count()};
     plan_.row_blocks = {plan_.rows.count(), 1, plan_.rows.count()};
@@ -268,13 +274,16 @@ class Planner {
     return false;
   }
 
+  /// Two-dimensional tiles use whole cache lines on both sides: by transposing in registers, or
+  /// else unit by unit from a table of offsets.
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    const std::int64_t tile_bytes = tile_bytes_by_level[static_cast<int>(plan_.level)];
+    const std::int64_t tile_bytes = tile_bytes_at(plan_.level);
     const std::int64_t units = tile_bytes >> log2_of(unit_bytes);
     const std::int64_t side = std::int64_t{1} << (log2_of(units) + 1) / 2;
     if (try_transposition(side)) {
-      plan_.stream &= plan_.rows.count() > max_unstreamed_rows;
+      // The prefetchers follow 16 streams, so ordinary stores are fast enough for so few rows.
+      plan_.stream &= plan_.rows.count() > 16;
       set_gather(Gather::transpose);
       // A tile may have short runs. Then loads need the next tile to continue them, more than
       // stores.
@@ -291,14 +300,13 @@ class Planner {
     plan_.by_columns = plan_.buffered && plan_.level != CacheLevel::l2 && !plan_.packed_source &&
                        plan_.rows.count() >= 4;
     if (is_one_tile(tile_bytes)) return;
-    // A side that is short leaves room for the other.
+    // A side that is short leaves room for the other. Runs of the source are a few cache lines.
     const auto room_beside = [&](std::int64_t other) {
       const auto room = static_cast<std::uint64_t>(
           std::max({units / other, 2 * cache_line / unit_bytes, std::int64_t{2}}));
       return std::clamp<std::int64_t>(std::bit_floor(room), 2, max_offsets * 2 / 3);
     };
-    const std::int64_t height = std::max<std::int64_t>(
-        source_run_bytes_by_level[static_cast<int>(plan_.level)] / unit_bytes, 2);
+    const std::int64_t height = std::max<std::int64_t>(4 * cache_line / unit_bytes, 2);
     plan_.column_blocks =
         cut(plan_.columns.count(), room_beside(std::min(plan_.rows.count(), height)));
     plan_.row_blocks = cut(plan_.rows.count(), room_beside(plan_.column_blocks.size));

@@ -3,23 +3,54 @@
 #include <exception>
 #include <thread>
 
+#include "local_buffer.hpp"
 #include "machine.hpp"
+#include "tenon/plugin/errors.hpp"
 #include "threads/worker_mailbox.hpp"
 
 namespace tenon::cpu {
 
 /// What the threads of a job share. It is on the caller's stack.
 struct alignas(64) ParallelJob {
-  /// Runs the slices of threads [first, end), or the next chunk. False if nothing is left to them.
+  /// The chunks that have been taken from each end of a slice. Thieves take the last ones, so the
+  /// rest stay with the core that has them cached.
+  class alignas(cache_line) Counter {
+   public:
+    /// The position of one of `chunks`, or a negative number if none is left.
+    std::int64_t take(std::int64_t chunks, bool steals) noexcept {
+      const auto total = [](std::int64_t both) { return both % from_back + both / from_back; };
+      if (total(taken_) >= chunks) return -1;  // Reading leaves the cache line shared.
+      const std::int64_t before = taken_.fetch_add(steals ? from_back : 1);
+      if (total(before) >= chunks) return -1;
+      return steals ? chunks - 1 - before / from_back : before % from_back;
+    }
+
+   private:
+    static constexpr std::int64_t from_back = std::int64_t{1} << 32;
+
+    std::atomic<std::int64_t> taken_{0};
+  };
+
+  /// Runs the slices of threads [first, end). In a dynamic job it runs one chunk, of slice `first`
+  /// while that lasts and then of the others. False when nothing is left for this thread.
   bool run_next(int first, int end) noexcept {
-    const Range range =
-        schedule.is_dynamic() ? schedule.chunk(next_chunk++) : schedule.slices(first, end);
+    if (!schedule.is_dynamic) return run(first, end), false;
+    const std::int64_t chunks = schedule.chunks_per_slice;
+    for (std::int64_t i = first; i < first + schedule.threads; ++i) {
+      const std::int64_t slice = i < schedule.threads ? i : i - schedule.threads;
+      const std::int64_t chunk = counters[slice].take(chunks, slice != first);
+      if (chunk >= 0) return run(slice * chunks + chunk, slice * chunks + chunk + 1), true;
+    }
+    return false;
+  }
+
+  void run(std::int64_t first_chunk, std::int64_t end_chunk) noexcept {
     try {
-      if (range.begin != range.end) call(body, range);
+      const Range range = schedule.chunks(first_chunk, end_chunk);
+      if (range.size() != 0) call(body, range);
     } catch (...) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
-    return schedule.is_dynamic() && range.end != schedule.count;
   }
 
   Schedule schedule;
@@ -27,8 +58,8 @@ struct alignas(64) ParallelJob {
   void (*call)(const void*, Range);
   bool may_wake;
   std::atomic<bool> has_failed{false};
+  Counter* counters = nullptr;
   std::exception_ptr failure{};
-  alignas(64) std::atomic<std::int64_t> next_chunk{0};
 };
 
 /// The two halves are a pair of cache lines apart, since some processors fetch lines in pairs.
@@ -57,15 +88,19 @@ std::int32_t ThreadPool::thread_count() const noexcept {
 }
 
 Status ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* context,
-                       Message* /*message*/) noexcept {
+                       Message* message) noexcept {
   if (count <= 0) return Status::ok;
-  grain = std::clamp<std::int64_t>(grain, 1, count);
-  const std::int64_t threads = std::min<std::int64_t>((count - 1) / grain + 1, tuning_.threads);
+  const std::int64_t chunks = (count - 1) / std::max<std::int64_t>(grain, 1) + 1;
   const auto body = [=](Range range) { task(context, range.begin, range.end); };
-  // Its cost is not known, so it is taken for a long job.
-  execute({count, threads, grain}, Tuning::wake, &body,
-          [](const void* erased, Range range) { (*static_cast<decltype(&body)>(erased))(range); });
-  return Status::ok;
+  const auto call = [](const void* erased, Range range) {
+    (*static_cast<decltype(&body)>(erased))(range);
+  };
+  return plugin::guard(message, [&] {
+    // Its cost is not known, so it is taken for a long job.
+    execute(Schedule::dynamic(count, std::min<std::int64_t>(chunks, tuning_.threads), chunks),
+            Tuning::wake, &body, call);
+    return Status::ok;
+  });
 }
 
 void ThreadPool::execute(const Schedule& schedule, std::int64_t work, const void* body,
@@ -76,6 +111,10 @@ void ThreadPool::execute(const Schedule& schedule, std::int64_t work, const void
   const bool follows = now - last_job_.load(std::memory_order_relaxed) < Tuning::spin_timeout;
   last_job_.store(now, std::memory_order_relaxed);
   ParallelJob job{schedule, body, call, work >= Tuning::wake || follows};
+  const std::int64_t counters = schedule.is_dynamic ? schedule.threads : 0;
+  const LocalBuffer memory(counters * cache_line);
+  job.counters = reinterpret_cast<ParallelJob::Counter*>(memory.data());
+  std::uninitialized_default_construct_n(job.counters, counters);
   run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake);
   if (job.failure) std::rethrow_exception(job.failure);
 }
@@ -89,7 +128,7 @@ void ThreadPool::run_team(ParallelJob& job, int first, int end, bool may_wake) n
     if (!job.run_next(first, end)) return;
   }
   Worker& worker = workers_[helper];
-  worker.mailbox.offer(job, job.body, helper, end);
+  worker.mailbox.offer(job, job.body, helper, end, job.schedule.is_dynamic);
   run_team(job, first, helper, may_wake);
   // Waking the rest of a late worker's team, one by one, would take longer than their work.
   if (worker.mailbox.take_back_or_wait()) run_team(job, helper, end, false);

@@ -21,13 +21,17 @@ class WorkerMailbox {
   /// Also true before the worker has started.
   bool is_asleep() const noexcept { return sleepers_.load(std::memory_order_relaxed) != 0; }
 
-  /// The worker is to be thread `first` of the job, and to recruit those up to `end`.
-  void offer(ParallelJob& job, const void* body, int first, int end) noexcept {
+  /// The worker is to be thread `first` of the job, and to recruit those up to `end`. Without
+  /// `must_arrive`, this does not wait for the cache line, and a worker that is just falling asleep
+  /// may miss the offer.
+  void offer(ParallelJob& job, const void* body, int first, int end, bool must_arrive) noexcept {
     job_.store(&job, std::memory_order_relaxed);
-    body_.store(static_cast<const char*>(body), std::memory_order_relaxed);
+    body_.store(body, std::memory_order_relaxed);
     first_ = first;
     end_ = end;
-    set(State::offered);
+    if (must_arrive) return set(State::offered);
+    state_.store(State::offered, std::memory_order_release);
+    wake();
   }
 
   /// True if the worker had not started on the offer, so a late worker stalls nothing.
@@ -47,9 +51,8 @@ class WorkerMailbox {
       // It yields, since the system may have put this thread on the sender's core.
       wait_until([](State state) { return state != State::idle; }, true);
       // The job is in the sender's cache. Its lines can all travel while the claim does.
-      __builtin_prefetch(job_.load(std::memory_order_relaxed));
-      const char* const body = body_.load(std::memory_order_relaxed);
-      for (int at = 0; body != nullptr && at < 256; at += 64) __builtin_prefetch(body + at);
+      prefetch(job_.load(std::memory_order_relaxed), 128);
+      prefetch(body_.load(std::memory_order_relaxed), 256);
       if (!claim(State::running)) continue;
       run(*job_, first_, end_);
       set(State::idle);
@@ -59,6 +62,11 @@ class WorkerMailbox {
  private:
   enum class State { idle, offered, running, closed };
 
+  [[gnu::always_inline]] static void prefetch(const void* start, int bytes) noexcept {
+    for (int at = 0; start != nullptr && at < bytes; at += 64)
+      __builtin_prefetch(static_cast<const char*>(start) + at);
+  }
+
   bool claim(State next) noexcept {
     State offered = State::offered;
     return state_.compare_exchange_strong(offered, next);
@@ -66,6 +74,10 @@ class WorkerMailbox {
 
   void set(State state) noexcept {
     state_ = state;
+    wake();
+  }
+
+  void wake() noexcept {
     if (sleepers_ == 0) return;
     mutex_.lock();  // By then, a thread that saw the old state is waiting.
     mutex_.unlock();
@@ -102,7 +114,7 @@ class WorkerMailbox {
   std::atomic<State> state_{State::idle};
   std::atomic<int> sleepers_{1};
   std::atomic<ParallelJob*> job_{nullptr};
-  std::atomic<const char*> body_{nullptr};
+  std::atomic<const void*> body_{nullptr};
   int first_ = 0;
   int end_ = 0;
   std::mutex mutex_;
