@@ -33,10 +33,13 @@ struct Tuning {
   static constexpr std::int64_t max_static_slice = 64'000;
   static constexpr std::int64_t max_static_slice_with_slow_cores = 16'000;
 
-  /// Enough to hide a call of the job's body. With this many chunks in a slice, a core that is four
-  /// times slower than the others delays the job by a sixteenth at most.
+  /// Enough to hide a call of the job's body. With this many chunks in a slice, even one on a core
+  /// that is four times slower takes only a sixteenth of the job's time.
   static constexpr std::int64_t min_chunk = 8'000;
   static constexpr std::int64_t max_chunks_per_slice = 64;
+
+  /// A thief leaves this much of a slice to an owner as fast as itself, which has the data cached.
+  static constexpr std::int64_t spared_work = 24'000;
 
   /// A sleeping thread takes about this long to start working.
   static constexpr std::int64_t wake = 50'000;

@@ -28,7 +28,8 @@ double simulate(const Schedule& schedule, const std::vector<double>& speeds) {
     end = time;
     for (std::int64_t i = 0; i < (schedule.is_dynamic ? schedule.threads : 1); ++i) {
       const std::int64_t slice = (thread + i) % schedule.threads;
-      if (taken[slice] == schedule.chunks_per_slice) continue;
+      if (taken[slice] + (i == 0 ? 0 : schedule.spared_chunks) >= schedule.chunks_per_slice)
+        continue;
       const std::int64_t chunk = slice * schedule.chunks_per_slice + taken[slice]++;
       const auto items = static_cast<double>(schedule.chunks(chunk, chunk + 1).size());
       idle.emplace(time + items / speeds[thread], thread);
@@ -107,7 +108,7 @@ TEST_CASE("slow cores do not hold up a long job, even if the machine does not re
         std::fill_n(speeds.begin(), slow_cores, slow_speed);
         const double ideal = items / std::accumulate(speeds.begin(), speeds.end(), 0.0);
         const Schedule schedule = Schedule::of({cores}, items, cores * milliseconds);
-        CHECK(simulate(schedule, speeds) < 1.07 * ideal);
+        CHECK(simulate(schedule, speeds) < 1.13 * ideal);
         CHECK(simulate({items, cores}, speeds) > 1.2 * ideal);  // As equal slices would take.
       }
     }
@@ -123,6 +124,8 @@ TEST_CASE("chunks are neither tiny nor countless") {
     CHECK(chunks_per_slice(1000, 80 * microseconds) == 10);
     CHECK(chunks_per_slice(1000, 1000 * milliseconds) == 64);
     CHECK(chunks_per_slice(2, 1000 * milliseconds) == 2);
+    CHECK(Schedule::of({cores, false}, 1 << 20, cores * 80 * microseconds).spared_chunks == 3);
+    CHECK(Schedule::of({cores, true}, 1 << 20, cores * 80 * microseconds).spared_chunks == 0);
   }
 }
 

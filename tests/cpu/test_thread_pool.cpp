@@ -32,7 +32,8 @@ bool eventually(Condition holds) {
 /// Whether a job of drawn size and cost, with `nested` levels of jobs in it, visits each item once.
 bool covers_once(ThreadPool& pool, test::Random& random, int nested) {
   std::vector<int> visits(random.between(1, 300));
-  const std::int64_t cost = random.pick<std::int64_t>({1000, 3000, 48'000, 900'000, long_job});
+  const std::int64_t cost =
+      random.pick<std::int64_t>({1000, 3000, 48'000, 900'000, 6'000'000, long_job});
   const std::uint64_t seed = random.bits();
   pool.parallel_for(std::ssize(visits), cost, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {

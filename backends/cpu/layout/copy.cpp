@@ -1,8 +1,8 @@
 // Shares a copy among the threads, by one of three rules:
 // - A small job stays on this thread, and needs no plan if it is one run.
-// - A short job is cut along one axis, and each thread plans its own slice. That is quicker than
-//   reading a plan from the caller's cache.
-// - A long job is planned once, and the threads share its tiles.
+// - A job that fits the caches is cut along one axis, and each thread plans its own slice. That is
+//   quicker than reading a plan from the caller's cache, and keeps the threads' stores apart.
+// - Any other, or one whose axes are too short for that, is planned once and shared by tiles.
 #include "layout/copy.hpp"
 
 #include <algorithm>
@@ -44,20 +44,26 @@ int axis_to_slice(const CopyJob& job, std::int64_t threads) {
 struct CopyEngine::Slices {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
   Slices(CopyEngine& owner, const CopyJob& whole, const Converter& chosen, CacheLevel job_level,
-         std::int64_t threads)
+         const Schedule& schedule)
       : engine(owner),
         converter(chosen),
         job(whole),
         level(job_level),
-        axis(job.shape.rank > 1 ? axis_to_slice(job, threads) : 0) {
+        axis(job.shape.rank > 1 ? axis_to_slice(job, schedule.threads) : 0) {
     for (int i = 0; i < job.shape.rank; ++i)
       axes[i] = {job.shape.extents[i], job.source.strides[i], job.destination.strides[i]};
     // Whole cache lines on both sides where the axis allows that, and always whole bytes.
     const std::int64_t out_bits = axes[axis].out * bits_of(job.destination.dtype);
     const std::int64_t in_bits = std::abs(axes[axis].in) * bits_of(job.source.dtype);
     const std::int64_t item_bits = in_bits != 0 ? std::min(in_bits, out_bits) : out_bits;
-    const std::int64_t per_line = 8 * cache_line >> std::min(log2_of(item_bits), 9);
-    granule = axes[axis].extent >= 4 * per_line * threads ? per_line : out_bits < 8 ? 2 : 1;
+    const auto items_in = [&](std::int64_t lines) {
+      return std::max<std::int64_t>(lines * 8 * cache_line >> log2_of(item_bits), 1);
+    };
+    granule = axes[axis].extent >= 4 * items_in(1) * schedule.threads ? items_in(1)
+              : out_bits < 8                                          ? 2
+                                                                      : 1;
+    // Each chunk is a job of its own, which needs runs of several lines.
+    if (schedule.is_dynamic) granule = items_in(8);
   }
 
   std::int64_t count() const { return axes[axis].extent >> log2_of(granule); }
@@ -125,14 +131,14 @@ void CopyEngine::fill(const FillJob& job) {
   const std::int64_t bits = count * converter.cost() - (count - distinct_reads) * in_bits;
   const Cost cost{nanoseconds_to_move(bits / (moves_runs ? 8 : 4)),
                   last > 0 && distinct_reads > 1 ? Tuning::copy_setup : 0};
-  const std::int64_t threads = threads_for(tuning, cost);
-  if (threads == 1) return copy_serial(job, converter, level);
-  alignas(cache_line) const Slices slices(*this, job, converter, level, threads);
-  // Threads that the axis is too short for would leave the others a long job.
-  const bool is_short =
-      slices.count() >= threads / 2 + 1 && !Schedule::of(tuning, slices.count(), cost).is_dynamic;
-  is_short ? threads_.parallel_for(slices.count(), cost, slices)
-           : copy_in_tiles(job, converter, level, cost);
+  const Schedule schedule = Schedule::of(tuning, count, cost);
+  if (schedule.threads == 1) return copy_serial(job, converter, level);
+  alignas(cache_line) const Slices slices(*this, job, converter, level, schedule);
+  const bool divides = schedule.is_dynamic
+                           ? level != CacheLevel::memory && slices.count() >= 2 * schedule.threads
+                           : slices.count() > schedule.threads / 2;
+  divides ? threads_.parallel_for(slices.count(), cost, slices)
+          : copy_in_tiles(job, converter, level, cost);
 }
 
 void CopyEngine::copy_serial(const CopyJob& job, const Converter& converter, CacheLevel level) {

@@ -41,8 +41,12 @@ struct Schedule {
     if (threads <= 1) return {items};
     const std::int64_t max_slice =
         tuning.has_slow_cores ? Tuning::max_static_slice_with_slow_cores : Tuning::max_static_slice;
-    if (cost.work > threads * max_slice)
-      return dynamic(items, threads, std::min(items, cost.work / Tuning::min_chunk));
+    if (cost.work > threads * max_slice) {
+      Schedule schedule = dynamic(items, threads, std::min(items, cost.work / Tuning::min_chunk));
+      const std::int64_t spared = tuning.has_slow_cores ? 0 : Tuning::spared_work;
+      schedule.spared_chunks = spared * threads * schedule.chunks_per_slice / cost.work;
+      return schedule;
+    }
     // In integers, since the caller's floating-point flags must stay as they are.
     const std::int64_t head_start =
         std::min(items, std::int64_t{1} << 40) * Tuning::handoff / cost.work;
@@ -71,7 +75,8 @@ struct Schedule {
   std::int64_t threads = 1;
   bool is_dynamic = false;
   std::int64_t chunks_per_slice = 1;
-  std::int64_t head_start = 0;  ///< The items that the caller does while its offers travel.
+  std::int64_t spared_chunks = 0;  ///< Of each slice: so few are not stolen.
+  std::int64_t head_start = 0;     ///< The items that the caller does while its offers travel.
 };
 
 /// For a job that chooses its own items: how many let the threads finish together.

@@ -16,10 +16,10 @@ struct alignas(64) ParallelJob {
   /// rest stay with the core that has them cached.
   class alignas(cache_line) Counter {
    public:
-    /// The position of one of `chunks`, or a negative number if none is left.
-    std::int64_t take(std::int64_t chunks, bool steals) noexcept {
+    /// The position of one of `chunks`, or a negative number if only `spared` are left.
+    std::int64_t take(std::int64_t chunks, bool steals, std::int64_t spared) noexcept {
       const auto total = [](std::int64_t both) { return both % from_back + both / from_back; };
-      if (total(taken_) >= chunks) return -1;  // Reading leaves the cache line shared.
+      if (total(taken_) + spared >= chunks) return -1;  // Reading leaves the cache line shared.
       const std::int64_t before = taken_.fetch_add(steals ? from_back : 1);
       if (total(before) >= chunks) return -1;
       return steals ? chunks - 1 - before / from_back : before % from_back;
@@ -38,7 +38,8 @@ struct alignas(64) ParallelJob {
     const std::int64_t chunks = schedule.chunks_per_slice;
     for (std::int64_t i = first; i < first + schedule.threads; ++i) {
       const std::int64_t slice = i < schedule.threads ? i : i - schedule.threads;
-      const std::int64_t chunk = counters[slice].take(chunks, slice != first);
+      const std::int64_t chunk =
+          counters[slice].take(chunks, slice != first, i < end ? 0 : schedule.spared_chunks);
       if (chunk >= 0) return run(slice * chunks + chunk, slice * chunks + chunk + 1), true;
     }
     return false;
