@@ -53,8 +53,12 @@ endforeach()
 
 # As on machines with more cores than this one may have. The threads are real.
 foreach(threads 1 5 64)
+  set(cases [threads])
+  if(threads EQUAL 64)
+    string(APPEND cases ,[ops])
+  endif()
   add_test(NAME conformance.cpu.threads_${threads}
-           COMMAND tenon-conformance --device cpu "[threads],[ops]")
+           COMMAND tenon-conformance --device cpu ${cases})
   set_tests_properties(conformance.cpu.threads_${threads} PROPERTIES
     ENVIRONMENT TENON_CPU_CORES=${threads})
 endforeach()

@@ -108,7 +108,7 @@ TEST_CASE("a digest of each job's result, for the case above", "[.][digests]") {
   std::vector<std::int64_t> repeating(600);
   for (std::int64_t& index : repeating) index = random.between(0, 99);
   const auto scattered = [&](const Tensor& source) {
-    const Tensor destination = zeros(source.shape(), DType::f32);
+    Tensor destination = zeros(source.shape(), DType::f32);
     index_copy(destination, 0, from_values(repeating), source);
     return destination;
   };

@@ -32,16 +32,14 @@ bool eventually(Condition holds) {
 /// Whether a job of drawn size and cost, with `nested` levels of jobs in it, visits each item once.
 bool covers_once(ThreadPool& pool, test::Random& random, int nested) {
   std::vector<int> visits(random.between(1, 300));
-  const std::int64_t cost =
-      random.pick<std::int64_t>({1000, 3000, 48'000, 900'000, 6'000'000, long_job});
+  const auto cost = random.pick<std::int64_t>({1000, 3000, 48'000, 900'000, 6'000'000, long_job});
   const std::uint64_t seed = random.bits();
   pool.parallel_for(std::ssize(visits), cost, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
-      if (nested == 0 || item % 100 != 7) {
-        ++visits[item];
-      } else if (test::Random inner(seed + item); covers_once(pool, inner, nested - 1)) {
-        ++visits[item];
+      if (nested != 0 && item % 100 == 7) {
+        if (test::Random inner(seed + item); !covers_once(pool, inner, nested - 1)) continue;
       }
+      ++visits[item];
     }
   });
   return std::count(visits.begin(), visits.end(), 1) == std::ssize(visits);
