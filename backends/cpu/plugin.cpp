@@ -105,6 +105,9 @@ class CpuCompute final : public plugin::ComputeOps {
   bool try_generate(const GenerateJob& job) override { return run(context_, job), true; }
   bool try_index(const IndexJob& job) override { return run(context_, job), true; }
   bool try_matmul(const MatmulJob& job) override { return run(context_, job), true; }
+  bool try_quantized_linear(const QuantizedLinearJob& job) override {
+    return try_run(context_, job);
+  }
   bool try_dequantize(const DequantizeJob& job) override { return run(context_, job), true; }
   bool try_quantize(const QuantizeJob& job) override { return run(context_, job), true; }
 

@@ -16,6 +16,11 @@ constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) {
   return a <= b ? 1 : (a + b - 1) / b;
 }
 
+/// The size of equal parts of `total`, a multiple of `unit` unless there is just one.
+constexpr std::int64_t even_share(std::int64_t total, std::int64_t limit, std::int64_t unit) {
+  return total <= limit ? total : divide_up(total, divide_up(total, limit) * unit) * unit;
+}
+
 /// Elements with two strides.
 struct Matrix {
   DType dtype;

@@ -14,6 +14,8 @@ void run(const ComputeContext& context, const NormalizeJob& job);
 void run(const ComputeContext& context, const GenerateJob& job);
 void run(const ComputeContext& context, const IndexJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
+/// Declines an exact product, for which decoding slabs and a dense product is the way.
+bool try_run(const ComputeContext& context, const QuantizedLinearJob& job);
 void run(const ComputeContext& context, const DequantizeJob& job);
 void run(const ComputeContext& context, const QuantizeJob& job);
 

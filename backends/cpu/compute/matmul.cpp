@@ -122,11 +122,6 @@ class Multiplier {
     columns_ = (across == 1 ? panels : divide_up(panels, across)) * panel_;
   }
 
-  /// The size of equal parts of `total`, a multiple of `unit` unless there is just one.
-  static std::int64_t even_share(std::int64_t total, std::int64_t limit, std::int64_t unit) {
-    return total <= limit ? total : divide_up(total, divide_up(total, limit) * unit) * unit;
-  }
-
   static Matrix matrix_of(const Matrices& side, Byte* address) {
     return {side.elements.dtype, address, side.row_stride, side.column_stride};
   }

@@ -5,84 +5,142 @@
 #define HWY_TARGET_INCLUDE "simd/quant_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <limits>
 #include <utility>
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
+#include "simd/quant_round-inl.hpp"
 #include "simd/quant_unpack-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Codec, int SubBlocks, bool HasMin>
-void round_steps(const Byte* in, int64_t steps, RoundedStep* out, int32_t zero_point) {
-  constexpr int vectors = quant_step / lanes<float>;
-  const Tag<int32_t> integers;
-  const hn::Rebind<std::int8_t, Tag<int32_t>> bytes;
-  for (; steps > 0; --steps, ++out, in += quant_step * Codec::size) {
-    // As integers, magnitudes put NaN above infinity. The least keeps the scale normal.
-    Vec<float> values[vectors];
-    Vec<int32_t> largest = as<int32_t>(splat<float>(0x1p-119F));
-    TENON_EACH(v, vectors) {
-      values[v] = Codec().read(in + v * lanes<float> * Codec::size);
-      largest = hn::Max(largest, as<int32_t>(hn::Abs(values[v])));
-    }
-    const float top = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(integers, largest)));
-    const float scale = top <= std::numeric_limits<float>::max()
-                            ? top / 127
-                            : std::numeric_limits<float>::quiet_NaN();
-    out->scale = scale;
-    const Vec<float> inverse = splat<float>(127 / top);
-    TENON_EACH(sub, SubBlocks) {
-      Vec<int32_t> sums = hn::Zero(integers);
-      TENON_EACH(i, vectors / SubBlocks) {
-        const int v = sub * vectors / SubBlocks + i;
-        // Adding 1.5 * 2^23 leaves the nearest integer in the low bits. NaN gives any code.
-        const Words sum = as<uint32_t>(hn::MulAdd(values[v], inverse, splat<float>(0x1.8p23F)));
-        const Vec<int32_t> codes = signed_byte(sum, 0);
-        hn::StoreU(hn::DemoteTo(bytes, codes), bytes, out->codes + v * lanes<float>);
-        sums = hn::Add(sums, codes);
-      }
-      const int32_t sum = hn::GetLane(hn::SumOfLanes(integers, sums));
-      if constexpr (HasMin) {
-        out->sums[sub] = scale * static_cast<float>(sum);
-      } else {
-        out->offsets[sub] = -zero_point * sum;
-      }
-    }
+template <QuantFormat Format, class Codec>
+void round_for(const Byte* in, int64_t steps, RoundedStep* out) {
+  using T = typename Unpacker<Format>::Result;
+  // In pieces that stay in the first-level cache.
+  constexpr int64_t piece = 128;
+  for (int64_t first = 0; first < steps; first += piece) {
+    const int64_t count = std::min(steps - first, piece);
+    round_blocks<Codec, T::block_steps>(in + first * quant_step * Codec::size, count, out + first);
+    add_up_codes<T::sub_blocks, T::has_min>(out + first, count, Unpacker<Format>::zero_point);
   }
 }
 
-/// Unpacks each tile into registers, and uses it at once.
-template <QuantFormat Format, int Rows>
-HWY_NOINLINE void stream_rows(const QuantProduct& product) {
+/// `Rows` rows by `Panels` panels of a product's result, in registers. Rows past the product's last
+/// repeat it.
+template <int Rows, int Panels>
+struct Sums {
+  HWY_INLINE Sums(const QuantProduct& product, int64_t row, int64_t panel) {
+    TENON_EACH(r, Rows) {
+      const int64_t from = std::min(row + r, product.rows - 1);
+      rows[r] = product.activations + from * product.steps_per_row;
+      TENON_EACH(p, Panels) {
+        const int64_t at = from * product.start_stride + (panel + p) * sizeof(Vec<float>);
+        values[r][p] =
+            product.start == nullptr ? splat<float>(0) : load(Tag<float>(), product.start + at);
+      }
+    }
+  }
+
+  HWY_INLINE void write(const QuantProduct& product, int64_t row, int64_t panel) const {
+    TENON_EACH(r, Rows) {
+      if (row + r >= product.rows) break;
+      Byte* const out = product.out + (row + r) * product.out_stride;
+      TENON_EACH(p, Panels)
+      store(Tag<float>(), values[r][p], out + (panel + p) * sizeof(Vec<float>));
+    }
+  }
+
+  const RoundedStep* rows[Rows];
+  Vec<float> values[Rows][Panels];
+};
+
+#if TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4
+
+/// Multiplies one panel as it is stored: each tile is unpacked into registers, and used at once.
+/// Prefetches as many bytes as it reads, from `next` on, unless that is `end`.
+template <QuantFormat Format, class Step, int Rows>
+HWY_INLINE void stream_panel(const Byte* weights, int64_t stride, int64_t steps,
+                             const Step* const (&rows)[Rows], Vec<float> (&sums)[Rows][1],
+                             const Byte*& next, const Byte* end) {
   using From = Unpacker<Format>;
+  using T = typename From::Result;
   constexpr int64_t step_bytes = lanes<float> * From::block_bytes / From::block_steps;
-  const int64_t stride = product.weight_stride;
+  constexpr int lines = (step_bytes + cache_line - 1) / cache_line;
+  const int64_t advance = next < end ? step_bytes : 0;
+  From::for_each_tile(weights, stride, steps, [&](const T& tile, int64_t step) TENON_INLINE {
+    for (int line = 0; line < lines; ++line) __builtin_prefetch(next + line * cache_line);
+    next += advance;
+    const T* const tiles[] = {&tile};
+    Vec<float> products[Rows][1];
+    add_products<NativeDot, true>(rows, step, tiles, products);
+    add_scaled(rows, step, products, sums);
+  });
+}
+
+/// Prefetches up to where a streaming kernel starts to, and returns that place. That is one panel
+/// ahead, and as much again as arrives during the memory's latency.
+HWY_INLINE const Byte* start_stream(const QuantProduct& product, int64_t stride) {
   const Byte* next = product.next;
+  const Byte* const start = next + std::min(lanes<float> * stride + 4096, product.next_bytes);
+  for (; next < start; next += cache_line) __builtin_prefetch(next);
+  return next;
+}
+
+template <QuantFormat Format>
+void stream_rows(const QuantProduct& product) {
+  const int64_t stride = product.weight_stride;
+  const Byte* next = start_stream(product, stride);
   for (int64_t panel = 0; panel < product.panels; ++panel) {
-    const int64_t advance = next < product.next + product.next_bytes ? step_bytes : 0;
-    Accumulator<NativeDot, Rows, 1> sums(product, 0, panel);
-    From::for_each_tile(product.weights + panel * lanes<float> * stride, stride, product.steps,
-                        [&](const typename From::Result& tile, int64_t step) TENON_INLINE {
-                          TENON_EACH(line, (step_bytes + cache_line - 1) / cache_line) {
-                            prefetch(next + line * cache_line);
-                          }
-                          next += advance;
-                          sums.add({&tile}, step);
-                        });
+    Sums<max_streamed_rows, 1> sums(product, 0, panel);
+    stream_panel<Format>(product.weights + panel * lanes<float> * stride, stride, product.steps,
+                         sums.rows, sums.values, next, product.next + product.next_bytes);
     sums.write(product, 0, panel);
   }
 }
 
-template <QuantFormat Format>
-void stream(const QuantProduct& product) {
-  (product.rows == 1 ? stream_rows<Format, 1> : stream_rows<Format, max_streamed_rows>)(product);
+/// Gives lane `i` the activations of segment `i % segments`.
+HWY_NOINLINE void spread_activations(const RoundedStep* row, int64_t segments, int64_t steps,
+                                     StepByLane* out) {
+  for (int64_t step = 0; step < steps; ++step) {
+    RoundedStep gathered[lanes<float>];
+    for (int64_t lane = 0; lane < lanes<float>; ++lane) {
+      gathered[lane] = row[(lane & (segments - 1)) * steps + step];
+    }
+    const Blocks blocks{reinterpret_cast<const Byte*>(gathered), sizeof(RoundedStep)};
+    blocks.read<8>(0, out[step].words);
+    blocks.read<4>(sizeof(RoundedStep) - 16, std::end(out[step].words) - 4);
+  }
 }
+
+/// Neighbouring lanes take the segments of one column, and their sums are added at the end.
+template <QuantFormat Format>
+void stream_row(const QuantProduct& product, int64_t segments, Byte* scratch) {
+  const int64_t stride = product.weight_stride / segments;
+  const int64_t steps = product.steps / segments;
+  const Byte* next = start_stream(product, stride);
+  auto* const spread = reinterpret_cast<StepByLane*>(scratch);
+  spread_activations(product.activations, segments, steps, spread);
+  const StepByLane* const rows[] = {spread};
+  for (int64_t panel = 0; panel < product.panels; ++panel) {
+    Vec<float> parts[lanes<float>];
+    for (int64_t part = 0; part < segments; ++part) {
+      Vec<float> sums[1][1] = {{splat<float>(0)}};
+      stream_panel<Format>(product.weights + (panel * segments + part) * lanes<float> * stride,
+                           stride, steps, rows, sums, next, product.next + product.next_bytes);
+      parts[part] = sums[0][0];
+    }
+    Sums<1, 1> sums(product, 0, panel);
+    sums.values[0][0] = hn::Add(sums.values[0][0], join_neighbours(parts, segments, add_lanes));
+    sums.write(product, 0, panel);
+  }
+}
+
+#endif
 
 template <QuantFormat Format>
 HWY_NOINLINE void unpack(const Byte* weights, int64_t stride, int64_t steps, Byte* tiles) {
@@ -130,7 +188,8 @@ HWY_NOINLINE void expand(T* tiles, int64_t steps, int64_t count, int32_t zero_po
 template <QuantFormat Format>
 void decode(const Byte* blocks, int64_t count, Byte* out) {
   using From = Unpacker<Format>;
-  typename From::Result tiles[From::block_steps];
+  using T = typename From::Result;
+  alignas(T) Byte tiles[From::block_steps * sizeof(T)];
   Byte padded[lanes<float> * From::block_bytes];
   for (int64_t first = 0; first < count; first += lanes<float>) {
     const int64_t taken = std::min(count - first, lanes<float>);
@@ -139,68 +198,59 @@ void decode(const Byte* blocks, int64_t count, Byte* out) {
       std::memset(padded, 0, sizeof padded);
       from = static_cast<Byte*>(std::memcpy(padded, from, taken * From::block_bytes));
     }
-    unpack<Format>(from, From::block_bytes, From::block_steps, reinterpret_cast<Byte*>(tiles));
-    expand(tiles, From::block_steps, taken, From::zero_point,
+    unpack<Format>(from, From::block_bytes, From::block_steps, tiles);
+    expand(reinterpret_cast<T*>(tiles), From::block_steps, taken, From::zero_point,
            out + first * block_elements_of(Format) * sizeof(float));
   }
 }
 
-/// Spreads the prefetching of a range over many calls.
-struct Prefetcher {
-  HWY_INLINE void advance() {
-    for (const Byte* const stop = std::min(next + each, end); next < stop; next += cache_line) {
-      prefetch(next);
-    }
-  }
-
-  const Byte* next;
-  const Byte* end;
-  int64_t each;
-};
-
-template <class T, template <int> class Dot, int Rows, int Panels>
+/// Prefetches `each` bytes for every step, from `next` on.
+template <class T, template <class> class Dot, int Rows, int Panels>
 HWY_NOINLINE void multiply_block(const QuantProduct& product, int64_t row, int64_t panel,
-                                 Prefetcher& shared) {
-  Accumulator<Dot, Rows, Panels> sums(product, row, panel);
-  Prefetcher prefetcher = shared;
+                                 const Byte* next, int64_t each) {
+  Sums<Rows, Panels> sums(product, row, panel);
   const T* tiles[Panels];
   TENON_EACH(p, Panels) {
     tiles[p] = reinterpret_cast<const T*>(product.weights + (panel + p) * product.weight_stride);
   }
-  for (int64_t step = 0, steps = product.steps; step < steps; ++step) {
-    prefetcher.advance();
-    sums.add(tiles, step);
-    TENON_EACH(p, Panels)++ tiles[p];
+  for (int64_t first = 0, steps = product.steps; first < steps; first += T::block_steps) {
+    Vec<float> products[Rows][Panels];
+    TENON_EACH(r, Rows) { TENON_EACH(p, Panels) products[r][p] = splat<float>(0); }
+#pragma GCC unroll 1
+    for (int step = 0; step < T::block_steps; ++step) {
+      for (int64_t at = 0; at < each; at += cache_line) prefetch(next + at);
+      next += each;
+      add_products<Dot, T::block_steps == 1>(sums.rows, first + step, tiles, products);
+      TENON_EACH(p, Panels) tiles[p] += 1;
+    }
+    add_scaled(sums.rows, first, products, sums.values);
   }
-  shared = prefetcher;
   sums.write(product, row, panel);
 }
 
-template <class T, template <int> class Dot>
+template <class T, template <class> class Dot>
 void multiply(const QuantProduct& product) {
-  // Each sum needs one more register for each sub-block.
+  // Each sum takes two registers, and with sdot each row takes one.
   constexpr int panels = has_32_registers ? 2 : 1;
-  constexpr int rows = has_32_registers && T::sub_blocks == 1 ? 6 : 4;
-  const int64_t calls = product.steps * std::max<int64_t>(product.panels / panels, 1) *
-                        std::max<int64_t>(product.rows / rows, 1);
-  Prefetcher prefetcher{product.next, product.next + product.next_bytes,
-                        product.next_bytes / calls + 1};
-  int64_t panel = 0;
-  for (; panel + panels <= product.panels; panel += panels) {
-    int64_t row = 0;
-    // Two blocks of 4 rows are better than one of 6 and one of 2.
-    for (; product.rows - row > 4 && (rows == 4 || product.rows - row != 8); row += rows) {
-      multiply_block<T, Dot, rows, panels>(product, row, panel, prefetcher);
+  constexpr int rows = HWY_TARGET == HWY_AVX3 ? 6 : 4;
+  const int64_t blocks = (product.rows + rows - 1) / rows * (product.panels / panels);
+  const int64_t each = blocks == 0 ? 0 : product.next_bytes / (blocks * product.steps);
+  const Byte* next = product.next;
+  const int64_t paired = product.panels / panels * panels;
+  for (int64_t row = 0; row < product.rows;) {
+    // Two blocks of 4 rows are faster than one of 6 and one of 2.
+    const int64_t left = product.rows - row;
+    const int taken = left <= 2 ? 2 : left <= 4 || left == 7 || left == 8 ? 4 : rows;
+    const auto block = taken == 2   ? multiply_block<T, Dot, 2, panels>
+                       : taken == 4 ? multiply_block<T, Dot, 4, panels>
+                                    : multiply_block<T, Dot, rows, panels>;
+    for (int64_t panel = 0; panel < paired; panel += panels, next += each * product.steps) {
+      block(product, row, panel, next, each);
     }
-    for (; product.rows - row > 2; row += 4) {
-      multiply_block<T, Dot, 4, panels>(product, row, panel, prefetcher);
-    }
-    if (row < product.rows) multiply_block<T, Dot, 2, panels>(product, row, panel, prefetcher);
+    row += taken;
   }
-  if constexpr (panels > 1) {
-    for (int64_t row = 0; panel < product.panels && row < product.rows; row += 4) {
-      multiply_block<T, Dot, 4, 1>(product, row, panel, prefetcher);
-    }
+  for (int64_t row = 0; paired < product.panels && row < product.rows; row += 4) {
+    multiply_block<T, Dot, 4, 1>(product, row, paired, next, 0);
   }
 }
 
@@ -220,18 +270,21 @@ template <QuantFormat Format>
 QuantFormatKernels format_kernels() {
   using T = typename Unpacker<Format>::Result;
   QuantFormatKernels kernels;
-  kernels.zero_point = Unpacker<Format>::zero_point;
   kernels.tile_bytes = sizeof(T);
-  kernels.round[slot(DType::f32)] = round_steps<Plain<float>, T::sub_blocks, T::has_min>;
-  kernels.round[slot(DType::f16)] = round_steps<Half<DType::f16>, T::sub_blocks, T::has_min>;
-  kernels.round[slot(DType::bf16)] = round_steps<Half<DType::bf16>, T::sub_blocks, T::has_min>;
+  kernels.round[slot(DType::f32)] = round_for<Format, Plain<float>>;
+  kernels.round[slot(DType::f16)] = round_for<Format, Half<DType::f16>>;
+  kernels.round[slot(DType::bf16)] = round_for<Format, Half<DType::bf16>>;
   kernels.decode = decode<Format>;
   kernels.unpack = unpack<Format>;
   kernels.multiply = multiply<T, NativeDot>;
-  if constexpr (is_tuned) kernels.stream = stream<Format>;
-  if constexpr (HWY_ARCH_ARM_A64) {
-    if (!has_native_dot()) kernels.stream = nullptr, kernels.multiply = multiply<T, PortableDot>;
+#if TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4
+  if (has_native_dot()) {
+    kernels.stream_row = stream_row<Format>;
+    kernels.stream_rows = stream_rows<Format>;
+  } else if constexpr (HWY_ARCH_ARM_A64) {
+    kernels.multiply = multiply<T, PortableDot>;
   }
+#endif
   return kernels;
 }
 

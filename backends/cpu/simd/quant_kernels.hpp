@@ -11,25 +11,24 @@
 
 namespace tenon::cpu {
 
-/// Both sides are cut into steps of this many elements, each with scales of its own.
+/// Both sides are cut into steps of this many elements. A block is one step or eight.
 inline constexpr std::int64_t quant_step = 32;
 
 /// One step of a row of activations, rounded for one format.
 struct RoundedStep {
   std::int8_t codes[quant_step];
-  float scale;  ///< NaN if an activation is not finite.
+  float scale;  ///< Shared by the steps that meet one block. NaN if an activation is not finite.
   /// For each sub-block of the weights that the step meets.
   union {
-    float sums[2];            ///< Of the rounded values, if the format has mins.
+    float sums[2];            ///< Of the codes, if the format has mins.
     std::int32_t offsets[2];  ///< Else what cancels the zero point of the weights' codes.
   };
 };
 
-using RoundKernel = void (*)(const Byte* in, std::int64_t steps, RoundedStep* out,
-                             std::int32_t zero_point);
+using RoundKernel = void (*)(const Byte* in, std::int64_t steps, RoundedStep* out);
 
-/// `out = start + activations * weights`, in f32. Steps are added in order, so the result does not
-/// depend on the kernel, or on how a product is cut. Strides count bytes.
+/// `out = start + activations * weights`, in f32. A result does not depend on which other rows
+/// and columns are in the product. Strides count bytes.
 struct QuantProduct {
   std::int64_t rows;
   std::int64_t panels;
@@ -49,6 +48,11 @@ struct QuantProduct {
 
 using QuantProductKernel = void (*)(const QuantProduct& product);
 
+/// For one row. Each column is cut into `segments` of whole blocks, which get a lane each, so that
+/// fewer columns are read at once. That is a power of two up to the lanes, and is 1 if the columns
+/// have gaps. `scratch` is aligned, and has a `RoundedStep` for each lane and step of a segment.
+using StreamRowKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
+
 /// Makes one tile for each step of a panel. `tiles` is aligned to a vector.
 using UnpackKernel = void (*)(const Byte* weights, std::int64_t stride, std::int64_t steps,
                               Byte* tiles);
@@ -59,11 +63,11 @@ using DecodeKernel = void (*)(const Byte* blocks, std::int64_t count, Byte* out)
 inline constexpr std::int64_t max_streamed_rows = 4;
 
 struct QuantFormatKernels {
-  std::int32_t zero_point = 0;  ///< Of a tile's codes.
   std::int64_t tile_bytes = 0;
   DTypeTable<RoundKernel> round{};
-  /// For up to `max_streamed_rows`, with the weights as they are stored. May be null.
-  QuantProductKernel stream = nullptr;
+  // With the weights as they are stored, which are also what is prefetched. Both may be null.
+  StreamRowKernel stream_row = nullptr;
+  QuantProductKernel stream_rows = nullptr;  ///< For up to `max_streamed_rows`.
   UnpackKernel unpack = nullptr;
   QuantProductKernel multiply = nullptr;  ///< With unpacked weights.
   DecodeKernel decode = nullptr;

@@ -6,6 +6,8 @@
 #define TENON_CPU_QUANT_TILE_INL
 #endif
 
+#include <cstddef>
+
 #include "simd/codecs-inl.hpp"
 #include "simd/quant_kernels.hpp"
 
@@ -28,8 +30,9 @@ using Code = std::conditional_t<HWY_TARGET == HWY_AVX3, std::uint8_t, std::int8_
 
 /// One step of a panel: `weight = scale * (code - zero point) - min`. Codes of fewer than 8 `Bits`
 /// are not negative.
-template <int SubBlocks, bool HasMin, int Bits>
+template <int BlockSteps, int SubBlocks, bool HasMin, int Bits>
 struct Tile {
+  static constexpr int block_steps = BlockSteps;
   static constexpr int sub_blocks = SubBlocks;
   static constexpr bool has_min = HasMin;
   static constexpr int bits = Bits;
@@ -39,77 +42,90 @@ struct Tile {
   Vec<float> factors[factor_count];  ///< The scales, and then the mins.
 };
 
-// ---- A `Dot` is a running sum of products of codes with activations. `add` takes the words of a
-// sub-block in order. Highway 1.0.3 has none of the instructions.
+/// The words of a `RoundedStep`, of a different one in each lane.
+struct StepByLane {
+  Words words[sizeof(RoundedStep) / 4];
+};
 
-HWY_INLINE Vec<int32_t> broadcast_word(const std::int8_t* activations, int word) {
-  int32_t bits = 0;
-  std::memcpy(&bits, activations + 4 * word, sizeof bits);
-  return splat<int32_t>(bits);
+inline constexpr int scale_word = offsetof(RoundedStep, scale) / 4;
+inline constexpr int sum_word = offsetof(RoundedStep, sums) / 4;
+
+HWY_INLINE Words word_of(const StepByLane& step, int index) { return step.words[index]; }
+
+HWY_INLINE Words word_of(const RoundedStep& step, int index) {
+  uint32_t word = 0;
+  std::memcpy(&word, reinterpret_cast<const Byte*>(&step) + 4 * index, sizeof word);
+  return splat<uint32_t>(word);
 }
 
-template <int Bits>
+// ---- A `Dot` adds to `sum` the products of a word of a tile with the same word of a step. It gets
+// all the words of a sub-block, in order. Highway 1.0.3 has none of the instructions.
+
+template <class T>
 struct PortableDot {
-  HWY_INLINE void add(Words codes, const std::int8_t* activations, int word) {
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
 #if TENON_HAS_VECTORS && HWY_ARCH_ARM_A64
-    const int8x16_t left = as<std::int8_t>(codes).raw;
-    const int8x16_t right = as<std::int8_t>(broadcast_word(activations, word)).raw;
+    const int8x16_t left = as<std::int8_t>(tile.codes[word]).raw;
+    const int8x16_t right = as<std::int8_t>(word_of(step, word)).raw;
     sum.raw += vpaddq_s32(vpaddlq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right))),
                           vpaddlq_s16(vmull_high_s8(left, right)));
 #else
     TENON_EACH(i, 4) {
-      sum = hn::Add(sum, hn::Mul(signed_byte(codes, i), splat<int32_t>(activations[4 * word + i])));
+      const Vec<int32_t> factors = splat<int32_t>(step.codes[4 * word + i]);
+      sum = hn::Add(sum, hn::Mul(signed_byte(tile.codes[word], i), factors));
     }
 #endif
   }
-  HWY_INLINE Vec<int32_t> total() const { return sum; }
 
   Vec<int32_t> sum;
 };
 
 #if HWY_TARGET == HWY_AVX3
 
-template <int Bits>
-struct NativeDot : PortableDot<Bits> {
-  HWY_INLINE void add(Words codes, const std::int8_t* activations, int word) {
+template <class T>
+struct NativeDot {
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
     asm("vpdpbusd %2, %1, %0"
-        : "+v"(this->sum.raw)
-        : "v"(codes.raw), "v"(broadcast_word(activations, word).raw));
+        : "+v"(sum.raw)
+        : "v"(tile.codes[word].raw), "v"(word_of(step, word).raw));
   }
+
+  Vec<int32_t> sum;
 };
 
 #elif TENON_HAS_VECTORS && HWY_ARCH_X86
 
-/// pmaddubsw multiplies unsigned by signed bytes, and saturates each sum of two to 16 bits.
-template <int Bits>
-struct NativeDot {
-  HWY_INLINE void add(Words codes, const std::int8_t* activations, int word) {
-    // So many sums of two cannot overflow.
-    constexpr int chain = Bits == 8 ? 1 : 128 >> Bits;
-    if (word % chain == 0 && word != 0) sum = total();
-    auto left = codes.raw;
-    auto right = broadcast_word(activations, word).raw;
-    // Signed codes give their signs to the activations, which are never -128.
+#undef TENON_X86
 #if HWY_TARGET == HWY_AVX2
-    if constexpr (Bits == 8) right = _mm256_sign_epi8(right, left), left = _mm256_abs_epi8(left);
-    const Vec<std::int16_t> pairs{_mm256_maddubs_epi16(left, right)};
+#define TENON_X86(name) _mm256_##name
 #else
-    if constexpr (Bits == 8) right = _mm_sign_epi8(right, left), left = _mm_abs_epi8(left);
-    const Vec<std::int16_t> pairs{_mm_maddubs_epi16(left, right)};
+#define TENON_X86(name) _mm_##name
 #endif
-    narrow = word % chain == 0 ? pairs : hn::Add(narrow, pairs);
-    // GCC would otherwise put off the additions, and run out of registers.
-    asm("" : "+x"(narrow.raw));
-    if (word >= chain) asm("" : "+x"(sum.raw));
-  }
 
-  HWY_INLINE Vec<int32_t> total() const {
-    const auto ones = splat<std::int16_t>(1).raw;
-#if HWY_TARGET == HWY_AVX2
-    return hn::Add(sum, Vec<int32_t>{_mm256_madd_epi16(narrow.raw, ones)});
-#else
-    return hn::Add(sum, Vec<int32_t>{_mm_madd_epi16(narrow.raw, ones)});
-#endif
+/// pmaddubsw multiplies unsigned by signed bytes, and saturates each sum of two to 16 bits.
+template <class T>
+struct NativeDot {
+  /// So many sums of two add up without overflow.
+  static constexpr int chain = std::clamp(128 >> T::bits, 1, step_words / T::sub_blocks);
+
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
+    auto left = tile.codes[word].raw;
+    auto right = word_of(step, word).raw;
+    if constexpr (T::bits == 8) {
+      // Signed codes give their signs to the activations, which are never -128.
+      right = TENON_X86(sign_epi8)(right, left);
+      left = TENON_X86(abs_epi8)(left);
+    }
+    const Vec<std::int16_t> pairs{TENON_X86(maddubs_epi16)(left, right)};
+    narrow = word % chain == 0 ? pairs : hn::Add(narrow, pairs);
+    // Without the barriers GCC puts off the additions, and runs out of registers.
+    asm("" : "+x"(narrow.raw));
+    if (word % chain != chain - 1) return;
+    sum = hn::Add(sum, Vec<int32_t>{TENON_X86(madd_epi16)(narrow.raw, splat<std::int16_t>(1).raw)});
+    asm("" : "+x"(sum.raw));
   }
 
   Vec<int32_t> sum;
@@ -118,86 +134,103 @@ struct NativeDot {
 
 #elif TENON_HAS_VECTORS && HWY_ARCH_ARM_A64
 
-template <int Bits>
-struct NativeDot : PortableDot<Bits> {
-  HWY_INLINE void add(Words codes, const std::int8_t* activations, int word) {
-    asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
-        : "+w"(this->sum.raw)
-        : "w"(codes.raw), "w"(broadcast_word(activations, word).raw));
+// The directive lasts past its line, so it allows all else that the compiler may be using.
+#undef TENON_SDOT
+#ifdef __ARM_FEATURE_DOTPROD
+#define TENON_SDOT "sdot %0.4s, %1.16b, "
+#else
+#define TENON_SDOT ".arch armv8.4-a+crypto+sve\n sdot %0.4s, %1.16b, "
+#endif
+
+template <class T>
+struct NativeDot {
+  HWY_INLINE void add(const T& tile, const StepByLane& step, int word) {
+    asm(TENON_SDOT "%2.16b" : "+w"(sum.raw) : "w"(tile.codes[word].raw), "w"(step.words[word].raw));
   }
+
+  /// One load serves four words.
+  HWY_INLINE void add(const T& tile, const RoundedStep& step, int word) {
+    const uint32x4_t codes = tile.codes[word].raw;
+    const int8x16_t four = vld1q_s8(step.codes + word / 4 * 16);
+    switch (word % 4) {
+      case 0: asm(TENON_SDOT "%2.4b[0]" : "+w"(sum.raw) : "w"(codes), "w"(four)); break;
+      case 1: asm(TENON_SDOT "%2.4b[1]" : "+w"(sum.raw) : "w"(codes), "w"(four)); break;
+      case 2: asm(TENON_SDOT "%2.4b[2]" : "+w"(sum.raw) : "w"(codes), "w"(four)); break;
+      default: asm(TENON_SDOT "%2.4b[3]" : "+w"(sum.raw) : "w"(codes), "w"(four));
+    }
+  }
+
+  Vec<int32_t> sum;
 };
 
 #else
 
-template <int Bits>
-using NativeDot = PortableDot<Bits>;
+template <class T>
+using NativeDot = PortableDot<T>;
 
 #endif
 
-/// The f32 sums of `Rows` rows by `Panels` panels, in registers.
-template <template <int> class Dot, int Rows, int Panels>
-struct Accumulator {
-  /// From `row` and `panel` on. Rows past the product's last repeat it.
-  HWY_INLINE Accumulator(const QuantProduct& product, int64_t row, int64_t panel) {
+/// Adds to `sums` the products of step `step` of some rows with a tile of each of some panels, but
+/// for the rows' scales. `IsFirst` replaces the sums.
+template <template <class> class Dot, bool IsFirst, class T, class Step, int Rows, int Panels>
+HWY_INLINE void add_products(const Step* const (&rows)[Rows], int64_t step,
+                             const T* const (&tiles)[Panels], Vec<float> (&sums)[Rows][Panels]) {
+  constexpr int words = step_words / T::sub_blocks;
+  TENON_EACH(sub, T::sub_blocks) {
+    Dot<T> dots[Rows][Panels]{};
     TENON_EACH(r, Rows) {
-      const int64_t from = std::min(row + r, product.rows - 1);
-      rows[r] = product.activations + from * product.steps_per_row;
+      const Words start = T::has_min ? splat<uint32_t>(0) : word_of(rows[r][step], sum_word + sub);
+      TENON_EACH(p, Panels) dots[r][p].sum = as<int32_t>(start);
+    }
+    TENON_EACH(word, words) {
+      TENON_EACH(r, Rows) {
+        TENON_EACH(p, Panels) dots[r][p].add(*tiles[p], rows[r][step], sub * words + word);
+      }
+    }
+    TENON_EACH(r, Rows) {
       TENON_EACH(p, Panels) {
-        sums[r][p] = product.start == nullptr
-                         ? splat<float>(0)
-                         : load(Tag<float>(), product.start + from * product.start_stride +
-                                                  (panel + p) * sizeof(Vec<float>));
-      }
-    }
-  }
-
-  /// Adds the product of one step. `tiles` has one for each panel.
-  template <class T>
-  HWY_INLINE void add(const T* const (&tiles)[Panels], int64_t step) {
-    constexpr int words = step_words / T::sub_blocks;
-    Vec<float> scaled[Rows][Panels];
-    TENON_EACH(sub, T::sub_blocks) {
-      Dot<T::bits> dots[Rows][Panels];
-      TENON_EACH(r, Rows) {
-        TENON_EACH(p, Panels) {
-          dots[r][p].sum = splat<int32_t>(T::has_min ? 0 : rows[r][step].offsets[sub]);
-        }
-      }
-      TENON_EACH(w, words) {
-        TENON_EACH(r, Rows) {
-          TENON_EACH(p, Panels) {
-            dots[r][p].add(tiles[p]->codes[sub * words + w], rows[r][step].codes + 4 * sub * words,
-                           w);
-          }
-        }
-      }
-      TENON_EACH(r, Rows) {
-        TENON_EACH(p, Panels) {
-          const Vec<float> dot = hn::ConvertTo(Tag<float>(), dots[r][p].total());
-          const Vec<float> scale = tiles[p]->factors[sub];
-          scaled[r][p] = sub == 0 ? hn::Mul(dot, scale) : hn::MulAdd(dot, scale, scaled[r][p]);
-          if constexpr (T::has_min) {
-            sums[r][p] = hn::NegMulAdd(tiles[p]->factors[T::sub_blocks + sub],
-                                       splat<float>(rows[r][step].sums[sub]), sums[r][p]);
-          }
-          if (sub + 1 < T::sub_blocks) continue;
-          sums[r][p] = hn::MulAdd(scaled[r][p], splat<float>(rows[r][step].scale), sums[r][p]);
+        const Vec<float> dot = hn::ConvertTo(Tag<float>(), dots[r][p].sum);
+        const Vec<float> scale = tiles[p]->factors[sub];
+        Vec<float>& sum = sums[r][p];
+        sum = IsFirst && sub == 0 ? hn::Mul(dot, scale) : hn::MulAdd(dot, scale, sum);
+        if constexpr (T::has_min) {
+          sum = hn::NegMulAdd(tiles[p]->factors[T::sub_blocks + sub],
+                              as<float>(word_of(rows[r][step], sum_word + sub)), sum);
         }
       }
     }
   }
+}
 
-  HWY_INLINE void write(const QuantProduct& product, int64_t row, int64_t panel) const {
-    TENON_EACH(r, Rows) {
-      if (row + r >= product.rows) break;
-      Byte* const out = product.out + (row + r) * product.out_stride;
-      TENON_EACH(p, Panels) store(Tag<float>(), sums[r][p], out + (panel + p) * sizeof(Vec<float>));
+/// Adds `products` to `sums`, each times its row's scale at `step`.
+template <class Step, int Rows, int Panels>
+HWY_INLINE void add_scaled(const Step* const (&rows)[Rows], int64_t step,
+                           const Vec<float> (&products)[Rows][Panels],
+                           Vec<float> (&sums)[Rows][Panels]) {
+  TENON_EACH(r, Rows) {
+    const Vec<float> scale = as<float>(word_of(rows[r][step], scale_word));
+    TENON_EACH(p, Panels) sums[r][p] = hn::MulAdd(products[r][p], scale, sums[r][p]);
+  }
+}
+
+/// Joins neighbouring lanes until `count` vectors, a power of two, are one.
+template <class V, class Join>
+HWY_INLINE V join_neighbours(V* vectors, [[maybe_unused]] int64_t count,
+                             [[maybe_unused]] Join join) {
+#if HWY_TARGET != HWY_SCALAR
+  const hn::DFromV<V> tag;
+  for (count /= 2; count > 0; count /= 2) {
+    for (int64_t i = 0; i < count; ++i) {
+      const V low = vectors[2 * i];
+      const V high = vectors[2 * i + 1];
+      vectors[i] = join(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
     }
   }
+#endif
+  return vectors[0];
+}
 
-  const RoundedStep* rows[Rows];
-  Vec<float> sums[Rows][Panels];
-};
+inline constexpr auto add_lanes = [](auto a, auto b) TENON_INLINE { return hn::Add(a, b); };
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

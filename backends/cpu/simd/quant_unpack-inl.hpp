@@ -13,10 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-/// Whether the target is in such wide use that it gets unrolled and fused kernels, which take most
-/// of the compile time.
-inline constexpr bool is_tuned = TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4;
-
 #if HWY_TARGET != HWY_SCALAR
 
 /// `Bytes` from each of several places that are `stride` apart, side by side.
@@ -132,7 +128,7 @@ class Unpacker {
                                         : layout.values.zero_point;
 
   /// Formats share a type of tile, and so its kernels, wherever they can.
-  using Result = Tile<sub_blocks, rules::has_min(layout),
+  using Result = Tile<block_steps, sub_blocks, rules::has_min(layout),
                       HWY_ARCH_X86 && TENON_HAS_VECTORS && !has_masks ? std::max(bits, 4) : 8>;
 
   /// Calls `use(tile, step)` for each of a panel's steps, in order.
@@ -141,16 +137,23 @@ class Unpacker {
                                        Use use) {
     for (int64_t first = 0; first < steps; first += block_steps, weights += block_bytes) {
       Unpacker unpacker({weights, stride}, first == 0);
-      if constexpr (is_tuned) {
-        TENON_EACH(step, block_steps) use(unpacker.next(step), first + step);
-      } else {
+      // Unrolled, the loop is up to a third slower on Zen 5 once the weights outgrow its L2 cache.
 #pragma GCC unroll 1
-        for (int step = 0; step < block_steps; ++step) use(unpacker.next(step), first + step);
+      for (int chunk = 0; chunk < chunks; ++chunk) {
+        unpacker.read_chunk(chunk * chunk_elements);
+        TENON_EACH(i, chunk_steps) {
+          use(unpacker.tile_at(chunk, i), first + chunk * chunk_steps + i);
+        }
       }
     }
   }
 
  private:
+  /// A block is unpacked in chunks of up to two steps.
+  static constexpr int chunk_steps = std::min(block_steps, 2);
+  static constexpr int chunk_elements = chunk_steps * quant_step;
+  static constexpr int chunks = block_steps / chunk_steps;
+
   /// Whether 32 bytes hold a whole block.
   static constexpr bool is_short = block_bytes <= 32;
 
@@ -174,7 +177,9 @@ class Unpacker {
       read_short(is_first);
     } else {
       blocks.read<4>(head_offset, head_);
-      if constexpr (high.bits == 1) blocks.read<8>(high.offset, high_);
+      // The first chunk replaces these, which compilers cannot tell.
+      for (Words& words : low_) words = splat<uint32_t>(0);
+      for (Words& words : high_) words = splat<uint32_t>(0);
     }
     Words d;
     if constexpr (layout.d_offset == 0) {
@@ -212,12 +217,13 @@ class Unpacker {
         words[3] = hn::Or(hn::ShiftRight<16>(words[0]), hn::ShiftLeft<16>(second));
       }
     }
-    TENON_EACH(i, 4) head_[i] = words[i], low_[0][i] = words[4 + i];
+    TENON_EACH(i, 4) head_[i] = words[i], low_[i] = words[4 + i];
   }
 
   /// The bytes from `offset` of the block to the end of their word.
   HWY_INLINE Words head_at(int offset) const {
-    return hn::ShiftRightSame(head_[(offset - head_offset) / 4], (offset - head_offset) % 4 * 8);
+    const unsigned place = offset - head_offset;
+    return hn::ShiftRightSame(head_[place / 4], place % 4 * 8);
   }
 
   /// `rules::read_scale`.
@@ -248,16 +254,44 @@ class Unpacker {
     }
   }
 
-  /// The codes of `element` and the three after it.
+  /// Makes `words` start with a field's bits for the chunk at `element`.
+  template <int Count>
+  HWY_INLINE void advance(rules::BitField field, int element, Words (&words)[Count]) const {
+    const int chunk_bits = chunk_elements / field.run * field.bits;
+    if (chunk_bits >= 8 || rules::field_shift(field, element) == 0) {
+      TENON_EACH(i, Count / 8)
+      blocks_.read<8>(rules::field_byte(field, element) + 32 * i, words + 8 * i);
+    } else {
+#pragma GCC unroll 16
+      for (Words& word : words) word = hn::ShiftRightSame(word, chunk_bits);
+    }
+  }
+
+  /// Chunks come in order.
+  HWY_INLINE void read_chunk(int element) {
+    if constexpr (!is_short) advance(low, element, low_);
+    if constexpr (!is_short && high.bits != 0) advance(high, element, high_);
+  }
+
+  /// The codes of `element` of the chunk, and of the three after it.
   HWY_INLINE Words codes_at(int element) const {
-    const int byte = rules::field_byte(low, element) - low.offset;
-    const Words codes = move_bits(low_[byte / 32 % low_windows][byte % 32 / 4], low.bits,
-                                  rules::field_shift(low, element), 0);
+    const Words codes = move_bits(low_[(rules::field_byte(low, element) - low.offset) / 4],
+                                  low.bits, rules::field_shift(low, element), 0);
     if constexpr (layout.levels != rules::levels_linear) {
       return look_up(levels, codes);
     } else if constexpr (high.bits == 0) {
       return zero_point == 128 ? hn::Xor(codes, splat<uint32_t>(0x80808080U)) : codes;
     } else if constexpr (high.run == 1) {
+#if TENON_HAS_VECTORS
+      // Each byte gets a copy of the byte that has its bit.
+      const Words copies = as<uint32_t>(hn::TableLookupBytes(
+          as<Byte>(head_at(high.offset)),
+          hn::Add(hn::And(hn::Iota(Tag<Byte>(), 0), splat<Byte>(12)), splat<Byte>(element / 8))));
+      const auto is_set =
+          hn::TestBit(as<Byte>(copies), as<Byte>(splat<uint32_t>(0x08040201U << element % 8)));
+      return as<uint32_t>(
+          hn::IfThenElse(is_set, hn::Add(as<Byte>(codes), splat<Byte>(16)), as<Byte>(codes)));
+#endif
       // The product has each of four neighbouring bits at bit 4 of a byte.
       const Words four =
           hn::And(hn::ShiftRightSame(head_at(high.offset), element), splat<uint32_t>(15));
@@ -269,26 +303,15 @@ class Unpacker {
     }
   }
 
-  /// Steps come in order. 32 bytes of codes are read when they are first needed.
-  HWY_INLINE Result next(int step) {
-    const int first = step * quant_step;
-    const int byte = rules::field_byte(low, first) - low.offset;
-    if (!is_short && rules::field_shift(low, first) == 0 && byte % 32 == 0) {
-      blocks_.read<8>(low.offset + byte, low_[byte / 32 % low_windows]);
-    }
-    if constexpr (high.bits == 2) {
-      if (rules::field_shift(high, first) == 0) {
-        blocks_.read<8>(rules::field_byte(high, first), high_);
-      }
-    }
-    Result tile;
-    TENON_EACH(word, step_words) tile.codes[word] = codes_at(first + 4 * word);
+  HWY_INLINE Result tile_at(int chunk, int step) const {
+    Result tile{};
+    TENON_EACH(word, step_words) tile.codes[word] = codes_at(step * 4 * step_words + 4 * word);
     if constexpr (layout.scales.low.bits == 0) {
       tile.factors[0] = d_;
       if constexpr (Result::has_min) tile.factors[1] = hn::Neg(m_);
     } else {
       TENON_EACH(sub, sub_blocks) {
-        const int item = step * sub_blocks + sub;
+        const int item = (chunk * chunk_steps + step) * sub_blocks + sub;
         tile.factors[sub] = hn::Mul(d_, scale_at(item));
         if constexpr (Result::has_min) {
           tile.factors[sub_blocks + sub] = hn::Mul(m_, scale_at(block_steps * sub_blocks + item));
@@ -298,11 +321,9 @@ class Unpacker {
     return tile;
   }
 
-  static constexpr int low_windows = std::max(low.run / 32, 1);
-
   Blocks blocks_;
   Words head_[4];
-  Words low_[low_windows][8];
+  Words low_[std::max(low.run / 4, 8)];
   Words high_[8];
   Vec<float> d_;
   Vec<float> m_;
