@@ -105,6 +105,58 @@ void multiply_add(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int64
   [[maybe_unused]] const volatile float total = hn::GetLane(hn::SumOfLanes(tag, sums[0]));
 }
 
+using Integers = hn::Vec<hn::ScalableTag<std::int32_t>>;
+
+/// Adds four products of bytes to each lane.
+Integers add_products(Integers sums, Integers bytes) {
+  auto sum = sums.raw;
+#if defined(__AVX512VNNI__)
+  asm volatile("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(bytes.raw));
+#elif defined(__AVX2__)
+  auto pairs = bytes.raw;
+  asm volatile("vpmaddubsw %2, %2, %1\n vpmaddwd %2, %1, %1\n vpaddd %1, %0, %0"
+               : "+x"(sum), "=&x"(pairs)
+               : "x"(bytes.raw));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  asm volatile("sdot %0.4s, %1.16b, %1.16b" : "+w"(sum) : "w"(bytes.raw));
+#else
+  throw std::invalid_argument("this processor has no int8 dot product");
+#endif
+  return Integers{sum};
+}
+
+/// With `Scaled`, each 32 products are then multiplied by two f32 scales, and added to an f32 sum.
+template <bool Scaled>
+void multiply_bytes(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int64_t count) {
+  const hn::ScalableTag<float> tag;
+  constexpr int chains = HWY_TARGET == HWY_AVX2 ? 6 : 12;
+  const Integers bytes = hn::Set(hn::DFromV<Integers>(), static_cast<std::int32_t>(count));
+  const auto scale = hn::Set(tag, 1 / static_cast<float>(count));
+  hn::Vec<decltype(tag)> sums[chains];
+#pragma GCC unroll 12
+  for (auto& sum : sums) sum = scale;
+  for (std::int64_t done = 0; done < count; done += 32 * chains * hn::Lanes(tag)) {
+    Integers dots[chains];
+#pragma GCC unroll 96
+    for (int i = 0; i < 8 * chains; ++i) {
+      dots[i % chains] = add_products(i < chains ? bytes : dots[i % chains], bytes);
+    }
+#pragma GCC unroll 12
+    for (int i = 0; i < (Scaled ? chains : 0); ++i) {
+      sums[i] = hn::MulAdd(hn::Mul(hn::ConvertTo(tag, dots[i]), scale), scale, sums[i]);
+    }
+  }
+#pragma GCC unroll 12
+  for (int i = 1; i < chains; ++i) sums[0] = hn::Add(sums[0], sums[i]);
+  [[maybe_unused]] const volatile float total = hn::GetLane(hn::SumOfLanes(tag, sums[0]));
+}
+
+Loop arithmetic_for(std::string_view operation, std::string_view dtype) {
+  if (operation == "scaled_multiply_adds") return multiply_bytes<true>;
+  if (dtype == "i8") return multiply_bytes<false>;
+  return dtype == "bf16" ? multiply_add<has_bf16_pairs> : multiply_add<false>;
+}
+
 void copy_lines(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps) {
   std::memcpy(to, from, steps * line_bytes);
 }
@@ -127,9 +179,7 @@ class Share {
          boundary(job.destination, part + 1) - boundary(job.destination, part));
   }
 
-  Share(std::int64_t multiply_adds, std::string_view dtype)
-      : passes_{{dtype == "bf16" ? multiply_add<has_bf16_pairs> : multiply_add<false>, nullptr,
-                 nullptr, multiply_adds}} {}
+  Share(std::int64_t multiply_adds, Loop loop) : passes_{{loop, nullptr, nullptr, multiply_adds}} {}
 
   void run() const {
     for (const Pass& pass : passes_) pass.loop(pass.from, pass.to, pass.steps);
@@ -234,8 +284,9 @@ Task prepare(const Job& job) {
   const std::int64_t parts = job.variant % 2 == 0 ? 1 : job.threads;
   std::vector<Share> shares;
   for (std::int64_t part = 0; part < parts; ++part) {
-    shares.push_back(operation == "multiply_adds"
-                         ? Share(job.destination.extents[0] / parts, job.destination.dtype)
+    shares.push_back(operation.ends_with("multiply_adds")
+                         ? Share(job.destination.extents[0] / parts,
+                                 arithmetic_for(operation, job.destination.dtype))
                          : Share(job, method, part, parts));
   }
   if (parts == 1) return repeating([share = shares[0]] { share.run(); });

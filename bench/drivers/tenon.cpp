@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "driver.hpp"
@@ -126,6 +127,22 @@ Task prepare_op(const Job& job, TenonOp op, const Operand& destination) {
   return returning(destination, [=] { return op(operands); });
 }
 
+/// The second input is a stack of matrices, in bytes, and each call takes the next. Its dtype names
+/// their format. Variant 1 is exact.
+Task prepare_quantized_linear(const Job& job, const Operand& destination) {
+  const Device device = destination.view.device();
+  View bytes = job.inputs[1];
+  const tenon::QuantFormat format = tenon::parse_quant_format(std::exchange(bytes.dtype, "u8"));
+  const tenon::QuantizedTensor stack(format, Operand(bytes, device).view);
+  std::vector<tenon::QuantizedTensor> weights(stack.size(0));
+  for (std::int64_t i = 0; i < stack.size(0); ++i) weights[i] = stack.select(0, i);
+  const Tensor input = Operand(job.inputs[0], device).view;
+  const tenon::QuantizedLinearOptions options{.exact = job.variant == 1};
+  return returning(destination, [=, calls = std::make_shared<std::size_t>()] {
+    return tenon::linear(input, weights[(*calls)++ % weights.size()], options);
+  });
+}
+
 }  // namespace
 
 Task prepare(const Job& job) {
@@ -139,10 +156,10 @@ Task prepare(const Job& job) {
     return prepare_copy(job, Operand(job.source, route->from, device).view,
                         Operand(job.destination, route->to, device));
   }
-  const auto empty = [=] { tenon::empty(shape, dtype, device); };
+  const auto empty = [=] { (void)tenon::empty(shape, dtype, device); };
   if (operation == "empty") return repeating_on(device, empty);
   if (operation == "empty_twice") return on_two_threads(repeating_on(device, empty));
-  if (operation == "zeros") return repeating([=] { tenon::zeros(shape, dtype); });
+  if (operation == "zeros") return repeating([=] { (void)tenon::zeros(shape, dtype); });
   if (operation == "touched_zeros") {
     return repeating(
         [=] { touch_pages(tenon::zeros(shape, dtype).mutable_bytes().data(), bytes); });
@@ -151,7 +168,8 @@ Task prepare(const Job& job) {
   const Operand destination(job.destination, device);
   if (operation.starts_with("op/"))
     return prepare_op(job, tenon_op(job.operation + 3), destination);
-  if (operation == "view") return repeating([of = destination.view] { of.view({-1}); });
+  if (operation == "quantized_linear") return prepare_quantized_linear(job, destination);
+  if (operation == "view") return repeating([of = destination.view] { (void)of.view({-1}); });
   if (operation == "fill") {
     const tenon::Scalar value = job.value;
     if (job.fresh) {

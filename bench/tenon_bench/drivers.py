@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from collections.abc import Iterable
 from pathlib import Path
 
 from .cases import FILL_VALUE, Case
@@ -113,13 +114,26 @@ class Driver:
         return NativeTask(self._library, job)
 
     def prepare_op(self, case: OpCase, inputs: list[Array], variant: int = 0) -> NativeTask:
+        operands = zip(inputs, case.inputs, case.input_dtypes, strict=True)
+        operation = "op/" + case.recipe.operation
+        return self.prepare_call(operation, operands, case.result, case.result_dtype, variant)
+
+    def prepare_call(
+        self,
+        operation: str,
+        operands: Iterable[tuple[Array, View, str]],
+        result: View,
+        result_dtype: str,
+        variant: int = 0,
+    ) -> NativeTask:
+        """Each operand is a buffer, a view of it, and a dtype or a quantised format."""
         job = _Job(
-            b"op/" + case.recipe.operation.encode(),
+            operation.encode(),
             self._device.encode(),
-            destination=_view(self._buffers.destination, case.result, case.result_dtype, 0),
+            destination=_view(self._buffers.destination, result, result_dtype, 0),
             threads=self._threads,
             variant=variant,
         )
-        for i, operand in enumerate(zip(inputs, case.inputs, case.input_dtypes, strict=True)):
+        for i, operand in enumerate(operands):
             job.inputs[i] = _view(*operand, 0)
         return NativeTask(self._library, job)

@@ -8,7 +8,7 @@ from .results import LIMIT, PEERS, TENON, Bandwidth, Cost, Results, geometric_me
 ABSENT = "-"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: set[int]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: set[int]) -> str:
     """Padded, so that it reads in a terminal too."""
     lines = [header, *rows]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
@@ -21,13 +21,13 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: s
     return "\n".join(f"| {' | '.join(pad(*each) for each in enumerate(line))} |" for line in lines)
 
 
-def _number(value: float | None, suffix: str = "") -> str:
+def number(value: float | None, suffix: str = "") -> str:
     if value is None:
         return ABSENT
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}{suffix}"
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return ABSENT if share is None else f"{share:.0%}"
 
 
@@ -36,10 +36,10 @@ def _quantity(value: float | None, unit: str) -> str:
         return ABSENT
     scales = (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "µ")
     scale, prefix = next((each for each in scales if value >= each[0]), (1e-9, "n"))
-    return _number(value / scale, f" {prefix}{unit}")
+    return number(value / scale, f" {prefix}{unit}")
 
 
-def _verdict(passes: bool | None) -> str:
+def verdict(passes: bool | None) -> str:
     return ABSENT if passes is None else "pass" if passes else "miss"
 
 
@@ -50,22 +50,22 @@ def _cases(bandwidths: list[Bandwidth], judged: bool) -> str:
             each.name,
             each.size,
             "x".join(map(str, each.shape)),
-            *(_number(each.rate(contender)) for contender in contenders),
-            _number(each.speedup),
-            _percent(each.share_of_limit),
-            _verdict(each.margin >= 1 if judged else None),
+            *(number(each.rate(contender)) for contender in contenders),
+            number(each.speedup),
+            percent(each.share_of_limit),
+            verdict(each.margin >= 1 if judged else None),
         ]
         for each in sorted(bandwidths, key=lambda each: each.margin)
     )
     header = ["Case", "Size", "Shape", *contenders, "x peer", "Of limit", "Rule"]
-    return _table(header, rows, {0, 2, len(header) - 1})
+    return table(header, rows, {0, 2, len(header) - 1})
 
 
 def _means(group: list[Bandwidth], judged: bool) -> str:
-    share = _percent(geometric_mean(each.share_of_limit for each in group))
+    share = percent(geometric_mean(each.share_of_limit for each in group))
     if not judged or not group:
         return share
-    speedup = _number(geometric_mean(each.speedup for each in group), "x")
+    speedup = number(geometric_mean(each.speedup for each in group), "x")
     return f"{speedup}, {share}, {sum(each.margin >= 1 for each in group)}/{len(group)}"
 
 
@@ -82,7 +82,7 @@ def _summary(bandwidths: list[Bandwidth], judged: bool) -> str:
         ]
         for family, group in {**families, "all": bandwidths}.items()
     )
-    return _table(["Family", *sizes, "All sizes"], rows, {0})
+    return table(["Family", *sizes, "All sizes"], rows, {0})
 
 
 def _target(cost: Cost) -> str:
@@ -98,15 +98,15 @@ def _costs(costs: list[Cost]) -> str:
             _quantity(cost.tenon, cost.unit),
             _quantity(cost.peer, cost.unit),
             ABSENT if cost.peer is None else cost.peer_name,
-            _number(cost.ratio),
-            _percent(cost.limit and cost.limit / cost.tenon),
+            number(cost.ratio),
+            percent(cost.limit and cost.limit / cost.tenon),
             _target(cost),
-            _verdict(cost.passes),
+            verdict(cost.passes),
         ]
         for cost in costs
     )
     header = ["Cost", "Tenon", "Peer", "Which", "x peer", "Of limit", "Target", "Rule"]
-    return _table(header, rows, {0, 3, 7})
+    return table(header, rows, {0, 3, 7})
 
 
 def _section(title: str, unit: str, bandwidths: list[Bandwidth]) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _section(title: str, unit: str, bandwidths: list[Bandwidth]) -> Iterator[str
     )
     yield _summary(bandwidths, judged)
     if judged:
-        yield f"Geometric mean against the fastest peer: **{_number(mean, 'x')}**."
+        yield f"Geometric mean against the fastest peer: **{number(mean, 'x')}**."
 
 
 def markdown(results: Results) -> str:

@@ -12,6 +12,12 @@ PEER_TARGET = 2.0
 LIMIT_TARGET = 0.9
 
 
+def margin_of(speedup: float | None, share_of_limit: float) -> float:
+    """At least 1 if a case meets the rule: either target, and no peer is faster."""
+    by_limit = share_of_limit / LIMIT_TARGET
+    return by_limit if speedup is None else min(speedup, max(speedup / PEER_TARGET, by_limit))
+
+
 @dataclass(frozen=True)
 class Bandwidth:
     name: str
@@ -47,11 +53,7 @@ class Bandwidth:
 
     @property
     def margin(self) -> float:
-        """At least 1 if the case meets the rule: either target, and no peer is faster."""
-        by_limit = self.share_of_limit / LIMIT_TARGET
-        if self.speedup is None:
-            return by_limit
-        return min(self.speedup, max(self.speedup / PEER_TARGET, by_limit))
+        return margin_of(self.speedup, self.share_of_limit)
 
 
 @dataclass(frozen=True)
