@@ -95,6 +95,14 @@ TEST_CASE("where the indices of index_copy repeat, the last slice wins") {
   }
 }
 
+TEST_CASE("the last slice wins among indices that are far apart, too") {
+  const Tensor source = arange(0, 600).to(DType::f32).view({600, 1}).broadcast_to({600, 40});
+  const Tensor destination = zeros({60'000, 40});
+  index_copy(destination, 0, arange(0, 600) % 300 * 200, source.contiguous());
+  CHECK(min(destination.slice(0, 0, 60'000, 200), 1).to_vector<int>() ==
+        arange(300, 600).to_vector<int>());
+}
+
 TEST_CASE("a job gives the same bits on any number of threads") {
   const std::string alone = digests_with_cores(1);
   REQUIRE_THAT(alone, contains("softmax: "));

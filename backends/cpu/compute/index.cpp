@@ -52,7 +52,7 @@ Mover mover_for(const IndexJob& job) {
 
 /// Calls `visit` for each stored index, in order. Throws at one that is out of range.
 template <class Index, class Visit>
-void for_each_index(const IndexJob& job, Visit visit) {
+[[gnu::flatten]] inline void for_each_index(const IndexJob& job, Visit visit) {
   plugin::LoopNest<1> stored;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
     const std::int64_t stride = job.indices.strides[axis];
@@ -74,12 +74,18 @@ void for_each_index(const IndexJob& job, Visit visit) {
 template <class Index>
 class ScatterIndices {
  public:
-  explicit ScatterIndices(const IndexJob& job) : job_(job), range_{job.extent, 0} {
+  explicit ScatterIndices(const IndexJob& job) : job_(job) {
+    Range range{job.extent, 0};  // Locals stay in registers.
+    std::int64_t count = 0;
+    std::int64_t rises = 0;
     for_each_index<Index>(job, [&](std::int64_t index) {
-      is_increasing_ &= index >= range_.end;
-      range_ = {std::min(range_.begin, index), std::max(range_.end, index + 1)};
-      ++count_;
+      rises += index >= range.end ? 1 : 0;
+      range = {std::min(range.begin, index), std::max(range.end, index + 1)};
+      ++count;
     });
+    range_ = range;
+    count_ = count;
+    is_increasing_ = rises == count;
   }
 
   Range range() const { return range_; }
@@ -91,11 +97,15 @@ class ScatterIndices {
     ScratchPool pool(job_.context, range_.end / 8 + 1);
     const ScratchPool::Lease lease(pool);
     Byte* const seen = lease.data();
-    for_each_index<Index>(job_, [&](std::int64_t index) { seen[index / 8] = 0; });
+    if (range_.end < 64 * count_) {
+      std::memset(seen, 0, range_.end / 8 + 1);
+    } else {
+      for_each_index<Index>(job_, [=](std::int64_t index) { seen[index >> 3] = 0; });
+    }
     int repeats = 0;
-    for_each_index<Index>(job_, [&](std::int64_t index) {
-      repeats |= seen[index / 8] & 1 << index % 8;
-      seen[index / 8] |= static_cast<Byte>(1 << index % 8);
+    for_each_index<Index>(job_, [seen, &repeats](std::int64_t index) {
+      repeats |= seen[index >> 3] & 1 << (index & 7);
+      seen[index >> 3] |= static_cast<Byte>(1 << (index & 7));
     });
     return repeats == 0;
   }
@@ -178,7 +188,7 @@ void move_by_runs(const ComputeContext& context, const IndexJob& job) {
     // Prefetchers run past a run's end, and would take lines from another thread's cache. So each
     // thread gets one stretch of the destination, if it is cheap for each to read all the indices.
     if (!has_few_runs && !context.should_stream(traffic) &&
-        run_bytes >= 128 * context.threads_for(cost)) {
+        run_bytes >= 256 * context.threads_for(cost)) {
       return share(&RunSelection::indices,
                    divide_up(all.indices.size(), context.threads_for(cost)));
     }
