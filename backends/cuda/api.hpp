@@ -47,6 +47,10 @@ namespace tenon::cuda {
   X(cuEventSynchronize, 2000)       \
   X(cuEventElapsedTime, 2000)       \
   X(cuModuleLoadData, 2000)         \
+  X(cuModuleUnload, 2000)           \
+  X(cuUserObjectCreate, 11030)      \
+  X(cuUserObjectRelease, 11030)     \
+  X(cuGraphRetainUserObject, 11030) \
   X(cuModuleGetFunction, 2000)      \
   X(cuLaunchKernel, 4000)           \
   X(cuThreadExchangeStreamCaptureMode, 10010)

@@ -6,17 +6,17 @@
 namespace tenon::cuda {
 
 gpu::BadIndex* BadIndexPool::take() {
-  constexpr std::size_t records_at_once = 256;
+  constexpr std::size_t records_per_block = 256;
   const std::lock_guard guard(mutex_);
   if (free_.empty()) {
-    free_.reserve(free_.capacity() + records_at_once);
+    free_.reserve(free_.capacity() + records_per_block);
     const InContext scope(context_);
-    const BesideCaptures relaxed;
+    const RelaxedCapture relaxed;
     void* memory = nullptr;
-    TENON_CU(cuMemHostAlloc, &memory, records_at_once * sizeof(gpu::BadIndex),
+    TENON_CU(cuMemHostAlloc, &memory, records_per_block * sizeof(gpu::BadIndex),
              CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     auto* const records = static_cast<gpu::BadIndex*>(memory);
-    for (std::size_t i = 0; i < records_at_once; ++i) free_.push_back(records + i);
+    for (std::size_t i = 0; i < records_per_block; ++i) free_.push_back(records + i);
   }
   gpu::BadIndex* const record = free_.back();
   free_.pop_back();
@@ -29,17 +29,17 @@ void BadIndexPool::give_back(gpu::BadIndex* record) noexcept {
   free_.push_back(record);
 }
 
-IndexWatch::~IndexWatch() {
+BadIndexSlot::~BadIndexSlot() {
   if (record_ != nullptr && !is_in_graph_ && !gpu::is_forked_child()) pool_.give_back(record_);
 }
 
-gpu::BadIndex* IndexWatch::record(bool is_captured) {
+gpu::BadIndex* BadIndexSlot::record(bool is_captured) {
   std::call_once(has_taken_, [&] { record_ = pool_.take(); });
   if (is_captured) is_in_graph_ = true;
   return record_;
 }
 
-void IndexWatch::throw_if_bad() {
+void BadIndexSlot::throw_if_bad() {
   gpu::BadIndex* const noted = record_;
   if (noted == nullptr) return;
   const std::atomic_ref extent(noted->extent);

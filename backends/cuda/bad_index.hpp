@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api.hpp"
-#include "gpu/compute/arguments.hpp"
+#include "gpu/arguments.hpp"
 
 namespace tenon::cuda {
 
@@ -25,12 +25,12 @@ class BadIndexPool {
 };
 
 /// One stream's record, which its events share. Thread-safe.
-class IndexWatch {
+class BadIndexSlot {
  public:
-  explicit IndexWatch(BadIndexPool& pool) : pool_(pool) {}
-  IndexWatch(const IndexWatch&) = delete;
-  IndexWatch& operator=(const IndexWatch&) = delete;
-  ~IndexWatch();
+  explicit BadIndexSlot(BadIndexPool& pool) : pool_(pool) {}
+  BadIndexSlot(const BadIndexSlot&) = delete;
+  BadIndexSlot& operator=(const BadIndexSlot&) = delete;
+  ~BadIndexSlot();
 
   /// A graph may outlive the stream, so what it `is_captured` into is never reused.
   gpu::BadIndex* record(bool is_captured);

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "gemm.hpp"
+#include "gpu/launcher.hpp"
 #include "library.hpp"
 #include "scopes.hpp"
 #include "stream.hpp"
@@ -93,21 +94,20 @@ class BlasProduct {
         d_(describe(gemm.d)) {}
 
   /// False if the library has no algorithm for it.
-  bool run(std::uint64_t most_workspace) const {
-    const std::optional<cublasLtMatmulHeuristicResult_t> choice = choose(most_workspace);
+  bool run(gpu::Launcher& launcher, std::uint64_t max_workspace) const {
+    const std::optional<cublasLtMatmulHeuristicResult_t> choice = choose(max_workspace);
     if (!choice) return false;
     char* workspace = nullptr;
     if (choice->workspaceSize != 0) {
       // A resource of the program's own may be less aligned.
-      workspace = static_cast<char*>(
-          plugin::allocate_scratch(job_.context, choice->workspaceSize + blas_alignment));
+      workspace =
+          static_cast<char*>(launcher.allocate_scratch(choice->workspaceSize + blas_alignment));
       workspace += -address_of(workspace) % blas_alignment;
     }
-    gpu::Nest calls(job_.batch);
+    gpu::IterationSpace calls(job_.batch, {gemm_.a.elements, gemm_.b.elements, gemm_.d.elements});
     calls.extents[last_] = 1;
-    for (const ColumnMajor* each : {&gemm_.a, &gemm_.b, &gemm_.d})
-      calls.add_operand(each->elements);
-    calls.for_each_part([&] { multiply(*choice, workspace, calls.offsets); }, 1, 1);
+    calls.for_each_part([&](const auto& call) { multiply(*choice, workspace, call); },
+                        {.rank = 1, .count = 1});
     return true;
   }
 
@@ -156,14 +156,14 @@ class BlasProduct {
   }
 
   /// The library keeps its own cache of these.
-  std::optional<cublasLtMatmulHeuristicResult_t> choose(std::uint64_t most_workspace) const {
+  std::optional<cublasLtMatmulHeuristicResult_t> choose(std::uint64_t max_workspace) const {
     cublasLtMatmulPreference_t made = nullptr;
     TENON_BLAS(cublasLtMatmulPreferenceCreate, &made);
     const Descriptor<cublasLtMatmulPreference_t> owner(made, blas_.cublasLtMatmulPreferenceDestroy);
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
       TENON_BLAS(cublasLtMatmulPreferenceSetAttribute, made, name, &value, sizeof value);
     };
-    set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, most_workspace);
+    set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_workspace);
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(gemm_.a.elements));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(gemm_.b.elements));
     // The bias has no attribute of its own, and may be read in vectors as wide as the output's.
@@ -189,18 +189,18 @@ class BlasProduct {
   }
 
   void multiply(const cublasLtMatmulHeuristicResult_t& choice, void* workspace,
-                const std::int64_t* offsets) const {
+                const gpu::IterationSpace& call) const {
     static constexpr float narrow[] = {0, 1};
     static constexpr double wide[] = {0, 1};
     const auto scalar = [&](int value) -> const void* {
       if (job_.type == DType::f64) return &wide[value];
       return &narrow[value];
     };
-    void* const output = element_at(gemm_.d.elements, offsets[2]);
+    void* const output = element_at(gemm_.d.elements, call.operands[2].offset);
     TENON_BLAS(cublasLtMatmul, blas_.handle, operation_.get(), scalar(1),
-               element_at(gemm_.a.elements, offsets[0]), a_.get(),
-               element_at(gemm_.b.elements, offsets[1]), b_.get(), scalar(0), output, d_.get(),
-               output, d_.get(), &choice.algo, workspace, choice.workspaceSize,
+               element_at(gemm_.a.elements, call.operands[0].offset), a_.get(),
+               element_at(gemm_.b.elements, call.operands[1].offset), b_.get(), scalar(0), output,
+               d_.get(), output, d_.get(), &choice.algo, workspace, choice.workspaceSize,
                Stream::handle_of(job_.context.stream));
   }
 
@@ -216,19 +216,18 @@ class BlasProduct {
 
 /// Whether the batch is few calls, or calls that outlast their launches.
 bool suits_blas_calls(const MatmulJob& job) {
-  constexpr std::int64_t most_items = 65535;  // The height of a grid.
+  constexpr std::int64_t max_items = 65535;  // The height of a grid.
   const std::int64_t items = job.batch.extents[job.batch.rank - 1];
-  const std::int64_t calls = gpu::Nest(job.batch).count() / items;
+  const std::int64_t calls = gpu::IterationSpace(job.batch).count() / items;
   const double work =
       static_cast<double>(items * job.rows * job.columns) * static_cast<double>(job.depth);
-  return items <= most_items && (calls <= 8 || work >= 0x1p26);
+  return items <= max_items && (calls <= 8 || work >= 0x1p26);
 }
 
 }  // namespace
 
-Compute::Compute(const Hardware& hardware, gpu::KernelCache& kernels, std::int64_t specialise_after,
-                 IHost& host)
-    : gpu::Compute(kernels, specialise_after), hardware_(hardware), host_(host) {}
+Compute::Compute(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host)
+    : gpu::Compute(kernels), hardware_(hardware), host_(host) {}
 
 Compute::~Compute() = default;
 
@@ -239,7 +238,7 @@ const Blas* Compute::blas() {
     try {
       gpu::run_on_large_stack([&] {
         const InContext scope(hardware_.context);
-        const BesideCaptures relaxed;
+        const RelaxedCapture relaxed;
         blas_ = newest_for_driver(version / 1000, [](int major) {
           return std::make_unique<const Blas>(Library("libcublasLt.so." + std::to_string(major)));
         });
@@ -256,16 +255,17 @@ const Blas* Compute::blas() {
 
 bool Compute::try_matmul(const MatmulJob& job) {
   gpu::refuse_forked_child();
-  const bool suits = job.rows > gpu::most_few_rows && suits_blas_calls(job) && can_access(job);
+  gpu::Launcher launcher(kernels_, job.context);
+  const bool suits = job.rows > gpu::max_few_rows && suits_blas_calls(job) &&
+                     launcher.can_access(std::array{job.left.elements, job.right.elements,
+                                                    job.bias.elements, job.output.elements});
   const std::optional<Gemm> gemm = suits ? as_gemm(job) : std::nullopt;
   if (gemm && blas() != nullptr) {
-    const Range range("cublasLtMatmul");
+    const NvtxRange range("cublasLtMatmul");
     const InContext scope(hardware_.context);
-    // The sizes are NVIDIA's advice. Scratch memory cannot be had during a capture.
-    const std::uint64_t mebibytes = job.context.stream->capture_id() != 0 ? 0
-                                    : hardware_.architecture >= 90        ? 32
-                                                                          : 4;
-    if (BlasProduct(*blas_, job, *gemm).run(mebibytes << 20)) return true;
+    // The sizes are NVIDIA's advice. They decide the algorithm, and so the order of the sums.
+    const std::uint64_t mebibytes = hardware_.architecture >= 90 ? 32 : 4;
+    if (BlasProduct(*blas_, job, *gemm).run(launcher, mebibytes << 20)) return true;
   }
   return gpu::Compute::try_matmul(job);
 }

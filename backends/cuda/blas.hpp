@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "gpu/compute/compute.hpp"
+#include "gpu/compute.hpp"
 #include "hardware.hpp"
 
 namespace tenon::cuda {
@@ -14,8 +14,7 @@ class Blas;
 /// The shared kernels do all that cuBLASLt does not.
 class Compute final : public gpu::Compute {
  public:
-  Compute(const Hardware& hardware, gpu::KernelCache& kernels, std::int64_t specialise_after,
-          IHost& host);
+  Compute(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host);
   ~Compute() override;
 
  private:

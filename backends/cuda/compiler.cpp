@@ -14,9 +14,9 @@ namespace {
 // Only what a kernel asks to have fused is.
 constexpr const char* no_contraction = "--fmad=false";
 
-constexpr const char* prelude_text =
-#include "embedded/prelude.cu.inc"
-    ;
+constexpr gpu::SourceFile prelude_file[] = {
+#include "embedded/prelude.inc"
+};
 
 }  // namespace
 
@@ -24,7 +24,7 @@ Compiler Compiler::find(int driver_major, int architecture) {
   return newest_for_driver(driver_major, [&](int major) { return Compiler(major, architecture); });
 }
 
-std::string_view Compiler::prelude() { return prelude_text; }
+std::string_view Compiler::prelude() { return prelude_file[0].text; }
 
 Compiler::Compiler(int major, int architecture) : library_("libnvrtc.so." + std::to_string(major)) {
   int minor = 0;

@@ -1,6 +1,7 @@
 #include "driver.hpp"
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <numeric>
 #include <optional>
@@ -12,7 +13,6 @@
 namespace tenon::cuda {
 namespace {
 
-/// Its module stays loaded, because a program's graph may go on using it.
 class Kernel final : public gpu::Kernel {
  public:
   Kernel(CUcontext context, const gpu::Program& program, const std::string& binary)
@@ -21,32 +21,43 @@ class Kernel final : public gpu::Kernel {
         description_(program.description),
         operation_("cuLaunchKernel of " + description_) {
     const InContext scope(context_);
-    const BesideCaptures relaxed;
-    CUmodule module = nullptr;
-    TENON_CU(cuModuleLoadData, &module, binary.c_str());
-    TENON_CU(cuModuleGetFunction, &function_, module, program.entry.c_str());
+    const RelaxedCapture relaxed;
+    TENON_CU(cuModuleLoadData, &module_, binary.c_str());
+    const CUresult code = api.cuModuleGetFunction(&function_, module_, program.entry.c_str());
+    if (code != CUDA_SUCCESS) api.cuModuleUnload(module_);
+    check(code, "cuModuleGetFunction");
   }
 
- private:
-  void queue(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
-             std::span<const std::byte> arguments) override {
+  ~Kernel() override {
+    const ContextScope scope(context_);
+    if (scope.has_failed() || is_in_graph_) return;
+    const RelaxedCapture relaxed;
+    api.cuModuleUnload(module_);
+  }
+
+  void launch(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
+              std::span<const std::byte> arguments) override {
     // The driver only reads through these.
-    std::array<void*, gpu::most_buffers + 1> parameters;
+    std::array<void*, gpu::max_buffers + 1> parameters;
     for (std::size_t i = 0; i < buffers.size(); ++i) {
       parameters.at(i) = const_cast<void**>(&buffers[i]);
     }
     parameters.at(buffers.size()) = const_cast<std::byte*>(arguments.data());
-    const Range range(description_.c_str());
+    const NvtxRange range(description_.c_str());
     const InContext scope(context_);
+    if (!is_in_graph_ && capture_of(Stream::handle_of(&stream)).id != 0) is_in_graph_ = true;
     check(api.cuLaunchKernel(function_, groups, 1, 1, group_size(), 1, 1, 0,
                              Stream::handle_of(&stream), parameters.data(), nullptr),
           operation_);
   }
 
+ private:
   CUcontext context_;
   std::string description_;
   std::string operation_;
+  CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
+  std::atomic<bool> is_in_graph_{false};  ///< The program's graph may go on using the module.
 };
 
 class Driver final : public gpu::Driver {
@@ -57,10 +68,13 @@ class Driver final : public gpu::Driver {
     const auto count = [&](CUdevice_attribute name) {
       return static_cast<std::uint32_t>(hardware_.attribute(name));
     };
-    return {.has_kernels = compiler().has_value(),
+    return {.has_compiler = compiler().has_value(),
             .has_f64 = true,
-            .largest_group = count(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-            .compute_units = count(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+            .compute_units = count(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            .max_group_size = count(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+            .max_groups = count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+            .max_shared_bytes = count(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+            .max_argument_bytes = 4096};  // Every card allows so many; there is no attribute.
   }
 
   int alignment_of(void* memory) const override {
@@ -72,7 +86,7 @@ class Driver final : public gpu::Driver {
 
   std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
                                        std::string* binary) const override {
-    const Range range("compile");
+    const NvtxRange range("compile");
     const std::string compiled = compiler().value().compile(program);
     if (binary != nullptr) *binary = compiled;
     return load(program, compiled);

@@ -5,7 +5,7 @@
 namespace tenon::cuda {
 
 CUcontext retain_primary_context(CUdevice device) {
-  const BesideCaptures relaxed;
+  const RelaxedCapture relaxed;
   CUcontext context = nullptr;
   TENON_CU(cuDevicePrimaryCtxRetain, &context, device);
   return context;

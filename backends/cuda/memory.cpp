@@ -69,9 +69,9 @@ Memory::Memory(const Hardware& hardware, MemoryKind kind)
 Allocation Memory::do_allocate(const AllocationRequest& request) {
   // The driver grants managed memory that it can never back.
   if (request.bytes > capacity_) throw OutOfMemory("there are only " + mebibytes(capacity_));
-  const Range range("allocate");
+  const NvtxRange range("allocate");
   const InContext scope(context_);
-  const BesideCaptures relaxed;
+  const RelaxedCapture relaxed;
   const MemoryKind kind = traits()->kind;
   if (kind != MemoryKind::pinned) {
     return {allocate_on_device(request.bytes, kind == MemoryKind::managed)};
@@ -86,8 +86,8 @@ Allocation Memory::do_allocate(const AllocationRequest& request) {
 void Memory::deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept {
   const ContextScope scope(context_);
   if (scope.has_failed()) return;
-  const Range range("free");
-  const BesideCaptures relaxed;
+  const NvtxRange range("free");
+  const RelaxedCapture relaxed;
   traits()->kind == MemoryKind::pinned ? api.cuMemFreeHost(handle)
                                        : api.cuMemFree(address_of(handle));
 }

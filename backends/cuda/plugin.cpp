@@ -33,8 +33,8 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
         hardware_(std::move(hardware)),
         memory_(*hardware_, MemoryKind::device),
         pinned_(*hardware_, MemoryKind::pinned),
-        transfer_(*hardware_, kernels(), host),
-        compute_(*hardware_, kernels(), transfer_.limits().specialise_after, host),
+        transfer_(*hardware_, kernels()),
+        compute_(*hardware_, kernels(), host),
         bad_indices_(hardware_->context) {
     if (hardware_->attribute(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) != 0) {
       managed_.emplace(*hardware_, MemoryKind::managed);
@@ -50,12 +50,13 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
  private:
   void do_synchronize() override {
     const InContext scope(hardware_->context);
-    const BesideCaptures relaxed;
+    const RelaxedCapture relaxed;
     check(api.cuCtxSynchronize(), "cuCtxSynchronize");
   }
 
   IStream* do_open_stream(void* borrowed) override {
-    return new Stream(hardware_->context, static_cast<CUstream>(borrowed), bad_indices_);
+    return new Stream(hardware_->context, static_cast<CUstream>(borrowed), bad_indices_,
+                      graph_memory_);
   }
 
   IMemoryResource* memory_of_kind(MemoryKind kind) noexcept override {
@@ -71,6 +72,7 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
   Transfer transfer_;
   Compute compute_;
   BadIndexPool bad_indices_;
+  GraphMemory graph_memory_;
 };
 
 class CudaBackend final : public plugin::Backend {

@@ -32,6 +32,8 @@ typedef unsigned long long uint64_t;
 #define thread_index() threadIdx.x
 #define wait_for_group() __syncthreads()
 #define increment_shared(counter) atomicAdd(counter, 1U)
+#define compare_exchange atomicCAS
+#define store_max atomicMax
 #define multiply_add_f32 __fmaf_rn
 #define multiply_add_f64 __fma_rn
 

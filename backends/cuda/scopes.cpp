@@ -12,7 +12,7 @@ nvtxDomainHandle_t domain() {
 
 }  // namespace
 
-Range::Range(const char* name) noexcept {
+NvtxRange::NvtxRange(const char* name) noexcept {
   nvtxEventAttributes_t attributes{};
   attributes.version = NVTX_VERSION;
   attributes.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
@@ -21,6 +21,6 @@ Range::Range(const char* name) noexcept {
   nvtxDomainRangePushEx(domain(), &attributes);
 }
 
-Range::~Range() { nvtxDomainRangePop(domain()); }
+NvtxRange::~NvtxRange() { nvtxDomainRangePop(domain()); }
 
 }  // namespace tenon::cuda

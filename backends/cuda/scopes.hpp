@@ -43,13 +43,13 @@ class InContext : ContextScope {
 
 /// For calls that allocate, free, load or wait. By default, any of them on any thread ruins a graph
 /// capture that the program has under way, even if it concerns another stream.
-class BesideCaptures {
+class RelaxedCapture {
  public:
-  BesideCaptures() noexcept
+  RelaxedCapture() noexcept
       : has_changed_(api.cuThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS) {}
-  BesideCaptures(const BesideCaptures&) = delete;
-  BesideCaptures& operator=(const BesideCaptures&) = delete;
-  ~BesideCaptures() {
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() {
     if (has_changed_) api.cuThreadExchangeStreamCaptureMode(&mode_);
   }
 
@@ -59,12 +59,12 @@ class BesideCaptures {
 };
 
 /// A range in NVTX's domain "tenon". Without a profiler, it costs two tests of a pointer.
-class Range {
+class NvtxRange {
  public:
-  explicit Range(const char* name) noexcept;
-  Range(const Range&) = delete;
-  Range& operator=(const Range&) = delete;
-  ~Range();
+  explicit NvtxRange(const char* name) noexcept;
+  NvtxRange(const NvtxRange&) = delete;
+  NvtxRange& operator=(const NvtxRange&) = delete;
+  ~NvtxRange();
 };
 
 }  // namespace tenon::cuda

@@ -1,6 +1,5 @@
 #include "stream.hpp"
 
-#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -13,8 +12,8 @@ namespace {
 class Event final : public plugin::Event {
  public:
   /// With `context` current.
-  Event(CUcontext context, bool timed, std::shared_ptr<IndexWatch> watch)
-      : context_(context), watch_(std::move(watch)) {
+  Event(CUcontext context, bool timed, std::shared_ptr<BadIndexSlot> bad_index)
+      : context_(context), bad_index_(std::move(bad_index)) {
     TENON_CU(cuEventCreate, &handle_, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
   }
 
@@ -28,16 +27,16 @@ class Event final : public plugin::Event {
 
  private:
   void do_wait() override {
-    const Range range("wait");
+    const NvtxRange range("wait");
     const InContext scope(context_);
-    const BesideCaptures relaxed;
+    const RelaxedCapture relaxed;
     TENON_CU(cuEventSynchronize, handle_);
-    watch_->throw_if_bad();
+    bad_index_->throw_if_bad();
   }
 
   bool is_done() override {
     const InContext scope(context_);
-    const BesideCaptures relaxed;
+    const RelaxedCapture relaxed;
     const CUresult code = api.cuEventQuery(handle_);
     if (code != CUDA_ERROR_NOT_READY) check(code, "cuEventQuery");
     return code == CUDA_SUCCESS;
@@ -45,24 +44,25 @@ class Event final : public plugin::Event {
 
   double do_seconds_since(IEvent& earlier) override {
     const InContext scope(context_);
-    const BesideCaptures relaxed;
+    const RelaxedCapture relaxed;
     float milliseconds = 0;
     TENON_CU(cuEventElapsedTime, &milliseconds, static_cast<Event&>(earlier).handle_, handle_);
     return milliseconds * 1e-3;
   }
 
   CUcontext context_;
-  std::shared_ptr<IndexWatch> watch_;
+  std::shared_ptr<BadIndexSlot> bad_index_;
   CUevent handle_ = nullptr;
 };
 
 }  // namespace
 
-Stream::Stream(CUcontext context, CUstream borrowed, BadIndexPool& pool)
+Stream::Stream(CUcontext context, CUstream borrowed, BadIndexPool& pool, GraphMemory& graph_memory)
     : context_(context),
       handle_(borrowed),
       is_borrowed_(borrowed != nullptr),
-      watch_(std::make_shared<IndexWatch>(pool)) {
+      bad_index_(std::make_shared<BadIndexSlot>(pool)),
+      graph_memory_(graph_memory) {
   const InContext scope(context_);
   if (!is_borrowed_) {
     // Any other kind would wait for the legacy default stream, and hold it up.
@@ -90,31 +90,26 @@ Stream::~Stream() {
 
 std::uint64_t Stream::capture_id() noexcept {
   const ContextScope scope(context_);
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  cuuint64_t id = 0;
-  // The next call that can report a failure meets it too.
-  if (scope.has_failed() ||
-      api.cuStreamGetCaptureInfo(handle_, &status, &id, nullptr, nullptr, nullptr) !=
-          CUDA_SUCCESS ||
-      status == CU_STREAM_CAPTURE_STATUS_NONE) {
-    return 0;
-  }
-  // A capture that has failed, and has yet to be ended, has no id.
-  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? id + 1
-                                                   : std::numeric_limits<std::uint64_t>::max();
+  return scope.has_failed() ? 0 : capture_of(handle_).id;
+}
+
+std::shared_ptr<void> Stream::allocate_for_graph(std::uint64_t bytes) {
+  const InContext scope(context_);
+  const Capture capture = capture_of(handle_);
+  return capture.id != 0 ? graph_memory_.allocate(handle_, capture, bytes) : nullptr;
 }
 
 void Stream::do_synchronize() {
-  const Range range("wait");
+  const NvtxRange range("wait");
   const InContext scope(context_);
-  const BesideCaptures relaxed;
+  const RelaxedCapture relaxed;
   TENON_CU(cuStreamSynchronize, handle_);
-  watch_->throw_if_bad();
+  bad_index_->throw_if_bad();
 }
 
 IEvent* Stream::do_record(bool timed) {
   const InContext scope(context_);
-  auto event = std::make_unique<Event>(context_, timed, watch_);
+  auto event = std::make_unique<Event>(context_, timed, bad_index_);
   TENON_CU(cuEventRecord, event->handle(), handle_);
   return event.release();
 }

@@ -7,7 +7,7 @@ namespace tenon::cuda {
 
 // The driver tells each side's kind of memory from its address.
 void Transfer::queue_copy(const char* name, const gpu::ByteCopy& copy) const {
-  const Range range(name);
+  const NvtxRange range(name);
   const InContext scope(hardware_.context);
   TENON_CU(cuMemcpyAsync, address_of(copy.destination) + copy.destination_offset,
            address_of(copy.source) + copy.source_offset, copy.bytes,
@@ -25,7 +25,7 @@ void Transfer::do_download(const ByteJob& job) {
 void Transfer::copy_bytes(const gpu::ByteCopy& copy) { queue_copy("copy", copy); }
 
 bool Transfer::try_copy_from_peer(const PeerJob& job) {
-  const Range range("peer copy");
+  const NvtxRange range("peer copy");
   const InContext scope(hardware_.context);
   CUcontext peer = peer_context(job.source_device);
   if (peer == nullptr) return false;
@@ -44,7 +44,7 @@ CUcontext Transfer::peer_context(std::int32_t index) {
   if (can_access == 0) return peers_[index] = nullptr;
 
   CUcontext context = retain_primary_context(peer);
-  const BesideCaptures relaxed;
+  const RelaxedCapture relaxed;
   const CUresult code = api.cuCtxEnablePeerAccess(context, 0);
   if (code == CUDA_ERROR_TOO_MANY_PEERS) return peers_[index] = nullptr;
   if (code != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) check(code, "cuCtxEnablePeerAccess");

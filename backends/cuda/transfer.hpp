@@ -12,8 +12,8 @@ namespace tenon::cuda {
 
 class Transfer final : public gpu::Transfer {
  public:
-  Transfer(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host)
-      : gpu::Transfer(kernels, host), hardware_(hardware) {}
+  Transfer(const Hardware& hardware, gpu::KernelCache& kernels)
+      : gpu::Transfer(kernels), hardware_(hardware) {}
 
  private:
   void do_upload(const ByteJob& job) override;

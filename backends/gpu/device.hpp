@@ -14,7 +14,9 @@ class Device : public plugin::Device {
  protected:
   Device(std::string_view backend, const DeviceProperties& properties,
          std::unique_ptr<const Driver> driver, IHost& host)
-      : plugin::Device(properties), driver_(std::move(driver)), kernels_(*driver_, host, backend) {}
+      : plugin::Device(properties),
+        driver_(std::move(driver)),
+        kernels_(*driver_, host, backend, CachePolicy::from_environment(host)) {}
 
   KernelCache& kernels() { return kernels_; }
 

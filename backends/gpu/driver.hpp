@@ -1,8 +1,8 @@
 // What a backend implements, so that shared code can build and launch kernels on one of its
 // devices.
 //
-// Kernels are written in the part of C99 that is also C++, with no header. A backend's prelude fits
-// that dialect to its API. It may use TENON_GROUP_SIZE, and it defines:
+// Kernels are written in the part of C99 that is also C++, and include only each other. A backend's
+// prelude fits that dialect to its API. It may use TENON_GROUP_SIZE, and it defines:
 //
 //   int8_t ... uint64_t, uint4     `uint4` is aligned to 16 bytes, and has only x, y, z and w
 //   TENON_KERNEL                   before an entry's `void`
@@ -18,6 +18,8 @@
 //   group_index(), thread_index()
 //   wait_for_group()               a barrier for shared memory, which the whole group must reach
 //   increment_shared(counter)      atomic, on a uint32_t in shared memory; gives its old value
+//   compare_exchange(word, expected, value), store_max(word, value)
+//                                  the same, on a uint32_t in a buffer
 //   leading_zeros(uint64_t), bits_of_float, float_of_bits
 //   multiply_add_f32               fused, if that is fast. Nothing else is ever contracted
 //   bits_of_double, double_of_bits, multiply_add_f64   only with TENON_HAS_F64
@@ -33,20 +35,27 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
 #include "tenon/plugin/stream.hpp"
 
 namespace tenon::gpu {
 
-/// The most that an entry may take, which any device with kernels allows.
-inline constexpr std::size_t most_buffers = 32;
-inline constexpr std::size_t most_parameter_bytes = 1024;  ///< Counting 8 for each buffer.
-inline constexpr std::uint64_t most_shared_bytes = 17 << 10;
+/// The most buffers that an entry takes.
+inline constexpr std::size_t max_buffers = 32;
+
+/// The least that the kernels need of a device.
+inline constexpr std::uint64_t min_shared_bytes = 16 << 10;
+inline constexpr std::uint64_t min_argument_bytes = 1024;
 
 /// The widest access of a thread.
 inline constexpr int access_bytes = 16;
+
+/// An item of the list that CMake's `tenon_embed_files` writes.
+struct SourceFile {
+  std::string_view name;
+  std::string_view text;
+};
 
 /// Source text with one entry, which takes pointers to buffers and then one struct.
 struct Program {
@@ -72,36 +81,33 @@ class Kernel {
 
   std::uint32_t group_size() const { return group_size_; }
 
-  /// The groups that give each item a thread.
-  std::uint32_t groups_for(std::uint32_t items) const {
-    return items / group_size_ + (items % group_size_ != 0 ? 1 : 0);
-  }
-
-  /// Queues from 1 to 2^30 groups. `buffers` are memory handles, or null where unused; offsets
-  /// belong in `arguments`, which is copied.
-  template <class Arguments>
-  void launch(IStream* stream, std::uint32_t groups, std::span<void* const> buffers,
-              const Arguments& arguments) {
-    static_assert(std::is_trivially_copyable_v<Arguments> &&
-                  sizeof arguments < most_parameter_bytes);
-    queue(*stream, groups, buffers, std::as_bytes(std::span(&arguments, 1)));
-  }
-
   /// A kernel that needs many registers may allow fewer threads than it was built for.
-  virtual std::uint32_t most_threads() const { return group_size_; }
+  virtual std::uint32_t max_threads() const { return group_size_; }
+
+  /// Queues from 1 to `Abilities::max_groups` groups. `buffers` are memory handles, or null where
+  /// unused; offsets belong in `arguments`, which is copied. The kernel may be destroyed while its
+  /// launches are still queued.
+  virtual void launch(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
+                      std::span<const std::byte> arguments) = 0;
 
  private:
-  virtual void queue(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
-                     std::span<const std::byte> arguments) = 0;
-
   std::uint32_t group_size_;
 };
 
+/// What a device and its API allow. Launches are planned within these.
 struct Abilities {
-  bool has_kernels = false;  ///< Without them, the rest means nothing.
+  bool has_compiler = false;  ///< With 64-bit integers, for a little-endian device.
   bool has_f64 = false;
-  std::uint32_t largest_group = 0;
   std::uint32_t compute_units = 0;
+  std::uint32_t max_group_size = 0;
+  std::uint32_t max_groups = 0;          ///< In one launch.
+  std::uint64_t max_shared_bytes = 0;    ///< Of one group.
+  std::uint64_t max_argument_bytes = 0;  ///< Counting 8 for each buffer.
+
+  bool has_kernels() const {
+    return has_compiler && max_shared_bytes >= min_shared_bytes &&
+           max_argument_bytes >= min_argument_bytes;
+  }
 };
 
 /// Thread-safe.

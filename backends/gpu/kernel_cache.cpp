@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
+#include <cstdlib>
 #include <stdexcept>
 
-#include "gpu/source.hpp"
+#include "gpu/process.hpp"
 #include "tenon/plugin/errors.hpp"
 
 namespace tenon::gpu {
@@ -17,29 +19,64 @@ std::filesystem::path cache_folder(IHost& host, std::string_view backend) {
 
 }  // namespace
 
-KernelCache::KernelCache(const Driver& driver, IHost& host, std::string_view backend)
-    : driver_(driver), host_(host), disk_(cache_folder(host, backend)) {}
-
-bool KernelCache::Key::operator<(const Key& other) const {
-  const int order = family.compare(other.family);
-  return order != 0 ? order < 0 : std::ranges::lexicographical_compare(numbers, other.numbers);
+CachePolicy CachePolicy::from_environment(IHost& host) {
+  CachePolicy policy;
+  const char* const variable = std::getenv("TENON_SPECIALISE_AFTER");
+  const std::string_view text = variable != nullptr ? variable : "";
+  std::int64_t elements = -1;
+  if (std::from_chars(text.begin(), text.end(), elements).ptr == text.end() && elements >= 0) {
+    policy.specialise_after = elements;
+  } else if (!text.empty()) {
+    host.log(LogLevel::warn, "TENON_SPECIALISE_AFTER is not a number of elements, and is ignored");
+  }
+  return policy;
 }
 
-KernelCache::Entry& KernelCache::find(const Key& key) {
+KernelCache::KernelCache(const Driver& driver, IHost& host, std::string_view backend,
+                         CachePolicy policy)
+    : driver_(driver), host_(host), policy_(policy), disk_(cache_folder(host, backend)) {}
+
+const Abilities& KernelCache::abilities() {
+  refuse_forked_child();  // Every job asks this before it takes a lock.
+  std::call_once(has_asked_, [&] { abilities_ = driver_.abilities(); });
+  return abilities_;
+}
+
+KernelPtr KernelCache::get(const KernelSpec& spec) {
+  const std::shared_ptr<Entry> entry = find(spec);
+  const std::lock_guard guard(entry->building);
+  if (!entry->kernel) entry->kernel = build(program_of(spec));
+  return {entry, entry->kernel.get()};
+}
+
+bool KernelCache::should_specialise(const KernelSpec& spec, std::int64_t elements) {
+  const std::shared_ptr<Entry> entry = find(spec);
   const std::lock_guard guard(mutex_);
-  if (const auto found = entries_.find(key); found != entries_.end()) return *found->second;
-  auto entry = std::make_unique<Entry>();
-  entry->family = key.family;
-  entry->numbers.assign(key.numbers.begin(), key.numbers.end());
-  const Key kept{entry->family, entry->numbers};
-  return *entries_.emplace(kept, std::move(entry)).first->second;
+  if (entry->elements <= policy_.specialise_after) entry->elements += elements;
+  return entry->elements > policy_.specialise_after;
+}
+
+std::shared_ptr<KernelCache::Entry> KernelCache::find(const KernelSpec& spec) {
+  const std::string key = spec.key();
+  decltype(entries_)::node_type evicted;  // Destroyed after the lock is released.
+  const std::lock_guard guard(mutex_);
+  auto found = entries_.find(key);
+  if (found == entries_.end()) {
+    const auto last_use = [](const auto& each) { return each.second->last_use; };
+    if (entries_.size() >= policy_.max_specs) {
+      evicted = entries_.extract(std::ranges::min_element(entries_, {}, last_use));
+    }
+    found = entries_.emplace(key, std::make_shared<Entry>()).first;
+  }
+  found->second->last_use = ++uses_;
+  return found->second;
 }
 
 std::unique_ptr<Kernel> KernelCache::build(const Program& program) {
-  for (std::uint32_t allowed = std::min(program.group_size, abilities().largest_group);;) {
+  for (std::uint32_t allowed = std::min(program.group_size, abilities().max_group_size);;) {
     std::unique_ptr<Kernel> kernel =
         load_or_compile(with_prelude(program, std::bit_floor(allowed), driver_.prelude()));
-    allowed = kernel->most_threads();
+    allowed = kernel->max_threads();
     if (allowed == 0 || allowed >= kernel->group_size()) return kernel;
   }
 }

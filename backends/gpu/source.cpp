@@ -1,52 +1,54 @@
 #include "gpu/source.hpp"
 
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+#include "tenon/plugin/compute.hpp"
+
 namespace tenon::gpu {
 namespace {
 
-// Each in the order of their use.
-constexpr const char* number_files[] = {
-#include "embedded/number_rules.h.inc"
-    ,
-#include "embedded/divisor.h.inc"
-    ,
-#include "embedded/dtypes.h.inc"
-    ,
-#include "embedded/packet.h.inc"
-    ,
-#include "embedded/ordinary.h.inc"
-    ,
-#include "embedded/hardware.h.inc"
-    ,
-#include "embedded/convert.h.inc"
-};
-constexpr const char* transfer_files[] = {
-#include "embedded/arguments.h.inc"
-    ,
-#include "embedded/variant.h.inc"
-    ,
-#include "embedded/indexing.h.inc"
+constexpr SourceFile source_files[] = {
+#include "embedded/kernels.inc"
 };
 
-struct KernelFile {
-  const char* entry;
-  const char* text;
-};
+constexpr std::string_view text_of(std::string_view name) {
+  for (const SourceFile& file : source_files) {
+    if (file.name == name) return file.text;
+  }
+  throw std::logic_error("there is no kernel file " + std::string(name));
+}
 
-// By `Family`.
-constexpr KernelFile kernel_files[] = {
-    {
-        "tenon_copy",
-#include "embedded/copy.c.inc"
-    },
-    {
-        "tenon_transpose",
-#include "embedded/transpose.c.inc"
-    },
-    {
-        "tenon_fill",
-#include "embedded/fill.c.inc"
-    },
-};
+constexpr std::string_view opcodes_text = text_of("opcodes.h");
+#define TENON_REQUIRE(name, ...)                                                           \
+  static_assert(opcodes_text.find("#define TENON_OPCODE_" #name "(") != std::string::npos, \
+                "kernels/opcodes.h must define the opcode " #name);
+TENON_OPCODES(TENON_REQUIRE)
+#undef TENON_REQUIRE
+
+/// Appends a file, and those that it includes. `included` are those that had `#pragma once`.
+void append_file(std::string_view name, std::set<std::string_view>& included, std::string& out) {
+  if (included.contains(name)) return;
+  constexpr std::string_view include = "#include \"";
+  for (std::string_view rest = text_of(name); !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (line == "#pragma once") {
+      included.insert(name);
+    } else if (line.starts_with(include)) {
+      append_file(line.substr(include.size(), line.rfind('"') - include.size()), included, out);
+    } else {
+      out.append(line) += '\n';
+    }
+  }
+}
+
+template <class Value>
+std::string define(std::string name, Value value) {
+  for (char& letter : name) letter = letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  return "#define TENON_" + name + ' ' + std::to_string(static_cast<std::int64_t>(value)) + '\n';
+}
 
 std::string define_dtypes() {
   std::string text = "#define TENON_DTYPES";
@@ -64,46 +66,63 @@ std::string define_dtypes() {
     }
     text += "}, " + std::to_string(row.parts) + "},";
   }
-  return text + '\n';
-}
-
-/// As "f32 to f16, 8 lanes in and 8 out".
-std::string describe(const Variant& variant) {
-  if (!variant.is_specialised) return "generic";
-  return std::string(name_of(variant.from)) + " to " + std::string(name_of(variant.to)) +
-         (variant.clamp ? " clamped, " : ", ") + std::to_string(variant.read_lanes) +
-         " lanes in and " + std::to_string(variant.write_lanes) + " out" +
-         (variant.spans_rows ? ", across rows" : "");
-}
-
-std::string define_constants(const Variant& variant) {
-  if (!variant.is_specialised) return define("GENERIC", true);
-  std::string text = define("FROM", variant.from) + define("TO", variant.to) +
-                     define("CLAMP", variant.clamp) + define("READ_LANES", variant.read_lanes) +
-                     define("WRITE_LANES", variant.write_lanes);
-  if (variant.rank != 0) text += define("RANK", variant.rank);
-  if (variant.spans_rows) text += define("SPANS_ROWS", true);
-  if (variant.tile != 0) {
-    text += define("TILE", variant.tile) + define("SOURCE_BITS", bits_of(variant.from));
-  }
+  text += '\n';
+  for (int i = 0; i < dtype_count; ++i) text += define(std::string(name_of(DType{i})), i);
   return text;
+}
+
+std::string define_enumerators() {
+  std::string text;
+  const auto add = [&](std::initializer_list<Constant> enumerators) {
+    for (const Constant& each : enumerators) text += define(each.name, each.value);
+  };
+  add({{"sum", Reduction::sum}, {"mean", Reduction::mean}, {"min", Reduction::min}});
+  add({{"argmin", Reduction::argmin}, {"argmax", Reduction::argmax}});
+  add({{"softmax", Normalization::softmax}, {"layer_norm", Normalization::layer_norm}});
+  add({{"ramp", Sequence::ramp}, {"normal", Sequence::normal}});
+  add({{"load", Opcode::load}, {"constant", Opcode::constant}, {"convert", Opcode::convert}});
+#define TENON_CASE(name, value, ...) " case " #value ": TENON_OPCODE_" #name "(Real);"
+  return text + "#define TENON_OPCODE_CASES(Real)" TENON_OPCODES(TENON_CASE) "\n";
+#undef TENON_CASE
 }
 
 }  // namespace
 
-std::string number_library() {
-  std::string text = define("F32", DType::f32) + define("F16", DType::f16) +
-                     define("BF16", DType::bf16) + define("F8_E4M3", DType::f8_e4m3) +
-                     define("F8_E5M2", DType::f8_e5m2) + define_dtypes();
-  for (const char* file : number_files) text += file;
-  return text;
+KernelSpec KernelSpec::specialised_for(std::initializer_list<Constant> more) const {
+  KernelSpec spec = *this;
+  spec.kind = specialised;
+  spec.constants.insert(spec.constants.end(), more);
+  return spec;
 }
 
-Program program_of(const Variant& variant) {
-  const KernelFile& kernel = kernel_files[static_cast<int>(variant.family)];
-  std::string text = define_constants(variant) + number_library();
-  for (const char* file : transfer_files) text += file;
-  return {kernel.entry, kernel.entry + (", " + describe(variant)), text + kernel.text};
+std::string KernelSpec::key() const {
+  std::string bytes;
+  bytes.reserve(name.size() + 1 + 4 * (constants.size() + definitions_key.size()));
+  bytes.append(name) += static_cast<char>(kind);
+  const auto append = [&](std::int32_t value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  for (const Constant& constant : constants) append(constant.value);
+  std::ranges::for_each(definitions_key, append);
+  return bytes;
+}
+
+Program program_of(const KernelSpec& spec) {
+  const std::string entry = std::string("tenon_").append(spec.name);
+  Program program{entry, entry + ',', define_dtypes() + define_enumerators(), spec.group_size};
+  if (spec.kind == KernelSpec::generic) {
+    program.description += " generic";
+    program.text += define("GENERIC", true);
+  }
+  for (const auto& [name, value, is_dtype] : spec.constants) {
+    program.description.append(" ").append(name).append("=").append(
+        is_dtype ? std::string(name_of(static_cast<DType>(value))) : std::to_string(value));
+    program.text += define(name, value);
+  }
+  if (spec.definitions) program.text += spec.definitions();
+  std::set<std::string_view> included;
+  append_file(std::string(spec.name) + ".c", included, program.text);
+  return program;
 }
 
 Program with_prelude(const Program& program, std::uint32_t group_size, std::string_view prelude) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <memory>
 
-#include "gpu/compute/arguments.hpp"
+#include "gpu/arguments.hpp"
 #include "tenon/plugin/sdk.hpp"
 
 namespace tenon::gpu {
@@ -12,7 +14,11 @@ class Stream : public plugin::Stream {
  public:
   /// Gives `launch` the memory handle of a `BadIndex`, for the kernels that it queues. Once one
   /// has filled that in, the next wait for its work calls `throw_bad_index`.
-  virtual void watch_indices(const std::function<void(void*)>& launch) = 0;
+  virtual void check_indices(const std::function<void(void*)>& launch) = 0;
+
+  /// The core has no scratch memory for a stream that is being captured into a graph, so this
+  /// supplies it. Work that is queued while the result is held may use it. Null outside a capture.
+  virtual std::shared_ptr<void> allocate_for_graph(std::uint64_t /*bytes*/) { return nullptr; }
 };
 
 [[noreturn]] void throw_bad_index(const BadIndex& bad);

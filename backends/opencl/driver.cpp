@@ -11,9 +11,9 @@
 namespace tenon::opencl {
 namespace {
 
-constexpr const char* prelude_text =
-#include "embedded/prelude.cl.inc"
-    ;
+constexpr gpu::SourceFile prelude_file[] = {
+#include "embedded/prelude.inc"
+};
 
 std::string build_options(const Hardware& hardware) {
   const auto floats = hardware.info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
@@ -27,7 +27,7 @@ bool has_extension(const Hardware& hardware, const char* name) {
   return hardware.info<std::string>(CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
 }
 
-std::size_t largest_group(const Hardware& hardware) {
+std::size_t max_group_size(const Hardware& hardware) {
   std::vector<std::size_t> sides(hardware.info<cl_uint>(CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
   TENON_CL_CALL(clGetDeviceInfo, hardware.id, CL_DEVICE_MAX_WORK_ITEM_SIZES,
                 sides.size() * sizeof sides[0], sides.data(), nullptr);
@@ -52,14 +52,13 @@ class Kernel final : public gpu::Kernel {
         device_(device),
         kernel_(TENON_CL_CREATE(clCreateKernel, built, program.entry.c_str())) {}
 
-  std::uint32_t most_threads() const override {
+  std::uint32_t max_threads() const override {
     return static_cast<std::uint32_t>(TENON_CL_QUERY(
         std::size_t, clGetKernelWorkGroupInfo, kernel_.get(), device_, CL_KERNEL_WORK_GROUP_SIZE));
   }
 
- private:
-  void queue(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
-             std::span<const std::byte> arguments) override {
+  void launch(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
+              std::span<const std::byte> arguments) override {
     const std::lock_guard guard(mutex_);
     cl_kernel kernel = kernel_.get();
     cl_uint position = 0;
@@ -73,6 +72,7 @@ class Kernel final : public gpu::Kernel {
                      &threads, &group);
   }
 
+ private:
   cl_device_id device_;
   Owned<cl_kernel> kernel_;
   std::mutex mutex_;  ///< Held from setting the arguments until they are queued.
@@ -82,12 +82,7 @@ class Driver final : public gpu::Driver {
  public:
   explicit Driver(const Hardware& hardware) : hardware_(hardware) {}
 
-  gpu::Abilities abilities() const override {
-    return {.has_kernels = can_run_kernels(hardware_),
-            .has_f64 = has_extension(hardware_, "cl_khr_fp64"),
-            .largest_group = static_cast<std::uint32_t>(largest_group(hardware_)),
-            .compute_units = hardware_.info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS)};
-  }
+  gpu::Abilities abilities() const override { return abilities_of(hardware_); }
 
   // Drivers align their own buffers, but may use a program's memory (CL_MEM_USE_HOST_PTR) in place.
   int alignment_of(void* memory) const override {
@@ -96,7 +91,7 @@ class Driver final : public gpu::Driver {
     return static_cast<int>(std::gcd(address, 16U));
   }
 
-  std::string_view prelude() const override { return prelude_text; }
+  std::string_view prelude() const override { return prelude_file[0].text; }
   std::string identity() const override { return hardware_.identity + build_options(hardware_); }
 
   std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
@@ -138,13 +133,18 @@ class Driver final : public gpu::Driver {
 
 }  // namespace
 
-bool can_run_kernels(const Hardware& hardware) {
+gpu::Abilities abilities_of(const Hardware& hardware) {
   const bool has_64_bits = hardware.info<std::string>(CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
                            has_extension(hardware, "cles_khr_int64");
-  return has_64_bits && hardware.info<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE &&
-         hardware.info<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) != CL_FALSE &&
-         hardware.info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE) >= gpu::most_shared_bytes &&
-         hardware.info<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= gpu::most_parameter_bytes;
+  return {.has_compiler = has_64_bits &&
+                          hardware.info<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE &&
+                          hardware.info<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) != CL_FALSE,
+          .has_f64 = has_extension(hardware, "cl_khr_fp64"),
+          .compute_units = hardware.info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
+          .max_group_size = static_cast<std::uint32_t>(max_group_size(hardware)),
+          .max_groups = UINT32_MAX,  // OpenCL limits only the number of threads, to a `size_t`.
+          .max_shared_bytes = hardware.info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
+          .max_argument_bytes = hardware.info<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE)};
 }
 
 std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware) {

@@ -8,8 +8,7 @@
 
 namespace tenon::opencl {
 
-/// True of every little-endian device of the full profile. The embedded one promises less.
-bool can_run_kernels(const Hardware& hardware);
+gpu::Abilities abilities_of(const Hardware& hardware);
 
 std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware);
 

@@ -46,13 +46,13 @@ void check_allocation(cl_int code, const char* operation) try {
 BufferResource::BufferResource(const Hardware& hardware, const MemoryTraits& traits)
     : MemoryResource(traits),
       context_(hardware.context.get()),
-      largest_buffer_(hardware.info<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
+      max_buffer_bytes_(hardware.info<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
       queue_(TENON_CL_CREATE(clCreateCommandQueue, context_, hardware.id, 0)) {}
 
 Owned<cl_mem> BufferResource::create_buffer(cl_mem_flags flags, std::uint64_t bytes) const {
   gpu::refuse_forked_child();
-  if (bytes > largest_buffer_) {
-    throw OutOfMemory("its largest buffer has " + std::to_string(largest_buffer_ >> 20) +
+  if (bytes > max_buffer_bytes_) {
+    throw OutOfMemory("its largest buffer has " + std::to_string(max_buffer_bytes_ >> 20) +
                       " MiB (CL_DEVICE_MAX_MEM_ALLOC_SIZE)");
   }
   cl_int code = CL_SUCCESS;

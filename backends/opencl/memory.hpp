@@ -24,7 +24,7 @@ class BufferResource : public plugin::MemoryResource {
 
  private:
   cl_context context_;
-  std::uint64_t largest_buffer_;
+  std::uint64_t max_buffer_bytes_;
   Owned<cl_command_queue> queue_;
 };
 

@@ -13,10 +13,10 @@ namespace tenon::opencl {
 namespace {
 
 /// So many commands gather before the driver is asked about them.
-constexpr std::size_t commands_per_sweep = 32;
+constexpr std::size_t commands_per_poll = 32;
 
 /// Work may be held back by an event of the user's that is never set.
-constexpr std::chrono::seconds longest_wait_at_exit{10};
+constexpr std::chrono::seconds max_wait_at_exit{10};
 
 /// The commands of every queue that is in use or unfinished. Never destroyed.
 class AllQueues {
@@ -36,7 +36,7 @@ class AllQueues {
 
   void finish() {
     const std::lock_guard guard(mutex_);
-    const auto deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
+    const auto deadline = std::chrono::steady_clock::now() + max_wait_at_exit;
     for (const std::shared_ptr<PendingCommands>& pending : queues_) {
       while (!pending->has_finished() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -82,7 +82,7 @@ std::uint64_t PendingCommands::add(cl_event event, const char* operation,
   finish_work_at_exit();
   try {
     const std::lock_guard guard(mutex_);
-    if (commands_.size() % commands_per_sweep == 0) drop_finished();
+    if (commands_.size() % commands_per_poll == 0) drop_finished();
     commands_.push_back(std::move(command));
     return dropped_ + commands_.size();
   } catch (const std::bad_alloc&) {

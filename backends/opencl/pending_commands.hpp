@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "api.hpp"
-#include "gpu/compute/arguments.hpp"
+#include "gpu/arguments.hpp"
 
 namespace tenon::opencl {
 

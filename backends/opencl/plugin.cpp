@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "driver.hpp"
-#include "gpu/compute/compute.hpp"
+#include "gpu/compute.hpp"
 #include "gpu/device.hpp"
 #include "hardware.hpp"
 #include "memory.hpp"
@@ -22,7 +22,8 @@ DeviceProperties properties_of(const Hardware& hardware) {
   properties.description = hardware.description.c_str();
   properties.instruction_set = hardware.version.c_str();
   properties.memory_bytes = hardware.info<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
-  properties.native_dtypes = can_run_kernels(hardware) ? rules::low_bits(dtype_count) : 0;
+  properties.native_dtypes =
+      abilities_of(hardware).has_kernels() ? rules::low_bits(dtype_count) : 0;
   properties.compute_units =
       static_cast<std::int32_t>(hardware.info<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
   return properties;
@@ -35,8 +36,8 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
         hardware_(std::move(hardware)),
         memory_(*hardware_),
         pinned_(*hardware_),
-        transfer_(kernels(), host),
-        compute_(kernels(), transfer_.limits().specialise_after) {
+        transfer_(kernels()),
+        compute_(kernels()) {
     offer_ops(compute_);
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);

@@ -28,6 +28,8 @@
 #define thread_index() ((uint)get_local_id(0))
 #define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
 #define increment_shared(counter) atomic_inc(counter)
+#define compare_exchange atomic_cmpxchg
+#define store_max atomic_max
 
 TENON_FUNCTION int leading_zeros(ulong value) { return (int)clz(value); }
 TENON_FUNCTION uint bits_of_float(float value) { return as_uint(value); }

@@ -75,31 +75,31 @@ Queue::Queue(const Hardware& hardware, cl_command_queue borrowed)
   queue_.reset(borrowed);
 }
 
-void Queue::watch_indices(const std::function<void(void*)>& launch) {
-  const std::lock_guard guard(watch_);
+void Queue::check_indices(const std::function<void(void*)>& launch) {
+  const std::lock_guard guard(bad_index_mutex_);
   if (!bad_index_) {
     bad_index_ = TENON_CL_CREATE(clCreateBuffer, context_, CL_MEM_READ_WRITE, sizeof(gpu::BadIndex),
                                  nullptr);
   }
-  if (!is_watching_) {
+  if (!is_checking_) {
     const gpu::BadIndex none{};
     TENON_CL_ENQUEUE(*this, clEnqueueFillBuffer, bad_index_.get(), &none, sizeof none, 0,
                      sizeof none);
-    is_watching_ = true;
+    is_checking_ = true;
   }
   launch(bad_index_.get());
 }
 
 void Queue::collect_bad_index() {
-  const std::lock_guard guard(watch_);
-  if (!is_watching_) return;
+  const std::lock_guard guard(bad_index_mutex_);
+  if (!is_checking_) return;
   auto report = std::make_unique<gpu::BadIndex>();
   const auto read = [&, host = report.get()](cl_event* event) {
     return clEnqueueReadBuffer(queue_.get(), bad_index_.get(), CL_FALSE, 0, sizeof *host, host, 0,
                                nullptr, event);
   };
   submit("clEnqueueReadBuffer", read, std::move(report));
-  is_watching_ = false;
+  is_checking_ = false;
 }
 
 // Mesa 22's rusticl returns from `clFinish` without waiting for commands that were already flushed.

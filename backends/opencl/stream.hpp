@@ -27,7 +27,7 @@ class Queue final : public gpu::Stream {
   }
 
   void* native_handle() noexcept override { return queue_.get(); }
-  void watch_indices(const std::function<void(void*)>& launch) override;
+  void check_indices(const std::function<void(void*)>& launch) override;
 
  private:
   void do_synchronize() override;
@@ -61,9 +61,10 @@ class Queue final : public gpu::Stream {
   std::shared_ptr<PendingCommands> pending_ = PendingCommands::make();
   std::mutex order_;  ///< Keeps `pending_` in the queue's order.
 
-  std::mutex watch_;  ///< Keeps kernels from coming between a reading and the next clearing.
+  std::mutex
+      bad_index_mutex_;  ///< Keeps kernels from coming between a reading and the next clearing.
   Owned<cl_mem> bad_index_;
-  bool is_watching_ = false;
+  bool is_checking_ = false;
 };
 
 }  // namespace tenon::opencl

@@ -9,7 +9,7 @@ namespace tenon::opencl {
 /// It declines peer copies, because no two devices share a context.
 class Transfer final : public gpu::Transfer {
  public:
-  Transfer(gpu::KernelCache& kernels, IHost& host) : gpu::Transfer(kernels, host) {}
+  explicit Transfer(gpu::KernelCache& kernels) : gpu::Transfer(kernels) {}
 
  private:
   static Queue& queue_of(IStream* stream) { return *static_cast<Queue*>(stream); }

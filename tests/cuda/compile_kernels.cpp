@@ -13,14 +13,27 @@ namespace {
 
 using namespace tenon;
 using enum DType;
-using enum gpu::Family;
 
-/// Between them, they have every family and every instruction of the prelude.
+gpu::Program copy_program(const char* name, DType from, DType to, int read_lanes, int lanes,
+                          int rank, std::initializer_list<gpu::Constant> more) {
+  const gpu::KernelSpec spec{name,
+                             gpu::KernelSpec::generic,
+                             {{"FROM", from},
+                              {"TO", to},
+                              {"CLAMP", 0},
+                              {"READ_LANES", read_lanes},
+                              {"LANES", lanes},
+                              {"RANK", rank}}};
+  return gpu::program_of(spec.specialised_for(more));
+}
+
+/// Between them, they have every kernel that copies, and every instruction of the prelude.
 std::vector<gpu::Program> programs() {
-  return {gpu::program_of({copy}), gpu::program_of({fill}),
-          gpu::program_of({copy, true, bf16, f8_e4m3, false, 16, 16, 1}),
-          gpu::program_of({transpose, true, f32, bf16, false, 4, 8, 2, 64}),
-          gpu::program_of({copy, true, u8, f32, false, 1, 8, 3, 0, true})};
+  return {gpu::program_of({"copy", gpu::KernelSpec::generic, {}}),
+          gpu::program_of({"fill", gpu::KernelSpec::generic, {}}),
+          copy_program("copy", bf16, f8_e4m3, 16, 16, 1, {}),
+          copy_program("transpose", f32, bf16, 4, 8, 2, {{"TILE", 64}, {"SOURCE_BITS", 32}}),
+          copy_program("copy", u8, f32, 1, 8, 3, {{"SPANS_ROWS", 1}})};
 }
 
 std::string compile(const cuda::Compiler& compiler, const gpu::Program& program) {
@@ -61,7 +74,7 @@ void check_architectures(int major, int minor) {
       require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
     }
   }
-  require(entries.size() == 14, "every kernel");
+  require(entries.size() == 15, "every kernel");
 }
 
 /// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.

@@ -1,75 +1,20 @@
 #include "op_programs.hpp"
 
-#include "gpu/compute/compute.hpp"
-#include "gpu/stream.hpp"
+#include "gpu/fake_device.hpp"
 
 namespace tenon::test {
-namespace {
-
-/// All that the ops need around them. It keeps their programs, and runs nothing.
-class Surroundings final : public gpu::Driver, public gpu::Stream, public IHost, public IScratch {
- public:
-  mutable std::vector<gpu::Program> programs;
-
- private:
-  struct Idle final : gpu::Kernel {
-    using Kernel::Kernel;
-    void queue(IStream& /*stream*/, std::uint32_t /*groups*/, std::span<void* const> /*buffers*/,
-               std::span<const std::byte> /*arguments*/) override {}
-  };
-
-  gpu::Abilities abilities() const override { return {true, true, 1024, 132}; }
-  int alignment_of(void* /*memory*/) const override { return 16; }
-  std::string_view prelude() const override { return {}; }
-  std::string identity() const override { return {}; }
-  std::unique_ptr<gpu::Kernel> compile(const gpu::Program& program,
-                                       std::string* /*binary*/) const override {
-    return std::make_unique<Idle>(programs.emplace_back(program).group_size);
-  }
-  std::unique_ptr<gpu::Kernel> load(const gpu::Program& /*program*/,
-                                    const std::string& /*binary*/) const override {
-    return nullptr;
-  }
-
-  void* extension(const char* /*name*/, std::uint32_t /*version*/) noexcept override {
-    return nullptr;
-  }
-  void watch_indices(const std::function<void(void*)>& launch) override { launch(nullptr); }
-  void do_synchronize() override {}
-  IEvent* do_record(bool /*timed*/) override { return nullptr; }
-  bool try_wait(IEvent& /*event*/) override { return false; }
-
-  Status register_backend(IBackend* /*backend*/, Message* /*message*/) noexcept override {
-    return Status::declined;
-  }
-  void log(LogLevel /*level*/, const char* /*text*/) noexcept override {}
-  const char* cache_folder() noexcept override { return ""; }
-
-  Status allocate(std::uint64_t /*bytes*/, void** handle, Message* /*message*/) noexcept override {
-    *handle = this;
-    return Status::ok;
-  }
-};
-
-}  // namespace
 
 std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
   using enum DType;
-  Surroundings around;
-  gpu::KernelCache kernels(around, around, "");
-  gpu::Compute compute(kernels, specialise_after);
-  const JobContext context{&around, &around};
-  const auto run = [&]<class Job>(auto method, const Job& job) {
-    plugin::Reply reply;
-    const Status status = (compute.*method)(&job, reply.message());
-    if (status != Status::ok) reply.raise(status);
-  };
+  FakeDevice fake({specialise_after});
+  const JobContext context = fake.context();
+  const auto run = [&](auto method, const auto& job) { fake.run(method, job); };
 
   static constexpr std::int64_t side = 4096;
   static constexpr std::int64_t square[] = {side, side};
   static constexpr std::int64_t dense[] = {side, 1};
   static constexpr std::int64_t by_row[] = {1, 0};
-  const auto matrix = [&](DType dtype) { return Elements{dtype, &around, 0, dense}; };
+  const auto matrix = [&](DType dtype) { return Elements{dtype, &fake, 0, dense}; };
   const Rows rows{side, side, matrix(bf16), matrix(bf16)};
 
   const Elements inputs[] = {matrix(bf16), matrix(f32)};
@@ -108,10 +53,10 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
       GenerateJob{sizeof(GenerateJob), context, Sequence::normal, f32, side, matrix(bf16)});
   run(&IIndex::index, IndexJob{sizeof(IndexJob),
                                context,
-                               false,
+                               true,
                                {2, square},
                                matrix(bf16),
-                               {i64, &around, 0, by_row},
+                               {i64, &fake, 0, by_row},
                                matrix(bf16),
                                side,
                                side});
@@ -128,7 +73,7 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                     {},
                                     {matrix(bf16), side, 1}});
   }
-  return around.programs;
+  return fake.programs;
 }
 
 }  // namespace tenon::test

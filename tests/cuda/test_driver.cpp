@@ -144,6 +144,27 @@ TEST_CASE("peers copy directly, and other GPUs through the host") {
   CHECK(destination.to_vector<int>() == Ints{1, 1});
 }
 
+TEST_CASE("a graph's ops share its scratch memory, which passes on only when the graph is gone") {
+  const Tensor values = zeros({40'000}, f32, device("cuda"));
+  const Tensor total = sum(values);
+  const auto allocations_of = [&](CudaProgram& program) {
+    const StreamScope scope(program.borrow());
+    const int before = calls_of("cuMemAlloc");
+    program.begin_capture();
+    for (int i = 0; i < 3; ++i) sum(values, {}, {.out = total});
+    program.end_capture();
+    return calls_of("cuMemAlloc") - before;
+  };
+  {
+    CudaProgram first;
+    CudaProgram second;
+    CHECK(allocations_of(first) == 1);
+    CHECK(allocations_of(second) == 1);
+  }
+  CudaProgram third;
+  CHECK(allocations_of(third) == 0);
+}
+
 TEST_CASE("a stream of another GPU is refused") {
   const CudaProgram program(1);
   CHECK_THROWS_WITH(Stream::borrow(device("cuda:0"), program.stream),

@@ -147,7 +147,7 @@ TEST_CASE("a graph replays uploads, kernels and downloads") {
   }
 }
 
-TEST_CASE("a graph replays ops that would otherwise take scratch memory, and reports a bad index") {
+TEST_CASE("a graph replays ops that take scratch memory, and reports a bad index") {
   const Device gpu = device("cuda");
   const Tensor table = arange(3, f32, gpu).unsqueeze(1).broadcast_to({3, 512}).contiguous();
   const Tensor ids = zeros({16}, i32, gpu);
@@ -169,6 +169,28 @@ TEST_CASE("a graph replays ops that would otherwise take scratch memory, and rep
   fill(ids, 3);
   program.replay();
   CHECK_THROWS_WITH(stream.synchronize(), contains("index 3 is out of range"));
+}
+
+TEST_CASE("captured ops give the bits that they give outside a graph") {
+  const Device gpu = device("cuda");
+  const Tensor values = sin(arange(40'000, f32)).to(gpu);
+  const Tensor totals = zeros({2}, f32, gpu);
+  const auto add_up = [&] {
+    sum(values, {}, {.out = totals.select(0, 0)});
+    sum(values.slice(0, 8, 40'000), {}, {.out = totals.select(0, 1)});
+  };
+  add_up();
+  const std::vector<float> expected = totals.to_vector<float>();
+  for (int graph = 0; graph < 2; ++graph) {
+    CudaProgram program;
+    const StreamScope scope(program.borrow());
+    fill(totals, 0);
+    program.begin_capture();
+    add_up();
+    program.end_capture();
+    program.replay();
+    CHECK(totals.to_vector<float>() == expected);
+  }
 }
 
 TEST_CASE("what would allocate, stage or wait is refused, and the capture goes on") {

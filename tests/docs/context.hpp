@@ -30,16 +30,17 @@ extern DLManagedTensorVersioned* managed;
 #endif
 
 #ifdef WITH_gpu_kernels
-#include "gpu/kernel_cache.hpp"
-#include "gpu/source.hpp"
+#include "gpu/launcher.hpp"
 namespace docs::gpu_kernels {
 namespace gpu = tenon::gpu;
 extern gpu::KernelCache& kernels;
-extern tenon::DType dtype;
-extern tenon::IStream* stream;
-extern void *source, *destination;
-extern std::uint32_t count, arguments;
-std::string text_for(tenon::DType dtype);
+extern tenon::JobContext context;
+extern tenon::Elements values;
+extern std::int64_t count;
+struct ScaleArguments {
+  std::int64_t first_group;
+};
+extern ScaleArguments arguments;
 }  // namespace docs::gpu_kernels
 #endif
 

@@ -1,4 +1,4 @@
-// A sample of the specialised builds, against the cpu. tenon-conformance covers the generic ones.
+// A sample of the specialised kernels, against the cpu. tenon-conformance covers the generic ones.
 // CTest sets TENON_SPECIALISE_AFTER below these sizes.
 #include <algorithm>
 #include <cmath>
@@ -40,9 +40,9 @@ View turned(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0) {
 }
 
 /// Has `write` change a tensor on each device, and compares all their bytes.
-void compare(const std::string& build, DType dtype,
+void compare(const std::string& kernel, DType dtype,
              const std::function<void(const Tensor&)>& write) {
-  INFO(build);
+  INFO(kernel);
   const Device tested = device(tested_backend);
   const Tensor expected = samples(dtype).flip({0}).contiguous();
   const Tensor actual = expected.to(tested);
@@ -57,15 +57,15 @@ void compare(const std::string& build, DType dtype,
   set_log_level(LogLevel::warn);
   set_log_handler({});
 
-  CHECK_THAT(log, contains(build));
+  CHECK_THAT(log, contains(kernel));
   const Tensor result = actual.to(Device());
   const auto wrong = std::ranges::mismatch(result.bytes(), expected.bytes()).in1;
   CHECK(wrong - result.bytes().begin() == std::ssize(result.bytes()));
 }
 
-void compare_copy(const std::string& build, DType from, const View& read, DType to,
+void compare_copy(const std::string& kernel, DType from, const View& read, DType to,
                   const View& write, CopyOptions options = {}) {
-  compare(build, to, [&](const Tensor& all) {
+  compare(kernel, to, [&](const Tensor& all) {
     copy(read(samples(from).to(all.device())), write(all), options);
   });
 }
@@ -73,19 +73,19 @@ void compare_copy(const std::string& build, DType from, const View& read, DType 
 }  // namespace
 
 TEST_CASE("specialised copies match the cpu") {
-  compare_copy("tenon_copy, f32 to f16, 8 lanes in and 8 out", f32, matrix(1, 60001, 3), f16,
-               matrix(1, 60001, 11));
-  compare_copy("tenon_copy, bf16 to f4_e2m1 clamped, 1 lanes in and 16 out", bf16,
+  compare_copy("tenon_copy, FROM=f32 TO=f16 CLAMP=0 READ_LANES=8 LANES=8", f32, matrix(1, 60001, 3),
+               f16, matrix(1, 60001, 11));
+  compare_copy("tenon_copy, FROM=bf16 TO=f4_e2m1 CLAMP=1 READ_LANES=1 LANES=16", bf16,
                matrix(1, 50002, 1), f4_e2m1, matrix(1, 50002, 2), {.clamp = true});
-  compare_copy("tenon_copy, i4 to f8_e5m2fnuz, 32 lanes in and 32 out", i4, matrix(1, 6400),
-               f8_e5m2fnuz, matrix(1, 6400));
-  compare_copy("tenon_copy, c128 to c64, 1 lanes in and 2 out", c128, turned(4, 5000), c64,
-               matrix(4, 5000));
-  compare_copy("tenon_copy, f32 to u8, 1 lanes in and 8 out, across rows", f32, turned(5003, 3, 1),
-               u8, matrix(5003, 3, 8));
+  compare_copy("tenon_copy, FROM=i4 TO=f8_e5m2fnuz CLAMP=0 READ_LANES=32 LANES=32", i4,
+               matrix(1, 6400), f8_e5m2fnuz, matrix(1, 6400));
+  compare_copy("tenon_copy, FROM=c128 TO=c64 CLAMP=0 READ_LANES=1 LANES=2", c128, turned(4, 5000),
+               c64, matrix(4, 5000));
+  compare_copy("tenon_copy, FROM=f32 TO=u8 CLAMP=0 READ_LANES=1 LANES=8 RANK=2 SPANS_ROWS=1", f32,
+               turned(5003, 3, 1), u8, matrix(5003, 3, 8));
   const Shape six_axes{3, 5, 2, 7, 9, 4};
   compare_copy(
-      "tenon_copy, f64 to i16, 4 lanes in and 4 out", f64,
+      "tenon_copy, FROM=f64 TO=i16 CLAMP=0 READ_LANES=4 LANES=4", f64,
       [&](const Tensor& all) {
         return matrix(1, 7560)(all).view(six_axes).flip({0, 2, 4});
       },
@@ -93,12 +93,12 @@ TEST_CASE("specialised copies match the cpu") {
 }
 
 TEST_CASE("tiled transpositions match the cpu") {
-  compare_copy("tenon_transpose, f32 to bf16, 4 lanes in and 8 out", f32, turned(132, 200, 4), bf16,
-               matrix(132, 200, 8));
-  compare_copy("tenon_transpose, u4 to u4, 1 lanes in and 2 out", u4, turned(67, 130, 1), u4,
-               matrix(67, 130, 2));
+  compare_copy("tenon_transpose, FROM=f32 TO=bf16 CLAMP=0 READ_LANES=4 LANES=8", f32,
+               turned(132, 200, 4), bf16, matrix(132, 200, 8));
+  compare_copy("tenon_transpose, FROM=u4 TO=u4 CLAMP=0 READ_LANES=1 LANES=2", u4,
+               turned(67, 130, 1), u4, matrix(67, 130, 2));
   compare_copy(
-      "tenon_transpose, c128 to c128, 1 lanes in and 1 out", c128,
+      "tenon_transpose, FROM=c128 TO=c128 CLAMP=0 READ_LANES=1 LANES=1", c128,
       [](const Tensor& all) {
         return matrix(1, 33 * 3 * 65)(all).view({33, 3, 65}).permute({2, 1, 0}).flip({0});
       },
@@ -109,7 +109,7 @@ TEST_CASE("tiled transpositions match the cpu") {
 }
 
 TEST_CASE("a specialised fill matches the cpu") {
-  compare("tenon_fill, u16 to u16, 8 lanes in and 8 out", f16,
+  compare("tenon_fill, FROM=u16 TO=u16 CLAMP=0 READ_LANES=8 LANES=8", f16,
           [](const Tensor& all) { fill(matrix(50, 400)(all).slice(1, 3, 390), 3.14F); });
 }
 

@@ -1,5 +1,6 @@
-// A sample of the ops' specialised builds, and of the ways to cut a job, against the cpu.
-// tenon-conformance covers the generic builds. CTest sets TENON_SPECIALISE_AFTER below these sizes.
+// A sample of the ops' specialised kernels, and of the ways to split a job, against the cpu.
+// tenon-conformance covers the generic kernels. CTest sets TENON_SPECIALISE_AFTER below these
+// sizes.
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -35,16 +36,16 @@ class Inputs {
 };
 
 /// Keeps the log, and has the device refuse fallbacks.
-class Watch {
+class StrictLog {
  public:
-  Watch() {
+  StrictLog() {
     set_log_handler([&](LogLevel, std::string_view line) { log.append(line) += '\n'; });
     set_log_level(LogLevel::debug);
     tested.set_strict(true);
   }
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch() {
+  StrictLog(const StrictLog&) = delete;
+  StrictLog& operator=(const StrictLog&) = delete;
+  ~StrictLog() {
     tested.set_strict(false);
     set_log_level(LogLevel::warn);
     set_log_handler({});
@@ -58,8 +59,8 @@ class Watch {
 std::string compare_op(const std::function<Tensor(Inputs&)>& op, double tolerance = 0) {
   Inputs on_cpu{Device()};
   const std::vector<double> expected = op(on_cpu).to_vector<double>();
-  Watch watch;
-  Inputs on_device(watch.tested);
+  StrictLog strict;
+  Inputs on_device(strict.tested);
   const std::vector<double> actual = op(on_device).to(Device()).to_vector<double>();
   const auto agree = [&](double a, double b) {
     return a == b || (std::isnan(a) && std::isnan(b)) ||
@@ -68,9 +69,9 @@ std::string compare_op(const std::function<Tensor(Inputs&)>& op, double toleranc
   const auto [got, wanted] = std::ranges::mismatch(actual, expected, agree);
   if (got != actual.end()) {
     FAIL_CHECK("element " << got - actual.begin() << " is " << *got << ", not " << *wanted << '\n'
-                          << watch.log);
+                          << strict.log);
   }
-  return watch.log;
+  return strict.log;
 }
 
 }  // namespace
@@ -113,20 +114,85 @@ TEST_CASE("programs too large for the arguments match the cpu") {
   CHECK_THAT(compare_op(widest), contains("tenon_map"));
 }
 
+TEST_CASE("a program with a hundred changing numbers is one kernel") {
+  const auto with_numbers = [](int first) {
+    return [=](Inputs& make) {
+      const auto program = [&](Value total) {
+        for (int i = 0; i < 101; ++i) total = total + (first + i * i);
+        return total;
+      };
+      return fuse(program, make({5}, i64));
+    };
+  };
+  CHECK_THAT(compare_op(with_numbers(1)), contains("tenon_map"));
+  CHECK(compare_op(with_numbers(-70'000)).empty());
+}
+
+TEST_CASE("a repeated job keeps its bits when it gets a specialised kernel") {
+  const StrictLog strict;
+  Random random(3);
+  const auto draw = [&](const Shape& shape, DType dtype) {
+    const Tensor values = empty(shape, f32);
+    for (float& value : values.span<float>()) value = float(random.between(-99'999, 99'999)) / 7919;
+    return values.to(dtype).to(strict.tested);
+  };
+  const auto check = [&](const std::string& kernel, const std::function<Tensor()>& job) {
+    INFO(kernel);
+    const auto bits = [&] { return job().bitcast(u8).to_vector<int>(); };
+    const auto is_specialised = [&, start = strict.log.size()] {
+      return strict.log.find(kernel + ", TYPE", start) != std::string::npos;
+    };
+    const std::vector<int> first = bits();
+    REQUIRE(!is_specialised());
+    for (int run = 0; run < 10'000 && !is_specialised(); ++run) REQUIRE(bits() == first);
+    CHECK(is_specialised());
+  };
+  const Tensor x = draw({6, 200}, f32);
+  const Tensor long_row = draw({2600}, f32).slice(0, 2, 2600);
+  const Tensor by_rows = draw({9, 200}, bf16);
+  const Tensor by_columns = draw({200, 8}, f16);
+  check("tenon_reduce", [&] { return sum(x, 1); });
+  check("tenon_reduce", [&] { return mean(x.view({100, 12}), 0); });
+  check("tenon_reduce", [&] { return max(x * 0, 1); });  // Zeros of both signs.
+  check("tenon_scan", [&] { return cumsum(x, 1); });
+  check("tenon_normalize", [&] { return layer_norm(x, {200}); });
+  check("tenon_normalize", [&] { return softmax(long_row); });
+  check("tenon_few_rows", [&] { return linear(x.slice(0, 0, 2), by_rows); });
+  check("tenon_few_rows", [&] { return matmul(x.slice(0, 0, 3), by_columns); });
+}
+
+TEST_CASE("where the indices of index_copy repeat, the last slice stays") {
+  const StrictLog strict;
+  Random random(4);
+  for (const std::int64_t count : {2, 16, 17, 5000}) {
+    std::vector<std::int64_t> indices(count);
+    std::vector<int> expected(std::size_t{2} * 50 * 4, -1);
+    for (int i = 0; i < count; ++i) {
+      indices[i] = random.between(0, std::min<std::int64_t>(count / 3, 49));
+      for (int k = 0; k < 8; ++k) {
+        expected[(k / 4 * 50 + indices[i]) * 4 + k % 4] = int(k / 4 * count + i) * 4 + k % 4;
+      }
+    }
+    const Tensor table = full({2, 50, 4}, -1, i32, strict.tested);
+    index_copy(table, 1, from_values(indices, {count}, strict.tested),
+               arange(8 * count, i32).view({2, count, 4}).to(strict.tested));
+    CHECK(table.to_vector<int>() == expected);
+  }
+}
+
 TEST_CASE("specialised reductions match the cpu") {
   const auto columns = [](Inputs& make) {
     return mean(make({1024, 3, 24}, f16).slice(2, 8, 24), 0, {.out = make({3, 16}, f32)});
   };
-  CHECK_THAT(compare_op(columns), contains("tenon_reduce") && contains("FOLDED=8"));
+  CHECK_THAT(compare_op(columns), contains("tenon_reduce") && contains("TEAM_VALUES=8"));
 
-  // Many shares have the greatest value, and the odd end has the least.
+  // Many splits have the greatest value, and the odd end has the least.
   const auto long_row = [](Inputs& make) {
     const Tensor row = make({2, 70'004}, f32, 0, 9000).slice(1, 0, 70'003);
     fill(row.select(0, 1).select(0, 70'002), std::numeric_limits<float>::quiet_NaN());
     return argmax(row, 1);
   };
-  CHECK_THAT(compare_op(long_row),
-             contains("FOLDS_POSITIONS=1 REDUCTION=5") && contains("LANES=4"));
+  CHECK_THAT(compare_op(long_row), contains("TEAM_POSITIONS=1 REDUCTION=5") && contains("LANES=4"));
 }
 
 TEST_CASE("specialised scans, norms and softmax match the cpu") {
@@ -190,13 +256,13 @@ TEST_CASE("specialised products match the cpu") {
     return matmul(left, make({4, 20, 236}, f16));
   };
   CHECK_THAT(compare_op(tiles), contains("tenon_tiles") && contains("RIGHT_LANES=4"));
-  // Its depth is shared out.
+  // Its depth is split.
   const auto deep = [](Inputs& make) {
     const Tensor input = make({9, 1100}, f32);
     const Tensor weight = make({13, 1100}, f8_e5m2fnuz);
     return linear(input, weight, make({13}, bf16));
   };
-  CHECK_THAT(compare_op(deep), contains("tenon_tiles, QUADS=1"));
+  CHECK_THAT(compare_op(deep), contains("tenon_tiles, TYPE=f32 QUADS=1"));
 
   // Every code but the NaN, so subnormals too.
   const auto by_rows = [](Inputs& make) {
@@ -209,20 +275,20 @@ TEST_CASE("specialised products match the cpu") {
     const Tensor input = make({3, 1, 1001}, f32);
     return matmul(input, make({3, 1001, 40}, bf16));
   };
-  CHECK_THAT(compare_op(by_columns), contains("FOLDED=8 FOLDS_POSITIONS=0 ROWS=1"));
+  CHECK_THAT(compare_op(by_columns), contains("TEAM_VALUES=8 ROWS=1"));
 }
 
 TEST_CASE("ops reach past 2^31 elements") {
   // A driver on the processor commits only the pages that are touched.
   constexpr std::int64_t step = (std::int64_t{1} << 29) + 1;
-  const Watch watch;
-  const Tensor huge = empty({4 * step + 1}, u8, watch.tested);
+  const StrictLog strict;
+  const Tensor huge = empty({4 * step + 1}, u8, strict.tested);
   const Tensor far = huge.slice(0, 0, huge.numel(), step);
   copy(from_values<std::uint8_t>({3, 1, 4, 9, 5}), far);
   add(far, 1, {.out = far});
   CHECK(sum(far).to_vector<int>() == std::vector{27});
   CHECK(argmax(far).to_vector<int>() == std::vector{3});
-  const Tensor indices = from_values<std::int64_t>({4 * step, step}, {2}, watch.tested);
+  const Tensor indices = from_values<std::int64_t>({4 * step, step}, {2}, strict.tested);
   CHECK(index_select(huge, 0, indices).to_vector<int>() == std::vector{6, 2});
 }
 

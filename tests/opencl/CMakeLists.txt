@@ -1,7 +1,6 @@
 # These run on opencl:0, and fail if there is none.
 
-tenon_add_test(opencl ../plugins/sandbox.cpp test_interop.cpp test_nest.cpp test_planner.cpp
-               test_process.cpp)
+tenon_add_test(opencl ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
 target_link_libraries(test_opencl PRIVATE gpu_kernel_tests tenon_gpu OpenCL::OpenCL)
 target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
   PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")

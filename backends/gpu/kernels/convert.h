@@ -1,77 +1,83 @@
 // Applies number_rules.h to packets. The result depends on none of the device's floating-point
 // formats or modes.
+#pragma once
 
-TENON_FUNCTION struct Element convert_element(struct Variant variant, struct Element element) {
-  const struct DType from = dtypes[variant.from];
-  const struct DType to = dtypes[variant.to];
+#include "fast_convert.h"
+#include "hardware_convert.h"
+#include "packet.h"
+
+TENON_FUNCTION struct Element convert_element(struct Conversion conversion,
+                                              struct Element element) {
+  const struct DType from = dtypes[conversion.from];
+  const struct DType to = dtypes[conversion.to];
   uint64_t real = element.low;
   uint64_t imaginary = element.high;
   if (from.parts == 2 && from.format.bits == 32) {
     imaginary = real >> 32;
     real &= low_bits(32);
   }
-  struct Element result = {convert_code(from.format, real, to.format, variant.clamp), 0};
+  struct Element result = {convert_code(from.format, real, to.format, conversion.clamp), 0};
   if (from.parts == 2) {
-    imaginary = convert_code(from.format, imaginary, to.format, variant.clamp);
+    imaginary = convert_code(from.format, imaginary, to.format, conversion.clamp);
     if (to.format.bits == 32) result.low |= imaginary << 32;
     result.high = imaginary;
   }
   return result;
 }
 
-/// Takes the shortcut in every lane at once, and then corrects the rare lanes that had none.
-TENON_FUNCTION void convert_narrow(struct Variant variant, const struct Packet* input,
+/// Takes the fast path in every lane at once, and then corrects the rare lanes that it missed.
+TENON_FUNCTION void convert_narrow(struct Conversion conversion, const struct Packet* input,
                                    struct Packet* output) {
-  const struct DType from = dtypes[variant.from];
-  const struct DType to = dtypes[variant.to];
-  uint32_t codes[most_lanes];
-  uint32_t results[most_lanes];
+  const struct DType from = dtypes[conversion.from];
+  const struct DType to = dtypes[conversion.to];
+  uint32_t codes[max_packet_lanes];
+  uint32_t results[max_packet_lanes];
   bool is_valid = true;
-  TENON_EACH_LANE
-  for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
+  TENON_UNROLL_FIXED
+  for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
     codes[lane] = (uint32_t)get_lane(input, from.format.bits, lane).low;
-    const struct Shortcut shortcut = take_shortcut(from, codes[lane], to);
-    results[lane] = shortcut.code;
-    is_valid &= shortcut.is_valid;
+    const struct FastResult fast = convert_fast(from, codes[lane], to);
+    results[lane] = fast.code;
+    is_valid &= fast.is_valid;
   }
   if (!is_valid) {
-    TENON_EACH_LANE
-    for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-      if (take_shortcut(from, codes[lane], to).is_valid) continue;
-      results[lane] = (uint32_t)convert_code(from.format, codes[lane], to.format, variant.clamp);
+    TENON_UNROLL_FIXED
+    for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
+      if (convert_fast(from, codes[lane], to).is_valid) continue;
+      results[lane] = (uint32_t)convert_code(from.format, codes[lane], to.format, conversion.clamp);
     }
   }
-  TENON_EACH_LANE
-  for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
+  TENON_UNROLL_FIXED
+  for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
     const struct Element element = {results[lane], 0};
     set_lane(output, to.format.bits, lane, element);
   }
 }
 
-/// Converts the variant's `write_lanes` elements, and stores them.
-TENON_FUNCTION void store_converted(struct Variant variant, const struct Packet* input,
+/// Converts the conversion's lanes, and stores them.
+TENON_FUNCTION void store_converted(struct Conversion conversion, const struct Packet* input,
                                     TENON_GLOBAL uint8_t* memory, int64_t position) {
-  const int32_t bits = bits_of(variant.to);
-  if (variant.from == variant.to && !variant.clamp) {
-    store_packet(memory, position, bits, variant.write_lanes, input);
+  const int32_t bits = bits_of(conversion.to);
+  if (conversion.from == conversion.to && !conversion.clamp) {
+    store_packet(memory, position, bits, conversion.lanes, input);
     return;
   }
   struct Packet output;
-  if (hardware_converts(variant)) {
-    TENON_EACH_LANE
-    for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-      const uint32_t code = (uint32_t)get_lane(input, bits_of(variant.from), lane).low;
-      const struct Element element = {convert_in_hardware(variant, code), 0};
+  if (hardware_converts(conversion)) {
+    TENON_UNROLL_FIXED
+    for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
+      const uint32_t code = (uint32_t)get_lane(input, bits_of(conversion.from), lane).low;
+      const struct Element element = {convert_in_hardware(conversion, code), 0};
       set_lane(&output, bits, lane, element);
     }
-  } else if (has_shortcut(dtypes[variant.from], dtypes[variant.to])) {
-    convert_narrow(variant, input, &output);
+  } else if (has_fast_path(dtypes[conversion.from], dtypes[conversion.to])) {
+    convert_narrow(conversion, input, &output);
   } else {
-    TENON_EACH_LANE
-    for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-      const struct Element element = get_lane(input, bits_of(variant.from), lane);
-      set_lane(&output, bits, lane, convert_element(variant, element));
+    TENON_UNROLL_FIXED
+    for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
+      const struct Element element = get_lane(input, bits_of(conversion.from), lane);
+      set_lane(&output, bits, lane, convert_element(conversion, element));
     }
   }
-  store_packet(memory, position, bits, variant.write_lanes, &output);
+  store_packet(memory, position, bits, conversion.lanes, &output);
 }

@@ -1,6 +1,8 @@
 // A converting copy between any layouts. Each thread writes one packet, which it reads whole if the
 // source allows, and else gathers.
 
+#include "copy.h"
+
 TENON_FUNCTION void load_lane(TENON_GLOBAL const uint8_t* memory, int64_t position, int32_t bits,
                               int32_t lane, struct Packet* packet) {
   struct Packet one;
@@ -10,30 +12,31 @@ TENON_FUNCTION void load_lane(TENON_GLOBAL const uint8_t* memory, int64_t positi
 
 TENON_KERNEL void tenon_copy(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
                              TENON_GLOBAL uint8_t* TENON_RESTRICT destination,
-                             TENON_ARGUMENTS struct Arguments job) {
-  const uint32_t item = group_index() * TENON_GROUP_SIZE + thread_index();
+                             TENON_ARGUMENTS struct CopyArguments job) {
+  const uint32_t item = item_index(job.first_group);
   if (item >= job.items) return;
-  const struct Variant variant = variant_of(&job);
-  const int32_t bits = bits_of(variant.from);
+  const struct Conversion conversion = conversion_of(&job);
+  const int32_t bits = bits_of(conversion.from);
 
   struct Packet input;
-#ifdef TENON_SPANS_ROWS
-  const uint32_t first = item * variant.write_lanes;
-  TENON_EACH_LANE
-  for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-    load_lane(source, locate(&job, first + lane).source, bits, lane, &input);
+#if TENON_SPANS_ROWS
+  // The destination has no gaps, and the axes count elements.
+  const uint32_t first = item * conversion.lanes;
+  TENON_UNROLL
+  for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
+    load_lane(source, source_of(&job, first + lane), bits, lane, &input);
   }
-  store_converted(variant, &input, destination, job.destination_offset + first);
+  store_converted(conversion, &input, destination, job.destination_offset + first);
 #else
-  const struct Place place = locate(&job, item);
-  if (variant.read_lanes == variant.write_lanes) {
-    load_packet(source, place.source, bits, variant.read_lanes, &input);
+  const int64_t first = source_of(&job, item);
+  if (TENON_FIXED(READ_LANES, 1) == conversion.lanes) {
+    load_packet(source, first, bits, conversion.lanes, &input);
   } else {
-    TENON_EACH_LANE
-    for (int32_t lane = 0; lane < variant.write_lanes; ++lane) {
-      load_lane(source, place.source + lane * job.source_column_stride, bits, lane, &input);
+    TENON_UNROLL_FIXED
+    for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
+      load_lane(source, first + lane * job.source_column_stride, bits, lane, &input);
     }
   }
-  store_converted(variant, &input, destination, place.destination);
+  store_converted(conversion, &input, destination, destination_of(&job, item));
 #endif
 }

@@ -1,6 +1,5 @@
 // Granlund and Montgomery's division by a multiplication. The host compiles this file too.
-#ifndef TENON_GPU_KERNELS_DIVISOR_H
-#define TENON_GPU_KERNELS_DIVISOR_H
+#pragma once
 
 struct Divisor {
   uint32_t extent;
@@ -12,5 +11,3 @@ struct Divisor {
 TENON_RULE uint32_t quotient(uint32_t value, struct Divisor divisor) {
   return ((uint32_t)(((uint64_t)value * divisor.multiplier) >> 32) + value) >> divisor.shift;
 }
-
-#endif

@@ -1,4 +1,7 @@
 // Neighbouring elements, which one thread moves in accesses of up to 16 bytes.
+#pragma once
+
+#include "dtypes.h"
 
 /// The bits of one element. Only the widest dtype uses `high`.
 struct Element {
@@ -6,7 +9,7 @@ struct Element {
   uint64_t high;
 };
 
-enum { most_lanes = 32 };
+enum { max_packet_lanes = 32 };
 
 /// Not a union of types, from which compilers make 128-bit integers that some drivers lack.
 struct Packet {

@@ -175,6 +175,13 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   });
 }
 
+// Launches that are already queued still run.
+CUresult cuModuleUnload(CUmodule module) {
+  return call(__func__, Needs::unsafe, [&] {
+    require(std::exchange(module->context, nullptr) == current_context(), "no live module");
+  });
+}
+
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return call(__func__, Needs::unsafe, [&] {
     require(dlsym(module->library, name) != nullptr, "no such function");

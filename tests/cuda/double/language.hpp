@@ -65,6 +65,14 @@ static inline double __longlong_as_double(long long x) { return __builtin_bit_ca
 static inline unsigned atomicAdd(unsigned* counter, unsigned value) {
   return (*counter += value) - value;
 }
+static inline unsigned atomicCAS(unsigned* word, unsigned expected, unsigned value) {
+  const unsigned old = *word;
+  if (old == expected) *word = value;
+  return old;
+}
+static inline void atomicMax(unsigned* word, unsigned value) {
+  if (value > *word) *word = value;
+}
 static inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 static inline double __fma_rn(double a, double b, double c) { return __builtin_fma(a, b, c); }
 

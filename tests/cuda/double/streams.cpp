@@ -240,13 +240,15 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 
 // As of CUDA 11.3.
 extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status,
-                                              cuuint64_t* id, CUgraph* /*graph*/,
+                                              cuuint64_t* id, CUgraph* graph,
                                               const CUgraphNode** /*dependencies*/,
                                               std::size_t* /*count*/) {
   return call(__func__, Needs::context, [&] {
     const Queue& queue = *queue_of(stream);
     *status = queue.graph ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    if (queue.graph) *id = queue.capture_id;
+    if (!queue.graph) return;
+    *id = queue.capture_id;
+    *graph = reinterpret_cast<CUgraph>(queue.graph.get());
   });
 }
 
@@ -255,6 +257,30 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     require(queue_of(stream)->graph != nullptr, "the stream is not being captured");
     *graph = reinterpret_cast<CUgraph>(queue_of(stream)->graph.release());
     --model().captures;
+  });
+}
+
+using UserObject = std::shared_ptr<void>;
+
+CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy, unsigned count,
+                            unsigned flags) {
+  return call(__func__, Needs::start, [&] {
+    require(count == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, "another count, or flags");
+    *object = reinterpret_cast<CUuserObject>(new UserObject(pointer, destroy));
+  });
+}
+
+CUresult cuUserObjectRelease(CUuserObject object, unsigned /*count*/) {
+  return call(__func__, Needs::start, [&] { delete reinterpret_cast<UserObject*>(object); });
+}
+
+// As a piece of work, the reference is copied to each executable graph and each launch.
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                 unsigned flags) {
+  return call(__func__, Needs::start, [&] {
+    require(count == 1 && flags == 0, "another count, or flags");
+    reinterpret_cast<Graph*>(graph)->emplace_back(
+        [held = *reinterpret_cast<UserObject*>(object)] {});
   });
 }
 

@@ -1,0 +1,244 @@
+// Matrix products. One with too few groups to fill the device splits its depth (split-K), and the
+// partial products are then added up.
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
+#include <tuple>
+
+#include "gpu/compute.hpp"
+#include "gpu/launcher.hpp"
+#include "tenon/plugin/loop_nest.hpp"
+
+namespace tenon::gpu {
+namespace {
+
+/// The depth is split before there is a kernel, which may have smaller groups than this.
+constexpr std::int64_t usual_group_size = 256;
+
+/// The rows of the generic few_rows.c.
+constexpr int generic_rows = 2;
+
+MatmulOperand operand_of(DType dtype, std::int64_t lines, std::int64_t line_stride,
+                         std::int64_t depth, std::int64_t depth_stride) {
+  if (lines == 1) line_stride = 0;
+  if (depth == 1) depth_stride = 0;
+  const bool runs_in_depth =
+      line_stride == 0 || (depth_stride != 0 && std::abs(depth_stride) <= std::abs(line_stride));
+  return {{}, lines, line_stride, depth_stride, static_cast<std::int32_t>(dtype), runs_in_depth};
+}
+
+/// The weights that a thread of few_rows.c takes at each step.
+struct WeightTile {
+  std::int64_t columns;
+  std::int64_t depths;
+};
+
+class MatmulPlanner {
+ public:
+  MatmulPlanner(Launcher& launcher, const MatmulJob& job)
+      : launcher_(launcher),
+        job_(job),
+        batch_(job.batch, {job.left.elements, job.right.elements, job.output.elements}),
+        output_(job.output) {
+    const auto& [left, right, bias] = std::tie(job.left, job.right, job.bias);
+    arguments_.left =
+        operand_of(left.elements.dtype, job.rows, left.row_stride, job.depth, left.column_stride);
+    arguments_.right = operand_of(right.elements.dtype, job.columns, right.column_stride, job.depth,
+                                  right.row_stride);
+    arguments_.depth = job.depth;
+    arguments_.bias_offset = bias.elements.offset;
+    arguments_.bias_row_stride = bias.row_stride;
+    arguments_.bias_column_stride = bias.column_stride;
+    arguments_.bias_dtype =
+        bias.elements.memory != nullptr ? static_cast<std::int32_t>(bias.elements.dtype) : -1;
+  }
+
+  void multiply() { job_.rows <= max_few_rows ? stream_weights() : multiply_tiles(); }
+
+  /// Has `reduce` make the output, if the depth was split. False if that declines.
+  bool add_splits(const std::function<bool(const ReduceJob&)>& reduce) const {
+    if (splits_ == 1) return true;
+    plugin::LoopNest<2> kept;
+    const auto add = [&](std::int64_t extent, std::int64_t from, std::int64_t to) {
+      kept.add(extent, [&](int operand) { return operand == 0 ? from : to; });
+    };
+    for (int axis = 0; axis < batch_.rank; ++axis) {
+      add(batch_.extents[axis], batch_.operands[output_operand_].strides[axis],
+          job_.output.elements.strides[axis]);
+    }
+    add(job_.rows, output_.row_stride, job_.output.row_stride);
+    add(job_.columns, output_.column_stride, job_.output.column_stride);
+    kept.merge();
+    return reduce({.context = job_.context,
+                   .type = job_.type,
+                   .kept = kept.shape(),
+                   .reduced = {1, &splits_},
+                   .input = kept.elements(0, output_.elements),
+                   .reduced_strides = &arguments_.output_split_stride,
+                   .output = kept.elements(1, job_.output.elements)});
+  }
+
+ private:
+  void stream_weights() {
+    const bool in_depth = arguments_.right.runs_in_depth != 0;
+    const int lanes =
+        lanes_of(1, arguments_.right, job_.right.elements, packet_bytes / bytes_of(job_.type));
+    const WeightTile tile{in_depth ? weight_packets : lanes, in_depth ? lanes : weight_packets};
+    const TeamPlan usual = teams_for(usual_group_size, tile);
+    split_depth(usual.groups_for(team_count(tile.columns)),
+                divide_up(job_.depth, tile.depths * usual.members()), 2);
+
+    const auto rows = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job_.rows));
+    const int left_lanes =
+        arguments_.left.runs_in_depth != 0
+            ? lanes_of(0, arguments_.left, job_.left.elements, static_cast<int>(tile.depths))
+            : 1;
+    const Launcher::Choice choice = choose({"few_rows", KernelSpec::generic, {{"TYPE", job_.type}}},
+                                           {{"TEAM_VALUES", tile.columns},
+                                            {"ROWS", rows},
+                                            {"LANES", lanes},
+                                            {"LEFT_LANES", left_lanes}});
+    // Teams and steps decide the order of a sum, so both kernels get the specialised one's.
+    const TeamPlan teams = teams_for(choice.kernel->group_size(), tile);
+    arguments_.teams = teams.teams();
+    arguments_.step_depths = tile.depths;
+    const std::int64_t columns =
+        choice.is_specialised ? tile.columns : std::int64_t{weight_packets};
+    const std::int64_t blocks = divide_up(job_.rows, choice.is_specialised ? rows : generic_rows);
+    launch(*choice.kernel, [&](std::int64_t items) {
+      return GridExtents{teams.groups_for(divide_up(job_.columns, columns) * items), blocks,
+                         splits_};
+    });
+  }
+
+  std::int64_t team_count(std::int64_t team_columns) const {
+    return divide_up(job_.columns, team_columns) * batch_.count();
+  }
+
+  /// Small teams have less to combine, and large ones make more groups.
+  TeamPlan teams_for(std::int64_t group_size, WeightTile tile) const {
+    const std::int64_t steps = divide_up(job_.depth, tile.depths);
+    const std::int64_t results = team_count(tile.columns);
+    for (std::int64_t thread_steps = 16;; thread_steps /= 2) {
+      const TeamPlan teams = arguments_.right.runs_in_depth != 0
+                                 ? TeamPlan::along(group_size, steps, thread_steps)
+                                 : TeamPlan::across(group_size, steps, thread_steps, results, 8);
+      if (thread_steps == 2 || teams.groups_for(results) >= launcher_.groups_to_fill())
+        return teams;
+    }
+  }
+
+  void multiply_tiles() {
+    const auto tiles_of = [&](std::int64_t quads) {
+      const std::int64_t side = quads * 4 * max_threads_across;
+      return divide_up(job_.rows, side) * divide_up(job_.columns, side);
+    };
+    // Large tiles read half as much, but must not be mostly empty, or too few for the device.
+    const bool is_large = job_.type == DType::f32 && tiles_of(2) * 3 <= tiles_of(1) &&
+                          tiles_of(2) * batch_.count() * 4 >= launcher_.groups_to_fill();
+    // Two groups of these fill a compute unit, so each counts twice.
+    split_depth(2 * tiles_of(is_large ? 2 : 1) * batch_.count(), divide_up(job_.depth, tile_depth),
+                16);
+
+    // The largest tiles take 17 KiB. Half the threads make half the rows.
+    const bool has_room = launcher_.cache().abilities().max_shared_bytes >= 17 << 10;
+    const MatmulOperand output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0};
+    const Launcher::Choice choice =
+        choose({"tiles", KernelSpec::generic, {{"TYPE", job_.type}}, has_room ? 256U : 128U},
+               {{"QUADS", is_large ? 2 : 1},
+                {"LEFT_RUNS_IN_DEPTH", arguments_.left.runs_in_depth},
+                {"LEFT_LANES", lanes_of(0, arguments_.left, job_.left.elements, 4)},
+                {"RIGHT_LANES", lanes_of(1, arguments_.right, job_.right.elements, 4)},
+                {"OUTPUT_LANES", lanes_of(output_operand_, output, output_.elements, 4)}});
+    const std::int64_t side = is_large && choice.is_specialised ? 8 : 4;
+    const std::int64_t threads = choice.kernel->group_size();
+    const std::int64_t across = std::min<std::int64_t>(threads, max_threads_across);
+    launch(*choice.kernel, [&](std::int64_t items) {
+      return GridExtents{divide_up(job_.columns, side * across),
+                         divide_up(job_.rows, side * threads / across), splits_, items};
+    });
+  }
+
+  /// Along the direction in which the operand runs.
+  int lanes_of(int index, const MatmulOperand& operand, const Elements& elements,
+               int max_lanes) const {
+    const bool in_depth = operand.runs_in_depth != 0;
+    if ((in_depth ? operand.depth_stride : operand.line_stride) != 1) return 1;
+    // The weights are read once, so each access of theirs must be coalesced.
+    max_lanes = std::min(max_lanes,
+                         launcher_.max_lanes(elements, index == 1 ? access_bytes : packet_bytes));
+    const std::int64_t lengths =
+        in_depth ? job_.depth | operand.line_stride : operand.lines | operand.depth_stride;
+    return static_cast<int>(std::gcd(batch_.alignment(index, max_lanes), lengths));
+  }
+
+  /// Redirects the output to scratch memory if that makes more than one split.
+  void split_depth(std::int64_t groups, std::int64_t steps, std::int64_t min_steps) {
+    const std::int64_t wanted = launcher_.splits_for(groups, steps, min_steps);
+    arguments_.split_depth = divide_up(job_.depth, wanted * tile_depth) * tile_depth;
+    splits_ = divide_up(job_.depth, arguments_.split_depth);
+    if (splits_ == 1) return;
+    const std::int64_t matrix = job_.rows * job_.columns;
+    arguments_.output_split_stride = batch_.count() * matrix;
+    const std::int64_t bytes = splits_ * arguments_.output_split_stride * bytes_of(job_.type);
+    output_ = {{job_.type, launcher_.allocate_scratch(bytes)}, job_.columns, 1};
+    output_operand_ = static_cast<int>(batch_.operands.size());
+    batch_.add_dense_operand(matrix);
+  }
+
+  /// The specialised kernel has `constants`, and those of every product.
+  Launcher::Choice choose(const KernelSpec& generic,
+                          std::initializer_list<Constant> constants) const {
+    KernelSpec specialised = generic.specialised_for(constants);
+    specialised.constants.insert(specialised.constants.end(),
+                                 {{"LEFT", job_.left.elements.dtype},
+                                  {"RIGHT", job_.right.elements.dtype},
+                                  {"RIGHT_RUNS_IN_DEPTH", arguments_.right.runs_in_depth},
+                                  {"BIAS", arguments_.bias_dtype},
+                                  {"RANK", std::min<int>(batch_.rank, max_launch_rank)},
+                                  {"OUTPUT", output_.elements.dtype}});
+    const std::int64_t in_item = (job_.rows + job_.columns) * job_.depth + job_.rows * job_.columns;
+    return launcher_.choose(specialised, generic, batch_.count() * in_item);
+  }
+
+  /// `grid` is given the number of items in each part of the batch.
+  void launch(Kernel& kernel, const std::function<GridExtents(std::int64_t)>& grid) {
+    arguments_.output_row_stride = output_.row_stride;
+    arguments_.output_column_stride = output_.column_stride;
+    arguments_.output_dtype = static_cast<std::int32_t>(output_.elements.dtype);
+    batch_.for_each_part([&](const IterationSpace& part) {
+      arguments_.batch = part.axes(1);
+      arguments_.left.batch = part.strided(0);
+      arguments_.right.batch = part.strided(1);
+      arguments_.output = part.strided(output_operand_);
+      launcher_.launch_grid(kernel, grid(part.count()),
+                            {job_.left.elements.memory, job_.right.elements.memory,
+                             job_.bias.elements.memory, output_.elements.memory},
+                            arguments_);
+    });
+  }
+
+  Launcher& launcher_;
+  const MatmulJob& job_;
+  IterationSpace batch_;  ///< The two sides, the job's output, and any partial products.
+  Matrices output_;       ///< The job's, or the first split's.
+  int output_operand_ = 2;
+  std::int64_t splits_ = 1;
+  MatmulArguments arguments_{};
+};
+
+}  // namespace
+
+bool Compute::try_matmul(const MatmulJob& job) {
+  Launcher launcher(kernels_, job.context);
+  if (!launcher.can_run(job.type, {job.left.elements, job.right.elements, job.bias.elements,
+                                   job.output.elements})) {
+    return false;
+  }
+  MatmulPlanner planner(launcher, job);
+  planner.multiply();
+  return planner.add_splits([&](const ReduceJob& sum) { return try_reduce(sum); });
+}
+
+}  // namespace tenon::gpu

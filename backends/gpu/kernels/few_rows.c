@@ -1,0 +1,102 @@
+// A matrix product with at most TENON_ROWS rows, which streams the weights once and decodes them in
+// registers. Each team makes TENON_TEAM_VALUES columns. At each step a thread loads
+// `weight_packets` packets: of that many columns if the weights run in depth, and else of that many
+// depths.
+//
+// The generic kernel takes the same steps, and so adds in the same order, one depth at a time.
+
+#ifdef TENON_GENERIC
+#define TENON_TEAM_VALUES weight_packets
+#define TENON_ROWS 2
+#define TENON_LEFT_LANES 1
+#define TENON_RIGHT_RUNS_IN_DEPTH 1
+#else
+#define TENON_STEP_DEPTHS depths
+#endif
+
+#include "product.h"
+#include "team.h"
+
+enum { depths = weight_packets * TENON_LANES / TENON_TEAM_VALUES };
+
+TENON_FUNCTION struct Partial combine(int32_t how, struct Partial a, struct Partial b) {
+  TENON_UNROLL
+  for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) a.values[i] += b.values[i];
+  return a;
+}
+
+/// Adds the products of `depths` depths from `first`.
+TENON_FUNCTION void accumulate(TENON_GLOBAL const uint8_t* left, TENON_GLOBAL const uint8_t* right,
+                               const struct MatmulArguments* job, const struct DepthSplit* split,
+                               int64_t first_row, int64_t first_column, int64_t first, int64_t end,
+                               struct Partial* sums) {
+  Value weights[weight_packets][TENON_LANES];
+  TENON_UNROLL_FIXED
+  for (int32_t i = 0; i < weight_packets; ++i) {
+    const int64_t column = first_column + (TENON_RIGHT_RUNS_IN_DEPTH ? i : 0);
+    const int64_t depth = first + (TENON_RIGHT_RUNS_IN_DEPTH ? 0 : i);
+    const int64_t at = column * job->right.line_stride + depth * job->right.depth_stride;
+    load_values_if(column < job->right.lines && depth < end, right,
+                   TENON_FIXED(RIGHT, job->right.dtype), split->right + at, TENON_LANES,
+                   weights[i]);
+  }
+  TENON_UNROLL_FIXED
+  for (int32_t row = 0; row < TENON_ROWS; ++row) {
+    Value factors[depths];
+    TENON_UNROLL
+    for (int32_t i = 0; i < depths; i += TENON_LEFT_LANES) {
+      const int64_t at =
+          (first_row + row) * job->left.line_stride + (first + i) * job->left.depth_stride;
+      load_values_if(first_row + row < job->left.lines && first + i < end, left,
+                     TENON_FIXED(LEFT, job->left.dtype), split->left + at, TENON_LEFT_LANES,
+                     factors + i);
+    }
+    TENON_UNROLL
+    for (int32_t i = 0; i < depths * TENON_TEAM_VALUES; ++i) {
+      const int32_t depth = i / TENON_TEAM_VALUES;
+      const int32_t column = i % TENON_TEAM_VALUES;
+      const Value weight =
+          TENON_RIGHT_RUNS_IN_DEPTH ? weights[column][depth] : weights[depth][column];
+      sums[row].values[column] = multiply_add(factors[depth], weight, sums[row].values[column]);
+    }
+  }
+}
+
+TENON_KERNEL void tenon_few_rows(TENON_GLOBAL const uint8_t* TENON_RESTRICT left,
+                                 TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
+                                 TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
+                                 TENON_GLOBAL uint8_t* TENON_RESTRICT output,
+                                 TENON_ARGUMENTS struct MatmulArguments job) {
+  TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
+  const uint64_t team = team_of(job.teams, group_along(&job.grid, 0));
+  const uint64_t teams_in_item =
+      (uint64_t)(job.right.lines + TENON_TEAM_VALUES - 1) / TENON_TEAM_VALUES;
+  // Teams past the last item are past its last column.
+  const uint32_t item = (uint32_t)min_i64(team / teams_in_item, job.batch.items - 1);
+  const int64_t first_column = (team - item * teams_in_item) * TENON_TEAM_VALUES;
+  const struct DepthSplit split = depth_split_of(&job, item);
+  const int64_t first_row = group_along(&job.grid, 1) * TENON_ROWS;
+  const int64_t end = first_column < job.right.lines ? split.end : 0;
+
+  struct Partial sums[TENON_ROWS] = {{{0}}};
+  const int32_t step = TENON_FIXED(STEP_DEPTHS, job.step_depths);
+  for (int64_t start = split.first + member_of(job.teams) * step; start < end;
+       start += members_of(job.teams) * step) {
+    for (int32_t done = 0; done < step; done += depths) {
+      accumulate(left, right, &job, &split, first_row, first_column, start + done, end, sums);
+    }
+  }
+
+  int64_t row = first_row;
+  do {
+    struct Partial total = reduce_team(0, cells, job.teams, sums[0]);
+    TENON_UNROLL_FIXED
+    for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) {
+      if (member_of(job.teams) != 0) break;
+      store_sums(bias, output, &job, &split, row, first_column + i, 1, total.values + i);
+    }
+    // Indexing the sums by a variable would take them out of the registers.
+    TENON_UNROLL
+    for (int32_t i = 1; i < TENON_ROWS; ++i) sums[i - 1] = sums[i];
+  } while (++row < min_i64(first_row + TENON_ROWS, job.left.lines));
+}

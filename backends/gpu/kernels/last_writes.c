@@ -1,0 +1,18 @@
+// Fills the hash table of writes.h, which starts as zeros. Each thread enters one write.
+
+#include "writes.h"
+
+TENON_KERNEL void tenon_last_writes(TENON_GLOBAL const uint8_t* indices,
+                                    TENON_GLOBAL uint32_t* table,
+                                    TENON_ARGUMENTS struct IndexArguments job) {
+  const uint32_t write = item_index(job.first_group);
+  if (write >= job.writes.axes.items) return;
+  const uint64_t place = place_of(indices, &job, write);
+  uint32_t slot = first_slot(&job, place);
+  for (;; slot = next_slot(&job, slot)) {
+    const uint32_t held = compare_exchange(table + slot, 0U, write + 1);
+    if (held == 0) return;
+    if (place_of(indices, &job, held - 1) == place) break;
+  }
+  store_max(table + slot, write + 1);
+}
