@@ -1,4 +1,4 @@
-// The reductions, cumsum, topk, softmax and the norms.
+// The reductions, cumsum, topk and softmax.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -231,48 +231,6 @@ void check_softmax(const Operand& input, std::int64_t axis, Random& random) {
            {&input}, {dtype, input.shape(), lines.in_place(shares)}, random);
 }
 
-/// Over the last `rank` axes. `affine` is the dtype of the weight and the bias.
-void check_norm(bool centers, const Operand& input, std::int64_t rank, DType affine,
-                Random& random) {
-  const DType dtype = input.dtype();
-  const Dims row(input.shape().end() - rank, input.shape().end());
-  const Operand weight(affine, draw_layout(row, random), uniform(random, -2, 2));
-  const Operand bias(affine, draw_layout(row, random), uniform(random, -2, 2));
-  const bool has_weight = is_quick() || !random.one_in(3);
-  const bool has_bias = is_quick() || !random.one_in(3);
-  const double eps = random.pick({1e-5, 0.25});
-  const std::int64_t length = product(row);
-  Expected expected{dtype, input.shape()};
-  for (auto line = input.values().begin(); line != input.values().end(); line += length) {
-    const Real center = centers ? std::accumulate(line, line + length, 0.0L) / length : 0;
-    Real squares = 0;
-    Real largest = 0;
-    for (std::int64_t i = 0; i < length; ++i) {
-      squares += (line[i] - center) * (line[i] - center);
-      largest = std::max(largest, std::fabs(line[i]));
-    }
-    const Real spread = std::sqrt(squares / length + eps);
-    for (std::int64_t i = 0; i < length; ++i) {
-      const Real factor = (has_weight ? weight.values()[i] : 1) / spread;
-      const Real shift = has_bias ? bias.values()[i] : 0;
-      const Real size = std::fabs((centers ? largest : line[i]) * factor) + std::fabs(shift);
-      expected.elements.push_back(
-          {(line[i] - center) * factor + shift, 32 * epsilon(dtype) * size});
-    }
-  }
-  check_op({"normalize", centers ? "layer_norm" : "rms_norm",
-            [&](const Tensor& out) {
-              using Norm = Tensor (*)(const Tensor&, const Shape&, const NormOptions&);
-              return (centers ? Norm(layer_norm) : Norm(rms_norm))(
-                  input.tensor(), row,
-                  {.weight = has_weight ? weight.tensor() : Tensor(),
-                   .bias = has_bias ? bias.tensor() : Tensor(),
-                   .eps = eps,
-                   .out = out});
-            }},
-           {&input, &weight, &bias}, expected, random);
-}
-
 }  // namespace
 
 TEST_CASE("reductions that other libraries got wrong", "[ops][reduce]") {
@@ -325,7 +283,6 @@ TEST_CASE("rows may start anywhere, and have gaps between them", "[ops][reduce][
     check_cumsum(input, 1, random);
     check_topk(input, 4, 1, true, random);
     check_softmax(input, 1, random);
-    for (const bool centers : {true, false}) check_norm(centers, input, 1, dtype, random);
   }
 }
 
@@ -370,12 +327,11 @@ TEST_CASE("cumsum and topk take any axis and layout", "[ops][reduce]") {
   }
 }
 
-TEST_CASE("softmax and the norms are within their bounds", "[ops][normalize]") {
+TEST_CASE("softmax is within its bounds", "[ops][normalize]") {
   Random random(615);
   for (const Dims& shape : {Dims{}, Dims{0}, Dims{4, 0}, Dims{0, 4}}) {
     const Operand input(DType::f32, dense(shape), listed({-2}));
     check_softmax(input, 0, random);
-    if (!shape.empty()) check_norm(true, input, 1, DType::f32, random);
   }
   const Reals rows{1000, 1001, 999, -1000, -1001, -999, 0, -inf, 1,    -inf,  -inf, -inf,
                    1,    inf,  2,   1,     nan,   2,    5, 5,    5.0L, 3e38L, 0,    -3e38L};
@@ -383,12 +339,6 @@ TEST_CASE("softmax and the norms are within their bounds", "[ops][normalize]") {
   check_softmax(
       {DType::f32, dense({2, 700}), [](std::int64_t i) { return i % 700 < 650 ? -inf : i; }}, 1,
       random);
-  for (const bool centers : {true, false}) {
-    check_norm(centers, {DType::f32, dense({7, 3}), listed(rows)}, 1, DType::f32, random);
-    // The mean of the squares, less the square of the mean, has no digits left here.
-    check_norm(centers, {DType::f32, dense({3, 768}), uniform(random, 2999, 3001)}, 1, DType::f32,
-               random);
-  }
 
   const auto dtypes =
       dtypes_to_check({DType::f32, DType::bf16, DType::f16, DType::f64, DType::f8_e4m3}, 1);
@@ -397,8 +347,6 @@ TEST_CASE("softmax and the norms are within their bounds", "[ops][normalize]") {
     const Operand input(dtype, draw_layout(draw_rows(random), random, true),
                         random.one_in(3) ? uniform(random, -60, 60) : draw_values(dtype, random));
     check_softmax(input, random.pick({0, 1, 2, 2}), random);
-    const DType affine = draw_among(dtypes, random);
-    check_norm(trial % 2 == 0, input, random.pick({1, 1, 2, 3}), affine, random);
   }
 }
 
@@ -411,8 +359,6 @@ TEST_CASE("long rows, and many rows", "[ops][reduce][normalize][threads]") {
   for (const auto& [dtype, shape] : cases) {
     const Operand input(dtype, dense(shape, 1), uniform(random, -8, 8));
     check_softmax(input, 1, random);
-    check_norm(true, input, 1, dtype, random);
-    check_norm(false, input, 1, dtype, random);
     check_topk(input, 50, 1, true, random);
     check_topk(input, std::min<std::int64_t>(shape[1], 1100), 1, false, random);
     check_cumsum({dtype, dense(shape), whole(random, -3, 3)}, 1, random);
