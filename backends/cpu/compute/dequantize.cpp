@@ -8,8 +8,11 @@
 namespace tenon::cpu {
 namespace {
 
-/// A block for each lane of the decoder. As f32, it stays in the first-level cache.
-constexpr std::int64_t piece_elements = 4096;
+/// A block for each lane of the widest decoder, or enough small ones to hide the cost of a call.
+/// Streaming stores of a longer piece would not overlap the decoding of the next.
+std::int64_t piece_elements_of(QuantFormat format) {
+  return std::max<std::int64_t>(16 * block_elements_of(format), 1024);
+}
 
 std::int64_t source_row(const DequantizeJob& job, std::int64_t row) {
   if (job.indices.memory == nullptr) return row;
@@ -28,6 +31,7 @@ void run(const ComputeContext& context, const DequantizeJob& job) {
   const bool is_one_row = job.indices.memory == nullptr &&
                           input.row_stride == row_bytes_of(input.format, input.columns);
   const std::int64_t columns = is_one_row ? count : input.columns;
+  const std::int64_t piece_elements = piece_elements_of(input.format);
   const std::int64_t pieces = divide_up(columns, piece_elements);
   const bool stream = context.should_stream(count * size_of(job.output.dtype));
   const bool is_direct = job.output.dtype == DType::f32 && !stream;

@@ -33,26 +33,36 @@ void run(const ComputeContext& context, const QuantizeJob& job) {
   const std::int64_t count = output.rows * output.columns;
   const std::int64_t stride = job.input.strides[0];
   const std::int64_t columns = stride == output.columns ? count : output.columns;
+  const std::int64_t element_bytes = size_of(job.input.dtype);
+  // The rows are one sequence of blocks, so a batch may span several.
+  const auto read_batch = [&](std::int64_t first, std::int64_t size, float* values) {
+    for (std::int64_t done = 0; done < size;) {
+      const std::int64_t column = (first + done) % columns;
+      const std::int64_t length = std::min(size - done, columns - column);
+      const Byte* const source = address_of(job.input, (first + done) / columns * stride + column);
+      converter.run(source, reinterpret_cast<Byte*>(values + done), length, false);
+      // The hardware's prefetcher stops while the kernel computes.
+      for (std::int64_t byte = 0; byte < length * element_bytes; byte += cache_line) {
+        prefetch(source + 2 * quantize_batch * element_bytes + byte);
+      }
+      done += length;
+    }
+    std::fill(values + size, values + quantize_batch, 0.0F);
+  };
+  Byte* const blocks = static_cast<Byte*>(output.memory) + output.offset;
+  const auto quantize_batches = [&](std::int64_t begin, std::int64_t end) {
+    alignas(cache_line) float values[quantize_batch];
+    for (std::int64_t first = begin * quantize_batch; first < end * quantize_batch;
+         first += quantize_batch) {
+      const std::int64_t size = std::min(quantize_batch, count - first);
+      read_batch(first, size, values);
+      if (!kernel(values, size / block_elements_of(format), blocks + row_bytes_of(format, first))) {
+        refuse(format, values);
+      }
+    }
+  };
   const std::int64_t nanoseconds = block_elements_of(format) == 32 ? count / 4 : count;
-  context.parallel_for(
-      divide_up(count, quantize_batch), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-        alignas(cache_line) float values[quantize_batch];
-        for (std::int64_t batch = begin; batch < end; ++batch) {
-          const std::int64_t first = batch * quantize_batch;
-          const std::int64_t size = std::min(quantize_batch, count - first);
-          for (std::int64_t done = 0; done < size;) {
-            const std::int64_t column = (first + done) % columns;
-            const std::int64_t length = std::min(size - done, columns - column);
-            converter.run(address_of(job.input, (first + done) / columns * stride + column),
-                          reinterpret_cast<Byte*>(values + done), length, false);
-            done += length;
-          }
-          std::fill(values + size, values + quantize_batch, 0.0F);
-          Byte* const blocks =
-              static_cast<Byte*>(output.memory) + output.offset + row_bytes_of(format, first);
-          if (!kernel(values, size / block_elements_of(format), blocks)) refuse(format, values);
-        }
-      });
+  context.parallel_for(divide_up(count, quantize_batch), nanoseconds, quantize_batches);
 }
 
 }  // namespace tenon::cpu
