@@ -127,13 +127,16 @@ Task prepare_op(const Job& job, TenonOp op, const Operand& destination) {
   return returning(destination, [=] { return op(operands); });
 }
 
-/// The second input is a stack of matrices, in bytes, and each call takes the next. Its dtype names
-/// their format. Variant 1 is exact.
+/// From a view of bytes, whose dtype names their format.
+tenon::QuantizedTensor quantized_operand(View bytes, Device device) {
+  const tenon::QuantFormat format = tenon::parse_quant_format(std::exchange(bytes.dtype, "u8"));
+  return {format, Operand(bytes, device).view};
+}
+
+/// The second input is a stack of matrices, and each call takes the next. Variant 1 is exact.
 Task prepare_quantized_linear(const Job& job, const Operand& destination) {
   const Device device = destination.view.device();
-  View bytes = job.inputs[1];
-  const tenon::QuantFormat format = tenon::parse_quant_format(std::exchange(bytes.dtype, "u8"));
-  const tenon::QuantizedTensor stack(format, Operand(bytes, device).view);
+  const tenon::QuantizedTensor stack = quantized_operand(job.inputs[1], device);
   std::vector<tenon::QuantizedTensor> weights(stack.size(0));
   for (std::int64_t i = 0; i < stack.size(0); ++i) weights[i] = stack.select(0, i);
   const Tensor input = Operand(job.inputs[0], device).view;
@@ -169,6 +172,16 @@ Task prepare(const Job& job) {
   if (operation.starts_with("op/"))
     return prepare_op(job, tenon_op(job.operation + 3), destination);
   if (operation == "quantized_linear") return prepare_quantized_linear(job, destination);
+  if (operation.starts_with("quantize/")) {
+    const tenon::QuantFormat format =
+        tenon::parse_quant_format(operation.substr(operation.find('/') + 1));
+    const Tensor input = Operand(job.inputs[0], device).view;
+    return returning(destination, [=] { return tenon::quantize(input, format).bytes(); });
+  }
+  if (operation == "dequantize") {
+    const tenon::QuantizedTensor input = quantized_operand(job.inputs[0], device);
+    return writing(destination, [=, out = destination.view] { input.dequantize(dtype, {out}); });
+  }
   if (operation == "view") return repeating([of = destination.view] { (void)of.view({-1}); });
   if (operation == "fill") {
     const tenon::Scalar value = job.value;

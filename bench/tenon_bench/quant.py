@@ -12,17 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from . import data, ggml, report
+from . import data, ggml, quant_codecs, report
 from .bandwidth import WrongResultError
 from .cases import SIZES, Case
 from .drivers import DeclinedError
 from .dtypes import Array
-from .results import LIMIT, TENON, margin_of
+from .results import GGML, LIMIT, TENON, margin_of
 from .rig import Rig
 from .timing import Entry
 from .views import View, dense
 
-GGML = "ggml"
 ROWS = (1, 4, 32, 512)
 # [out, in], of Llama-3.2-1B and of SmolLM2-135M.
 SHAPES = ((8192, 2048), (2048, 8192), (1536, 576), (576, 1536))
@@ -166,6 +165,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=ROWS, help="of activations")
     parser.add_argument("--size", choices=SIZES, default="256M", help="of all the matrices")
     parser.add_argument("--exact", action="store_true", help="Tenon does not round activations")
+    parser.add_argument("--codecs", action="store_true", help="time [de]quantize/FORMAT instead")
+    parser.add_argument("--weights", type=Path, help="a safetensors file, for the codecs' errors")
     parser.add_argument("--rounds", type=int, default=7, help="turns of each contender")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
@@ -173,6 +174,9 @@ def main() -> None:
     peer = ggml.Ggml(Path(os.environ["TENON_LLAMA"]), rig.threads)
     for name, value in (rig.describe() | {"Peers": f"ggml {peer.version()}"}).items():
         print(f"- {name}: {value}")
+    if options.codecs:
+        print("\n" + quant_codecs.table(rig, peer, options.filter, options.weights))
+        return
     header = [
         "Case",
         "Unit",

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 TENON, LIMIT = "Tenon", "limit"
+GGML = "ggml"
 PEERS = PYTORCH, NUMPY, ONEDNN = "PyTorch", "NumPy", "oneDNN"
 PEER_TARGET = 2.0
 LIMIT_TARGET = 0.9

@@ -79,18 +79,19 @@ struct Grid {
   }
 };
 
-/// Where a search puts the ends of a sub-block's range: at `count` even steps from `first` to
-/// `last` beyond the grid's end. Clipping the ends makes the grid finer for the other values.
+/// How far beyond the grid's end a search puts an end of a sub-block's range: `first` to `last`
+/// times `step`. Clipping the ends makes the grid finer for the other values.
 struct Overshoots {
-  int count;
-  float first;
-  float last;
+  constexpr int count() const { return last - first + 1; }
 
+  /// It starts with 0, which so wins a tie. That keeps values that already lie on a grid.
   constexpr float operator[](int index) const {
-    return count == 1
-               ? first
-               : first + (last - first) * static_cast<float>(index) / static_cast<float>(count - 1);
+    return step * static_cast<float>(index <= last ? index : last - index);
   }
+
+  int first;
+  int last;
+  float step;
 };
 
 /// `value = scale * q - min`.
@@ -99,10 +100,11 @@ struct Fit {
   Floats min;
 };
 
-/// The candidate with the least error so far, in each lane. Of equals, it is the first.
+/// The candidate with the least error so far, in each lane. Of errors that differ only by
+/// rounding, it is the first.
 struct BestFit {
   HWY_INLINE void consider(Fit candidate, Floats candidate_error) {
-    const auto is_better = candidate_error < error;
+    const auto is_better = candidate_error + hn::Abs(candidate_error) * floats(0x1p-21F) < error;
     fit.scale = hn::IfThenElse(is_better, candidate.scale, fit.scale);
     fit.min = hn::IfThenElse(is_better, candidate.min, fit.min);
     error = hn::IfThenElse(is_better, candidate_error, error);
@@ -162,15 +164,15 @@ class SubBlocks {
     if constexpr (has_min) {
       // A block's mins share a sign, so the grid of a sub-block never starts above 0.
       const Floats low = shares_min_sign ? hn::Min(low_, floats(0)) : low_;
-      for (int i = 0; i < overshoots.count * overshoots.count; ++i) {
-        const float below = overshoots[i / overshoots.count];
-        const float steps = below + Levels::highest + overshoots[i % overshoots.count];
+      for (int i = 0; i < overshoots.count() * overshoots.count(); ++i) {
+        const float below = overshoots[i / overshoots.count()];
+        const float steps = below + Levels::highest + overshoots[i % overshoots.count()];
         refit_with_min(low, reciprocal((high_ - low) * floats(1 / steps)), below, best);
       }
     } else {
       // The grid reaches farther below 0 than above, so the scale takes the sign that uses that.
       const Floats extreme = hn::IfThenElse(hn::Neg(low_) > high_, low_, high_);
-      for (int i = 0; i < overshoots.count; ++i) {
+      for (int i = 0; i < overshoots.count(); ++i) {
         refit(reciprocal(extreme * floats(1 / (Levels::lowest - overshoots[i]))), best);
         if constexpr (Levels::is_linear) continue;
         refit(reciprocal(extreme * floats(1 / (Levels::highest + overshoots[i]))), best);

@@ -16,21 +16,22 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Found on normal, heavy-tailed and real weights. More steps gain under 1% of the error.
+/// Found on normal, heavy-tailed and real weights. Many more steps take only about 1% off the
+/// error.
 constexpr Overshoots overshoots_of(QuantFormat format) {
   using enum QuantFormat;
   switch (format) {
-    case q4_0: return {2, 0, 0.5F};
-    case q5_0: return {2, 0, -1};
-    case q4_1:
-    case q5_1: return {1, 0, 0};
-    case q2_k: return {3, -0.3F, 0.5F};
-    case q3_k: return {5, -1, 1};
-    case q4_k: return {6, -0.6F, 0.9F};
-    case q5_k: return {5, -0.9F, 0.3F};
-    case q6_k: return {16, -5.6F, 0.4F};
+    case q4_0: return {0, 1, 0.5F};
+    case q5_0: return {-1, 0, 1};
+    case q2_k: return {-1, 1, 0.4F};
+    case q3_k: return {-2, 2, 0.5F};
+    case q4_k: return {-2, 3, 0.3F};
+    case q5_k: return {-3, 1, 0.3F};
+    case q6_k: return {-14, 1, 0.4F};
     case iq4_nl:
-    case iq4_xs: return {7, -15, 15};
+    case iq4_xs: return {-3, 3, 5};
+    case q4_1:
+    case q5_1:
     case q8_0:
     case mxfp4: break;
   }
