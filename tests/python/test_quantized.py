@@ -118,3 +118,12 @@ def test_subscripts_and_copies(rng):
         experts[..., 1:33]
     with pytest.raises(IndexError, match="too many indices for q5_0"):
         experts[0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f32", 0), ("f32", 1), ("f16", 0)])
+def test_a_result_that_outgrows_the_caches(dtype, offset, rng):
+    row = tenon.quantize(tenon.from_dlpack(random_weights(rng).ravel()[:4352]), "q6_k")
+    weight = tenon.QuantizedTensor("q6_k", row.bytes.broadcast_to(6000, len(row.bytes)))
+    out = tenon.empty(weight.numel() + offset, dtype)[offset:].view(weight.shape)
+    values = np.asarray(weight.dequantize(dtype, out=out))
+    assert (values == decoded_by_gguf(row).astype(values.dtype)).all()

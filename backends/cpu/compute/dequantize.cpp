@@ -8,11 +8,8 @@
 namespace tenon::cpu {
 namespace {
 
-/// A block for each lane of the widest decoder, or enough small ones to hide the cost of a call.
-/// Streaming stores of a longer piece would not overlap the decoding of the next.
-std::int64_t piece_elements_of(QuantFormat format) {
-  return std::max<std::int64_t>(16 * block_elements_of(format), 1024);
-}
+/// A block for each lane of the decoder. As f32, it stays in the first-level cache.
+constexpr std::int64_t piece_elements = 4096;
 
 std::int64_t source_row(const DequantizeJob& job, std::int64_t row) {
   if (job.indices.memory == nullptr) return row;
@@ -31,10 +28,11 @@ void run(const ComputeContext& context, const DequantizeJob& job) {
   const bool is_one_row = job.indices.memory == nullptr &&
                           input.row_stride == row_bytes_of(input.format, input.columns);
   const std::int64_t columns = is_one_row ? count : input.columns;
-  const std::int64_t piece_elements = piece_elements_of(input.format);
   const std::int64_t pieces = divide_up(columns, piece_elements);
   const bool stream = context.should_stream(count * size_of(job.output.dtype));
-  const bool is_direct = job.output.dtype == DType::f32 && !stream;
+  const bool is_direct =
+      job.output.dtype == DType::f32 &&
+      (!stream || reinterpret_cast<std::uintptr_t>(address_of(job.output, 0)) % cache_line == 0);
   const auto decode_pieces = [&](std::int64_t begin, std::int64_t end) {
     const LocalBuffer values(is_direct ? 0 : piece_elements * 4);
     for (std::int64_t piece = begin; piece < end; ++piece) {
@@ -45,7 +43,8 @@ void run(const ComputeContext& context, const DequantizeJob& job) {
                                  source_row(job, row) * input.row_stride +
                                  row_bytes_of(input.format, column);
       Byte* const out = address_of(job.output, row * columns + column);
-      decode(blocks, length / block_elements_of(input.format), is_direct ? out : values.data());
+      decode(blocks, length / block_elements_of(input.format), is_direct ? out : values.data(),
+             is_direct && stream);
       if (!is_direct) converter.run(values.data(), out, length, stream);
     }
     if (stream) finish_streaming();

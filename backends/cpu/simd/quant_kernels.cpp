@@ -157,7 +157,8 @@ HWY_NOINLINE void unpack(const Byte* weights, int64_t stride, int64_t steps, Byt
 
 /// Writes the values of the first `count` columns of some tiles, one column after another.
 template <class T>
-HWY_NOINLINE void expand(T* tiles, int64_t steps, int64_t count, int32_t zero_point, Byte* out) {
+HWY_NOINLINE void expand(T* tiles, int64_t steps, int64_t count, int32_t zero_point, Byte* out,
+                         bool stream) {
 #if HWY_TARGET != HWY_SCALAR
   for (int64_t i = 0; i < 2 * steps; ++i) transpose_words(tiles[i / 2].codes + i % 2 * 4);
 #endif
@@ -178,7 +179,7 @@ HWY_NOINLINE void expand(T* tiles, int64_t steps, int64_t count, int32_t zero_po
         const int sub = first * T::sub_blocks / quant_step;
         Vec<float> values = hn::Mul(hn::ConvertTo(Tag<float>(), levels), factor(sub));
         if constexpr (T::has_min) values = hn::Sub(values, factor(T::sub_blocks + sub));
-        store(Tag<float>(), values, out + first * sizeof(float));
+        store(Tag<float>(), values, out + first * sizeof(float), stream);
       }
     }
   }
@@ -186,7 +187,7 @@ HWY_NOINLINE void expand(T* tiles, int64_t steps, int64_t count, int32_t zero_po
 
 /// Consecutive blocks stand for the columns of a panel.
 template <QuantFormat Format>
-void decode(const Byte* blocks, int64_t count, Byte* out) {
+void decode(const Byte* blocks, int64_t count, Byte* out, bool stream) {
   using From = Unpacker<Format>;
   using T = typename From::Result;
   alignas(T) Byte tiles[From::block_steps * sizeof(T)];
@@ -200,7 +201,7 @@ void decode(const Byte* blocks, int64_t count, Byte* out) {
     }
     unpack<Format>(from, From::block_bytes, From::block_steps, tiles);
     expand(reinterpret_cast<T*>(tiles), From::block_steps, taken, From::zero_point,
-           out + first * block_elements_of(Format) * sizeof(float));
+           out + first * block_elements_of(Format) * sizeof(float), stream);
   }
 }
 

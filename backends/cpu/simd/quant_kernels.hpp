@@ -57,8 +57,9 @@ using StreamRowKernel = void (*)(const QuantProduct& product, std::int64_t segme
 using UnpackKernel = void (*)(const Byte* weights, std::int64_t stride, std::int64_t steps,
                               Byte* tiles);
 
-/// Writes the f32 values of `count` consecutive blocks.
-using DecodeKernel = void (*)(const Byte* blocks, std::int64_t count, Byte* out);
+/// Writes the f32 values of `count` consecutive blocks. With `stream`, the stores bypass the
+/// cache and `out` must be aligned to a vector.
+using DecodeKernel = void (*)(const Byte* blocks, std::int64_t count, Byte* out, bool stream);
 
 inline constexpr std::int64_t max_streamed_rows = 4;
 
