@@ -17,6 +17,7 @@ add_library(tenon_core SHARED
   memory/limit_resource.cpp
   memory/tracking_resource.cpp
   ops/attention.cpp
+  ops/attention_parts.cpp
   ops/call.cpp
   ops/elementwise.cpp
   ops/generate.cpp
@@ -29,6 +30,7 @@ add_library(tenon_core SHARED
   ops/random.cpp
   ops/reduce.cpp
   ops/rope.cpp
+  ops/rope_parts.cpp
   ops/scan.cpp
   quantized/decomposition.cpp
   quantized/ops.cpp

@@ -2,40 +2,140 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "ops/attention_parts.hpp"
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
-#include "tenon/create.hpp"
-#include "tenon/ops.hpp"
+#include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon {
 namespace {
 
 using detail::Call;
 using detail::fail;
+using detail::Operands;
+using detail::ScoreRules;
+using detail::TensorState;
 
 constexpr const char* attention_name = "scaled_dot_product_attention";
-constexpr float hidden = -std::numeric_limits<float>::infinity();
 
-/// Of the leading axes.
-Shape attention_batch(const Tensor& query, const Tensor& key, const Tensor& value) {
+class AttentionCommand : public detail::OpCommand<AttentionCommand, 6> {
+ public:
+  enum Operand { output, query, key, value, mask, device_past };
+
+  AttentionCommand(Operands operands, std::int64_t group, const ScoreRules& rules)
+      : OpCommand(operands), rules_(rules) {
+    const Shape& shape = operands[output]->shape();
+    const std::size_t rank = shape.size();
+    const auto stride = [&](int operand, std::size_t axis) -> std::int64_t {
+      if (!operands[operand]->defined()) return 0;
+      return detail::broadcast_stride(operands[operand]->state(), rank, axis);
+    };
+    queries_ = shape[rank - 2];
+    keys_ = operands[key]->size(-2);
+    features_ = operands[key]->size(-1);
+    value_features_ = shape[rank - 1];
+    for (int i = output; i <= mask; ++i) strides_[i] = {stride(i, rank - 2), stride(i, rank - 1)};
+
+    // Heads to which one head of keys and values is broadcast are a group too.
+    const std::size_t heads = rank - 3;
+    if (rank > 2 && stride(key, heads) == 0 && stride(value, heads) == 0) group = shape[heads];
+    const auto is_shared = [](int operand) { return operand == key || operand == value; };
+    for (std::size_t axis = 0; axis + 2 < rank; ++axis) {
+      const std::int64_t step = axis == heads ? group : 1;
+      batch_.add(shape[axis] / step,
+                 [&](int i) { return stride(i, axis) * (is_shared(i) ? 1 : step); });
+    }
+    batch_.merge();
+    batch_.append(group, [&](int i) { return is_shared(i) || group == 1 ? 0 : stride(i, heads); });
+  }
+
+  AttentionJob job() const {
+    const auto matrices = [&](int i) {
+      return Matrices{elements(i, batch_.strides[i]), strides_[i].row, strides_[i].column};
+    };
+    return {.batch = batch_.shape(),
+            .queries = queries_,
+            .keys = keys_,
+            .features = features_,
+            .value_features = value_features_,
+            .query = matrices(query),
+            .key = matrices(key),
+            .value = matrices(value),
+            .mask = matrices(mask),
+            .output = matrices(output),
+            .scale = rules_.scale,
+            .softcap = rules_.softcap,
+            .window = rules_.window,
+            .past = rules_.past,
+            .device_past = elements(device_past)};
+  }
+
+  static void decompose(Operands operands, std::int64_t group, const ScoreRules& rules) {
+    detail::attention_by_parts({*operands[output], *operands[query], *operands[key],
+                                *operands[value], *operands[mask], *operands[device_past]},
+                               group, rules);
+  }
+
+ private:
+  struct Strides {
+    std::int64_t row;
+    std::int64_t column;
+  };
+
+  ScoreRules rules_;
+  std::int64_t queries_;
+  std::int64_t keys_;
+  std::int64_t features_;
+  std::int64_t value_features_;
+  Strides strides_[mask + 1]{};
+  plugin::LoopNest<mask + 1> batch_;
+};
+
+std::int64_t heads_of(const TensorState& tensor) {
+  return tensor.rank() > 2 ? tensor.shape[tensor.shape.size() - 3] : 1;
+}
+
+/// How many heads of the query share one of the keys and values, or 1 if they just broadcast.
+std::int64_t checked_group(const TensorState& query, const TensorState& key,
+                           const TensorState& value) {
+  const std::int64_t shared = heads_of(key) == 1 ? heads_of(value) : heads_of(key);
+  if (heads_of(value) != 1 && heads_of(value) != shared) {
+    fail("{}: the key {} has {} heads and the value {} has {}; they need the same number",
+         attention_name, key.text(), heads_of(key), value.text(), heads_of(value));
+  }
+  const std::int64_t heads = heads_of(query);
+  if (heads == shared || heads == 1 || shared == 1) return 1;
+  if (shared == 0 || heads < shared || heads % shared != 0) {
+    fail("{}: the query's {} heads are not a multiple of the {} heads of the key {} and value {}",
+         attention_name, heads, shared, key.text(), value.text());
+  }
+  return heads / shared;
+}
+
+/// The leading axes of the result.
+Shape checked_batch(const TensorState& query, const TensorState& key, const TensorState& value,
+                    std::int64_t group) {
   Shape batch;
   bool fits = true;
-  for (const Tensor* each : {&query, &key, &value}) {
-    detail::require_float(attention_name, each->state());
-    fits = fits && each->rank() >= 2 &&
-           detail::try_broadcast(batch, {each->shape().data(), each->shape().size() - 2});
+  for (const TensorState* each : {&query, &key, &value}) {
+    detail::require_float(attention_name, *each);
+    fits = fits && each->rank() >= 2;
+    if (!fits) continue;
+    Shape leading(std::span(each->shape.data(), each->shape.size() - 2));
+    if (group > 1 && !leading.empty()) leading[leading.size() - 1] = heads_of(query);
+    fits = detail::try_broadcast(batch, leading);
   }
-  if (!fits || query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
+  if (!fits || query.shape.back() != key.shape.back() ||
+      key.shape[key.shape.size() - 2] != value.shape[value.shape.size() - 2]) {
     fail("{}: the query {}, key {} and value {} are not [..., L, E], [..., S, E] and [..., S, V]",
-         attention_name, query.state().text(), key.state().text(), value.state().text());
+         attention_name, query.text(), key.text(), value.text());
   }
   return batch;
 }
 
-/// `mask` as [..., 1 or queries, keys], without the axes along which it only repeats itself.
+/// `mask`, without the axes along which it only repeats itself.
 Tensor checked_mask(Tensor mask, const Shape& scores) {
   Shape widened = scores;
   if (is_integer(mask.dtype()) || !detail::is_computable(mask.dtype()) ||
@@ -46,142 +146,58 @@ Tensor checked_mask(Tensor mask, const Shape& scores) {
   for (int axis = 0; axis < mask.rank(); ++axis) {
     if (mask.strides()[axis] == 0) mask = mask.slice(axis, 0, 1);
   }
-  Shape shape{1, scores.back()};
-  detail::try_broadcast(shape, mask.shape());
-  return mask.broadcast_to(shape);
+  return mask;
 }
 
-/// The first elements of a buffer, as `shape`.
-Tensor front_of(const Tensor& buffer, const Shape& shape) {
-  return buffer.shape() == shape ? buffer
-                                 : buffer.view({-1}).slice(0, 0, shape.numel()).view(shape);
-}
-
-/// A block of queries, and the keys that it may see.
-struct QueryBlock {
-  std::int64_t first;
-  std::int64_t end;
-  std::int64_t common_keys;  ///< The causal rule hides none of these.
-  std::int64_t keys;
-};
-
-/// What to add to the scores of keys `from` and up: `hidden` where a query does not see a key.
-Tensor bias_of(const QueryBlock& block, std::int64_t from, Tensor mask, DType type, Device device) {
-  if (mask.defined()) {
-    mask = (mask.size(-2) == 1 ? mask : mask.slice(-2, block.first, block.end))
-               .slice(-1, from, block.keys);
+ScoreRules checked_rules(const AttentionOptions& options, std::int64_t features) {
+  const Past& past = options.past;
+  const bool is_causal = options.is_causal || options.window;
+  if (past.number < 0) fail("{}: `past` is {}", attention_name, past.number);
+  if (past.tensor.defined()) {
+    const TensorState& count = past.tensor.state();
+    if (count.rank() != 0 || (count.dtype != DType::i32 && count.dtype != DType::i64)) {
+      fail("{}: `past` is {}, and must be a number, i32[] or i64[]", attention_name, count.text());
+    }
+    if (!is_causal) fail("{}: a tensor as `past` needs `is_causal` or a `window`", attention_name);
   }
-  const auto additive = [&](const Value& x) {
-    return is_floating(mask.dtype()) ? x.to(type) : where(x, 0.0F, hidden).to(type);
-  };
-  if (block.common_keys == block.keys) return fuse(additive, mask);
-  const DType position = block.keys + block.end > INT32_MAX ? DType::i64 : DType::i32;
-  const Tensor limits =
-      arange(block.common_keys, block.common_keys + block.end - block.first, 1, position, device)
-          .unsqueeze(1);
-  const Tensor columns = arange(from, block.keys, 1, position, device);
-  if (!mask.defined()) {
-    return fuse(
-        [](const Value& limit, const Value& key) { return where(key < limit, 0.0F, hidden); },
-        limits, columns);
+  const std::int64_t window = options.window.value_or(AttentionJob::max_window);
+  if (window < 1) fail("{}: `window` is {}, and must be at least 1", attention_name, window);
+  if (options.softcap &&
+      !(*options.softcap > 0 && std::isnormal(static_cast<float>(*options.softcap)))) {
+    fail("{}: `softcap` is {}, and must be positive and finite in f32", attention_name,
+         *options.softcap);
   }
-  return fuse([&](const Value& limit, const Value& key,
-                  const Value& x) { return where(key < limit, additive(x), hidden); },
-              limits, columns, mask);
-}
-
-/// Zero where a query sees no key, or no query sees a key: `top` is the greatest of their biases.
-Value if_seen(const Value& x, const Value& top) { return where(top != hidden, x, 0); }
-
-/// Bounds the memory of the scores. On the host they stay in the cache, and under a causal mask
-/// short blocks skip nearly half of them.
-std::int64_t queries_per_block(const Call& call, std::int64_t scores_per_query, bool is_causal) {
-  constexpr std::int64_t min_queries = 96;
-  const bool on_host = call.device() == Device();
-  if (on_host && is_causal) return min_queries;
-  const std::int64_t max_scores = on_host ? 1 << 20 : 1 << 26;
-  return std::max(min_queries, max_scores / std::max<std::int64_t>(scores_per_query, 1));
+  return {.scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(features))),
+          .softcap = options.softcap.value_or(0),
+          .window = is_causal ? std::min(window, AttentionJob::max_window) : 0,
+          .past = past.tensor.defined() ? 0 : std::min(past.number, AttentionJob::max_past)};
 }
 
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  const Tensor* const inputs[] = {&query, &key, &value, &options.mask};
+  const Tensor* const inputs[] = {&query, &key, &value, &options.mask, &options.past.tensor};
   const Call call(attention_name, inputs, options.stream);
-  Shape shape = attention_batch(query, key, value);
-  if (options.past < 0) fail("{}: `past` is {}", attention_name, options.past);
-  const std::int64_t queries = query.size(-2);
-  const std::int64_t keys = key.size(-2);
-  const std::int64_t past = options.is_causal ? std::min(options.past, keys) : keys;
-  shape.push_back(keys);
-  const std::int64_t step = queries_per_block(call, shape.numel(), options.is_causal);
-  shape.insert(shape.size() - 1, queries);
+  const std::int64_t group = checked_group(query.state(), key.state(), value.state());
+  Shape shape = checked_batch(query.state(), key.state(), value.state(), group);
+  const ScoreRules rules = checked_rules(options, query.size(-1));
+  shape.push_back(query.size(-2));
+  shape.push_back(key.size(-2));
   const Tensor mask = options.mask.defined() ? checked_mask(options.mask, shape) : Tensor();
   shape[shape.size() - 1] = value.size(-1);
   Tensor result =
       call.prepare(options.out, shape, query.dtype(), {.any_layout = true, .any_dtype = true});
   if (result.numel() == 0) return Call::deliver(std::move(result), options.out);
 
-  const DType type = compute_type_of(query.dtype());
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  Shape batch;  // Of the scores, which need not repeat for the axes that only the values have.
-  for (const Tensor* each : {&query, &key, &mask}) {
-    if (each->defined())
-      detail::try_broadcast(batch, {each->shape().data(), each->shape().size() - 2});
+  const Tensor* const operands[] = {&result, &query, &key, &value, &mask, &options.past.tensor};
+  const bool has_f64 =
+      query.dtype() == DType::f64 || key.dtype() == DType::f64 || value.dtype() == DType::f64;
+  if (has_f64 || key.numel() == 0) {
+    AttentionCommand::decompose(operands, group, rules);
+  } else {
+    call.run<AttentionCommand>(operands, group, rules);
   }
-  const auto batch_of = [&](std::int64_t rows, std::int64_t columns) {
-    Shape matrices = batch;
-    matrices.push_back(rows);
-    matrices.push_back(columns);
-    return matrices;
-  };
-  const Tensor scaled = fuse([&](const Value& x) { return x.to(type) * scale; }, query)
-                            .broadcast_to(batch_of(queries, query.size(-1)));
-
-  // Every block uses the same two buffers, though under the causal rule each has its own size.
-  const Shape largest = batch_of(std::min(step, queries), std::min(past + queries, keys));
-  const DType score_type = key.dtype() == DType::f64 ? DType::f64 : type;
-  const Tensor buffers[] = {empty(largest, score_type, call.device()),
-                            empty(largest, score_type, call.device())};
-  // With `guarded`, what is hidden is left out even if it is not finite. Otherwise it gives NaN.
-  const auto run_block = [&](std::int64_t first, bool guarded) {
-    const std::int64_t end = std::min(first + step, queries);
-    const QueryBlock block{first, end, std::min(past + first + 1, keys),
-                           std::min(past + end, keys)};
-    const Shape block_shape = batch_of(end - first, block.keys);
-    const Tensor scores = front_of(buffers[0], block_shape);
-    const Tensor weights = front_of(buffers[1], block_shape);
-    matmul(scaled.slice(-2, first, end), key.slice(-2, 0, block.keys).transpose(), {.out = scores});
-
-    // Whole rows are added to faster than short parts of them.
-    const std::int64_t from = mask.defined() || block.common_keys < step ? 0 : block.common_keys;
-    Tensor values = value.slice(-2, 0, block.keys);
-    Tensor bias;
-    if (block.keys > 0 && (mask.defined() || block.common_keys < block.keys)) {
-      bias = bias_of(block, from, mask, score_type, call.device());
-      const Tensor biased = scores.slice(-1, from, block.keys);
-      const auto add_or_hide = [](const Value& x, const Value& by) {
-        return where(by == hidden, by, x + by);
-      };
-      guarded ? fuse({.out = biased}, add_or_hide, biased, bias)
-              : add(biased, bias, {.out = biased});
-    }
-    const bool is_masked = mask.defined() && bias.defined();
-    if (is_masked && guarded) values = fuse(if_seen, values, max(bias, -2).unsqueeze(-1));
-    const Tensor part = result.slice(-2, first, end);
-    matmul(softmax(scores, -1, {.out = weights}), values, {.out = part});
-    if (is_masked) fuse({.out = part}, if_seen, part, max(bias, -1, {.keepdim = true}));
-  };
-  const auto run = [&](bool guarded) {
-    for (std::int64_t first = 0; first < queries; first += step) run_block(first, guarded);
-  };
-
-  // The host can look at the result with no wait, and so guards only when it finds a NaN.
-  const bool on_host = call.device() == Device();
-  const bool hides = mask.defined() || past + 1 < keys;
-  run(!on_host);
-  if (on_host && hides && std::isnan(max(result).item<double>())) run(true);
   return Call::deliver(std::move(result), options.out);
 }
 

@@ -1,57 +1,86 @@
-// Rotary position embedding, composed from elementwise ops.
 #include <cmath>
-#include <numbers>
 
+#include "ops/attention_parts.hpp"
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
-#include "tenon/create.hpp"
-#include "tenon/ops.hpp"
+#include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon {
 namespace {
 
-// An angle in f32 would be off by 0.004 at position 2^17, and some devices have no f64. So angles
-// are i64 fractions of a turn, in which the wrapping of a product drops the whole turns exactly.
-constexpr double units_per_radian = 0x1p63 * std::numbers::inv_pi;
+using detail::Operands;
+using detail::TensorState;
 
-/// Radians as such units, with every bit of an f32 or f64 kept.
-Tensor to_fixed_point(const Tensor& radians) {
-  constexpr double split = 0x1p26;
-  constexpr double factor = units_per_radian / split;
-  constexpr auto whole_factor = static_cast<std::int64_t>(factor);
-  const DType type = compute_type_of(radians.dtype());
-  const auto product = [&](const Value& x) {
-    const Value scaled = x.to(type) * split;
-    const Value whole = scaled.to(DType::i64);
-    const Value rest =
-        whole.to(type) * (factor - whole_factor) + (scaled - whole.to(type)) * factor;
-    return whole * whole_factor + rest.to(DType::i64);
-  };
-  return fuse(product, radians);
-}
+class RopeCommand : public detail::OpCommand<RopeCommand, 4> {
+ public:
+  enum Operand { output, input, positions, frequencies };
 
-/// In f64, on the cpu.
-Tensor falling_frequencies(double base, std::int64_t pairs) {
-  if (!(base > 0)) detail::fail("rope: the base is {}, and must be positive", base);
-  Tensor frequencies = empty({pairs}, DType::f64);
-  double pair = 0;
-  for (double& each : frequencies.span<double>()) {
-    each = std::pow(base, -pair++ / static_cast<double>(pairs));
+  RopeCommand(Operands operands, double base, bool interleaved)
+      : OpCommand(operands), base_(base), interleaved_(interleaved) {
+    const Shape& shape = operands[output]->shape();
+    const std::size_t last = shape.size() - 1;
+    const TensorState& at = operands[positions]->state();
+    for (const bool shares_position : {false, true}) {
+      for (std::size_t axis = 0; axis < last; ++axis) {
+        const std::int64_t step = detail::broadcast_stride(at, last, axis);
+        if ((step == 0) != shares_position) continue;
+        nest_.add(shape[axis], [&](int i) {
+          return i == positions ? step : operands[i]->state().strides[axis];
+        });
+      }
+    }
+    nest_.merge();
+    nest_.append(shape[last],
+                 [&](int i) { return i == positions ? 0 : operands[i]->state().strides[last]; });
+    if (operands[frequencies]->defined()) frequency_stride_ = operands[frequencies]->strides()[0];
   }
-  return frequencies;
-}
 
-/// `positions * frequencies` in `type`, less its whole turns.
-Tensor angles_of(const Tensor& positions, const Tensor& frequencies, DType type) {
-  const Tensor steps = to_fixed_point(frequencies).to(positions.device());
-  const auto angle = [&](const Value& position, const Value& step, const Value& frequency) {
-    const Value whole = position.to(DType::i64);
-    const DType exact = compute_type_of(positions.dtype());
-    const Value fraction = (position.to(exact) - whole.to(exact)).to(type);
-    return (whole * step).to(type) * (1 / units_per_radian) + fraction * frequency;
-  };
-  return fuse(angle, positions, steps, frequencies.to(positions.device(), type));
+  RopeJob job() const {
+    return {.shape = nest_.shape(),
+            .interleaved = interleaved_,
+            .input = elements(input, nest_.strides[input]),
+            .positions = elements(positions, nest_.strides[positions]),
+            .frequencies = elements(frequencies, &frequency_stride_),
+            .base = base_,
+            .output = elements(output, nest_.strides[output])};
+  }
+
+  static void decompose(Operands operands, double base, bool interleaved) {
+    detail::rope_by_parts(*operands[output], *operands[input], *operands[positions],
+                          *operands[frequencies], base, interleaved);
+  }
+
+ private:
+  double base_;
+  bool interleaved_;
+  std::int64_t frequency_stride_ = 0;
+  plugin::LoopNest<positions + 1> nest_;
+};
+
+void check_rope(const TensorState& input, const TensorState& positions,
+                const RopeOptions& options) {
+  detail::require_float("rope", input);
+  detail::require_computable("rope", positions.dtype);
+  if (input.rank() == 0 || input.shape.back() % 2 != 0) {
+    detail::fail("rope: the last axis of {} is not made of pairs", input.text());
+  }
+  const Shape outer(std::span(input.shape.data(), input.shape.size() - 1));
+  Shape shape = outer;
+  if (!detail::try_broadcast(shape, positions.shape) || shape != outer) {
+    detail::fail("rope: the positions, {}, do not broadcast to {}", positions.text(),
+                 to_string(outer));
+  }
+  if (options.frequencies.defined()) {
+    const TensorState& given = options.frequencies.state();
+    const std::int64_t pairs = input.shape.back() / 2;
+    detail::require_computable("rope", given.dtype);
+    if (given.rank() != 1 || given.numel != pairs) {
+      detail::fail("rope: {} needs {} frequencies, and got {}", input.text(), pairs, given.text());
+    }
+  } else if (!(options.base > 0 && std::isfinite(options.base))) {
+    detail::fail("rope: the base is {}, and must be positive and finite", options.base);
+  }
 }
 
 }  // namespace
@@ -59,42 +88,17 @@ Tensor angles_of(const Tensor& positions, const Tensor& frequencies, DType type)
 Tensor rope(const Tensor& input, const Tensor& positions, const RopeOptions& options) {
   const Tensor* const inputs[] = {&input, &positions, &options.frequencies};
   const detail::Call call("rope", inputs, options.stream);
-  detail::require_float("rope", input.state());
-  if (input.rank() == 0 || input.size(-1) % 2 != 0) {
-    detail::fail("rope: the last axis of {} is not made of pairs", input.state().text());
-  }
-  const std::int64_t pairs = input.size(-1) / 2;
-  const Shape outer(std::span(input.shape().data(), input.shape().size() - 1));
-  Shape shape = outer;
-  if (!detail::try_broadcast(shape, positions.shape()) || shape != outer) {
-    detail::fail("rope: the positions, {}, do not broadcast to {}", positions.state().text(),
-                 to_string(outer));
-  }
-  if (options.frequencies.defined() && options.frequencies.shape() != Shape{pairs}) {
-    detail::fail("rope: {} needs {} frequencies, and got {}", input.state().text(), pairs,
-                 options.frequencies.state().text());
-  }
+  check_rope(input.state(), positions.state(), options);
   Tensor result = call.prepare(options.out, input.shape(), input.dtype(),
-                               {.any_layout = true, .any_dtype = true});
+                               {.any_layout = true, .any_dtype = true, .in_place = true});
+  if (result.numel() == 0) return detail::Call::deliver(std::move(result), options.out);
 
-  const DType type = compute_type_of(input.dtype());
-  const Tensor frequencies = options.frequencies.defined()
-                                 ? options.frequencies
-                                 : falling_frequencies(options.base, pairs);
-  // The last axis becomes two: the pair, and which of its members.
-  const std::int64_t member = options.interleaved ? -1 : -2;
-  shape.push_back(options.interleaved ? pairs : 2);
-  shape.push_back(options.interleaved ? 2 : pairs);
-  const Tensor angle =
-      angles_of(positions.unsqueeze(-1).unsqueeze(-1), frequencies.unsqueeze(member), type);
-  const Tensor signs = arange(-1, 2, 2, type, call.device()).unsqueeze(-3 - member);
-  const Tensor x = input.view(shape);
-  fuse(
-      {.out = result.view(shape)},
-      [&](const Value& own, const Value& cosine, const Value& other, const Value& sine) {
-        return own.to(type) * cosine + other.to(type) * sine;
-      },
-      x, cos(angle), x.flip({member}), sin(angle) * signs);
+  const Tensor* const operands[] = {&result, &input, &positions, &options.frequencies};
+  if (input.dtype() == DType::f64) {
+    RopeCommand::decompose(operands, options.base, options.interleaved);
+  } else {
+    call.run<RopeCommand>(operands, options.base, options.interleaved);
+  }
   return detail::Call::deliver(std::move(result), options.out);
 }
 

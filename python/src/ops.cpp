@@ -1,5 +1,6 @@
 // The ops that are not elementwise. Each field of an op's options is a keyword.
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/variant.h>
 
 #include "tenon/ops.hpp"
 #include "values.hpp"
@@ -94,13 +95,17 @@ void bind_attention(nb::module_& module) {
   module.def(
       "scaled_dot_product_attention",
       [](const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
-         bool is_causal, std::int64_t past, std::optional<double> scale, OptionalTensor out) {
+         bool is_causal, const std::variant<Tensor, std::int64_t>& past,
+         std::optional<double> scale, std::optional<std::int64_t> window,
+         std::optional<double> softcap, OptionalTensor out) {
+        const Past keys = std::visit([](const auto& each) { return Past(each); }, past);
         return scaled_dot_product_attention(
-            query, key, value, {or_undefined(mask), is_causal, past, scale, or_undefined(out)});
+            query, key, value,
+            {or_undefined(mask), is_causal, keys, scale, window, softcap, or_undefined(out)});
       },
       "query"_a, "key"_a, "value"_a, nb::kw_only(), optional_argument("mask"),
-      "is_causal"_a = false, "past"_a = 0, optional_argument("scale"), optional_argument("out"),
-      WithoutGil());
+      "is_causal"_a = false, "past"_a = 0, optional_argument("scale"), optional_argument("window"),
+      optional_argument("softcap"), optional_argument("out"), WithoutGil());
   module.def(
       "rope",
       [](const Tensor& input, const Tensor& positions, double base, OptionalTensor frequencies,

@@ -336,8 +336,10 @@ def scaled_dot_product_attention(
     *,
     mask: Tensor | None = None,
     is_causal: bool = False,
-    past: int = 0,
+    past: int | Tensor = 0,
     scale: float | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def rope(

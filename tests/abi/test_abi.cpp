@@ -2,6 +2,7 @@
 #include "abi/listing.hpp"
 #include "support/catch.hpp"
 #include "support/folder.hpp"
+#include "tenon/plugin/attention.hpp"
 #include "tenon/plugin/backend.hpp"
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/opencl.hpp"
@@ -137,6 +138,12 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   LIST_STRUCT(out, QuantizeJob, struct_size, context, input, output)
   LIST_INTERFACE(out, &IQuantized::quantized_linear, &IQuantized::dequantize,
                  &IQuantized::quantize);
+  LIST_STRUCT(out, AttentionJob, struct_size, context, batch, queries, keys, features,
+              value_features, query, key, value, mask, output, scale, softcap, window, past,
+              device_past)
+  LIST_STRUCT(out, RopeJob, struct_size, context, shape, interleaved, input, positions, frequencies,
+              base, output)
+  LIST_INTERFACE(out, &IAttention::attention, &IAttention::rope);
   require_released(out, "1.1");
 }
 

@@ -24,62 +24,103 @@ Tensor uploaded(const Tensor& tensor) {
   return tensor.defined() ? tensor.to(device_under_test()) : tensor;
 }
 
-void check_composed(const char* name, const Expected& expected,
-                    const std::function<Tensor(const Tensor&)>& run) {
+void check_family(const char* name, const Expected& expected,
+                  const std::function<Tensor(const Tensor&)>& run) {
   static Random random(77);
   check_op({name, name, run}, {}, expected, random);
 }
 
-/// The inputs are on the cpu, and the result is [2, 3, queries, any].
-void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                     const AttentionOptions& options) {
-  const std::int64_t queries = query.size(-2);
-  const std::int64_t keys = key.size(-2);
-  const std::int64_t depth = key.size(-1);
-  const std::int64_t width = value.size(-1);
-  const auto values_of = [](const Tensor& tensor, std::int64_t rows, std::int64_t columns) {
-    return tensor.broadcast_to({2, 3, rows, columns}).to_vector<double>();
-  };
-  const Doubles q = values_of(query, queries, depth);
-  const Doubles k = values_of(key, keys, depth);
-  const Doubles v = values_of(value, keys, width);
-  const Tensor mask = options.mask.defined() ? options.mask : zeros({});
-  const Doubles m = values_of(mask, queries, keys);
-  const Real scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(depth)));
-
-  Expected expected{query.dtype(), {2, 3, queries, width}};
-  for (std::int64_t row = 0; row < 6 * queries; ++row) {
+/// One head of attention, in wider floats.
+struct Head {
+  /// Appends the results of one query. They are within the bound of docs/ops.md.
+  void attend(std::int64_t row, const AttentionOptions& options, Expected& expected) const {
+    const Real scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(depth)));
+    const Tensor& past = options.past.tensor;
+    const Real own = (past.defined() ? past.item<std::int64_t>() : options.past.number) + Real(row);
     Reals sums(width);
     Reals magnitudes(width);
     Real total = 0;
     Real largest = 0;  // Of the scores' sums of magnitudes.
     for (std::int64_t j = 0; j < keys; ++j) {
-      Real score = mask.dtype() == DType::boolean ? std::log(m[row * keys + j]) : m[row * keys + j];
-      if (score == hidden || (options.is_causal && j > options.past + row % queries)) continue;
-      const std::int64_t other = row / queries * keys + j;
-      Real magnitude = std::fabs(score);
+      const double bias = mask[row * keys + j];
+      if (bias == hidden || ((options.is_causal || options.window) && j > own)) continue;
+      if (options.window && own - j >= *options.window) continue;
+      double score = 0;
+      double magnitude = 0;
       for (std::int64_t i = 0; i < depth; ++i) {
-        const Real term = scale * q[row * depth + i] * k[other * depth + i];
-        score += term;
-        magnitude += std::fabs(term);
+        score += query[row * depth + i] * key[j * depth + i];
+        magnitude += std::fabs(query[row * depth + i] * key[j * depth + i]);
       }
-      largest = std::max(largest, magnitude);
-      total += std::exp(score);
+      const Real scaled = scale * score;
+      const double cap = options.softcap.value_or(0);
+      const Real weight = std::exp((cap > 0 ? cap * std::tanh(scaled / cap) : scaled) + bias);
+      largest = std::max(largest, std::fabs(scale) * magnitude + std::fabs(bias));
+      total += weight;
       for (std::int64_t i = 0; i < width; ++i) {
-        sums[i] += std::exp(score) * v[other * width + i];
-        magnitudes[i] = std::max<Real>(magnitudes[i], std::fabs(v[other * width + i]));
+        sums[i] += weight * value[j * width + i];
+        magnitudes[i] = std::max<Real>(magnitudes[i], std::fabs(value[j * width + i]));
       }
     }
-    const Real share = (keys + 65 + 2 * (depth + 4) * largest) * epsilon(query.dtype());
+    const Real share =
+        (keys + 65 + 2 * (depth + 12) * largest) * epsilon(expected.dtype) + rounding;
     for (std::int64_t i = 0; i < width; ++i) {
       expected.elements.push_back({total > 0 ? sums[i] / total : 0, share * magnitudes[i]});
     }
   }
-  check_composed("attention", expected, [&](const Tensor& out) {
+
+  std::int64_t keys;
+  std::int64_t depth;
+  std::int64_t width;
+  Real rounding;  ///< Of the weights.
+  Doubles query;
+  Doubles key;
+  Doubles value;
+  Doubles mask;
+};
+
+/// The inputs are on the cpu, and the result is [items, heads, queries, any]. `place` takes an
+/// input to the device.
+void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                     const AttentionOptions& options,
+                     const std::function<Tensor(const Tensor&)>& place = uploaded) {
+  const auto extent = [](const Tensor& x, int axis) { return x.rank() < -axis ? 1 : x.size(axis); };
+  const auto widest = [&](int axis) {
+    return std::max({extent(query, axis), extent(key, axis), extent(value, axis)});
+  };
+  const std::int64_t items = widest(-4);
+  const std::int64_t heads = widest(-3);
+  const std::int64_t queries = query.size(-2);
+  const std::int64_t keys = key.size(-2);
+  const std::int64_t depth = key.size(-1);
+  const std::int64_t width = value.size(-1);
+  Tensor mask = options.mask.defined() ? options.mask : zeros({});
+  if (mask.dtype() == DType::boolean) mask = where(mask, 0.0, hidden);
+  const bool is_bf16 =
+      query.dtype() == DType::bf16 && key.dtype() == DType::bf16 && value.dtype() == DType::bf16;
+
+  Expected expected{query.dtype(), {items, heads, queries, width}};
+  for (std::int64_t at = 0; at < items * heads; ++at) {
+    const auto matrix = [&](const Tensor& x, std::int64_t rows, std::int64_t columns) {
+      const std::int64_t own_heads = extent(x, -3);
+      const Tensor item = x.broadcast_to({items, own_heads, rows, columns}).select(0, at / heads);
+      return item.select(0, at % heads / (heads / own_heads)).to_vector<double>();
+    };
+    const Head head{keys,
+                    depth,
+                    width,
+                    is_bf16 ? 0x1p-8 : 0,
+                    matrix(query, queries, depth),
+                    matrix(key, keys, depth),
+                    matrix(value, keys, width),
+                    matrix(mask, queries, keys)};
+    for (std::int64_t row = 0; row < queries; ++row) head.attend(row, options, expected);
+  }
+  check_family("attention", expected, [&](const Tensor& out) {
     AttentionOptions there = options;
     there.mask = uploaded(options.mask);
+    there.past.tensor = uploaded(options.past.tensor);
     there.out = out;
-    return scaled_dot_product_attention(uploaded(query), uploaded(key), uploaded(value), there);
+    return scaled_dot_product_attention(place(query), place(key), place(value), there);
   });
 }
 
@@ -103,7 +144,7 @@ void check_rope(const Tensor& input, const Tensor& positions, const RopeOptions&
       expected.elements[j] = {x[i] * std::sin(angle) + x[j] * std::cos(angle), slack};
     }
   }
-  check_composed("rope", expected, [&](const Tensor& out) {
+  check_family("rope", expected, [&](const Tensor& out) {
     RopeOptions there = options;
     there.frequencies = uploaded(options.frequencies);
     there.out = out;
@@ -140,6 +181,50 @@ TEST_CASE("attention takes masks, a cache and shared heads", "[ops][attention]")
   check_attention(query.to(DType::f64), key, value, {.is_causal = true});
 }
 
+TEST_CASE("groups of query heads share a head of keys", "[ops][attention]") {
+  const Tensor query = drawn({2, 6, 5, 4});
+  for (const std::int64_t heads : {2, 3}) {
+    const Tensor key = drawn({2, heads, 7, 4});
+    const Tensor value = drawn({heads, 7, 3});
+    check_attention(query, key, value, {.is_causal = true, .past = 2});
+    check_attention(query, key, value.select(0, 0), {.mask = drawn({6, 1, 7})});
+    check_attention(query.select(0, 0), key, value, {.mask = drawn({2, 1, 5, 7}) > 0});
+  }
+}
+
+TEST_CASE("attention takes a window, a soft cap, and any past from a tensor", "[ops][attention]") {
+  constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  const Tensor query = drawn({1, 4, 3, 4});
+  const Tensor key = drawn({2, 9, 4});
+  const Tensor value = drawn({2, 9, 5});
+  check_attention(query, key, value, {.mask = drawn({3, 9}), .softcap = 0.7});
+  check_attention(query, key, value, {.past = 4, .window = 1});
+  check_attention(query, key, value, {.past = most, .window = 3});
+  for (const std::int64_t past : {0, 4, 8, 10, 20}) {
+    check_attention(query, key, value, {.past = past, .window = 3});
+    check_attention(query, key, value, {.mask = drawn({9}) > 0, .past = past, .window = most});
+  }
+  for (const std::int64_t past : Dims{0, 4, 8, 10, 20, -1, -9, most, -most - 1}) {
+    check_attention(query, key, value, {.is_causal = true, .past = full({}, past)});
+    check_attention(query, key, value, {.past = full({}, past), .window = 3});
+  }
+  check_attention(query, key, value, {.is_causal = true, .past = full({}, 5, DType::i32)});
+}
+
+TEST_CASE("4096 equal scores over values of 100 give 100", "[ops][attention]") {
+  for (const DType dtype : dtypes_to_check({DType::f16, DType::f32, DType::bf16}, 1)) {
+    const Tensor key = uploaded(ones({1, 4096, 16}, dtype));
+    const Tensor value = uploaded(full({1, 4096, 16}, 100, dtype));
+    for (const std::int64_t queries : {1, 20}) {
+      for (const DType query_dtype : {DType::f32, dtype}) {
+        const Tensor query = uploaded(ones({2, queries, 16}, query_dtype));
+        const Doubles result = scaled_dot_product_attention(query, key, value).to_vector<double>();
+        CHECK(result == Doubles(2 * queries * 16, 100));
+      }
+    }
+  }
+}
+
 TEST_CASE("attention takes many queries in blocks", "[ops][attention]") {
   check_attention(drawn({2, 3, 100, 2}), drawn({103, 2}), drawn({103, 1}),
                   {.is_causal = true, .past = 1});
@@ -160,6 +245,11 @@ TEST_CASE("what attention does not see may hold anything", "[ops][attention]") {
     }
     const Tensor written = arange(6).unsqueeze(0) < 5;
     check_attention(query, spoilt(written), spoilt(written), {.is_causal = true, .past = 1});
+    const Tensor recent = written && arange(6) > 0;
+    for (const Past& past : {Past(2), Past(full({}, 2))}) {
+      check_attention(query.slice(2, 0, 3), spoilt(recent), spoilt(recent),
+                      {.past = past, .window = 2});
+    }
 
     // The mask shows key 3 to query 0 alone, from which the causal rule hides it.
     const Tensor others = arange(6).unsqueeze(0) != 3;

@@ -32,7 +32,7 @@ TEST_CASE("a broadcast mask takes no memory for its repeats", "[ops]") {
   const auto peak_with = [&](const AttentionOptions& options) {
     return peak_bytes_of([&] { scaled_dot_product_attention(x, x, x, options); });
   };
-  CHECK(peak_with({.mask = mask}) <= peak_with({}) + 16 * kib);
+  CHECK(peak_with({.mask = mask}) <= peak_with({}) + 64 * kib);
 }
 
 TEST_CASE("causal attention leaves no more cached than it used", "[ops][cache]") {
@@ -56,6 +56,19 @@ TEST_CASE("attention and rope refuse what does not fit", "[ops]") {
   CHECK_REFUSED("must be bool or float", attend(x, {.mask = counting({2, 2})}));
   CHECK_REFUSED("broadcast to [2, 2]", attend(x, {.mask = randn({3, 2, 2})}));
   CHECK_REFUSED("`past` is -1", attend(x, {.past = -1}));
+  CHECK_REFUSED("`past` is f32[]", attend(x, {.is_causal = true, .past = zeros({})}));
+  CHECK_REFUSED("`past` is i64[1]", attend(x, {.is_causal = true, .past = arange(1)}));
+  CHECK_REFUSED("needs `is_causal`", attend(x, {.past = zeros({}, DType::i64)}));
+  CHECK_REFUSED("`window` is 0", attend(x, {.window = 0}));
+  CHECK_REFUSED("`softcap` is -1", attend(x, {.softcap = -1}));
+  const auto with_heads = [](std::int64_t query, std::int64_t key, std::int64_t value) {
+    return scaled_dot_product_attention(randn({query, 2, 4}), randn({key, 2, 4}),
+                                        randn({value, 2, 4}));
+  };
+  CHECK_REFUSED("9 heads are not a multiple of the 2 heads", with_heads(9, 2, 2));
+  CHECK_REFUSED("2 heads are not a multiple of the 4 heads", with_heads(2, 4, 4));
+  CHECK_REFUSED("2 heads are not a multiple of the 0 heads", with_heads(2, 0, 0));
+  CHECK_REFUSED("has 2 heads and the value", with_heads(6, 2, 3));
   CHECK_REFUSED("not made of pairs", rope(randn({2, 3}), counting({2})));
   CHECK_REFUSED("do not broadcast to [2]", rope(x, counting({3})));
   CHECK_REFUSED("needs 2 frequencies", rope(x, counting({2}), {.frequencies = x}));

@@ -222,6 +222,17 @@ def test_attention(rng):
     check(ours, attend(is_causal=True)[..., 4:, :], later, *inputs[1:], is_causal=True, past=4)
 
 
+def test_attention_with_a_cache(rng):
+    query, key, value = normal((6, 2, 8), rng), normal((2, 9, 8), rng), normal((2, 9, 8), rng)
+    scores = query @ key.repeat_interleave(3, 0).mT / 8**0.5
+    behind = 4 + torch.arange(2)[:, None] - torch.arange(9)
+    capped = (2 * torch.tanh(scores / 2)).masked_fill((behind < 0) | (behind >= 3), -torch.inf)
+    expected = capped.softmax(-1) @ value.repeat_interleave(3, 0)
+    attend = partial(tenon.scaled_dot_product_attention, window=3, softcap=2)
+    for past in (4, torch.tensor(4)):
+        check(attend, expected, query, key, value, past=past)
+
+
 def test_rope_is_a_complex_rotation(rng):
     x, positions = normal((5, 8), rng), torch.arange(5)
     angles = positions[:, None] * 100 ** (-torch.arange(4) / 4)

@@ -1,12 +1,24 @@
-// The parts of a transformer that the core composes from other ops, so that no backend has to.
+// Attention and rotary position embedding.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "tenon/ops/options.hpp"
 
 namespace tenon {
+
+/// How many keys a cache held before the queries: a number, or a 0-d i32 or i64 tensor on their
+/// device. With a tensor, pass the whole cache: the call is then the same at every step, and so can
+/// be recorded. No value that the tensor holds makes attention read outside the keys.
+struct Past {
+  Past(std::int64_t keys = 0) : number(keys) {}
+  Past(Tensor keys) : tensor(std::move(keys)) {}
+
+  std::int64_t number = 0;
+  Tensor tensor{};
+};
 
 struct AttentionOptions {
   /// Broadcasts to [..., queries, keys]. A bool is true where a key is seen; a float is added to
@@ -15,15 +27,21 @@ struct AttentionOptions {
   Tensor mask{};
   /// Query `i` sees only the keys up to `past + i`.
   bool is_causal = false;
-  std::int64_t past = 0;          ///< The keys that a cache held before these queries.
+  Past past{};
   std::optional<double> scale{};  ///< The default is `1 / sqrt(features)`.
+  /// A query sees only its last `window` keys, its own included. It implies `is_causal`.
+  std::optional<std::int64_t> window{};
+  /// A scaled score `s` becomes `softcap * tanh(s / softcap)`, before the mask is added.
+  std::optional<double> softcap{};
   Tensor out{};
   Stream stream{};
 };
 
-/// `softmax(query * transpose(key) * scale) * value`, for [..., queries, features], [..., keys,
-/// features] and [..., keys, any]. The leading axes broadcast, so heads can share keys. Scores are
-/// at least f32; `key` and `value` may be narrower than `query`, whose dtype the result has.
+/// `softmax(query * transpose(key) * scale) * value`, for [..., heads, queries, features],
+/// [..., heads, keys, features] and [..., heads, keys, any]. The leading axes broadcast, and `key`
+/// and `value` may have fewer heads than `query`: each then serves a group of neighbouring heads.
+/// Scores are at least f32; `key` and `value` may be narrower than `query`, whose dtype the result
+/// has.
 TENON_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                               const Tensor& value, const AttentionOptions& options);
 [[nodiscard]] inline Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,

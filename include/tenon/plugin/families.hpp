@@ -2,6 +2,7 @@
 // and the SDK's `ComputeOps` are all made from it.
 #pragma once
 
+#include "tenon/plugin/attention.hpp"
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/quantized.hpp"
 
@@ -25,7 +26,10 @@
   FAMILY(quantized, IQuantized)                         \
   JOB(IQuantized, quantized_linear, QuantizedLinearJob) \
   JOB(IQuantized, dequantize, DequantizeJob)            \
-  JOB(IQuantized, quantize, QuantizeJob)
+  JOB(IQuantized, quantize, QuantizeJob)                \
+  FAMILY(attention, IAttention)                         \
+  JOB(IAttention, attention, AttentionJob)              \
+  JOB(IAttention, rope, RopeJob)
 
 #define TENON_SKIP(...)
 #define TENON_EACH_FAMILY(X) TENON_JOB_FAMILIES(X, TENON_SKIP)

@@ -18,7 +18,12 @@ struct LoopNest {
   /// Appends an axis, unless it has one element. `stride_of` takes the number of an operand.
   template <class StrideOf>
   void add(std::int64_t extent, StrideOf stride_of) {
-    if (extent == 1) return;
+    if (extent != 1) append(extent, stride_of);
+  }
+
+  /// As `add`, but for any extent.
+  template <class StrideOf>
+  void append(std::int64_t extent, StrideOf stride_of) {
     extents[rank] = extent;
     strides[0][rank] = stride_of(0);
     for (int i = 1; i < operands; ++i) strides[i][rank] = stride_of(i);
