@@ -5,11 +5,14 @@ find_package(Threads REQUIRED)
 
 add_library(tenon_core SHARED
   command/copy.cpp
+  command/record.cpp
+  command/recorder.cpp
   command/submit.cpp
   device/deferred.cpp
   device/device.cpp
   device/device_state.cpp
   device/names.cpp
+  device/recording_scope.cpp
   device/stream.cpp
   device/timeline.cpp
   memory/adaptor.cpp

@@ -123,6 +123,7 @@ struct CopyCommand {
   }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
+    if (!writes_whole_bytes()) return Status::declined;
     const CopyJob job{.clamp = clamp,
                       .shape = {rank, extents.data()},
                       .source = source.elements(source.strides.data()),

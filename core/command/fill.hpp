@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "command/submit.hpp"
+#include "command/copy.hpp"
 #include "storage/location.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 #include "tenon/scalar.hpp"
@@ -31,10 +31,14 @@ struct FillCommand {
     return {axes.extents, static_cast<std::size_t>(axes.rank)};
   }
   const std::int64_t* strides() const { return axes.strides[0]; }
+  bool writes_whole_bytes() const {
+    return detail::writes_whole_bytes(destination, shape(), strides());
+  }
 
   void for_each_operand(auto visit) const { visit(*destination.storage, Access::write); }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
+    if (!writes_whole_bytes()) return Status::declined;
     FillJob job{.shape = axes.shape(),
                 .destination = destination.elements(strides()),
                 .stream = context.stream};

@@ -3,9 +3,13 @@
 
 #include <concepts>
 #include <forward_list>
+#include <functional>
+#include <memory>
 #include <mutex>
 
+#include "command/recorder.hpp"
 #include "device/current_stream.hpp"
+#include "device/recording_scope.hpp"
 #include "storage/storage.hpp"
 #include "tenon/plugin/compute.hpp"
 
@@ -21,57 +25,70 @@ concept Command = std::copy_constructible<T> &&
   { command.run(device, context, message) } -> std::same_as<Status>;
 };
 
-/// One command's place in its stream, and its scratch memory. When it ends, the operands and the
-/// scratch memory record their use.
-class Submission final : public IScratch {
+/// The scratch memory of one command.
+class Scratch final : public IScratch {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `count_` operands are read.
-  explicit Submission(DeviceState& device) : device_(device), queue_(queue_of(device)) {
-    if (queue_ != nullptr) device.require_alive();
-  }
-  Submission(const Submission&) = delete;
-  Submission& operator=(const Submission&) = delete;
-  ~Submission() {
-    if (queue_ != nullptr) record_uses();
-  }
+  explicit Scratch(DeviceState& device) : device_(device) {}
 
-  /// Orders the stream after the earlier uses of `storage`.
-  void add(Storage& storage, Access access) {
-    if (queue_ == nullptr) return storage.wait_for_host(access);
-    storage.usage.order(queue_, access);
-    operands_[count_++] = {&storage, access};
-  }
-
-  JobContext context() { return {queue_ != nullptr ? queue_->stream() : nullptr, this}; }
   Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override;
 
+  void record_use(Timeline& queue, Ticket ticket) noexcept {
+    for (const Storage::Ptr& block : blocks_) block->usage.record(queue, ticket, Access::write);
+  }
+
  private:
-  struct Operand {
-    Storage* storage;
-    Access access;
-  };
-
-  void record_uses() noexcept;
-
   DeviceState& device_;
-  Timeline* queue_;  ///< Null on the cpu.
-  int count_ = 0;
-  Operand operands_[1 + most_program_inputs];
-  std::mutex scratch_mutex_;
-  std::forward_list<Storage::Ptr> scratch_;
+  std::mutex mutex_;
+  std::forward_list<Storage::Ptr> blocks_;
 };
 
 /// Has `device` run `command` on its current stream, after the earlier uses of its operands. False
 /// if the device declines. An error starts with `operation`, `preposition` and the device's name.
 template <Command C>
-bool submit(DeviceState& device, const C& command, const char* operation,
-            const char* preposition = "on") {
-  Submission submission(device);
-  command.for_each_operand(
-      [&](Storage& storage, Access access) { submission.add(storage, access); });
+bool run_now(DeviceState& device, const C& command, const char* operation,
+             const char* preposition = "on") {
+  Timeline* const queue = queue_of(device);
+  if (queue != nullptr) device.require_alive();
+  command.for_each_operand([&](Storage& storage, Access access) {
+    queue != nullptr ? storage.usage.order(queue, access) : storage.wait_for_host(access);
+  });
+  Scratch scratch(device);
   plugin::Reply reply;
-  const Status status = command.run(device, submission.context(), reply.message());
+  const JobContext context{queue != nullptr ? queue->stream() : nullptr, &scratch};
+  const Status status = command.run(device, context, reply.message());
+  if (queue != nullptr) {  // Even a command that fails may have queued work.
+    const Ticket ticket = queue->submit();
+    command.for_each_operand(
+        [&](Storage& storage, Access access) { storage.usage.record(*queue, ticket, access); });
+    scratch.record_use(*queue, ticket);
+  }
   return device.check(status, reply, operation, preposition);
+}
+
+template <Command C>
+[[gnu::noinline]] void record_command(Recorder& recorder, const DeviceState& device,
+                                      const C& command, const char* operation,
+                                      std::function<void()> otherwise) {
+  const auto run = [kept = std::make_shared<const C>(command)](auto&&... arguments) {
+    return kept->run(arguments...);
+  };
+  Step step{operation, {}, run, std::move(otherwise)};
+  command.for_each_operand([&](Storage& storage, Access access) {
+    step.operands.push_back({&storage, access});
+  });
+  recorder.add(device, std::move(step));
+}
+
+/// As `run_now`, unless the thread is recording. A replay may then find that the device declines,
+/// so `make_otherwise()` must give a function that does the work in another way.
+template <Command C, class MakeOtherwise>
+bool submit(DeviceState& device, const C& command, const char* operation,
+            MakeOtherwise make_otherwise) {
+  Recorder* const recorder = RecordingScope::current();
+  if (recorder == nullptr) [[likely]]
+    return run_now(device, command, operation);
+  record_command(*recorder, device, command, operation, make_otherwise());
+  return true;
 }
 
 }  // namespace tenon::detail

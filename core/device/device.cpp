@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "device/device_state.hpp"
+#include "device/recording_scope.hpp"
 
 namespace tenon {
 
@@ -18,7 +19,10 @@ bool Device::handles_natively(DType dtype) const noexcept {
   return is_known(dtype) && (properties().native_dtypes & dtype_bit(dtype)) != 0;
 }
 
-void Device::synchronize() const { state_->synchronize(); }
+void Device::synchronize() const {
+  detail::refuse_recording("wait for a device");
+  state_->synchronize();
+}
 
 ResourcePtr Device::memory_resource() const { return state_->resource(); }
 ResourcePtr Device::memory_resource(MemoryKind kind) const {

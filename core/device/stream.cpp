@@ -2,6 +2,7 @@
 
 #include "device/current_stream.hpp"
 #include "device/deferred.hpp"
+#include "device/recording_scope.hpp"
 #include "support/errors.hpp"
 
 namespace tenon {
@@ -44,15 +45,20 @@ Device Stream::device() const { return Device(timeline().device); }
 void* Stream::native_handle() const { return timeline().native_handle(); }
 
 void Stream::synchronize() const {
+  detail::refuse_recording("wait for a stream");
   timeline().refuse_capture("wait for its work");
   timeline().drain();
   detail::run_finished_deferrals();
   timeline().throw_failure();
 }
 
-Event Stream::record(EventOptions options) const { return Event(timeline().mark(options.timed)); }
+Event Stream::record(EventOptions options) const {
+  detail::refuse_recording("record an event");
+  return Event(timeline().mark(options.timed));
+}
 
 void Stream::wait(const Event& event) const {
+  detail::refuse_recording("wait for an event");
   const detail::MarkerPtr& marker = event.marker();
   if (!marker) return;
   timeline().order_after(marker);
@@ -60,6 +66,7 @@ void Stream::wait(const Event& event) const {
 }
 
 void Event::wait() const {
+  detail::refuse_recording("wait for an event");
   if (!marker_) return;
   marker_->is_captured ? marker_->timeline.await(marker_->ticket) : marker_->wait();
   detail::run_finished_deferrals();

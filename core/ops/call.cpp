@@ -79,7 +79,7 @@ Tensor Call::prepare(const Tensor& out, const Shape& shape, DType dtype,
     }
     if (can_write(target, dtype, support)) return out;
   }
-  return empty(shape, dtype, device());
+  return empty_result(shape, dtype, device());
 }
 
 Tensor Call::deliver(Tensor result, const Tensor& out) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "command/submit.hpp"
+#include "ops/recorded_tensor.hpp"
 #include "tensor/state.hpp"
 
 namespace tenon::detail {
@@ -15,7 +16,7 @@ namespace tenon::detail {
 using Operands = std::span<const Tensor* const>;
 
 /// The base of an op's command, which has up to `Capacity` operands. A derived class has
-/// - a constructor from `Operands` and the op's own arguments;
+/// - a constructor from `Operands` and the op's own arguments, which are values or spans;
 /// - `Job job() const`, which may point into the command;
 /// - if simpler ops can do its work, `static void decompose`, with the constructor's arguments.
 template <class Derived, int Capacity, int Outputs = 1>
@@ -34,9 +35,11 @@ class OpCommand {
   }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
-    auto job = static_cast<const Derived*>(this)->job();
-    job.context = context;
-    return device.families.run(job, message);
+    const auto in_context = [&](auto&& job) {
+      job.context = context;
+      return device.families.run(job, message);
+    };
+    return in_context(static_cast<const Derived*>(this)->job());
   }
 
  protected:
@@ -114,10 +117,17 @@ class Call {
     bool updates = false;
     {
       const C command(operands, arguments...);
-      if (submit(device_, command, operation_)) [[likely]]
+      const auto otherwise = [&] { return recorded_otherwise<C>(operands, owned(arguments)...); };
+      if (submit(device_, command, operation_, otherwise)) [[likely]]
         return;
       updates = command.updates_outputs();
     }
+    run_declined<C>(operands, updates, arguments...);
+  }
+
+ private:
+  template <class C, class... Arguments>
+  void run_declined(Operands operands, bool updates, const Arguments&... arguments) const {
     if constexpr (requires { C::decompose(operands, arguments...); }) {
       if (try_without_fallback([&] { C::decompose(operands, arguments...); })) return;
     }
@@ -128,7 +138,27 @@ class Call {
     copies.write_back();
   }
 
- private:
+  /// What a replay does if the device declines.
+  template <class C, class... Arguments>
+  std::function<void()> recorded_otherwise(Operands operands, const Arguments&... arguments) const {
+    std::vector<RecordedTensor> recorded;
+    for (const Tensor* operand : operands) recorded.emplace_back(*operand);
+    return [operation = operation_, recorded, arguments...] {
+      std::vector<Tensor> tensors(recorded.size());
+      std::vector<const Tensor*> pointers;
+      for (std::size_t i = 0; i < recorded.size(); ++i) {
+        pointers.push_back(&(tensors[i] = recorded[i].tensor()));
+      }
+      Call(operation, pointers, {}).run<C>(pointers, arguments...);
+    };
+  }
+
+  static const auto& owned(const auto& argument) { return argument; }
+  template <class T>
+  static std::vector<T> owned(std::span<const T> argument) {
+    return {argument.begin(), argument.end()};
+  }
+
   void require_here(const TensorState& tensor) const {
     if (&tensor.storage->device != &device_) throw_elsewhere(tensor);
   }

@@ -63,6 +63,11 @@ using Kind = Trace::Node::Kind;
   fail("{}: cannot broadcast its inputs", operation);
 }
 
+union MapInputs {
+  MapInputs() {}  // NOLINT(modernize-use-equals-default): that would clear every element.
+  Elements all[most_program_inputs];
+};
+
 class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
@@ -87,27 +92,22 @@ class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
     nest_.merge();
   }
 
-  MapJob job() const {
-    for (int i = 1; i < operand_count; ++i) inputs_.all[i - 1] = nest_.elements(i, elements(i));
+  /// `inputs` lasts until the end of the statement that runs the job.
+  MapJob job(MapInputs&& inputs = {}) const {
+    for (int i = 1; i < operand_count; ++i) inputs.all[i - 1] = nest_.elements(i, elements(i));
     return {.context = {},
             .shape = nest_.shape(),
             .output = nest_.elements(0, elements(0)),
             .input_count = operand_count - 1,
             .instruction_count = length_,
-            .inputs = inputs_.all,
+            .inputs = inputs.all,
             .instructions = program_};
   }
 
  private:
-  union Inputs {
-    Inputs() {}  // NOLINT(modernize-use-equals-default): that would clear every element.
-    Elements all[most_program_inputs];
-  };
-
   plugin::LoopNest<1 + most_program_inputs> nest_;
   int length_;
   Instruction program_[most_instructions];
-  mutable Inputs inputs_;  ///< What the last `job` points to.
 };
 
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,

@@ -16,6 +16,7 @@ using detail::fail;
 using detail::Operands;
 using detail::row_dtype_of;
 using detail::RowInput;
+using detail::RowLayout;
 using detail::RowsCommand;
 using detail::TensorState;
 
@@ -52,9 +53,8 @@ Tensor norm_by_parts(Tensor x, bool centres, double epsilon) {
 /// The operands are the output, the rows, the weight and the bias.
 class NormalizeCommand : public RowsCommand<NormalizeCommand, 4> {
  public:
-  NormalizeCommand(Operands operands, const RowInput& input, Normalization normalization,
-                   double epsilon)
-      : RowsCommand(operands, input), normalization_(normalization), epsilon_(epsilon) {}
+  NormalizeCommand(Operands operands, RowLayout layout, Normalization normalization, double epsilon)
+      : RowsCommand(operands, layout), normalization_(normalization), epsilon_(epsilon) {}
 
   NormalizeJob job() const {
     static constexpr std::int64_t no_gaps = 1;
@@ -66,9 +66,9 @@ class NormalizeCommand : public RowsCommand<NormalizeCommand, 4> {
             .epsilon = epsilon_};
   }
 
-  static void decompose(Operands operands, const RowInput& input, Normalization normalization,
+  static void decompose(Operands operands, RowLayout layout, Normalization normalization,
                         double epsilon) {
-    const Shape shape{input.count(), input.length()};
+    const Shape shape{operands[1]->numel() / layout.length, layout.length};
     const DType type = compute_type_of(operands[1]->dtype());
     const Tensor x = operands[1]->reshape(shape).to(type);
     const auto row = [&](int operand) { return operands[operand]->view({-1}).to(type); };
@@ -125,7 +125,7 @@ Tensor normalize(const char* operation, Normalization normalization, const Tenso
   const RowInput rows(input, dtype, along, axes);
   const Tensor output = rows.output_for(result, dtype);
   const Tensor* const operands[] = {&output, &rows.tensor(), &weight, &bias};
-  call.run<NormalizeCommand>(operands, rows, normalization, epsilon);
+  call.run<NormalizeCommand>(operands, rows.layout(), normalization, epsilon);
   rows.finish(output, result);
   return Call::deliver(std::move(result), options.out);
 }

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cfloat>
 #include <cmath>
 #include <limits>
@@ -34,6 +35,34 @@ std::uint64_t process_seed() {
   return seed.compare_exchange_strong(known, drawn) ? drawn : known;
 }
 
+}  // namespace
+
+struct detail::GeneratorState {
+  std::uint64_t seed() const { return is_seeded ? own_seed : own_seed + process_seed(); }
+
+  std::uint64_t own_seed = 0;
+  bool is_seeded = false;
+  std::atomic<std::uint64_t> counter{0};
+};
+
+namespace {
+
+/// Takes the next stretch of the generator's sequence, now or at each replay.
+void draw_into(const Call& call, const Tensor& destination, GenerateJob job,
+               const std::shared_ptr<detail::GeneratorState>& generator) {
+  if (detail::Recorder* const recorder = detail::RecordingScope::current()) {
+    constexpr const char* operation = "a random fill";
+    return recorder->add_call(call.device().state(), operation, [=] {
+      const Tensor* const inputs[] = {&destination};
+      draw_into(Call(operation, inputs, {}), destination, job, generator);
+    });
+  }
+  const std::int64_t per_block = 128 / bits_of(job.type);
+  job.seed = generator->seed();
+  job.counter = generator->counter.fetch_add((destination.numel() + per_block - 1) / per_block);
+  detail::generate(call, job, destination);
+}
+
 /// From `value`, which `dtype` holds, to its next value above or below.
 double step_from(double value, DType dtype, bool above) {
   const rules::NumberFormat& format = format_of(dtype);
@@ -57,10 +86,7 @@ void fill_scaled(const Call& call, Sequence sequence, const Tensor& destination,
   job.shift = Scalar(shift).to(job.type).bits();
   job.ceiling = Scalar(ceiling).to(job.type).bits();
   Generator& generator = options.generator != nullptr ? *options.generator : default_generator();
-  const std::int64_t per_block = 128 / bits_of(job.type);
-  job.seed = generator.seed();
-  job.counter = generator.advance((destination.numel() + per_block - 1) / per_block);
-  detail::generate(call, job, destination);
+  draw_into(call, destination, job, generator.state());
 }
 
 /// Throws unless `destination` takes random floats of that spread around that origin.
@@ -78,16 +104,27 @@ void check_random_fill(const char* operation, const Call& call, const Tensor& de
 
 }  // namespace
 
-Generator::Generator() noexcept : is_seeded_(false) {
+Generator::Generator() : state_(std::make_shared<detail::GeneratorState>()) {
   static std::atomic<std::uint64_t> count{0};
-  seed_ = count++;
+  state_->own_seed = count++;
 }
 
-std::uint64_t Generator::seed() const { return is_seeded_ ? seed_ : seed_ + process_seed(); }
+Generator::Generator(std::uint64_t seed) : Generator() { manual_seed(seed); }
 
-Generator& default_generator() noexcept {
-  static Generator generator;
-  return generator;
+void Generator::manual_seed(std::uint64_t seed) noexcept {
+  state_->own_seed = seed;
+  state_->is_seeded = true;
+  state_->counter = 0;
+}
+
+std::uint64_t Generator::seed() const { return state_->seed(); }
+std::uint64_t Generator::advance(std::uint64_t blocks) noexcept {
+  return state_->counter.fetch_add(blocks);
+}
+
+Generator& default_generator() {
+  static auto* const generator = new Generator;  // Never destroyed: it may be used after `main`.
+  return *generator;
 }
 
 void fill_uniform(const Tensor& destination, double low, double high,

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "device/recording_scope.hpp"
 #include "ops/attention_parts.hpp"
 #include "tenon/create.hpp"
 #include "tenon/ops.hpp"
@@ -28,26 +29,32 @@ Tensor to_fixed_point(const Tensor& radians) {
   return fuse(product, radians);
 }
 
-/// In f64, on the cpu.
-Tensor falling_frequencies(double base, std::int64_t pairs) {
+struct Frequencies {
+  Tensor fixed_point;
+  Tensor radians;
+};
+
+/// Worked out on the host, in f64. In a recording they are constants.
+Frequencies falling_frequencies(double base, std::int64_t pairs, DType type, Device device) {
+  const RecordingScope at_once(nullptr);
   Tensor frequencies = empty({pairs}, DType::f64);
   double pair = 0;
   for (double& each : frequencies.span<double>()) {
     each = std::pow(base, -pair++ / static_cast<double>(pairs));
   }
-  return frequencies;
+  return {to_fixed_point(frequencies).to(device), frequencies.to(device, type)};
 }
 
-/// `positions * frequencies` in `type`, less its whole turns.
-Tensor angles_of(const Tensor& positions, const Tensor& frequencies, DType type) {
-  const Tensor steps = to_fixed_point(frequencies).to(positions.device());
+/// `positions * radians`, less its whole turns.
+Tensor angles_of(const Tensor& positions, const Tensor& steps, const Tensor& radians) {
+  const DType type = radians.dtype();
   const auto angle = [&](const Value& position, const Value& step, const Value& frequency) {
     const Value whole = position.to(DType::i64);
     const DType exact = compute_type_of(positions.dtype());
     const Value fraction = (position.to(exact) - whole.to(exact)).to(type);
     return (whole * step).to(type) * (1 / units_per_radian) + fraction * frequency;
   };
-  return fuse(angle, positions, steps, frequencies.to(positions.device(), type));
+  return fuse(angle, positions, steps, radians);
 }
 
 }  // namespace
@@ -61,9 +68,11 @@ void rope_by_parts(const Tensor& output, const Tensor& input, const Tensor& posi
   Shape shape = input.shape();
   shape[shape.size() - 1] = interleaved ? pairs : 2;
   shape.push_back(interleaved ? 2 : pairs);
-  const Tensor each_pair = frequencies.defined() ? frequencies : falling_frequencies(base, pairs);
-  const Tensor angle =
-      angles_of(positions.unsqueeze(-1).unsqueeze(-1), each_pair.unsqueeze(member), type);
+  const auto [steps, radians] = frequencies.defined()
+                                    ? Frequencies{to_fixed_point(frequencies), frequencies.to(type)}
+                                    : falling_frequencies(base, pairs, type, input.device());
+  const Tensor angle = angles_of(positions.unsqueeze(-1).unsqueeze(-1), steps.unsqueeze(member),
+                                 radians.unsqueeze(member));
   const Tensor signs = arange(-1, 2, 2, type, input.device()).unsqueeze(-3 - member);
   const Tensor x = input.view(shape);
   fuse(

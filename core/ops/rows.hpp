@@ -26,6 +26,11 @@ inline std::optional<std::int64_t> even_stride(const TensorState& tensor, int fi
   return nest.rank == 1 ? std::optional(nest.strides[0][0]) : std::nullopt;
 }
 
+struct RowLayout {
+  int first_axis;  ///< Of a row.
+  std::int64_t length;
+};
+
 /// An input, with its rows along the last axes.
 class RowInput {
  public:
@@ -37,28 +42,22 @@ class RowInput {
     const TensorState& state = rows_.state();
     for (int each = first_; each < state.rank(); ++each) length_ *= state.shape[each];
     if (state.dtype == dtype && (state.contiguous || has_rows(state))) return;
-    const Tensor packed = empty(state.shape, dtype, input.device());
+    const Tensor packed = empty_result(state.shape, dtype, input.device());
     copy(rows_, packed);
     rows_ = packed;
   }
 
   const Tensor& tensor() const { return rows_; }
-  std::int64_t length() const { return length_; }
-  std::int64_t count() const { return rows_.state().numel / length_; }
+  RowLayout layout() const { return {first_, length_}; }
 
   /// Where a job writes rows that are to end up in `result`.
   Tensor output_for(const Tensor& result, DType dtype) const {
     if (!moved_ && result.dtype() == dtype) return result;
-    return empty(with_rows_last(result).shape(), dtype, result.device());
+    return empty_result(with_rows_last(result).shape(), dtype, result.device());
   }
 
   void finish(const Tensor& output, const Tensor& result) const {
     if (&output.state() != &result.state()) copy(output, with_rows_last(result));
-  }
-
-  /// Of `input`, which is `tensor()` or a copy of it.
-  std::int64_t row_stride(const TensorState& input) const {
-    return input.contiguous ? length_ : even_stride(input, 0, first_).value_or(0);
   }
 
  private:
@@ -80,11 +79,12 @@ class RowInput {
 template <class Derived, int Capacity, int Outputs = 1>
 class RowsCommand : public OpCommand<Derived, Capacity, Outputs> {
  protected:
-  RowsCommand(Operands operands, const RowInput& input)
-      : OpCommand<Derived, Capacity, Outputs>(operands),
-        count_(input.count()),
-        length_(input.length()),
-        stride_(input.row_stride(operands[Outputs]->state())) {}
+  RowsCommand(Operands operands, RowLayout layout)
+      : OpCommand<Derived, Capacity, Outputs>(operands), length_(layout.length) {
+    const TensorState& input = operands[Outputs]->state();
+    count_ = input.numel / length_;
+    stride_ = input.contiguous ? length_ : even_stride(input, 0, layout.first_axis).value_or(0);
+  }
 
   Rows rows() const {
     return {count_, length_, this->elements(Outputs, &stride_), this->elements(0)};

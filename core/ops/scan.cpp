@@ -12,12 +12,13 @@ using detail::fail;
 using detail::Operands;
 using detail::row_dtype_of;
 using detail::RowInput;
+using detail::RowLayout;
 using detail::RowsCommand;
 using detail::TensorState;
 
 class ScanCommand : public RowsCommand<ScanCommand, 2> {
  public:
-  ScanCommand(Operands operands, const RowInput& input) : RowsCommand(operands, input) {}
+  ScanCommand(Operands operands, RowLayout layout) : RowsCommand(operands, layout) {}
 
   ScanJob job() const { return {.context = {}, .rows = rows()}; }
 };
@@ -25,8 +26,8 @@ class ScanCommand : public RowsCommand<ScanCommand, 2> {
 /// The operands are the values, their positions and the rows.
 class TopCommand : public RowsCommand<TopCommand, 3, 2> {
  public:
-  TopCommand(Operands operands, const RowInput& input, std::int64_t k, bool largest)
-      : RowsCommand(operands, input), k_(k), largest_(largest) {}
+  TopCommand(Operands operands, RowLayout layout, std::int64_t k, bool largest)
+      : RowsCommand(operands, layout), k_(k), largest_(largest) {}
 
   TopJob job() const {
     return {.context = {}, .rows = rows(), .k = k_, .largest = largest_, .positions = elements(1)};
@@ -53,7 +54,7 @@ Tensor cumsum(const Tensor& input, std::int64_t axis, const OpOptions& options) 
   const RowInput rows(input, dtype, along);
   const Tensor output = rows.output_for(result, dtype);
   const Tensor* const operands[] = {&output, &rows.tensor()};
-  call.run<ScanCommand>(operands, rows);
+  call.run<ScanCommand>(operands, rows.layout());
   rows.finish(output, result);
   return Call::deliver(std::move(result), options.out);
 }
@@ -85,7 +86,7 @@ TopK topk(const Tensor& input, std::int64_t k, const TopKOptions& options) {
     const TopK output{rows.output_for(result.values, dtype),
                       rows.output_for(result.indices, DType::i64)};
     const Tensor* const operands[] = {&output.values, &output.indices, &rows.tensor()};
-    call.run<TopCommand>(operands, rows, k, options.largest);
+    call.run<TopCommand>(operands, rows.layout(), k, options.largest);
     rows.finish(output.values, result.values);
     rows.finish(output.indices, result.indices);
   }

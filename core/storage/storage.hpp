@@ -32,6 +32,8 @@ class Storage : public Recycled<Storage> {
   static Ptr external(DeviceState& device, void* handle);
 
   void retain() noexcept { references_.retain(); }
+  Ptr share() noexcept { return retain(), Ptr(this); }
+  bool is_shared() const noexcept { return references_.is_shared(); }
   void release() noexcept {
     if (!references_.release()) return;
     // Leaking the memory is safer than reusing it under another library's kernel.

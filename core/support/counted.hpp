@@ -10,6 +10,8 @@ class Counted {
  public:
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
 
+  bool is_shared() const noexcept { return references_.load(std::memory_order_acquire) != 1; }
+
   /// True for the last owner. A sole owner has nobody to race with, and skips the atomic write.
   bool release() noexcept {
     return references_.load(std::memory_order_acquire) == 1 ||

@@ -23,6 +23,7 @@ Device owner_of(const ResourcePtr& resource) {
 /// A buffer hands out its raw handle, so the memory must be ready for anything now, and whatever is
 /// queued on the current stream when it goes may be using it.
 Storage* expose(Storage::Ptr storage) {
+  detail::refuse_recording("make a TensorBuffer");
   storage->usage.order(nullptr, Access::write);
   if (detail::Timeline* const queue = detail::queue_of(storage->device)) {
     storage->usage.order(queue, Access::write);

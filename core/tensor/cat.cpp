@@ -24,7 +24,7 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
     }
   }
   shape[along] = total;
-  Tensor result = empty(shape, first.dtype(), first.device());
+  Tensor result = detail::empty_result(shape, first.dtype(), first.device());
   const detail::TensorState& joined = result.state();
   detail::Location place = joined.location();
   for (const Tensor& piece : tensors) {

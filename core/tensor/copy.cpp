@@ -19,7 +19,7 @@ void require_convertible(const char* operation, DType from, DType to) {
 }
 
 Tensor copied(const Tensor& source, Device device, DType dtype, CopyOptions options = {}) {
-  Tensor result = empty(source.shape(), dtype, device);
+  Tensor result = detail::empty_result(source.shape(), dtype, device);
   copy(source, result, options);
   return result;
 }
@@ -94,7 +94,9 @@ void copy_from_blob(const ITensorBlob& source, const Tensor& destination, CopyOp
     fail("copy_from_blob: {} needs {} bytes, and the blob has {}", describe(dtype, shape), needed,
          bytes.size());
   }
-  copy(wrap(bytes.data(), shape, dtype), destination, options);
+  const Tensor values = wrap(bytes.data(), shape, dtype);
+  copy(detail::is_recording() ? detail::snapshot(values, destination.device()) : values,
+       destination, options);
 }
 
 Tensor Tensor::clone() const { return copied(*this, device(), dtype()); }
@@ -108,6 +110,7 @@ Tensor Tensor::to(Device device, DType dtype, CopyOptions options) const {
 }
 
 void Tensor::read_into(void* values, DType dtype) const {
+  detail::refuse_recording("read a tensor on the host");
   // Wrapped bytes may hold any value, and a C++ bool must be 0 or 1.
   const bool normalises = dtype == DType::boolean && this->dtype() == dtype;
   copy(normalises ? bitcast(DType::u8) : *this, wrap(values, shape(), dtype));

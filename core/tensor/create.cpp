@@ -9,12 +9,22 @@
 namespace tenon {
 namespace {
 
+enum class Contents { unset, zeros, overwritten };
+
 Tensor allocate(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource,
-                bool zeroed) try {
+                Contents contents) try {
   detail::TensorState& state = *new detail::TensorState(shape, dtype);
   Tensor tensor(state);
   const std::int64_t bytes = detail::bytes_of(dtype, 0, state.numel - 1).end;
+  const bool zeroed = contents == Contents::zeros;
+  detail::Recorder* recorder = detail::RecordingScope::current();
+  if (recorder != nullptr && (&recorder->device != &device.state() || resource)) recorder = nullptr;
+  if (recorder != nullptr && contents == Contents::overwritten) {
+    state.storage = recorder->reuse_temporary(bytes).release();
+    if (state.storage != nullptr) return tensor;
+  }
   state.storage = detail::Storage::allocate(device.state(), resource, bytes, zeroed).release();
+  if (recorder != nullptr) recorder->add_temporary(*state.storage, bytes);
   if (zeroed) {
     detail::clear(*state.storage, bytes);
   } else if (is_packed(dtype) && state.numel % 2 != 0 && device.state().is_host) {
@@ -29,11 +39,11 @@ Tensor allocate(const Shape& shape, DType dtype, Device device, const ResourcePt
 }  // namespace
 
 Tensor empty(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource) {
-  return allocate(shape, dtype, device, resource, false);
+  return allocate(shape, dtype, device, resource, Contents::unset);
 }
 
 Tensor zeros(const Shape& shape, DType dtype, Device device, const ResourcePtr& resource) {
-  return allocate(shape, dtype, device, resource, true);
+  return allocate(shape, dtype, device, resource, Contents::zeros);
 }
 
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device,
@@ -50,9 +60,23 @@ Tensor detail::from_values(const void* values, std::size_t count, DType dtype, c
   if (count != needed) {
     fail("from_values: {} needs {} values, and got {}", describe(dtype, shape), needed, count);
   }
-  Tensor tensor = empty(shape, dtype, device);
-  copy(wrap(values, shape, dtype), tensor);
-  return tensor;
+  return snapshot(wrap(values, shape, dtype), device);
+}
+
+Tensor detail::empty_result(const Shape& shape, DType dtype, Device device) {
+  return allocate(shape, dtype, device, nullptr,
+                  is_packed(dtype) ? Contents::unset : Contents::overwritten);
+}
+
+Tensor detail::snapshot(const Tensor& source, Device device) {
+  Tensor values;
+  {
+    const RecordingScope at_once(nullptr);
+    values = empty(source.shape(), source.dtype(), device);
+    copy(source, values);
+  }
+  // The program may write to the result, and each replay must start from the same values.
+  return is_recording() ? values.clone() : values;
 }
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 // Checked, direct access to elements from the host.
 #include <cstring>
 
+#include "device/recording_scope.hpp"
 #include "support/errors.hpp"
 #include "tenon/text.hpp"
 #include "tensor/state.hpp"
@@ -13,6 +14,7 @@ using detail::TensorState;
 
 /// Of the element whose index is all zeros, once the host may touch it. Null if there is none.
 std::byte* first_byte(const TensorState& tensor, Access access) {
+  detail::refuse_recording("reach a tensor's elements from the host");
   detail::Storage& storage = *tensor.storage;
   if (!storage.traits->host_accessible) {
     fail(
@@ -71,6 +73,7 @@ void Tensor::require_contiguous() const {
 Scalar Tensor::item() const {
   const TensorState& tensor = state();
   if (tensor.numel != 1) fail("item: {} has {} elements, not one", tensor.text(), tensor.numel);
+  detail::refuse_recording("read a tensor on the host");
   if (!tensor.storage->traits->host_accessible) return to(Device()).item();
   const std::byte* const address = first_byte(tensor, Access::read);
   if (is_packed(tensor.dtype)) {

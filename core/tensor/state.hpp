@@ -91,6 +91,14 @@ struct View {
   Tensor tensor;
 };
 
+/// As `empty`, for a tensor that the next commands write whole. In a recording, it may be memory
+/// that an earlier temporary has left.
+Tensor empty_result(const Shape& shape, DType dtype, Device device);
+
+/// A copy on `device` of memory that is about to go away. A recording keeps the values that it has
+/// now.
+Tensor snapshot(const Tensor& source, Device device);
+
 /// The number of elements of a shape that a tensor of `dtype` can have. Throws for any other.
 std::int64_t checked_numel(const Shape& shape, DType dtype);
 

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "device/current_stream.hpp"
+#include "device/recording_scope.hpp"
 #include "support/errors.hpp"
 #include "tensor/state.hpp"
 
@@ -135,6 +136,7 @@ const ITensor& Tensor::as_interface() const { return state(); }
 
 Elements Tensor::native(const Stream& stream, Access access) const {
   detail::TensorState& tensor = state();
+  detail::refuse_recording("hand a tensor to another library or kernel");
   if (access == Access::write) tensor.require_writable("native");
   detail::Storage& storage = *tensor.storage;
   detail::Timeline& queue =

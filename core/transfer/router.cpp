@@ -125,30 +125,36 @@ void split_off_partial_bytes(const CopyCommand& copy, Body body) {
 
 void copy_disjoint(const CopyCommand& copy, HostMemory host_memory) {
   DeviceState& device = copy.destination.storage->device;
-  const bool is_local = &copy.source.storage->device == &device && copy.writes_whole_bytes();
-  if (!is_local || !try_copy(device, copy)) copy_indirectly(copy, host_memory);
+  if (&copy.source.storage->device != &device) return copy_indirectly(copy, host_memory);
+  const auto otherwise = [&] {
+    return [copy, host_memory] { copy_indirectly(copy, host_memory); };
+  };
+  if (!submit(device, copy, "copy", otherwise)) copy_indirectly(copy, host_memory);
 }
 
-/// False, and a counted fallback, if the device declines.
-bool try_fill(const FillCommand& fill) {
-  DeviceState& device = fill.destination.storage->device;
-  if (submit(device, fill, "fill")) return true;
-  if (!device.is_host) {
-    device.fall_back(Fallback::fill, fmt::format("a fill of {}", name_of(fill.destination.dtype)));
-  }
-  return false;
-}
+void submit_fill(const FillCommand& fill, Scalar value);
 
 /// What the device cannot fill, the host writes as a copy of one repeated element.
-[[gnu::noinline]] void fill_indirectly(FillCommand fill, Scalar value, bool was_declined) {
+[[gnu::noinline]] void fill_indirectly(FillCommand fill, Scalar value) {
   const Storage::Ptr element = Storage::external(Device().state(), fill.value);
   const CopyCommand copy(fill.shape(), {element.get(), value.dtype(), 0}, nullptr, fill.destination,
                          fill.strides(), false);
-  if (was_declined) return copy_through_host(copy);
-  split_off_partial_bytes(copy, [&](const CopyCommand& part) {
-    const Side& to = part.destination;
-    if (!try_fill({part.shape(), to, to.strides.data(), value})) copy_through_host(part);
-  });
+  if (!fill.writes_whole_bytes()) {
+    return split_off_partial_bytes(copy, [&](const CopyCommand& part) {
+      submit_fill({part.shape(), part.destination, part.destination.strides.data(), value}, value);
+    });
+  }
+  DeviceState& device = fill.destination.storage->device;
+  if (!device.is_host) {
+    device.fall_back(Fallback::fill, fmt::format("a fill of {}", name_of(value.dtype())));
+  }
+  copy_through_host(copy);
+}
+
+void submit_fill(const FillCommand& fill, Scalar value) {
+  const auto otherwise = [&] { return [fill, value] { fill_indirectly(fill, value); }; };
+  if (!submit(fill.destination.storage->device, fill, "fill", otherwise))
+    fill_indirectly(fill, value);
 }
 
 }  // namespace
@@ -156,6 +162,9 @@ bool try_fill(const FillCommand& fill) {
 void route_copy(const CopyCommand& copy, HostMemory host_memory) {
   require_distinct_elements(copy.destination, copy.shape(), copy.destination.strides.data(),
                             "copy");
+  if (&copy.source.storage->device != &copy.destination.storage->device) {
+    refuse_recording("copy between devices");
+  }
   if (!source_may_overlap_destination(copy)) return copy_disjoint(copy, host_memory);
   if (!is_identity(copy)) copy_through_temporary(copy, copy.source.storage->device, host_memory);
 }
@@ -164,13 +173,13 @@ void route_fill(std::span<const std::int64_t> shape, const Location& destination
                 const std::int64_t* strides, Scalar value) {
   const FillCommand fill(shape, destination, strides, value);
   require_distinct_elements(fill.destination, fill.shape(), fill.strides(), "fill");
-  const bool is_whole = writes_whole_bytes(fill.destination, fill.shape(), fill.strides());
-  if (!is_whole || !try_fill(fill)) fill_indirectly(fill, value, is_whole);
+  submit_fill(fill, value);
 }
 
 void clear(Storage& storage, std::int64_t bytes) {
   const std::int64_t stride = 1;
-  if (!storage.zeroed) route_fill({&bytes, 1}, {&storage, DType::u8, 0}, &stride, std::uint8_t{0});
+  if (bytes == 0 || (storage.zeroed && !is_recording())) return;
+  route_fill({&bytes, 1}, {&storage, DType::u8, 0}, &stride, std::uint8_t{0});
 }
 
 }  // namespace tenon::detail

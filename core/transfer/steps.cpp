@@ -8,7 +8,7 @@ bool try_peer_copy(const CopyCommand& copy) {
   copy.source.storage->device.require_alive();
   const PeerCommand command{copy.source.storage, copy.bytes(copy.source), copy.destination.storage,
                             copy.bytes(copy.destination).begin};
-  return submit(command.destination->device, command, "peer copy", "to");
+  return run_now(command.destination->device, command, "peer copy", "to");
 }
 
 void copy_on_host(const CopyCommand& copy) {
@@ -23,7 +23,7 @@ void transfer(const HostTransferCommand& command) {
   const bool uploads = command.direction == Direction::upload;
   const char* const operation = uploads ? "upload" : "download";
   const char* const preposition = uploads ? "to" : "from";
-  if (!submit(device, command, operation, preposition)) {
+  if (!run_now(device, command, operation, preposition)) {
     fail<std::runtime_error>("{} {} {}: the backend declined, which it must not", operation,
                              preposition, device.name);
   }

@@ -1,4 +1,5 @@
 // The steps that routes are made of. Each is one command, on its device's current stream.
+// None is recorded: a replay takes the route again.
 #pragma once
 
 #include "command/bytes.hpp"
@@ -8,7 +9,7 @@ namespace tenon::detail {
 
 /// For a copy that writes whole bytes. False if `device` declines.
 inline bool try_copy(DeviceState& device, const CopyCommand& copy) {
-  return submit(device, copy, "copy");
+  return run_now(device, copy, "copy");
 }
 
 /// As `try_copy`, for plain bytes between two devices of one backend.

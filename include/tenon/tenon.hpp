@@ -12,6 +12,7 @@
 #include "tenon/parallel.hpp"
 #include "tenon/plugin/sdk.hpp"
 #include "tenon/quantized.hpp"
+#include "tenon/record.hpp"
 #include "tenon/registry.hpp"
 #include "tenon/resources.hpp"
 #include "tenon/scalar.hpp"

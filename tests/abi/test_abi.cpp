@@ -8,6 +8,7 @@
 #include "tenon/plugin/opencl.hpp"
 #include "tenon/plugin/parallel.hpp"
 #include "tenon/plugin/quantized.hpp"
+#include "tenon/plugin/recording.hpp"
 
 namespace tenon::test {
 namespace {
@@ -144,6 +145,9 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   LIST_STRUCT(out, RopeJob, struct_size, context, shape, interleaved, input, positions, frequencies,
               base, output)
   LIST_INTERFACE(out, &IAttention::attention, &IAttention::rope);
+  LIST_INTERFACE(out, &IRecorder::begin);
+  LIST_INTERFACE(out, &IRecording::stream, &IRecording::finish, &IRecording::replay,
+                 &IRecording::release);
   require_released(out, "1.1");
 }
 

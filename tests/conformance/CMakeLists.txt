@@ -27,6 +27,7 @@ add_executable(tenon-conformance
   test_attention.cpp
   test_quantize.cpp
   test_quantized.cpp
+  test_record.cpp
   test_huge.cpp)
 target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
 target_compile_options(tenon-conformance PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)

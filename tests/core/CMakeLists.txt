@@ -13,6 +13,7 @@ tenon_add_test(core
   test_print.cpp
   test_process.cpp
   test_quantized.cpp
+  test_record.cpp
   test_resources.cpp
   test_sdk.cpp
   test_shape.cpp

@@ -23,6 +23,8 @@ void check_error(const std::string& type, const char* words, const char* express
     record("overflow_error", error);
   } catch (const std::bad_alloc& error) {
     record("bad_alloc", error);
+  } catch (const std::runtime_error& error) {
+    record("runtime_error", error);
   }
   INFO(expression);
   CHECK(thrown == type);

@@ -183,6 +183,14 @@ bool convert_a_file(const Setting& setting) {
          holds(load(array, {.map = true}).at("array"), value_at);
 }
 
+bool record_and_replay(const Setting& setting) {
+  const Tensor values = matrix(setting);
+  const Recording step = record(setting.device, [&] { copy((values + 1) * 2, values); });
+  step.replay();
+  step.replay();
+  return holds(values, [](auto row, auto column) { return 4 * value_at(row, column) + 6; });
+}
+
 bool find_devices(const Setting& setting) {
   return device(setting.device.name()) == setting.device &&
          std::ranges::any_of(DeviceRegistry::instance().plugins(), [&](const PluginStatus& plugin) {
@@ -203,6 +211,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
                                   {"use quantised weights", use_quantized_weights},
+                                  {"record and replay", record_and_replay},
                                   {"share work", share_work},
                                   {"save and load", save_and_load},
                                   {"convert a file", convert_a_file},

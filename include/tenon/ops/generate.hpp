@@ -1,14 +1,18 @@
 // Ramps and random numbers.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "tenon/ops/options.hpp"
 #include "tenon/scalar.hpp"
 
 namespace tenon {
+
+namespace detail {
+struct GeneratorState;
+}
 
 /// From `start`, up to but not including `stop`. The dtype defaults to i64 if all three numbers are
 /// integers, and else to f32. Every value must fit it.
@@ -24,30 +28,28 @@ namespace tenon {
 class TENON_API Generator {
  public:
   /// With a seed of its own, which differs in each process and in each forked child.
-  Generator() noexcept;
-  explicit Generator(std::uint64_t seed) noexcept : seed_(seed) {}
+  Generator();
+  explicit Generator(std::uint64_t seed);
+  Generator(const Generator&) = delete;
+  Generator& operator=(const Generator&) = delete;
 
   /// Starts again. Not while another thread draws.
-  void manual_seed(std::uint64_t seed) noexcept {
-    seed_ = seed;
-    is_seeded_ = true;
-    counter_ = 0;
-  }
+  void manual_seed(std::uint64_t seed) noexcept;
 
   std::uint64_t seed() const;
 
   /// Moves on by so many blocks of 128 bits, and returns the number of the first.
-  std::uint64_t advance(std::uint64_t blocks) noexcept { return counter_.fetch_add(blocks); }
+  std::uint64_t advance(std::uint64_t blocks) noexcept;
+
+  const std::shared_ptr<detail::GeneratorState>& state() const noexcept { return state_; }
 
  private:
-  std::uint64_t seed_ = 0;
-  bool is_seeded_ = true;
-  std::atomic<std::uint64_t> counter_{0};
+  std::shared_ptr<detail::GeneratorState> state_;  // A recording shares it.
 };
 
 /// The one that is used unless another is given. Until `manual_seed`, its seed is random.
-TENON_API Generator& default_generator() noexcept;
-inline void manual_seed(std::uint64_t seed) noexcept { default_generator().manual_seed(seed); }
+TENON_API Generator& default_generator();
+inline void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 
 struct RandomOptions {
   Generator* generator = nullptr;

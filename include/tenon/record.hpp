@@ -1,0 +1,45 @@
+// Recording a sequence of copies and ops once, to run it many times.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "tenon/device.hpp"
+#include "tenon/export.hpp"
+#include "tenon/stream.hpp"
+
+namespace tenon {
+
+namespace detail {
+struct RecordingState;
+}
+
+/// A shared handle. It keeps alive every tensor and generator that its work uses.
+class TENON_API Recording {
+ public:
+  /// No recording: using it throws.
+  Recording() noexcept = default;
+  explicit Recording(std::shared_ptr<const detail::RecordingState> state) noexcept
+      : state_(std::move(state)) {}
+
+  bool defined() const noexcept { return state_ != nullptr; }
+  Device device() const;
+
+  /// Runs the work on the tensors' present values, in order with their other uses.
+  void replay(const Stream& stream = {}) const;
+
+ private:
+  const detail::RecordingState& state() const;
+
+  std::shared_ptr<const detail::RecordingState> state_;
+};
+
+/// Calls `function` once, and records the copies, fills and ops that it makes on this thread. They
+/// do not run, so a tensor that they make has no values until the first replay. Shapes and numbers
+/// are fixed: what changes between replays must be the contents of a tensor.
+///
+/// Work on another device, a read by the host and a wait throw `std::runtime_error`.
+[[nodiscard]] TENON_API Recording record(Device device, const std::function<void()>& function);
+
+}  // namespace tenon

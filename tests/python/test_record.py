@@ -1,0 +1,23 @@
+import pytest
+
+import tenon
+
+
+def test_a_replay_runs_the_recorded_ops_on_new_values():
+    x = tenon.full([3], 1.0)
+    results = []
+    step = tenon.record("cpu", lambda: results.append(tenon.sum(x * x + 1)))
+    for value in (2.0, 3.0):
+        x[:] = value
+        step.replay()
+        assert results[0].item() == 3 * (value * value + 1)
+    assert step.device == tenon.device("cpu")
+
+
+def test_errors_end_the_recording():
+    x = tenon.full([1], 1.0)
+    with pytest.raises(RuntimeError, match="while recording"):
+        tenon.record("cpu", x.item)
+    with pytest.raises(ZeroDivisionError):
+        tenon.record("cpu", lambda: 1 // 0)
+    assert (x + 1).item() == 2
