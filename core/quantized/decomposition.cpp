@@ -39,12 +39,12 @@ class BlockDecoder {
   void decode(const Tensor& output) const {
     const Shape shape{count_, sub_blocks_, layout_.sub_block_elements};
     const Tensor codes = read_codes(layout_.values, layout_.block_elements).view(shape);
-    const auto [scales, mins] = decode_sub_blocks();
+    const SubBlocks sub = decode_sub_blocks();
     const auto value = [&](const Value& code, const Value& scale) {
       const Value product = scale * level_of(code.to(DType::f32));
-      return mins.defined() ? product - mins.unsqueeze(-1) : product;
+      return sub.mins.defined() ? product - sub.mins.unsqueeze(-1) : product;
     };
-    fuse({.out = output.view(shape)}, value, codes, scales.unsqueeze(-1));
+    fuse({.out = output.view(shape)}, value, codes, sub.scales.unsqueeze(-1));
   }
 
  private:
