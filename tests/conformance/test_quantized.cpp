@@ -237,6 +237,20 @@ TEST_CASE("a quantised linear takes vectors, batches, experts and any float", "[
   }
 }
 
+TEST_CASE("a quantised linear takes rows of any number of blocks", "[ops][quantized]") {
+  if (skips_large_case()) return;
+  Random random(1410);
+  for (const BlockFormat& format : formats_to_check()) {
+    // A device may cut rows by their powers of two.
+    for (const std::int64_t depth : {512, 1024, 3 * 2048, 4096}) {
+      const Weights weight(format, {random.between(17, 19), depth / format.elements}, random);
+      check_drawn_linear(weight, {1}, DType::f32, false, random);
+      if (depth == 1024)
+        check_drawn_linear(weight, {random.between(3, 14)}, DType::f32, false, random);
+    }
+  }
+}
+
 TEST_CASE("large quantised jobs", "[ops][quantized][threads]") {
   if (skips_large_case()) return;
   Random random(1406);
@@ -276,6 +290,25 @@ TEST_CASE("the sums of a quantised linear neither overflow nor saturate", "[ops]
   if (is_quick()) return;
   check(block(QuantFormat::q4_1, {0x00, 0x3C}, 0), {3000}, 96000);
   check(block(QuantFormat::iq4_nl, {}, 0), {255}, -32 * 255 * 127);
+}
+
+TEST_CASE("the largest codes of every format keep a quantised linear's bound", "[ops][quantized]") {
+  Random random(1411);
+  for (const BlockFormat& format : formats_to_check()) {
+    std::vector<std::uint8_t> blocks = format.draw(4, random, true);
+    const std::uint8_t fillers[] = {0xFF, 0x00, 0x77, 0x80};
+    for (std::int64_t i = 0; i < std::ssize(blocks); ++i) {
+      const std::int64_t place = i % format.bytes - format.factors_at;
+      const bool is_factor = place >= 0 && place < std::max(2 * format.factors, 1);
+      if (!is_factor) blocks[i] = fillers[i / format.bytes];
+    }
+    const Weights weight(format, {4, 1}, blocks, random);
+    for (const std::int64_t rows : {1, 2, 33}) {
+      const Operand input(DType::f32, dense({rows, format.elements}),
+                          [&](std::int64_t i) { return i / format.elements % 2 == 0 ? 3 : -3; });
+      check_linear(input, weight, nullptr, false, random);
+    }
+  }
 }
 
 TEST_CASE("an outlying activation spoils no other block", "[ops][quantized]") {

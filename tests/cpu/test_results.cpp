@@ -120,6 +120,10 @@ TEST_CASE("a digest of each job's result, for the case above", "[.][digests]") {
     index_copy(destination, 0, from_values(repeating), source);
     return destination;
   };
+  const auto quantised = [](const Tensor& x, std::int64_t rows, QuantFormat format) {
+    const Tensor cut = x.slice(1, 0, 1024);
+    return linear(cut.slice(0, 0, rows), quantize(cut, format), x.select(0, 0).slice(0, 0, 600));
+  };
   const std::map<std::string, std::function<Tensor(const Tensor&)>> jobs{
       {"sum", [](const Tensor& x) { return sum(x); }},
       {"sum of columns", [](const Tensor& x) { return sum(x, 0); }},
@@ -132,6 +136,9 @@ TEST_CASE("a digest of each job's result, for the case above", "[.][digests]") {
        [](const Tensor& x) { return matmul(x.slice(0, 0, 1).slice(1, 0, 600), x); }},
       {"linear of 3 rows", [](const Tensor& x) { return linear(x.slice(0, 0, 3), x); }},
       {"linear of 70 rows", [](const Tensor& x) { return linear(x.slice(0, 0, 70), x); }},
+      {"q4_0 by a row", [&](const Tensor& x) { return quantised(x, 1, QuantFormat::q4_0); }},
+      {"q6_k by 3 rows", [&](const Tensor& x) { return quantised(x, 3, QuantFormat::q6_k); }},
+      {"q4_k by 149 rows", [&](const Tensor& x) { return quantised(x, 149, QuantFormat::q4_k); }},
       {"index_copy of long rows", scattered},
       {"index_copy of short rows", [&](const Tensor& x) { return scattered(x.slice(1, 0, 100)); }},
       {"index_copy of elements",

@@ -80,7 +80,7 @@ class ScratchPool {
     Byte* data() const { return data_; }
 
    private:
-    static constexpr std::int64_t max_local_bytes = 16 << 10;
+    static constexpr std::int64_t max_local_bytes = 32 << 10;
 
     ScratchPool& pool_;
     LocalBuffer local_;

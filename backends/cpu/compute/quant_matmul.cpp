@@ -27,6 +27,9 @@ constexpr std::int64_t unpacked_columns = 32;
 /// Of streamed results that need converting.
 constexpr std::int64_t converted_columns = 1024;
 
+/// Of streamed weights with gaps. Read in place, they would come at half the speed.
+constexpr std::int64_t gathered_bytes = 64 << 10;
+
 /// A task starts with nothing prefetched, so tasks are long.
 constexpr std::int64_t task_nanoseconds = 200'000;
 
@@ -34,6 +37,10 @@ constexpr std::int64_t task_nanoseconds = 200'000;
 constexpr std::int64_t int8_multiplications_per_nanosecond = 400;
 constexpr std::int64_t weight_bytes_per_nanosecond = 50;
 constexpr std::int64_t nanoseconds_to_round_a_step = 3;
+
+[[gnu::always_inline]] inline void prefetch_range(const Byte* first, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < bytes; at += cache_line) prefetch(first + at);
+}
 
 /// The operands for some rows of one expert.
 struct QuantPass {
@@ -66,7 +73,7 @@ class QuantMultiplier {
         rows_(choose_rows()),
         segments_(choose_segments()),
         slab_steps_(choose_slab_steps()),
-        pool_(job.context, kernel_bytes() + sums_bytes() + padding_bytes()) {}
+        pool_(job.context, kernel_bytes() + sums_bytes() + gather_bytes()) {}
 
   void run() {
     const Cost cost(nanoseconds_, Tuning::op_setup);
@@ -75,9 +82,7 @@ class QuantMultiplier {
     const std::int64_t tasks =
         std::min(items, even * divide_up(nanoseconds_, even * task_nanoseconds));
     context_.parallel_for(tasks, cost, [this, items, tasks](std::int64_t begin, std::int64_t end) {
-      for (std::size_t at = 0; at < sizeof *this; at += cache_line) {
-        prefetch(reinterpret_cast<const Byte*>(this) + at);
-      }
+      prefetch_range(reinterpret_cast<const Byte*>(this), sizeof *this);
       multiply_items(begin * items / tasks, end * items / tasks);
     });
   }
@@ -96,7 +101,6 @@ class QuantMultiplier {
   /// Memory gives its full speed only while a panel and the next fit in the first-level cache.
   /// Segments of under eight steps cost more to add up than they gain.
   std::int64_t choose_segments() const {
-    if (has_gaps()) return 1;
     const std::int64_t blocks = weight_.columns / block_elements_of(weight_.format);
     const auto wanted = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(steps_ / 8));
     return std::clamp<std::int64_t>(wanted, 1, std::min(blocks & -blocks, panel_));
@@ -112,6 +116,8 @@ class QuantMultiplier {
   /// The most columns of one call of `multiply_columns`.
   std::int64_t max_columns() const {
     if (!streams_) return unit_;
+    if (has_gaps())
+      return std::min(divide_up(gathered_bytes, panel_ * row_bytes_) * panel_, converted_columns);
     return pass_.output.dtype == DType::f32 ? weight_.rows : converted_columns;
   }
 
@@ -124,8 +130,9 @@ class QuantMultiplier {
   std::int64_t sums_bytes() const {
     return rows_ * (pass_.output.dtype == DType::f32 ? panel_ : max_columns()) * 4;
   }
-  /// For the weights of a last panel that is not whole.
-  std::int64_t padding_bytes() const {
+  /// For weights that have gaps, or do not fill the last panel.
+  std::int64_t gather_bytes() const {
+    if (has_gaps()) return max_columns() * row_bytes_;
     return (weight_.rows & (panel_ - 1)) == 0 ? 0 : panel_ * row_bytes_;
   }
 
@@ -136,10 +143,8 @@ class QuantMultiplier {
       const std::int64_t last = std::min((end - down * across_) * unit_, weight_.rows);
       const std::int64_t whole = last & -panel_;
       if (!streams_ && !has_gaps()) {
-        const std::int64_t stop = std::min(column + unit_, last) * row_bytes_;
-        for (std::int64_t at = column * row_bytes_; at < stop; at += cache_line) {
-          prefetch(pass_.weights + at);
-        }
+        prefetch_range(pass_.weights + column * row_bytes_,
+                       std::min(unit_, last - column) * row_bytes_);
       }
       while (column < last) {
         const std::int64_t count =
@@ -173,7 +178,8 @@ class QuantMultiplier {
                          .out_stride = sums.row_stride * 4,
                          .next = pass_.weights + (has_gaps() ? 0 : next * row_bytes_),
                          .next_bytes = has_gaps() ? 0 : std::min(count, last - next) * row_bytes_};
-    if (count < panel_) pad(product, count, memory + kernel_bytes() + sums_bytes());
+    if (count < panel_ || has_gaps())
+      gather(product, count, memory + kernel_bytes() + sums_bytes());
     if (!streams_) {
       unpack_and_multiply(product, memory);
     } else if (product.rows == 1) {
@@ -184,13 +190,16 @@ class QuantMultiplier {
     if (!is_in_place) context_.copy(product.rows, count, output, sums);
   }
 
-  /// Gives a product a copy of its `count` columns, and zeros for the rest of the panel.
-  void pad(QuantProduct& product, std::int64_t count, Byte* padded) const {
+  /// Gives a product a dense copy of its `count` columns, and zeros for the rest of the panel.
+  void gather(QuantProduct& product, std::int64_t count, Byte* copy) const {
     for (std::int64_t i = 0; i < count; ++i) {
-      std::memcpy(padded + i * row_bytes_, product.weights + i * product.weight_stride, row_bytes_);
+      prefetch_range(product.weights + i * product.weight_stride, row_bytes_);
     }
-    std::memset(padded + count * row_bytes_, 0, (panel_ - count) * row_bytes_);
-    product.weights = padded;
+    for (std::int64_t i = 0; i < count; ++i) {
+      std::memcpy(copy + i * row_bytes_, product.weights + i * product.weight_stride, row_bytes_);
+    }
+    std::memset(copy + count * row_bytes_, 0, (product.panels * panel_ - count) * row_bytes_);
+    product.weights = copy;
     product.weight_stride = row_bytes_;
   }
 

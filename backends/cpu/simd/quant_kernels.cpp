@@ -1,4 +1,4 @@
-// Rounds activations to 8 bits, and multiplies them by quantised weights.
+// The kernels that work on unpacked tiles, and the table of all kernels for quantised weights.
 #include "simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,7 +12,7 @@
 #endif
 
 #include "simd/quant_round-inl.hpp"
-#include "simd/quant_unpack-inl.hpp"
+#include "simd/quant_stream-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -30,129 +30,15 @@ void round_for(const Byte* in, int64_t steps, RoundedStep* out) {
   }
 }
 
-/// `Rows` rows by `Panels` panels of a product's result, in registers. Rows past the product's last
-/// repeat it.
-template <int Rows, int Panels>
-struct Sums {
-  HWY_INLINE Sums(const QuantProduct& product, int64_t row, int64_t panel) {
-    TENON_EACH(r, Rows) {
-      const int64_t from = std::min(row + r, product.rows - 1);
-      rows[r] = product.activations + from * product.steps_per_row;
-      TENON_EACH(p, Panels) {
-        const int64_t at = from * product.start_stride + (panel + p) * sizeof(Vec<float>);
-        values[r][p] =
-            product.start == nullptr ? splat<float>(0) : load(Tag<float>(), product.start + at);
-      }
-    }
-  }
-
-  HWY_INLINE void write(const QuantProduct& product, int64_t row, int64_t panel) const {
-    TENON_EACH(r, Rows) {
-      if (row + r >= product.rows) break;
-      Byte* const out = product.out + (row + r) * product.out_stride;
-      TENON_EACH(p, Panels)
-      store(Tag<float>(), values[r][p], out + (panel + p) * sizeof(Vec<float>));
-    }
-  }
-
-  const RoundedStep* rows[Rows];
-  Vec<float> values[Rows][Panels];
-};
-
-#if TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4
-
-/// Multiplies one panel as it is stored: each tile is unpacked into registers, and used at once.
-/// Prefetches as many bytes as it reads, from `next` on, unless that is `end`.
-template <QuantFormat Format, class Step, int Rows>
-HWY_INLINE void stream_panel(const Byte* weights, int64_t stride, int64_t steps,
-                             const Step* const (&rows)[Rows], Vec<float> (&sums)[Rows][1],
-                             const Byte*& next, const Byte* end) {
-  using From = Unpacker<Format>;
-  using T = typename From::Result;
-  constexpr int64_t step_bytes = lanes<float> * From::block_bytes / From::block_steps;
-  constexpr int lines = (step_bytes + cache_line - 1) / cache_line;
-  const int64_t advance = next < end ? step_bytes : 0;
-  From::for_each_tile(weights, stride, steps, [&](const T& tile, int64_t step) TENON_INLINE {
-    for (int line = 0; line < lines; ++line) __builtin_prefetch(next + line * cache_line);
-    next += advance;
-    const T* const tiles[] = {&tile};
-    Vec<float> products[Rows][1];
-    add_products<NativeDot, true>(rows, step, tiles, products);
-    add_scaled(rows, step, products, sums);
-  });
-}
-
-/// Prefetches up to where a streaming kernel starts to, and returns that place. That is one panel
-/// ahead, and as much again as arrives during the memory's latency.
-HWY_INLINE const Byte* start_stream(const QuantProduct& product, int64_t stride) {
-  const Byte* next = product.next;
-  const Byte* const start = next + std::min(lanes<float> * stride + 4096, product.next_bytes);
-  for (; next < start; next += cache_line) __builtin_prefetch(next);
-  return next;
-}
-
-template <QuantFormat Format>
-void stream_rows(const QuantProduct& product) {
-  const int64_t stride = product.weight_stride;
-  const Byte* next = start_stream(product, stride);
-  for (int64_t panel = 0; panel < product.panels; ++panel) {
-    Sums<max_streamed_rows, 1> sums(product, 0, panel);
-    stream_panel<Format>(product.weights + panel * lanes<float> * stride, stride, product.steps,
-                         sums.rows, sums.values, next, product.next + product.next_bytes);
-    sums.write(product, 0, panel);
-  }
-}
-
-/// Gives lane `i` the activations of segment `i % segments`.
-HWY_NOINLINE void spread_activations(const RoundedStep* row, int64_t segments, int64_t steps,
-                                     StepByLane* out) {
-  for (int64_t step = 0; step < steps; ++step) {
-    RoundedStep gathered[lanes<float>];
-    for (int64_t lane = 0; lane < lanes<float>; ++lane) {
-      gathered[lane] = row[(lane & (segments - 1)) * steps + step];
-    }
-    const Blocks blocks{reinterpret_cast<const Byte*>(gathered), sizeof(RoundedStep)};
-    blocks.read<8>(0, out[step].words);
-    blocks.read<4>(sizeof(RoundedStep) - 16, std::end(out[step].words) - 4);
-  }
-}
-
-/// Neighbouring lanes take the segments of one column, and their sums are added at the end.
-template <QuantFormat Format>
-void stream_row(const QuantProduct& product, int64_t segments, Byte* scratch) {
-  const int64_t stride = product.weight_stride / segments;
-  const int64_t steps = product.steps / segments;
-  const Byte* next = start_stream(product, stride);
-  auto* const spread = reinterpret_cast<StepByLane*>(scratch);
-  spread_activations(product.activations, segments, steps, spread);
-  const StepByLane* const rows[] = {spread};
-  for (int64_t panel = 0; panel < product.panels; ++panel) {
-    Vec<float> parts[lanes<float>];
-    for (int64_t part = 0; part < segments; ++part) {
-      Vec<float> sums[1][1] = {{splat<float>(0)}};
-      stream_panel<Format>(product.weights + (panel * segments + part) * lanes<float> * stride,
-                           stride, steps, rows, sums, next, product.next + product.next_bytes);
-      parts[part] = sums[0][0];
-    }
-    Sums<1, 1> sums(product, 0, panel);
-    sums.values[0][0] = hn::Add(sums.values[0][0], join_neighbours(parts, segments, add_lanes));
-    sums.write(product, 0, panel);
-  }
-}
-
-#endif
-
 template <QuantFormat Format>
 HWY_NOINLINE void unpack(const Byte* weights, int64_t stride, int64_t steps, Byte* tiles) {
   using T = typename Unpacker<Format>::Result;
-  Unpacker<Format>::for_each_tile(weights, stride, steps,
-                                  [tiles](const T& tile, int64_t step) TENON_INLINE {
-                                    T& to = reinterpret_cast<T*>(tiles)[step];
-                                    TENON_EACH(i, step_words) to.codes[i] = tile.codes[i];
-                                    TENON_EACH(i, T::factor_count) {
-                                      to.factors[i] = tile.factors[i];
-                                    }
-                                  });
+  const auto keep = [tiles](const T& tile, int64_t step) TENON_INLINE {
+    T& to = reinterpret_cast<T*>(tiles)[step];
+    TENON_EACH(i, step_words) to.codes[i] = tile.codes[i];
+    TENON_EACH(i, T::factor_count) to.factors[i] = tile.factors[i];
+  };
+  Unpacker<Format>::for_each_tile(weights, stride, steps, false, keep);
 }
 
 /// Writes the values of the first `count` columns of some tiles, one column after another.
@@ -197,7 +83,8 @@ void decode(const Byte* blocks, int64_t count, Byte* out, bool stream) {
     const Byte* from = blocks + first * From::block_bytes;
     if (taken < lanes<float>) {
       std::memset(padded, 0, sizeof padded);
-      from = static_cast<Byte*>(std::memcpy(padded, from, taken * From::block_bytes));
+      std::copy_n(from, taken * From::block_bytes, padded);
+      from = padded;
     }
     unpack<Format>(from, From::block_bytes, From::block_steps, tiles);
     expand(reinterpret_cast<T*>(tiles), From::block_steps, taken, From::zero_point,
@@ -235,8 +122,10 @@ void multiply(const QuantProduct& product) {
   constexpr int panels = has_32_registers ? 2 : 1;
   constexpr int rows = HWY_TARGET == HWY_AVX3 ? 6 : 4;
   const int64_t blocks = (product.rows + rows - 1) / rows * (product.panels / panels);
-  const int64_t each = blocks == 0 ? 0 : product.next_bytes / (blocks * product.steps);
-  const Byte* next = product.next;
+  const int64_t each =
+      std::max(product.next_bytes / std::max<int64_t>(blocks * product.steps, 1) + 1, cache_line);
+  // As late as a line for each step allows, since the rows push all else out of the cache.
+  int64_t next = product.next_bytes - blocks * product.steps * each;
   const int64_t paired = product.panels / panels * panels;
   for (int64_t row = 0; row < product.rows;) {
     // Two blocks of 4 rows are faster than one of 6 and one of 2.
@@ -245,13 +134,15 @@ void multiply(const QuantProduct& product) {
     const auto block = taken == 2   ? multiply_block<T, Dot, 2, panels>
                        : taken == 4 ? multiply_block<T, Dot, 4, panels>
                                     : multiply_block<T, Dot, rows, panels>;
-    for (int64_t panel = 0; panel < paired; panel += panels, next += each * product.steps) {
-      block(product, row, panel, next, each);
+    for (int64_t panel = 0; panel < paired; panel += panels) {
+      const int64_t end = next + product.steps * each;
+      block(product, row, panel, product.next + std::max<int64_t>(next, 0), end > 0 ? each : 0);
+      next = end;
     }
     row += taken;
   }
   for (int64_t row = 0; paired < product.panels && row < product.rows; row += 4) {
-    multiply_block<T, Dot, 4, 1>(product, row, paired, next, 0);
+    multiply_block<T, Dot, 4, 1>(product, row, paired, product.next, 0);
   }
 }
 
@@ -278,7 +169,7 @@ QuantFormatKernels format_kernels() {
   kernels.decode = decode<Format>;
   kernels.unpack = unpack<Format>;
   kernels.multiply = multiply<T, NativeDot>;
-#if TENON_HAS_VECTORS && HWY_TARGET != HWY_SSE4
+#if TENON_STREAMS_QUANT
   if (has_native_dot()) {
     kernels.stream_row = stream_row<Format>;
     kernels.stream_rows = stream_rows<Format>;

@@ -48,9 +48,9 @@ struct QuantProduct {
 
 using QuantProductKernel = void (*)(const QuantProduct& product);
 
-/// For one row. Each column is cut into `segments` of whole blocks, which get a lane each, so that
-/// fewer columns are read at once. That is a power of two up to the lanes, and is 1 if the columns
-/// have gaps. `scratch` is aligned, and has a `RoundedStep` for each lane and step of a segment.
+/// For one row, and columns with no gaps. Each is cut into `segments` of whole blocks, a power of
+/// two up to the lanes. They get a lane each, so that fewer columns are read at once. `scratch` is
+/// aligned, and has a `RoundedStep` for each lane and step of a segment.
 using StreamRowKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
 
 /// Makes one tile for each step of a panel. `tiles` is aligned to a vector.

@@ -213,6 +213,36 @@ HWY_INLINE void add_scaled(const Step* const (&rows)[Rows], int64_t step,
   }
 }
 
+/// `Rows` rows by `Panels` panels of a product's result, in registers. Rows past the product's last
+/// repeat it.
+template <int Rows, int Panels>
+struct Sums {
+  HWY_INLINE Sums(const QuantProduct& product, int64_t row, int64_t panel) {
+    TENON_EACH(r, Rows) {
+      const int64_t from = std::min(row + r, product.rows - 1);
+      rows[r] = product.activations + from * product.steps_per_row;
+      TENON_EACH(p, Panels) {
+        const int64_t at = from * product.start_stride + (panel + p) * sizeof(Vec<float>);
+        values[r][p] =
+            product.start == nullptr ? splat<float>(0) : load(Tag<float>(), product.start + at);
+      }
+    }
+  }
+
+  HWY_INLINE void write(const QuantProduct& product, int64_t row, int64_t panel) const {
+    TENON_EACH(r, Rows) {
+      if (row + r >= product.rows) break;
+      Byte* const out = product.out + (row + r) * product.out_stride;
+      TENON_EACH(p, Panels) {
+        store(Tag<float>(), values[r][p], out + (panel + p) * sizeof(Vec<float>));
+      }
+    }
+  }
+
+  const RoundedStep* rows[Rows];
+  Vec<float> values[Rows][Panels];
+};
+
 /// Joins neighbouring lanes until `count` vectors, a power of two, are one.
 template <class V, class Join>
 HWY_INLINE V join_neighbours(V* vectors, [[maybe_unused]] int64_t count,

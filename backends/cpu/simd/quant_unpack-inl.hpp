@@ -131,12 +131,13 @@ class Unpacker {
   using Result = Tile<block_steps, sub_blocks, rules::has_min(layout),
                       HWY_ARCH_X86 && TENON_HAS_VECTORS && !has_masks ? std::max(bits, 4) : 8>;
 
-  /// Calls `use(tile, step)` for each of a panel's steps, in order.
+  /// Calls `use(tile, step)` for each of a panel's steps, in order. It is faster if it
+  /// `may_look_back`: read up to 16 bytes before each column.
   template <class Use>
   static HWY_INLINE void for_each_tile(const Byte* weights, int64_t stride, int64_t steps,
-                                       Use use) {
+                                       bool may_look_back, Use use) {
     for (int64_t first = 0; first < steps; first += block_steps, weights += block_bytes) {
-      Unpacker unpacker({weights, stride}, first == 0);
+      Unpacker unpacker({weights, stride}, may_look_back || first != 0);
       // Unrolled, the loop is up to a third slower on Zen 5 once the weights outgrow its L2 cache.
 #pragma GCC unroll 1
       for (int chunk = 0; chunk < chunks; ++chunk) {
@@ -153,6 +154,8 @@ class Unpacker {
   static constexpr int chunk_steps = std::min(block_steps, 2);
   static constexpr int chunk_elements = chunk_steps * quant_step;
   static constexpr int chunks = block_steps / chunk_steps;
+
+  static constexpr int scale_words = (block_steps * Result::factor_count + 3) / 4;
 
   /// Whether 32 bytes hold a whole block.
   static constexpr bool is_short = block_bytes <= 32;
@@ -172,14 +175,17 @@ class Unpacker {
     return table;
   }();
 
-  HWY_INLINE Unpacker(Blocks blocks, bool is_first) : blocks_(blocks) {
+  HWY_INLINE Unpacker(Blocks blocks, bool may_look_back) : blocks_(blocks) {
     if constexpr (is_short) {
-      read_short(is_first);
+      read_short(may_look_back);
     } else {
       blocks.read<4>(head_offset, head_);
       // The first chunk replaces these, which compilers cannot tell.
       for (Words& words : low_) words = splat<uint32_t>(0);
       for (Words& words : high_) words = splat<uint32_t>(0);
+    }
+    if constexpr (layout.scales.low.bits != 0) {
+      TENON_EACH(i, scale_words) scales_[i] = four_scales(4 * i);
     }
     Words d;
     if constexpr (layout.d_offset == 0) {
@@ -201,12 +207,11 @@ class Unpacker {
     if constexpr (Result::has_min) m_ = widen_low_f16(hn::ShiftRight<16>(d));
   }
 
-  HWY_INLINE void read_short(bool is_first) {
+  HWY_INLINE void read_short(bool may_look_back) {
     Words words[8];
-    if (HWY_TARGET == HWY_AVX3 && HWY_LIKELY(!is_first)) {
+    if (HWY_TARGET == HWY_AVX3 && HWY_LIKELY(may_look_back)) {
       blocks_.read<8>(head_offset, words);
     } else {
-      // Reads nothing before the block.
       blocks_.read<4>(0, words);
       blocks_.read<4>(low.offset, words + 4);
       constexpr int spare_bits = -low.offset * 8 & 31;
@@ -226,32 +231,42 @@ class Unpacker {
     return hn::ShiftRightSame(head_[place / 4], place % 4 * 8);
   }
 
-  /// `rules::read_scale`.
-  HWY_INLINE Vec<float> scale_at(int item) const {
+  /// A field's item `first` and the three after it, one in each byte from bit `to` on.
+  HWY_INLINE Words four_items(rules::BitField field, int first, int to) const {
+    const auto from = [&](int item) TENON_INLINE {
+      return move_bits(head_at(rules::field_byte(field, item)), field.bits,
+                       rules::field_shift(field, item), to);
+    };
+    if (field.run >= 4) return from(first);
+    Words four = splat<uint32_t>(0);
+    TENON_EACH(i, 4) {
+      four = hn::OrAnd(four, hn::ShiftLeftSame(from(first + i), 8 * i),
+                       splat<uint32_t>(0xFFU << 8 * i));
+    }
+    return four;
+  }
+
+  /// `rules::read_scale` of item `first` and the three after it, as signed bytes.
+  HWY_INLINE Words four_scales(int first) const {
     constexpr rules::PackedIntegers scales = layout.scales;
     if constexpr (layout.scaling == rules::scaling_six_bit_with_min) {
-      const Words first = head_at(scales.low.offset + item / 8 * 4);
-      const Words four = (item & 4) == 0
-                             ? move_bits(first, 6, 0, 0)
-                             : hn::Or(move_bits(head_at(scales.low.offset + 8), 4, item / 8 * 4, 0),
-                                      move_bits(first, 2, 6, 4));
-      return hn::ConvertTo(Tag<float>(), signed_byte(four, item % 4));
+      const Words six = head_at(scales.low.offset + first / 8 * 4);
+      if (first % 8 == 0) return move_bits(six, 6, 0, 0);
+      return hn::Or(move_bits(head_at(scales.low.offset + 8), 4, first / 8 * 4, 0),
+                    move_bits(six, 2, 6, 4));
+    } else if constexpr (scales.high.bits == 0) {
+      return four_items(scales.low, first, 0);
     } else {
-      // Four are decoded at once where they are in neighbouring bytes.
-      const int place = scales.low.run >= 4 ? item % 4 : 0;
-      const auto part = [&](rules::BitField field, int to) TENON_INLINE {
-        return move_bits(head_at(rules::field_byte(field, item - place)), field.bits,
-                         rules::field_shift(field, item), to);
-      };
-      Words codes = part(scales.low, 0);
-      if constexpr (scales.high.bits != 0) {
-        // The subtraction borrows from no other byte.
-        codes = hn::Or(codes, part(scales.high, scales.low.bits));
-        codes = hn::Add(codes, splat<uint32_t>(0x01010101U * (128 - scales.zero_point)));
-        codes = hn::Xor(codes, splat<uint32_t>(0x80808080U));
-      }
-      return hn::ConvertTo(Tag<float>(), signed_byte(codes, place));
+      const Words codes =
+          hn::Or(four_items(scales.low, first, 0), four_items(scales.high, first, scales.low.bits));
+      // Subtracts the zero point, with no borrow from the next byte.
+      return hn::Xor(hn::Add(codes, splat<uint32_t>(0x01010101U * (128 - scales.zero_point))),
+                     splat<uint32_t>(0x80808080U));
     }
+  }
+
+  HWY_INLINE Vec<float> scale_at(unsigned item) const {
+    return hn::ConvertTo(Tag<float>(), signed_byte(scales_[item / 4], item % 4));
   }
 
   /// Makes `words` start with a field's bits for the chunk at `element`.
@@ -323,6 +338,7 @@ class Unpacker {
 
   Blocks blocks_;
   Words head_[4];
+  Words scales_[scale_words];
   Words low_[std::max(low.run / 4, 8)];
   Words high_[8];
   Vec<float> d_;

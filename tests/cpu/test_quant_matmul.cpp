@@ -1,0 +1,88 @@
+// How the cpu cuts up products with quantised weights.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "support/catch.hpp"
+#include "tenon/tenon.hpp"
+
+namespace tenon::test {
+namespace {
+
+/// Whole numbers from -1 to 1, which rounding to 8 bits keeps.
+Tensor signs(const Shape& shape, Generator& generator) {
+  return (rand(shape, DType::f32, {}, {.generator = &generator}) * 3).to(DType::i8).to(DType::f32) -
+         1;
+}
+
+QuantizedTensor normal_weights(const Shape& shape, QuantFormat format, Generator& generator) {
+  return quantize(randn(shape, DType::f32, {}, {.generator = &generator}), format);
+}
+
+/// Against the dense product. One wrong term is an error of about 1.
+void check_product(const Tensor& input, const QuantizedTensor& weight, const Tensor& bias = {}) {
+  CAPTURE(input.size(0), weight);
+  const Tensor expected = linear(input.to(DType::f32), weight.dequantize(), bias);
+  const Tensor error = abs(linear(input, weight, bias).to(DType::f32) - expected);
+  const double rounding = input.dtype() == DType::f16 ? 0x1p-11 : 0;
+  CHECK(max(error - abs(expected) * rounding).item<float>() < 0.02F);
+}
+
+}  // namespace
+
+TEST_CASE("a quantised product reads nothing outside its weights") {
+  Generator generator(14);
+  const std::int64_t page = getpagesize();
+  const std::int64_t room = 4 * page;
+  auto* const fenced = static_cast<std::uint8_t*>(
+      mmap(nullptr, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(fenced + page, room, PROT_READ | PROT_WRITE) == 0);
+  for (int number = 0; number < quant_format_count; ++number) {
+    const auto format = static_cast<QuantFormat>(number);
+    for (const std::int64_t columns : {16, 19}) {
+      const Tensor bytes = normal_weights({columns, 512}, format, generator).bytes();
+      for (const std::int64_t offset : {page, page + room - bytes.numel()}) {
+        const Tensor placed = wrap(fenced + offset, bytes.shape(), DType::u8);
+        copy(bytes, placed);
+        for (const std::int64_t rows : {1, 3, 7}) {
+          check_product(signs({rows, 512}, generator), {format, placed});
+          check_product(signs({rows, 512}, generator), {format, placed.flip({0})});
+        }
+      }
+    }
+  }
+  munmap(fenced, room + 2 * page);
+}
+
+TEST_CASE("a quantised product is right in several slabs and passes") {
+  Generator generator(15);
+  // A row is 88 KiB once rounded, and 32 columns are over 2 MiB once unpacked.
+  const std::int64_t depth = 65536 + 256;
+  const Tensor bias = signs({5}, generator) * 7;
+  const Tensor input = signs({1, depth + 100}, generator);
+  for (const QuantFormat format : {QuantFormat::q4_0, QuantFormat::q5_k}) {
+    const QuantizedTensor weight = normal_weights({5, depth}, format, generator);
+    // Each row starts one element after the last.
+    const std::int64_t rows = format == QuantFormat::q4_0 ? 100 : 5;
+    check_product(wrap(input.data<float>(), {rows, depth}, DType::f32, {.strides = Shape{1, 1}}),
+                  weight, bias);
+  }
+}
+
+TEST_CASE("a quantised product converts wide results piece by piece") {
+  Generator generator(16);
+  const QuantizedTensor weight = normal_weights({4500, 64}, QuantFormat::q8_0, generator);
+  for (const std::int64_t rows : {1, 4, 9}) {
+    check_product(signs({rows, 64}, generator).to(DType::f16), weight, signs({4500}, generator));
+  }
+}
+
+TEST_CASE("a quantised product of no elements is its bias") {
+  const QuantizedTensor weight(QuantFormat::q4_0, empty({3, 0}, DType::u8));
+  CHECK(linear(empty({1, 0}), weight, arange(0, 3).to(DType::f32)).to_vector<int>() ==
+        std::vector{0, 1, 2});
+}
+
+}  // namespace tenon::test
