@@ -8,11 +8,17 @@ find_library(LIBZIP_LIBRARY zip REQUIRED)
 set(parser_sources
   formats/catalog.cpp
   formats/detect.cpp
+  formats/gguf.cpp
+  formats/gguf_split_name.cpp
+  formats/gguf_types.cpp
   formats/json.cpp
   formats/numpy.cpp
+  formats/pickle.cpp
+  formats/pytorch.cpp
   formats/safetensors.cpp
   formats/safetensors_json.cpp
   formats/shard_index.cpp
+  formats/state_dict.cpp
   storage/source.cpp
   storage/zip_reader.cpp)
 
@@ -20,21 +26,26 @@ add_library(tenon_io SHARED
   ${parser_sources}
   checkpoint.cpp
   convert.cpp
+  metadata.cpp
   save.cpp
   weights.cpp
   formats/model_config.cpp
   formats/scales.cpp
+  read/derived.cpp
+  read/fp8_scheme.cpp
   read/loader.cpp
+  read/locate.cpp
   read/open.cpp
+  read/plan.cpp
   read/reader.cpp
   read/statistics.cpp
   storage/atomic_file.cpp
   storage/zip_writer.cpp
   transfer/batches.cpp
-  transfer/dtype_choice.cpp
   transfer/parts.cpp
   transfer/range_check.cpp
   write/data.cpp
+  write/gguf.cpp
   write/json_output.cpp
   write/numpy.cpp
   write/old_files.cpp

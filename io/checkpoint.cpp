@@ -5,11 +5,11 @@
 #include "errors.hpp"
 #include "read/loader.hpp"
 #include "read/open.hpp"
+#include "read/plan.hpp"
 #include "read/reader.hpp"
 #include "read/statistics.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
-#include "transfer/dtype_choice.hpp"
 
 namespace tenon {
 namespace io {
@@ -18,15 +18,27 @@ namespace {
 const Record& readable(const Catalog& catalog, std::string_view name) {
   const Record* const record = catalog.find_record(name);
   if (record == nullptr) fail_missing_tensor(catalog.label, name);
-  if (!record->encoding->dtype) fail_unknown_dtype(catalog.label, name, record->encoding->spelling);
+  if (record->encoding->is_opaque())
+    fail_unknown_dtype(catalog.label, name, record->encoding->spelling);
   return *record;
 }
 
-Tensor sliced(const Catalog& catalog, const Record& record, Tensor view,
+void refuse_quantized(const Catalog& catalog, const Record& record) {
+  if (const std::optional<QuantFormat> format = record.encoding->format) {
+    fail_quantized(catalog.label, record.name, name_of(*format), "`read_quantized`");
+  }
+}
+
+/// `view` has the record's storage shape. The slices count elements, even if it is quantised.
+Tensor sliced(const Catalog& catalog, const Record& record, const Tensor& view,
               const std::vector<Slice>& slices) try {
-  for (const Slice& slice : slices)
-    view = view.slice(slice.axis, slice.start, slice.stop, slice.step);
-  return view;
+  const auto apply = [&](auto tensor) {
+    for (const auto& [axis, start, stop, step] : slices)
+      tensor = tensor.slice(axis, start, stop, step);
+    return tensor;
+  };
+  const std::optional<QuantFormat> format = record.encoding->format;
+  return format ? apply(QuantizedTensor(*format, view)).bytes() : apply(view);
 } catch (const std::invalid_argument& error) {
   fail<std::invalid_argument>(catalog.label, "tensor {}: {}", quote(record.name), error.what());
 }
@@ -38,19 +50,23 @@ class Request {
   Request(const Catalog& catalog, std::span<const std::uint32_t> wanted, const LoadOptions& options)
       : catalog_(catalog),
         options_(options),
-        choice_("load", catalog, wanted, options.dtype, options.keep) {
+        plan_("load", catalog, wanted, {options.dtype, options.keep, options.dequantize}) {
     if (!options.map) return;
-    if (options.dtype || options.device != Device()) {
+    if (options.dtype || options.dequantize || options.device != Device()) {
       fail<std::invalid_argument>(catalog.label,
-                                  "mapped tensors are as stored and on the cpu; give no dtype or "
-                                  "other device with `map`");
+                                  "mapped tensors are as stored and on the cpu; give no dtype, "
+                                  "`dequantize` or other device with `map`");
     }
     mappings_.resize(catalog.files.size());
   }
 
-  Tensor add(const Record& record, const std::vector<Slice>& slices = {}) {
+  Plan& plan() { return plan_; }
+
+  /// Of a quantised or opaque record, gives the bytes.
+  Tensor add(const Planned& planned, const std::vector<Slice>& slices = {}) {
+    const Record& record = *planned.record;
     Tensor tensor = options_.map ? mapped(record, slices) : Tensor();
-    if (!tensor.defined()) tensor = allocated(record, slices);
+    if (!tensor.defined()) tensor = allocated(record, planned.dtype, slices);
     tensor.set_name(record.name);
     if (!options_.map || tensor.is_read_only()) return tensor;
     tensor = tensor.read_only();
@@ -75,8 +91,7 @@ class Request {
     return sliced(catalog_, record, view_of(record, data, [mapping](void*) {}), slices);
   }
 
-  Tensor allocated(const Record& record, const std::vector<Slice>& slices) {
-    const DType dtype = choice_.target_of(record);
+  Tensor allocated(const Record& record, DType dtype, const std::vector<Slice>& slices) {
     Tensor selection;
     Shape shape = record.storage_shape();
     if (!slices.empty()) {
@@ -84,14 +99,14 @@ class Request {
       shape = selection.shape();
     }
     // An opaque tensor's bytes stay on the host: they can only be saved again.
-    Tensor tensor = empty(shape, dtype, record.encoding->dtype ? options_.device : Device());
+    Tensor tensor = empty(shape, dtype, record.encoding->is_opaque() ? Device() : options_.device);
     reads_.emplace_back(record, tensor, std::move(selection));
     return tensor;
   }
 
   const Catalog& catalog_;
   const LoadOptions& options_;
-  DTypeChoice choice_;
+  Plan plan_;
   std::vector<std::shared_ptr<const std::byte>> mappings_;  // By file.
   std::vector<TensorRead> reads_;
 };
@@ -118,6 +133,10 @@ FileFormat Checkpoint::format() const noexcept { return state_->catalog->format;
 
 const Metadata& Checkpoint::metadata() const noexcept { return state_->catalog->metadata; }
 
+const TypedMetadata& Checkpoint::typed_metadata() const noexcept {
+  return state_->catalog->typed_metadata;
+}
+
 std::vector<std::filesystem::path> Checkpoint::files() const {
   std::vector<std::filesystem::path> paths;
   for (const io::Source& file : state_->catalog->files) paths.emplace_back(file.path());
@@ -130,7 +149,8 @@ const std::vector<TensorEntry>& Checkpoint::entries() const {
     made.reserve(state_->catalog->records.size());
     for (const io::Record& record : state_->catalog->records) {
       made.push_back({std::string(record.name), record.encoding->dtype, record.encoding->spelling,
-                      record.shape, record.file, record.offset, record.bytes});
+                      record.shape, record.file, record.offset, record.bytes,
+                      record.encoding->format});
     }
     state_->entries = std::move(made);
   });
@@ -148,16 +168,34 @@ Tensor Checkpoint::read(std::string_view name, const LoadOptions& options) const
 
 Tensor Checkpoint::read_slice(std::string_view name, const std::vector<Slice>& slices,
                               const LoadOptions& options) const {
-  io::Request request(*state_->catalog, state_->catalog->find(name), options);
-  Tensor tensor = request.add(io::readable(*state_->catalog, name), slices);
+  const io::Catalog& catalog = *state_->catalog;
+  io::Request request(catalog, catalog.find(name), options);
+  const io::Planned planned = request.plan().choose(io::readable(catalog, name));
+  io::refuse_quantized(catalog, *planned.record);
+  Tensor tensor = request.add(planned, slices);
   request.finish();
   return tensor;
+}
+
+QuantizedTensor Checkpoint::read_quantized(std::string_view name, const std::vector<Slice>& slices,
+                                           const LoadOptions& options) const {
+  const io::Catalog& catalog = *state_->catalog;
+  const io::Record& record = io::readable(catalog, name);
+  if (!record.encoding->format) {
+    io::fail<std::invalid_argument>(catalog.label, "tensor {} is not quantised; use `read`",
+                                    quote(name));
+  }
+  io::Request request(catalog, catalog.find(name), options);
+  const Tensor bytes = request.add({&record, DType::u8}, slices);
+  request.finish();
+  return {*record.encoding->format, bytes};
 }
 
 void Checkpoint::read_into(std::string_view name, const Tensor& destination,
                            const std::vector<Slice>& slices) const {
   const io::Catalog& catalog = *state_->catalog;
   const io::Record& record = io::readable(catalog, name);
+  io::refuse_quantized(catalog, record);
   const Tensor selection = io::sliced(catalog, record, io::layout_view_of(record), slices);
   if (selection.shape() != destination.shape()) {
     io::fail<std::invalid_argument>(catalog.label, "cannot read {} of tensor {} into {}",
@@ -175,15 +213,23 @@ Weights Checkpoint::read_all(const LoadOptions& options) const {
   io::Request request(catalog, catalog.by_name, options);
   std::vector<Tensor> tensors;
   tensors.reserve(catalog.records.size());
-  for (const io::Record& record : catalog.records) tensors.push_back(request.add(record));
+  for (const io::Record& record : catalog.records) {
+    io::Plan& plan = request.plan();
+    tensors.push_back(plan.is_applied(record) ? Tensor() : request.add(plan.choose(record)));
+  }
   request.finish();
 
   Weights weights;
   weights.metadata_ = catalog.metadata;
+  weights.typed_metadata_ = catalog.typed_metadata;
   for (const std::uint32_t index : catalog.by_name) {
     const io::Record& record = catalog.records[index];
     Tensor& tensor = tensors[index];
-    if (record.encoding->dtype) {
+    if (!tensor.defined()) continue;
+    if (record.encoding->format && tensor.dtype() == DType::u8) {
+      weights.quantized_.try_emplace(std::string(record.name), *record.encoding->format,
+                                     std::move(tensor));
+    } else if (!record.encoding->is_opaque()) {
       weights.tensors_.emplace_hint(weights.tensors_.end(), record.name, std::move(tensor));
     } else {
       weights.opaque_[std::string(record.name)] = {catalog.format, record.encoding->spelling,

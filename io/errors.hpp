@@ -52,6 +52,13 @@ template <class Error = std::runtime_error, class... Args>
   fail<std::invalid_argument>(label, "there is no tensor named {}", quote(name));
 }
 
+[[noreturn]] inline void fail_quantized(std::string_view label, std::string_view name,
+                                        std::string_view format, std::string_view getter) {
+  fail<std::invalid_argument>(label,
+                              "tensor {} is quantised as {}; use {}, or load with `dequantize`",
+                              quote(name), format, getter);
+}
+
 [[noreturn]] inline void fail_unknown_dtype(std::string_view label, std::string_view name,
                                             std::string_view stored_dtype) {
   fail<std::invalid_argument>(label, "tensor {} has dtype {}, whose values Tenon cannot read{}",

@@ -14,6 +14,9 @@ Weights::Weights(std::initializer_list<std::pair<std::string, Tensor>> tensors) 
 
 const Tensor& Weights::at(std::string_view name) const {
   if (const auto found = tensors_.find(name); found != tensors_.end()) return found->second;
+  if (const auto found = quantized_.find(name); found != quantized_.end()) {
+    io::fail_quantized("weights", name, name_of(found->second.format()), "`quantized()`");
+  }
   if (const auto found = opaque_.find(name); found != opaque_.end()) {
     io::fail_unknown_dtype("weights", name, found->second.stored_dtype);
   }
@@ -22,17 +25,23 @@ const Tensor& Weights::at(std::string_view name) const {
 
 void Weights::set(std::string name, Tensor tensor) {
   const auto item = tensors_.insert_or_assign(std::move(name), std::move(tensor)).first;
+  quantized_.erase(item->first);
   opaque_.erase(item->first);
 }
 
+void Weights::set_quantized(std::string name, QuantizedTensor tensor) {
+  erase(name);
+  quantized_.emplace(std::move(name), std::move(tensor));
+}
+
 void Weights::set_opaque(std::string name, OpaqueTensor tensor) {
-  const auto item = opaque_.insert_or_assign(std::move(name), std::move(tensor)).first;
-  tensors_.erase(item->first);
+  erase(name);
+  opaque_.emplace(std::move(name), std::move(tensor));
 }
 
 bool Weights::erase(const std::string& name) {
   // `name` may be the key itself, so it must not be used once that is gone.
-  return tensors_.erase(name) != 0 || opaque_.erase(name) != 0;
+  return tensors_.erase(name) != 0 || quantized_.erase(name) != 0 || opaque_.erase(name) != 0;
 }
 
 }  // namespace tenon

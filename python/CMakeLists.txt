@@ -10,7 +10,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
-set(files __init__.py _core.pyi _files.py _numpy.py py.typed)
+set(files __init__.py _core.pyi _files.py _metadata.py _numpy.py py.typed)
 
 nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/creation.cpp
@@ -19,6 +19,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/elementwise.cpp
   src/files.cpp
   src/indexing.cpp
+  src/metadata.cpp
   src/module.cpp
   src/ops.cpp
   src/quantized.cpp

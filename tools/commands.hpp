@@ -16,6 +16,8 @@ struct ConvertArguments {
   std::string input;
   std::string output;
   std::optional<std::string> dtype;
+  std::optional<std::string> quantize;
+  bool dequantize = false;
   std::vector<std::string> keep;
   std::string device = "cpu";
   bool allow_overflow = false;

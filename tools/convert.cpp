@@ -23,8 +23,10 @@ void convert(const ConvertArguments& arguments) {
                          .keep = arguments.keep,
                          .allow_overflow = arguments.allow_overflow,
                          .max_shard_bytes = arguments.max_shard_bytes,
-                         .force = arguments.force};
+                         .force = arguments.force,
+                         .dequantize = arguments.dequantize};
   if (arguments.dtype) options.dtype = parse_dtype(*arguments.dtype);
+  if (arguments.quantize) options.quantize = parse_quant_format(*arguments.quantize);
 
   ConvertReport report;
   try {
@@ -32,9 +34,9 @@ void convert(const ConvertArguments& arguments) {
     options.progress = line.callback();
     report = tenon::convert(arguments.input, arguments.output, options);
   } catch (const std::overflow_error& error) {
-    throw std::overflow_error(fmt::format(
-        "{}; nothing was written\nLeave the tensor as it is with --keep, or pass --allow-overflow.",
-        error.what()));
+    throw std::overflow_error(
+        fmt::format("{}; nothing was written\nLeave the tensor as it is with --keep{}.",
+                    error.what(), options.quantize ? "" : ", or pass --allow-overflow"));
   } catch (const std::range_error& error) {
     throw std::range_error(fmt::format(
         "{}; nothing was written\nLeave the tensor as it is with --keep.", error.what()));
@@ -46,10 +48,20 @@ void convert(const ConvertArguments& arguments) {
     fmt::print(stderr, "tenon: warning: an .npy file holds no metadata; an .npz would keep it\n");
   }
   const std::string shards =
-      fmt::format(" and {} shard{}", report.shards, report.shards == 1 ? "" : "s");
+      report.written.extension() == ".gguf"
+          ? fmt::format(", the first of {} parts", report.shards)
+          : fmt::format(" and {} shard{}", report.shards, report.shards == 1 ? "" : "s");
   fmt::print("wrote {}{}: converted {} of {} tensors, {} -> {}\n", quote(report.written.native()),
              report.shards == 0 ? "" : shards, report.converted, report.tensors,
              format_bytes(report.input_bytes), format_bytes(report.output_bytes));
+  if (options.quantize) {
+    const auto [quantized, vectors, kept, partial_blocks, not_floats] = report.quantize;
+    fmt::print(
+        "{}: {} tensors; not quantised: {} (vectors: {}, kept: {}, rows that are not whole blocks "
+        "of {}: {}, not floats: {})\n",
+        name_of(*options.quantize), quantized, report.tensors - quantized, vectors, kept,
+        block_elements_of(*options.quantize), partial_blocks, not_floats);
+  }
   print_names("side files", report.side_files);
   print_names("left out", report.skipped_files);
 }

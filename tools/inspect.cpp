@@ -45,13 +45,20 @@ std::string bound_text(long double value, DType dtype) {
                             : bound_json(value, dtype).dump();
 }
 
+/// Of its dtype or its quantised format. Empty if it is opaque.
+std::string type_name(const TensorEntry& entry) {
+  if (entry.quant_format) return std::string(name_of(*entry.quant_format));
+  return entry.dtype ? std::string(name_of(*entry.dtype)) : "";
+}
+
 Row row_of(const TensorEntry& entry, const std::optional<TensorStatistics>* statistics) {
-  Row row = {entry.dtype ? std::string(name_of(*entry.dtype)) : quote(entry.stored_dtype),
+  Row row = {type_name(entry).empty() ? quote(entry.stored_dtype) : type_name(entry),
              to_string(entry.shape), format_bytes(entry.bytes)};
   if (statistics == nullptr) return row;
   if (const std::optional<TensorStatistics>& found = *statistics) {
-    row.insert(row.end(), {bound_text(found->min, *entry.dtype),
-                           bound_text(found->max, *entry.dtype), std::to_string(found->nan_count)});
+    row.insert(row.end(), {bound_text(found->min, entry.dtype.value_or(DType::f32)),
+                           bound_text(found->max, entry.dtype.value_or(DType::f32)),
+                           std::to_string(found->nan_count)});
   }
   row.resize(6, "-");
   return row;
@@ -92,12 +99,15 @@ void print_table(const Checkpoint& checkpoint, const std::optional<Statistics>& 
   for (const auto& [key, value] : checkpoint.metadata()) {
     fmt::print("metadata {}: {}\n", quote(key), quote(value));
   }
+  for (const auto& [key, value] : checkpoint.typed_metadata()) {
+    fmt::print("metadata {}: {}\n", quote(key), to_string(value));
+  }
 }
 
 json statistics_json(const TensorEntry& entry, const std::optional<TensorStatistics>& statistics) {
   if (!statistics) return nullptr;
-  return {{"min", bound_json(statistics->min, *entry.dtype)},
-          {"max", bound_json(statistics->max, *entry.dtype)},
+  return {{"min", bound_json(statistics->min, entry.dtype.value_or(DType::f32))},
+          {"max", bound_json(statistics->max, entry.dtype.value_or(DType::f32))},
           {"nan_count", statistics->nan_count}};
 }
 
@@ -105,7 +115,7 @@ json to_json(const Checkpoint& checkpoint, const std::optional<Statistics>& stat
   json tensors = json::array();
   for (const TensorEntry& entry : checkpoint.entries()) {
     json tensor = {{"name", entry.name},
-                   {"dtype", entry.dtype ? json(name_of(*entry.dtype)) : json()},
+                   {"dtype", type_name(entry).empty() ? json() : json(type_name(entry))},
                    {"stored_dtype", entry.stored_dtype},
                    {"shape", entry.shape.to_vector()},
                    {"file", entry.file},
@@ -116,10 +126,14 @@ json to_json(const Checkpoint& checkpoint, const std::optional<Statistics>& stat
   }
   json files = json::array();
   for (const std::filesystem::path& file : checkpoint.files()) files.push_back(file.native());
+  json metadata = checkpoint.metadata();
+  for (const auto& [key, value] : checkpoint.typed_metadata()) {
+    metadata.emplace(key, json::parse(tenon::to_json(value)));
+  }
   const Totals totals(checkpoint);
   return {{"tensors", std::move(tensors)},
           {"files", std::move(files)},
-          {"metadata", checkpoint.metadata()},
+          {"metadata", std::move(metadata)},
           {"total_elements", totals.elements},
           {"total_bytes", totals.bytes}};
 }

@@ -13,7 +13,7 @@ constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
 constexpr const char* checkpoint_help =
-    "A .safetensors, .npz or .npy file, a shard index, or a model's folder";
+    "A safetensors, GGUF, PyTorch or NumPy file, a shard index, or a model's folder";
 
 int run(int argc, char** argv) {
   CLI::App app("Lists and measures devices, and inspects and converts checkpoints.", "tenon");
@@ -38,13 +38,20 @@ int run(int argc, char** argv) {
   convert->add_option("IN", arguments.input, checkpoint_help)->required();
   convert
       ->add_option("OUT", arguments.output,
-                   "A .safetensors, .npz or .npy file, or a folder; may be IN")
+                   "A .safetensors, .gguf, .npz or .npy file, or a folder; may be IN")
       ->required();
   convert
       ->add_option_function<std::string>(
           "--dtype", [&](const std::string& name) { arguments.dtype = name; },
           "The dtype for floating tensors, such as bf16")
       ->type_name("T");
+  convert
+      ->add_option_function<std::string>(
+          "--quantize", [&](const std::string& name) { arguments.quantize = name; },
+          "The block format for the matrices of a .gguf output, such as q4_k")
+      ->type_name("FORMAT");
+  convert->add_flag("--dequantize", arguments.dequantize,
+                    "Turn GGUF's block formats and scaled FP8 weights into floats");
   convert->add_option("--keep", arguments.keep, "Leave matching tensors alone; may be repeated")
       ->type_name("GLOB")
       ->allow_extra_args(false);

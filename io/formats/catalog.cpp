@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "errors.hpp"
 
@@ -25,6 +26,22 @@ struct NameOf {
 
 }  // namespace
 
+Shape Record::storage_shape() const {
+  if (encoding->is_opaque()) return {count()};
+  Shape result(shape);
+  if (encoding->format) result[shape.size() - 1] = row_bytes_of(*encoding->format, shape.back());
+  return result;
+}
+
+std::uint64_t Record::span_bytes() const {
+  if (!is_strided()) return bytes;
+  std::int64_t last = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    last += (shape[axis] - 1) * encoding->strides[axis];
+  }
+  return storage_bytes(storage_dtype(), last + 1);
+}
+
 std::string_view Catalog::intern_name(std::string_view name) {
   return {copy_to<char>(memory_, name).data(), name.size()};
 }
@@ -39,6 +56,17 @@ std::span<const std::int64_t> Catalog::intern_shape(std::span<const std::int64_t
 void Catalog::add_file(Source source) {
   if (files.size() > max_open_files) files.back().close_descriptor();
   files.push_back(std::move(source));
+}
+
+void Catalog::finish_file(std::size_t first) {
+  const auto begin = records.begin() + static_cast<std::ptrdiff_t>(first);
+  for (auto at = begin; at != records.end(); ++at)
+    at->file = static_cast<std::uint32_t>(files.size() - 1);
+  const auto place = [](const Record& record) {
+    return std::tie(record.member, record.offset, record.bytes, record.name);
+  };
+  if (!std::ranges::is_sorted(begin, records.end(), {}, place))
+    std::ranges::sort(begin, records.end(), {}, place);
 }
 
 void Catalog::sort_names() {
@@ -71,6 +99,17 @@ std::span<const std::uint32_t> Catalog::find(std::string_view name) const {
 const Record* Catalog::find_record(std::string_view name) const {
   const std::span<const std::uint32_t> found = find(name);
   return found.empty() ? nullptr : &records[found.front()];
+}
+
+void refuse_past_end(const Source& source, const Record& record) {
+  if (record.offset + record.bytes <= source.size()) return;
+  fail(source.label(), "tensor {} ends at byte {}, but the file has {} (cut short?)",
+       quote(record.name), record.offset + record.bytes, source.size());
+}
+
+void fail_overlap(const Source& source, const Record& first, const Record& second) {
+  fail(source.label(), "tensors {} and {} overlap at byte {}", quote(first.name),
+       quote(second.name), second.offset);
 }
 
 std::optional<std::uint64_t> bytes_needed(std::string_view label, const Record& record) try {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory_resource>
 #include <optional>
 #include <set>
@@ -21,16 +22,19 @@ namespace tenon::io {
 /// How a file stores a tensor's values.
 struct Encoding {
   std::string spelling;
-  std::optional<DType> dtype;  ///< Absent if Tenon lacks it. The data is then plain bytes.
+  std::optional<DType> dtype;  ///< Absent if it is quantised or opaque. It then moves as bytes.
   bool big_endian = false;
-  bool column_major = false;
+  bool column_major = false;  ///< Of an opaque array.
+  std::optional<QuantFormat> format{};
+  std::vector<std::int64_t> strides{};  ///< In elements. Empty if it is row-major, with no gaps.
 
-  /// Whether the elements must be transposed to come out in row-major order.
-  bool is_transposed() const { return dtype && column_major; }
+  bool is_opaque() const { return !dtype && !format; }
 
   // NOLINTNEXTLINE(modernize-use-nullptr): it sees a 0 in the code that the compiler writes.
   friend auto operator<=>(const Encoding&, const Encoding&) = default;
 };
+
+struct Derivation;
 
 /// One tensor. It is small, and points into its catalog: a header may list a million of them.
 struct Record {
@@ -38,15 +42,20 @@ struct Record {
   std::span<const std::int64_t> shape;
   const Encoding* encoding = nullptr;
   std::uint64_t offset = 0;  ///< Of the data, in its file or its zip member.
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes = 0;   ///< Of its elements, whatever their strides.
   std::uint32_t file = 0;
-  std::int32_t member = -1;  ///< Of the zip archive, if it is in one.
+  std::int32_t member = -1;                ///< Of the zip archive, if it is in one.
+  const Derivation* derivation = nullptr;  ///< Set if its data is computed from other records.
 
   bool is_zipped() const { return member >= 0; }
+  bool is_strided() const { return !encoding->strides.empty(); }
 
   /// The dtype that its data moves as: plain bytes, if Tenon lacks its own.
   DType storage_dtype() const { return encoding->dtype.value_or(DType::u8); }
-  Shape storage_shape() const { return encoding->dtype ? Shape(shape) : Shape{count()}; }
+  Shape storage_shape() const;
+
+  /// From its first byte in the file to its last.
+  std::uint64_t span_bytes() const;
 
   /// Of the storage dtype's elements.
   std::int64_t count() const {
@@ -67,6 +76,9 @@ class Catalog {
   /// Adds a shard. Only the first few keep their descriptors, so that there may be thousands.
   void add_file(Source source);
 
+  /// Gives the records from `first` on to the last file, and sorts them by their place in it.
+  void finish_file(std::size_t first);
+
   /// Fills `by_name`.
   void sort_names();
   void refuse_duplicates() const;
@@ -80,16 +92,20 @@ class Catalog {
   FileFormat format = FileFormat::safetensors;
   std::string index_path;  ///< Empty unless it is sharded.
   std::deque<Source> files;
-  mutable std::optional<ZipPool> archive;  ///< Of the first file, if that is an .npz.
-  std::deque<Record> records;              ///< By file, then by offset.
-  std::vector<std::uint32_t> by_name;      ///< Indices of `records`.
+  mutable std::map<std::uint32_t, ZipPool> archives;  ///< By file, for zipped records.
+  std::deque<Record> records;                         ///< By file, then by offset.
+  std::vector<std::uint32_t> by_name;                 ///< Indices of `records`.
   Metadata metadata;
+  TypedMetadata typed_metadata;
   ScaleLinks scale_links;
 
  private:
   std::pmr::monotonic_buffer_resource memory_;
   std::set<Encoding> encodings_;
 };
+
+void refuse_past_end(const Source& source, const Record& record);
+[[noreturn]] void fail_overlap(const Source& source, const Record& first, const Record& second);
 
 /// The bytes that the record's dtype and shape take; absent if Tenon lacks the dtype. Throws for a
 /// shape that is too large, or that does not fill whole bytes.

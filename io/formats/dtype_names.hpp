@@ -104,6 +104,44 @@ inline constexpr DTypeName numpy_aliases[] = {
     {"complex", DType::c128},
 };
 
+/// The classes of PyTorch's storages, and its dtypes.
+inline constexpr DTypeName pytorch_dtypes[] = {
+    {"torch.FloatStorage", DType::f32},
+    {"torch.BFloat16Storage", DType::bf16},
+    {"torch.HalfStorage", DType::f16},
+    {"torch.DoubleStorage", DType::f64},
+    {"torch.LongStorage", DType::i64},
+    {"torch.IntStorage", DType::i32},
+    {"torch.ShortStorage", DType::i16},
+    {"torch.CharStorage", DType::i8},
+    {"torch.ByteStorage", DType::u8},
+    {"torch.BoolStorage", DType::boolean},
+    {"torch.ComplexFloatStorage", DType::c64},
+    {"torch.ComplexDoubleStorage", DType::c128},
+    {"torch.storage.UntypedStorage", DType::u8},
+    {"torch.float32", DType::f32},
+    {"torch.bfloat16", DType::bf16},
+    {"torch.float16", DType::f16},
+    {"torch.float64", DType::f64},
+    {"torch.int64", DType::i64},
+    {"torch.int32", DType::i32},
+    {"torch.int16", DType::i16},
+    {"torch.int8", DType::i8},
+    {"torch.uint64", DType::u64},
+    {"torch.uint32", DType::u32},
+    {"torch.uint16", DType::u16},
+    {"torch.uint8", DType::u8},
+    {"torch.bool", DType::boolean},
+    {"torch.complex64", DType::c64},
+    {"torch.complex128", DType::c128},
+    {"torch.float8_e4m3fn", DType::f8_e4m3},
+    {"torch.float8_e5m2", DType::f8_e5m2},
+    {"torch.float8_e4m3fnuz", DType::f8_e4m3fnuz},
+    {"torch.float8_e5m2fnuz", DType::f8_e5m2fnuz},
+    {"torch.float8_e8m0fnu", DType::f8_e8m0},
+    {"torch.float4_e2m1fn_x2", DType::f4_e2m1},
+};
+
 /// Absent for a dtype that Tenon lacks. The match is exact, as in the formats' own libraries.
 inline std::optional<DType> dtype_named(std::span<const DTypeName> names, std::string_view name) {
   for (const auto& [spelling, dtype] : names) {

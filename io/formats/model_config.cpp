@@ -16,6 +16,8 @@ constexpr DTypeName config_dtypes[] = {{"float16", DType::f16},
                                        {"float32", DType::f32},
                                        {"float64", DType::f64}};
 
+constexpr const char* quantization_key = "quantization_config";
+
 /// Python writes these two words, which JSON lacks. A number stands for each while it is parsed.
 constexpr std::pair<std::string_view, std::string_view> python_numbers[] = {
     {"Infinity", "1.2345678e+308"}, {"NaN", "1.2345679e+308"}};
@@ -57,7 +59,7 @@ json parse_config(const Source& config) {
 bool set_dtype(json& object, std::string_view name) {
   bool is_found = false;
   for (const auto& [key, value] : object.items()) {
-    if (value.is_object() && key != "quantization_config") set_dtype(value, name);
+    if (value.is_object() && key != quantization_key) set_dtype(value, name);
     if (key != "dtype" && key != "torch_dtype") continue;
     if (value.is_null() ||
         (value.is_string() && dtype_named(config_dtypes, value.get<std::string>()))) {
@@ -70,18 +72,30 @@ bool set_dtype(json& object, std::string_view name) {
 
 }  // namespace
 
-std::string updated_config(const Source& config, std::optional<DType> dtype) {
-  const std::string_view name = dtype ? spelling_of(config_dtypes, *dtype) : "";
-  if (name.empty()) return text_of(config);
+QuantizationConfig quantization_in(const Source& config) try {
+  const json section = parse_config(config).value(quantization_key, json::object());
+  if (section.is_null()) return {};
+  const json block = section.value("weight_block_size", json());
+  return {section.value("quant_method", ""),
+          block.is_null() ? std::vector<std::int64_t>() : block.get<std::vector<std::int64_t>>()};
+} catch (const json::type_error&) {
+  fail(config.label(), "its {} is malformed", quantization_key);
+}
+
+std::string updated_config(const Source& config, const ConfigChange& change) {
+  const std::string_view name = change.dtype ? spelling_of(config_dtypes, *change.dtype) : "";
+  if (name.empty() && !change.is_dequantized) return text_of(config);
   json document = parse_config(config);
-  if (!set_dtype(document, name)) document["torch_dtype"] = name;  // Every release reads this one.
+  if (change.is_dequantized) document.erase(quantization_key);
+  // Every release of transformers reads this key.
+  if (!name.empty() && !set_dtype(document, name)) document["torch_dtype"] = name;
   std::string text = document.dump(2) + '\n';
   for (const auto& [word, number] : python_numbers) text = replaced(text, number, word);
   return text;
 }
 
 bool have_same_settings(const Source& one, const Source& other) try {
-  return updated_config(one, DType::f32) == updated_config(other, DType::f32);
+  return updated_config(one, {DType::f32, true}) == updated_config(other, {DType::f32, true});
 } catch (const std::runtime_error&) {
   return false;
 }

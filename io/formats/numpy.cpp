@@ -30,10 +30,18 @@ Encoding encoding_of(const NpyHeader& header) {
   const std::string_view code = header.descr.substr(has_order);
   std::optional<DType> dtype = dtype_named(numpy_dtypes, code);
   if (!dtype) dtype = dtype_named(numpy_aliases, code);
+  if (!dtype) return {std::string(header.descr), std::nullopt, false, header.fortran_order};
+  Encoding encoding{std::string(header.descr), dtype,
+                    header.descr.starts_with('>') && bits_of(*dtype) > 8};
   const auto long_axes = std::ranges::count_if(header.shape, [](auto size) { return size > 1; });
-  return {std::string(header.descr), dtype,
-          dtype && header.descr.starts_with('>') && bits_of(*dtype) > 8,
-          header.fortran_order && long_axes > 1};
+  if (!header.fortran_order || long_axes < 2 || std::ranges::count(header.shape, 0) > 0) {
+    return encoding;
+  }
+  std::uint64_t stride = 1;  // It wraps only for a shape that is then refused.
+  for (const std::int64_t extent : header.shape) {
+    encoding.strides.push_back(static_cast<std::int64_t>(std::exchange(stride, stride * extent)));
+  }
+  return encoding;
 }
 
 std::string latin1_to_utf8(std::string_view text) {
@@ -93,23 +101,6 @@ bool is_archiver_entry(std::string_view name) {
   return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
 }
 
-/// Each entry's stored bytes are its own, so that a small archive cannot claim much memory.
-void check_directory(const Source& source, const ZipReader& zip) {
-  std::uint64_t unclaimed = source.size();
-  for (std::size_t index = 0; index < zip.size(); ++index) {
-    const ZipMember member = zip.member(index);
-    if (member.name.ends_with("/data.pkl")) {
-      fail(source.label(), "is a PyTorch archive: {} is a Python pickle, which Tenon never runs",
-           quote(member.name));
-    }
-    if (member.stored_size > unclaimed) {
-      fail(source.label(), "zip entry {} overlaps another, or ends past the file's {} bytes",
-           quote(member.name), source.size());
-    }
-    unclaimed -= member.stored_size;
-  }
-}
-
 /// Tenon keeps metadata in the archive's comment, as a safetensors header with no tensors.
 void read_metadata(Catalog& catalog, std::string_view comment) {
   if (!comment.starts_with(fmt::format(R"({{"{}":)", metadata_key))) return;
@@ -145,9 +136,7 @@ bool read_text_member(Catalog& catalog, ZipReader& zip, std::size_t index, const
                       std::uint64_t& budget) {
   if (!is_text_member(member.name) || member.size > budget) return false;
   budget -= member.size;
-  std::string text(member.size, '\0');
-  zip.read(index, 0, std::as_writable_bytes(std::span(text)));
-  zip.verify(index);
+  std::string text = zip.read_all(index);
   return is_utf8(text) && catalog.metadata.emplace(member.name, std::move(text)).second;
 }
 
@@ -173,28 +162,26 @@ void list_npy(Catalog& catalog, std::string_view name) {
   } while (input.position < input.size);
 }
 
-void list_npz(Catalog& catalog) {
-  const std::shared_ptr<ZipReader> zip = catalog.archive.emplace(catalog.files.front()).borrow();
-  check_directory(catalog.files.front(), *zip);
-  read_metadata(catalog, zip->comment());
+void list_npz(Catalog& catalog, ZipReader& zip) {
+  read_metadata(catalog, zip.comment());
   std::uint64_t text_budget = max_text_member_bytes;
   bool has_array = false;
   std::string_view other;
-  for (std::size_t index = 0; index < zip->size(); ++index) {
-    const ZipMember member = zip->member(index);
+  for (std::size_t index = 0; index < zip.size(); ++index) {
+    const ZipMember member = zip.member(index);
     if (is_archiver_entry(member.name)) continue;
     Record record;
-    if (is_array(*zip, index, member)) {
+    if (is_array(zip, index, member)) {
       has_array = true;
-      record = read_array_member(catalog, *zip, index, member);
+      record = read_array_member(catalog, zip, index, member);
     } else {
       other = member.name;
-      if (read_text_member(catalog, *zip, index, member, text_budget)) continue;
+      if (read_text_member(catalog, zip, index, member, text_budget)) continue;
       const std::int64_t shape[] = {static_cast<std::int64_t>(member.size)};
       record = {catalog.intern_name(member.name), catalog.intern_shape(shape),
                 catalog.intern({std::string(npz_file_dtype), std::nullopt}), 0, member.size};
     }
-    if (record.bytes == 0) zip->verify(index);  // No later read would.
+    if (record.bytes == 0) zip.verify(index);  // No later read would.
     record.member = static_cast<std::int32_t>(index);
     catalog.records.push_back(record);
   }

@@ -20,6 +20,6 @@ bool is_text_member(std::string_view name);
 /// These add the tensors of the catalog's only file. Arrays that were saved one after another into
 /// one .npy file are named `name`, then `name`.1, and so on.
 void list_npy(Catalog& catalog, std::string_view name);
-void list_npz(Catalog& catalog);
+void list_npz(Catalog& catalog, ZipReader& zip);
 
 }  // namespace tenon::io

@@ -1,8 +1,5 @@
 #include "formats/safetensors.hpp"
 
-#include <algorithm>
-#include <tuple>
-
 #include "errors.hpp"
 #include "formats/json.hpp"
 #include "formats/safetensors_json.hpp"
@@ -50,23 +47,15 @@ void check_tiling(const Source& source, std::size_t first, const std::deque<Reco
                   std::uint64_t data_start) {
   const std::string& label = source.label();
   std::uint64_t end = data_start;
-  std::string_view previous;
   for (std::size_t index = first; index < records.size(); ++index) {
     const Record& record = records[index];
-    if (record.offset + record.bytes > source.size()) {
-      fail(label, "tensor {} ends at byte {}, but the file has {} (cut short?)", quote(record.name),
-           record.offset + record.bytes, source.size());
-    }
-    if (record.offset < end) {
-      fail(label, "tensors {} and {} overlap at byte {}", quote(previous), quote(record.name),
-           record.offset);
-    }
+    refuse_past_end(source, record);
+    if (record.offset < end) fail_overlap(source, records[index - 1], record);
     if (record.offset > end) {
       fail(label, "the {} bytes before tensor {} belong to no tensor", record.offset - end,
            quote(record.name));
     }
     end += record.bytes;
-    previous = record.name;
   }
   if (end < source.size()) {
     fail(label, "the last {} bytes belong to no tensor", source.size() - end);
@@ -82,18 +71,11 @@ void list_safetensors(Catalog& catalog) {
   const std::size_t first = catalog.records.size();
   parse_header_json(source, length_field_bytes, length, catalog);
 
-  const auto begin = catalog.records.begin() + static_cast<std::ptrdiff_t>(first);
-  const auto end = catalog.records.end();
-  std::for_each(begin, end, [&](Record& record) {
-    check_size(source.label(), record);
-    record.offset += data_start;
-    record.file = static_cast<std::uint32_t>(catalog.files.size() - 1);
-  });
-  const auto comes_first = [](const Record& left, const Record& right) {
-    return std::tie(left.offset, left.bytes, left.name) <
-           std::tie(right.offset, right.bytes, right.name);
-  };
-  if (!std::is_sorted(begin, end, comes_first)) std::sort(begin, end, comes_first);
+  for (std::size_t index = first; index < catalog.records.size(); ++index) {
+    check_size(source.label(), catalog.records[index]);
+    catalog.records[index].offset += data_start;
+  }
+  catalog.finish_file(first);
   check_tiling(source, first, catalog.records, data_start);
 }
 

@@ -42,6 +42,8 @@ ScaleLinks find_scales(const Catalog& catalog) {
          ++end) {
       if (name[end] == '_' || name[end] == '.') try_weight(name.substr(0, end));
     }
+    if (name.ends_with("_scales"))
+      try_weight(std::string(name.substr(0, name.rfind('_'))) + "_blocks");
     const std::string module(name.substr(0, name.rfind('.') + 1));
     for (const std::string_view weight : weight_names) try_weight(module + std::string(weight));
     for (const Record* weight : weights) links.by_weight.emplace(weight, &scale);

@@ -74,9 +74,13 @@ TensorRead::TensorRead(const Record& from, Tensor to, Tensor chosen)
     selection = selection.flip({axis});
     destination = destination.flip({axis});
   }
-  if (!from.encoding->is_transposed()) return;
-  destination = reverse_axes(destination);
-  if (selection.defined()) selection = reverse_axes(selection);
+  if (!from.is_strided()) return;
+  const bool is_whole = !selection.defined();
+  if (is_whole) selection = layout_view_of(from);
+  const Shape order = file_order_of(selection);
+  destination = destination.permute(order);
+  selection = selection.permute(order);
+  if (is_whole && selection.is_contiguous()) selection = Tensor();
 }
 
 void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,

@@ -1,15 +1,12 @@
 #include "read/open.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <map>
 
 #include "errors.hpp"
 #include "formats/detect.hpp"
-#include "formats/safetensors.hpp"
 #include "formats/shard_index.hpp"
-#include "storage/folder.hpp"
+#include "read/locate.hpp"
 
 namespace tenon::io {
 namespace {
@@ -18,55 +15,6 @@ namespace fs = std::filesystem;
 
 /// Each further attempt needs another whole save to end during this one.
 constexpr int max_attempts = 100;
-
-fs::path index_of(fs::path file) { return file += index_suffix; }
-
-/// An index comes before a file, and the conventional name before any other.
-fs::path locate_in_folder(const fs::path& folder) {
-  const std::string label = label_of(folder);
-  std::set<std::string> names;
-  // Twice, since a save that changes between one file and shards can hide both from one search.
-  for (int search = 0; search < 2; ++search) {
-    for (const fs::path& usual : {index_of(folder / model_file), folder / model_file}) {
-      if (is_present(usual)) return usual;
-    }
-    if (search == 0) names = names_in(folder);
-  }
-  std::string shard;  // Alone, it would load as if it were the whole model.
-  std::erase_if(names, [&](const std::string& name) {
-    const bool is_shard = ::fnmatch("*[0-9]-of-[0-9]*.safetensors", name.c_str(), FNM_PERIOD) == 0;
-    if (is_shard) shard = name;
-    return is_shard;
-  });
-
-  const auto only = [&](const char* pattern) {
-    std::string found;
-    for (const std::string& name : names) {
-      if (::fnmatch(pattern, name.c_str(), FNM_PERIOD) != 0) continue;
-      if (!found.empty()) fail(label, "holds both {} and {}; name one", quote(found), quote(name));
-      found = name;
-    }
-    return found;
-  };
-  if (const std::string index = only("*.safetensors.index.json"); !index.empty()) {
-    return folder / index;
-  }
-  for (const char* pattern : {"*.safetensors", "*.np[yz]"}) {
-    if (const std::string file = only(pattern); !file.empty()) return folder / file;
-    if (!shard.empty()) fail(label, "holds the shard {}, but not its index", quote(shard));
-  }
-  const bool has_pickle =
-      names.contains("pytorch_model.bin") || names.contains("pytorch_model.bin.index.json");
-  fail(label, "is a folder with no safetensors, .npz or .npy file{}",
-       has_pickle ? "; pytorch_model.bin is a Python pickle, which Tenon never runs" : "");
-}
-
-/// The file or the index that `path` stands for.
-fs::path locate(const fs::path& path) {
-  std::error_code absent;
-  if (fs::is_directory(path, absent)) return locate_in_folder(folder_path(path));
-  return !is_present(path) && is_present(index_of(path)) ? index_of(path) : path;
-}
 
 /// A tensor must be where the index says. A copy of it in another shard is dropped, and a tensor
 /// that the index leaves out is kept.
@@ -104,32 +52,69 @@ void list_shards(const Source& index, Catalog& catalog) {
   std::map<std::string, std::uint32_t> files;
   for (const std::string& shard : shards_of(index)) {
     files.emplace(shard, files.size());
-    catalog.add_file(Source(folder / shard));
-    if (detect_format(catalog.files.back()) != FileFormat::safetensors) {
-      fail(index.label(), "the shard {} is not a safetensors file (a PyTorch pickle?)",
-           quote(shard));
+    Source source(folder / shard);
+    const std::optional<FileFormat> format = detect_format(source);
+    const bool may_be_shard = format == FileFormat::safetensors || format == FileFormat::npz;
+    if (may_be_shard) add_listing(catalog, std::move(source), *format, "");
+    if (!may_be_shard || catalog.format == FileFormat::npz) {
+      fail(index.label(), "the shard {} is not a safetensors file, nor PyTorch's", quote(shard));
     }
-    list_safetensors(catalog);
   }
   catalog.sort_names();
   apply_index(index, files, catalog);
   catalog.refuse_duplicates();
 }
 
-/// Null if a save replaced the index meanwhile, since its shards may then be gone or be others.
+/// Adds the other parts to a catalog that has listed the first.
+void list_split(Catalog& catalog, const GgufPart& first, const SplitName& name) {
+  const fs::path folder = fs::path(catalog.files.front().path()).parent_path();
+  for (std::uint64_t number = 1; number < first.count; ++number) {
+    Source source(folder / SplitName{name.stem, number, name.count}.text());
+    const std::string label = source.label();
+    if (detect_format(source) != FileFormat::gguf ||
+        add_listing(catalog, std::move(source), FileFormat::gguf, "").number != number) {
+      fail(label, "is not part {} of the split {}", number + 1, catalog.label);
+    }
+  }
+  if (first.total_tensors.value_or(catalog.records.size()) != catalog.records.size()) {
+    fail(catalog.label, "its split should have {} tensors, but has {}",
+         first.total_tensors.value_or(0), catalog.records.size());
+  }
+  catalog.sort_names();
+  catalog.refuse_duplicates();
+}
+
+/// Calls `list`, which reads the files that `first` leads to. False if a save replaced `first`
+/// meanwhile, since those may then be gone or be others.
+bool try_list(const Source& first, const std::function<void()>& list) {
+  try {
+    list();
+  } catch (const std::runtime_error&) {
+    if (first.is_current()) throw;
+  }
+  return first.is_current();
+}
+
+/// Null if it is to be tried again.
 std::unique_ptr<Catalog> try_open(Source source) {
   auto catalog = std::make_unique<Catalog>();
   const fs::path path = source.path();
-  if (const std::optional<FileFormat> format = detect_format(source)) {
-    list_file(*catalog, std::move(source), *format, path.stem().native());
-    return catalog;
+  const std::optional<FileFormat> format = detect_format(source);
+  if (!format)
+    return try_list(source, [&] { list_shards(source, *catalog); }) ? std::move(catalog) : nullptr;
+  const GgufPart part = list_file(*catalog, std::move(source), *format, path.stem().native());
+  if (part.count == 1) return catalog;
+
+  const std::optional<SplitName> name = SplitName::parse(path.filename().native());
+  if (!name || name->number != part.number || name->count != part.count) {
+    fail(catalog->label, "is one part of a split, so it must be named as {}",
+         SplitName{"NAME", part.number, part.count}.text());
   }
-  try {
-    list_shards(source, *catalog);
-  } catch (const std::runtime_error&) {
-    if (source.is_current()) throw;
+  if (part.number != 0) {
+    return try_open(Source(path.parent_path() / SplitName{name->stem, 0, name->count}.text()));
   }
-  return source.is_current() ? std::move(catalog) : nullptr;
+  const auto list = [&] { list_split(*catalog, part, *name); };
+  return try_list(catalog->files.front(), list) ? std::move(catalog) : nullptr;
 }
 
 /// A save that changes between one file and shards removes the old form just after it has named
@@ -163,7 +148,10 @@ std::unique_ptr<Catalog> open_catalog(std::span<const std::byte> bytes) {
   const std::optional<FileFormat> format = detect_format(source);
   if (!format) fail(source.label(), "is JSON text; a shard index must be opened by its path");
   auto catalog = std::make_unique<Catalog>();
-  list_file(*catalog, std::move(source), *format, "arr_0");  // As numpy.savez names it.
+  // The name is the one that numpy.savez gives.
+  if (list_file(*catalog, std::move(source), *format, "arr_0").count > 1) {
+    fail(catalog->label, "is one part of a split, which must be opened by its path");
+  }
   return with_scales(std::move(catalog));
 }
 

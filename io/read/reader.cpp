@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
+#include "read/derived.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 
@@ -50,11 +52,9 @@ struct Footprint {
 }  // namespace
 
 Tensor view_of(const Record& record, const std::byte* data, Deleter deleter) {
-  const bool column_major = record.encoding->is_transposed();
-  Shape shape = record.storage_shape();
-  if (column_major) std::ranges::reverse(shape);
-  const Tensor view = wrap(data, shape, record.storage_dtype(), {.deleter = std::move(deleter)});
-  return column_major ? reverse_axes(view) : view;
+  WrapOptions options{.deleter = std::move(deleter)};
+  if (record.is_strided()) options.strides = record.encoding->strides;
+  return wrap(data, record.storage_shape(), record.storage_dtype(), std::move(options));
 }
 
 Tensor layout_view_of(const Record& record) {
@@ -62,15 +62,28 @@ Tensor layout_view_of(const Record& record) {
   return view_of(record, &never_read);
 }
 
+Shape file_order_of(const Tensor& view) {
+  std::vector<std::int64_t> axes(view.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes, {},
+                    [&](std::int64_t axis) { return std::pair(-view.strides()[axis], axis); });
+  return axes;
+}
+
 ChunkPolicy chunk_policy_for(const Catalog& catalog, std::size_t chunk_bytes) {
-  if (!catalog.archive) return {chunk_bytes};
+  if (catalog.archives.empty() || std::ranges::none_of(catalog.records, &Record::is_zipped))
+    return {chunk_bytes};
   return {chunk_bytes, std::max<std::size_t>(1, max_open_members / (catalog.records.size() + 1))};
 }
 
+Reader::Reader(const Catalog& catalog) : catalog_(catalog) {}
+Reader::~Reader() = default;
+
 void Reader::read_ahead(const Record& first, const Record& last) {
   ahead_ = {};
-  if (first.is_zipped() || last.is_zipped() || first.file != last.file ||
-      first.offset >= last.offset || last.offset + last.bytes - first.offset > host_chunk_bytes) {
+  if (first.is_zipped() || last.is_zipped() || last.is_strided() || last.derivation != nullptr ||
+      first.file != last.file || first.offset >= last.offset ||
+      last.offset + last.bytes - first.offset > host_chunk_bytes) {
     return;
   }
   const std::span<std::byte> bytes = ahead_memory_.get(last.offset + last.bytes - first.offset);
@@ -81,9 +94,14 @@ void Reader::read_ahead(const Record& first, const Record& last) {
 }
 
 void Reader::fetch(const Record& record, std::uint64_t offset, std::span<std::byte> destination) {
+  if (record.derivation != nullptr) {
+    if (!deriver_) deriver_ = std::make_unique<Deriver>(catalog_);
+    return deriver_->read(record, offset, destination);
+  }
   offset += record.offset;
   if (record.is_zipped()) {
-    if (!zip_) zip_ = catalog_.archive->borrow();
+    if (!zip_ || zip_file_ != record.file) zip_ = catalog_.archives.at(record.file).borrow();
+    zip_file_ = record.file;
     zip_->read(record.member, offset, destination);
   } else if (record.file == ahead_file_ && offset >= ahead_offset_ &&
              offset + destination.size() <= ahead_offset_ + ahead_.size()) {
@@ -94,7 +112,7 @@ void Reader::fetch(const Record& record, std::uint64_t offset, std::span<std::by
 }
 
 void Reader::finish(const Record& record, bool is_last, std::span<std::byte> buffer) {
-  if (is_last && record.is_zipped()) zip_->verify(record.member);
+  if (is_last && record.is_zipped() && record.derivation == nullptr) zip_->verify(record.member);
   if (!record.encoding->big_endian) return;
   switch (format_of(record.storage_dtype()).bits) {
     case 16: return swap_words<std::uint16_t>(buffer);
@@ -112,14 +130,20 @@ void Reader::read(const Record& record, const Tensor& selection, const Chunk& ch
                   std::span<std::byte> buffer) {
   for_each_part(selection, chunk, [&](const Tensor& part, std::int64_t position) {
     if (Footprint(part).is_ascending) return gather(record, part, position, buffer);
-    // Rows of a column-major tensor: read as they lie, then transpose.
-    const Tensor turned = reverse_axes(part);
+    // Rows of a transposed tensor: read as they lie, then transpose.
+    const Shape order = file_order_of(part);
+    const Tensor permuted = part.permute(order);
     const std::span<std::byte> columns = columns_.get(buffer.size());
-    gather(record, turned, 0, columns);
-    copy(reverse_axes(wrap(columns.data(), turned.shape(), part.dtype())),
-         wrap(buffer.data(), part.shape(), part.dtype(), {.offset = position}));
+    gather(record, permuted, 0, columns);
+    copy(wrap(columns.data(), permuted.shape(), part.dtype()),
+         wrap(buffer.data(), part.shape(), part.dtype(), {.offset = position}).permute(order));
   });
   finish(record, chunk.first + chunk.count == selection.numel(), buffer);
+}
+
+void Reader::read_row_major(const Record& record, const Chunk& chunk, std::span<std::byte> buffer) {
+  record.is_strided() ? read(record, layout_view_of(record), chunk, buffer)
+                      : read(record, chunk, buffer);
 }
 
 /// Halves `part` until it is one run, or is small and has only cheap gaps.

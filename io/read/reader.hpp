@@ -17,25 +17,34 @@ Tensor view_of(const Record& record, const std::byte* data, Deleter deleter = {}
 /// elements lie in the file.
 Tensor layout_view_of(const Record& record);
 
+/// The axes of `view` by descending stride: so permuted, its row-major order moves forward.
+Shape file_order_of(const Tensor& view);
+
 /// With few enough threads that their copies of an archive's directory stay small.
 ChunkPolicy chunk_policy_for(const Catalog& catalog, std::size_t chunk_bytes);
+
+class Deriver;
 
 /// One thread's access to a checkpoint's data. Each read fills `buffer` with a chunk's elements, as
 /// the record's storage dtype, in the host's byte order. A zipped tensor's chunks are to be read in
 /// order: its checksum is compared after the last.
 class Reader {
  public:
-  explicit Reader(const Catalog& catalog) : catalog_(catalog) {}
+  explicit Reader(const Catalog& catalog);
+  ~Reader();
 
   /// Gets all from `first` to `last` with one system call, if they lie close enough together.
   void read_ahead(const Record& first, const Record& last);
 
-  /// In the order of the file.
+  /// In the order of the file, where the record has no gaps.
   void read(const Record& record, const Chunk& chunk, std::span<std::byte> buffer);
 
   /// In the row-major order of `selection`, a view of the record's layout view.
   void read(const Record& record, const Tensor& selection, const Chunk& chunk,
             std::span<std::byte> buffer);
+
+  /// In the row-major order of the record itself.
+  void read_row_major(const Record& record, const Chunk& chunk, std::span<std::byte> buffer);
 
  private:
   void gather(const Record& record, const Tensor& part, std::int64_t position,
@@ -45,6 +54,8 @@ class Reader {
 
   const Catalog& catalog_;
   std::shared_ptr<ZipReader> zip_;
+  std::uint32_t zip_file_ = 0;
+  std::unique_ptr<Deriver> deriver_;
   Scratch window_;
   Scratch columns_;
   Scratch ahead_memory_;

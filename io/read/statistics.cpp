@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "read/derived.hpp"
 #include "read/reader.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
@@ -74,14 +75,19 @@ void merge(TensorStatistics& whole, const TensorStatistics& part) {
 std::vector<std::optional<TensorStatistics>> compute_statistics(const Catalog& catalog,
                                                                 const ProgressCallback& progress) {
   std::vector<std::optional<TensorStatistics>> results(catalog.records.size());
+  DerivedRecords derived;
+  std::vector<const Record*> records;
   std::uint64_t total_bytes = 0;
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    if (!catalog.records[index].encoding->dtype) continue;
-    results[index].emplace();
-    total_bytes += catalog.records[index].bytes;
+  for (const Record& stored : catalog.records) {
+    const Record& record = stored.encoding->format ? derived.dequantized({&stored}) : stored;
+    if (record.encoding->dtype) {
+      results[records.size()].emplace();
+      total_bytes += record.bytes;
+    }
+    records.push_back(&record);
   }
   const auto transfer_at = [&](std::size_t index) {
-    const Record& record = catalog.records[index];
+    const Record& record = *records[index];
     return Transfer{index, record.encoding->dtype ? record.count() : 0, record.storage_dtype(),
                     scanned_as(record.storage_dtype()), record.is_zipped()};
   };
@@ -92,12 +98,17 @@ std::vector<std::optional<TensorStatistics>> compute_statistics(const Catalog& c
     Scratch stored;
     Scratch widened;
     while (const Batch* batch = batches.next()) {
-      reader.read_ahead(catalog.records[batch->chunks.front().index],
-                        catalog.records[batch->chunks.back().index]);
+      reader.read_ahead(*records[batch->chunks.front().index],
+                        *records[batch->chunks.back().index]);
       for (const Chunk& chunk : batch->chunks) {
-        const Record& record = catalog.records[chunk.index];
+        const Record& record = *records[chunk.index];
         const std::span<std::byte> buffer = stored.get(chunk.bytes(record.storage_dtype()));
-        reader.read(record, chunk, buffer);
+        if (record.is_strided()) {
+          const Tensor view = layout_view_of(record);
+          reader.read(record, view.permute(file_order_of(view)), chunk, buffer);
+        } else {
+          reader.read(record, chunk, buffer);
+        }
         const DType wide = scanned_as(record.storage_dtype());
         const Tensor values = wrap(widened.get(chunk.bytes(wide)).data(), {chunk.count}, wide);
         copy(wrap(buffer.data(), {chunk.count}, record.storage_dtype()), values);

@@ -49,6 +49,10 @@ bool Directory::remove(const std::string& name) const noexcept {
   return ::unlinkat(descriptor(), name.c_str(), 0) == 0 || errno == ENOENT;
 }
 
+bool Directory::link(const std::string& name, const std::string& new_name) const noexcept {
+  return ::linkat(descriptor(), name.c_str(), descriptor(), new_name.c_str(), 0) == 0;
+}
+
 void Directory::sync() const {
   // EINVAL: this file system has no way to sync a folder.
   if (::fsync(descriptor()) != 0 && errno != EINVAL) fail_with_errno(label_, "sync its folder");

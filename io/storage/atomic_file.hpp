@@ -28,6 +28,8 @@ class Directory {
   bool has(const std::string& name) const;
   /// Returns whether the name is gone.
   bool remove(const std::string& name) const noexcept;
+  /// Gives a file a second name, and returns whether the file system could.
+  bool link(const std::string& name, const std::string& new_name) const noexcept;
   /// Returns once its names are on disk.
   void sync() const;
 

@@ -56,7 +56,7 @@ class ZipReader::Stream {
       fail(source_.label(), "zip entry {} declares {} bytes, more than its {} stored ones can hold",
            quote(status.name), status.size, status.comp_size);
     }
-    return {status.name, status.size, status.comp_size};
+    return {status.name, status.size, status.comp_size, !is_stored};
   }
 
   void read(std::size_t index, std::uint64_t offset, std::span<std::byte> destination) {
@@ -66,6 +66,18 @@ class ZipReader::Stream {
       while (offset_ < offset) fill({skipped.data(), std::min(skipped.size(), offset - offset_)});
     }
     fill(destination);
+  }
+
+  std::optional<std::uint64_t> data_offset(std::size_t index) {
+    const ZipMember declared = member(index);
+    if (declared.is_compressed) return std::nullopt;
+    if (declared.size == 0) return 0;
+    // libzip has no call for this, but it reads a stored member with no buffer in between.
+    std::byte first{};
+    read(index, 0, {&first, 1});
+    if (declared.size - 1 > source_.size() - position_)
+      fail(source_.label(), "{} (cut short?)", damaged());
+    return position_ - 1;
   }
 
   void verify(std::size_t index) {
@@ -136,6 +148,17 @@ ZipMember ZipReader::member(std::size_t index) const { return stream_->member(in
 
 void ZipReader::read(std::size_t index, std::uint64_t offset, std::span<std::byte> destination) {
   stream_->read(index, offset, destination);
+}
+
+std::optional<std::uint64_t> ZipReader::data_offset(std::size_t index) {
+  return stream_->data_offset(index);
+}
+
+std::string ZipReader::read_all(std::size_t index) {
+  std::string bytes(member(index).size, '\0');
+  read(index, 0, std::as_writable_bytes(std::span(bytes)));
+  verify(index);
+  return bytes;
 }
 
 void ZipReader::verify(std::size_t index) { stream_->verify(index); }

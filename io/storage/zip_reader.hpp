@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +18,7 @@ struct ZipMember {
   std::string_view name;  ///< Valid while its reader is.
   std::uint64_t size = 0;
   std::uint64_t stored_size = 0;
+  bool is_compressed = false;
 };
 
 /// One thread's way into a zip archive. `source` must outlive it.
@@ -33,6 +36,12 @@ class ZipReader {
   /// Fills `destination` from a range within the member. Members are streams: a read that starts
   /// before the end of the last one starts again from the first byte.
   void read(std::size_t index, std::uint64_t offset, std::span<std::byte> destination);
+
+  /// The whole member, verified.
+  std::string read_all(std::size_t index);
+
+  /// Where in the archive the member's bytes lie. Absent if they are compressed.
+  std::optional<std::uint64_t> data_offset(std::size_t index);
 
   /// Reads to the member's end, and throws if its size or its checksum is not as declared.
   void verify(std::size_t index);

@@ -46,7 +46,6 @@ class TaskQueue {
     task.end = 0;
     Batch& batch = task.batch;
     batch.chunks.clear();
-    batch.position = position_;
     batch.bytes = 0;
     for (std::size_t filled = 0; tensor_ < count_; ++tensor_) {
       const Transfer transfer = transfer_at_(tensor_);
@@ -61,7 +60,6 @@ class TaskQueue {
       batch.chunks.push_back({transfer.index, 0, transfer.count});
       batch.bytes += batch.chunks.back().bytes(transfer.dtype);
     }
-    if (task.end == 0) position_ += batch.bytes;
     return !batch.chunks.empty();
   }
 
@@ -88,7 +86,6 @@ class TaskQueue {
     task.end =
         transfer.is_serial ? transfer.count : std::min(transfer.count, element_ + max_elements);
     task.batch.chunks.push_back({transfer.index, element_, 0});
-    position_ += storage_bytes(transfer.dtype, task.end - element_);
     element_ = task.end == transfer.count ? 0 : task.end;
     if (element_ == 0) ++tensor_;
   }
@@ -100,7 +97,6 @@ class TaskQueue {
   std::size_t tasks_ = 0;
   std::size_t tensor_ = 0;
   std::int64_t element_ = 0;
-  std::uint64_t position_ = 0;
   std::atomic<std::size_t> first_failed_ = SIZE_MAX;
   std::exception_ptr error_;
 };
@@ -121,7 +117,7 @@ class ThreadBatches final : public IBatches {
       Chunk& chunk = batch.chunks.front();
       chunk.first += chunk.count;
       chunk.count = std::min(task_.chunk_elements, task_.end - chunk.first);
-      batch.position += std::exchange(batch.bytes, chunk.bytes(task_.dtype));
+      batch.bytes = chunk.bytes(task_.dtype);
     }
     return &batch;
   }

@@ -31,17 +31,18 @@ struct ChunkPolicy {
 struct Transfer {
   std::size_t index = 0;
   std::int64_t count = 0;
-  DType dtype = DType::u8;        ///< The dtype whose bytes progress and positions count.
+  DType dtype = DType::u8;        ///< The dtype whose bytes progress counts.
   DType other_dtype = DType::u8;  ///< The dtype at the other end.
   bool is_serial = false;         ///< One thread must take all its chunks, in order.
+  std::int64_t block = 1;         ///< Its chunks are multiples of this many elements.
 
   DType widest() const { return bits_of(other_dtype) > bits_of(dtype) ? other_dtype : dtype; }
   std::int64_t chunk_elements(const ChunkPolicy& policy) const {
-    return static_cast<std::int64_t>(policy.chunk_bytes * 8 / bits_of(widest()));
+    return static_cast<std::int64_t>(policy.chunk_bytes * 8 / bits_of(widest())) / block * block;
   }
 };
 
-/// Consecutive elements of one tensor, in row-major order. `first` is even.
+/// Consecutive elements of one tensor, in row-major order. If they are packed, `first` is even.
 struct Chunk {
   std::size_t index = 0;
   std::int64_t first = 0;
@@ -54,7 +55,6 @@ struct Chunk {
 /// One chunk of a large tensor, or the whole of several small ones, which can share a system call.
 struct Batch {
   std::vector<Chunk> chunks;
-  std::uint64_t position = 0;  ///< The bytes before it.
   std::size_t bytes = 0;
 };
 

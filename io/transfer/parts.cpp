@@ -48,12 +48,6 @@ bool is_plain_memory(const Tensor& tensor) {
   return traits.host_accessible && traits.concurrent_access && is_flat(tensor);
 }
 
-Tensor reverse_axes(const Tensor& tensor) {
-  Shape axes;
-  for (int axis = tensor.rank() - 1; axis >= 0; --axis) axes.push_back(axis);
-  return tensor.permute(axes);
-}
-
 void for_each_part(const Tensor& tensor, const Chunk& chunk,
                    const std::function<void(const Tensor&, std::int64_t)>& visit) {
   visit_range(tensor, chunk.first, chunk.first + chunk.count, 0, visit);

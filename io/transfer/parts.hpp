@@ -28,9 +28,6 @@ bool is_flat(const Tensor& tensor);
 /// Whether a thread may read or write its chunk of `tensor` in place, as bytes.
 bool is_plain_memory(const Tensor& tensor);
 
-/// A view whose row-major order is the column-major order of `tensor`.
-Tensor reverse_axes(const Tensor& tensor);
-
 /// Calls `visit` with views of `tensor`, at most two for each axis, that make up `chunk`. With
 /// each comes the count of the elements before it in the chunk.
 void for_each_part(const Tensor& tensor, const Chunk& chunk,

@@ -81,6 +81,7 @@ void RangeCheck::check(const Record& record, std::span<const std::byte> elements
                        std::uint64_t total_bytes) const {
   const DType stored = record.storage_dtype();
   const auto [nonzero, overflow] = thresholds_[static_cast<int>(stored)];
+  if (overflow == 0) return;
   const std::string& label = catalog_.files[record.file].label();
   // Neither search has a range for f4_e2m1, whose values every other dtype holds.
   if (const std::optional<double> value =

@@ -19,7 +19,7 @@ namespace tenon::io {
 /// nothing.
 class RangeCheck {
  public:
-  /// `target` is floating. Without one, `check` must not be called.
+  /// `target` is floating. Without one, nothing is refused.
   RangeCheck(const Catalog& catalog, std::optional<DType> target, bool allow_overflow);
 
   /// Takes some of the `total_bytes` that are read of a floating record. They need no alignment.

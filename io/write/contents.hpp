@@ -17,7 +17,7 @@ namespace tenon::io {
 struct Item {
   std::string_view name;
   std::span<const std::int64_t> shape;
-  Transfer transfer;  ///< In the dtype to write: u8, if the tensor is opaque.
+  Transfer transfer;  ///< In the dtype to write: u8, if the tensor is quantised or opaque.
 
   struct Opaque {
     FileFormat format;
@@ -25,6 +25,7 @@ struct Item {
     bool column_major;
   };
   std::optional<Opaque> opaque{};
+  std::optional<QuantFormat> format{};
 
   std::uint64_t bytes() const { return storage_bytes(transfer.dtype, transfer.count); }
 };
@@ -46,6 +47,7 @@ class IContents {
   virtual std::size_t size() const = 0;
   virtual Item item(std::size_t index) const = 0;
   virtual const Metadata& metadata() const = 0;
+  virtual const TypedMetadata& typed_metadata() const = 0;
   virtual ChunkPolicy chunk_policy() const = 0;
   virtual std::unique_ptr<Producer> producer() const = 0;
 

@@ -129,15 +129,17 @@ std::uint64_t write_npy(const WriteJob& job, const AtomicFile& file) {
   const std::string header = npy_header(item);
   file.write(0, std::as_bytes(std::span(header)));
   file.reserve(header.size() + item.bytes());
-  const std::uint32_t only[] = {0};
-  write_data(job, file, header.size(), only);
+  DataLayout layout({0, 1});
+  layout.add(item);
+  layout.start = header.size();
+  write_data(job, file, layout);
   return header.size() + item.bytes();
 }
 
 std::uint64_t write_npz(const WriteJob& job, const AtomicFile& file) {
   Metadata metadata;
   NpzMembers::Texts texts;
-  for (const auto& [key, value] : job.contents.metadata()) {
+  for (const auto& [key, value] : job.text_metadata) {
     if (is_text_member(key) && job.contents.size() > 0 && is_utf8(value)) {
       texts.emplace_back(key, value);
     } else {

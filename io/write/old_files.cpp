@@ -5,6 +5,7 @@
 #include "errors.hpp"
 #include "formats/detect.hpp"
 #include "formats/shard_index.hpp"
+#include "storage/folder.hpp"
 
 namespace tenon::io {
 namespace {
@@ -35,24 +36,34 @@ std::string loss_in(const std::filesystem::path& path, std::span<const std::stri
 std::string SaveTarget::index() const { return file + std::string(index_suffix); }
 
 OldFiles::OldFiles(const SaveTarget& target) : target_(target) {
-  const Directory& folder = target.folder;
-  if (target.format == FileFormat::safetensors && folder.has(target.index())) {
-    entry_points_.push_back(target.index());
-    try {
-      listed_ = shards_of(Source(folder.path() / target.index()));
-    } catch (const std::system_error& error) {
-      if (error.code() != std::errc::no_such_file_or_directory) throw;
-    } catch (const std::runtime_error&) {
-      // It is damaged, so no file is known to be its shard.
-    }
+  if (target.format == FileFormat::safetensors && target.folder.has(target.index())) find_index();
+  if (target.format == FileFormat::gguf && target.is_sharded) find_splits();
+  if (target.folder.has(target.file)) entry_points_.push_back(target.file);
+}
+
+void OldFiles::find_index() {
+  entry_points_.push_back(target_.index());
+  try {
+    listed_ = shards_of(Source(target_.folder.path() / target_.index()));
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+  } catch (const std::runtime_error&) {
+    // It is damaged, so no file is known to be its shard.
   }
-  if (folder.has(target.file)) entry_points_.push_back(target.file);
   // Whatever an index lists, only safetensors files beside it are removed.
   for (const std::string& shard : listed_) {
     if (shard.ends_with(".safetensors") && shard.find('/') == std::string::npos &&
-        shard != target.file && folder.has(shard)) {
+        shard != target_.file && target_.folder.has(shard)) {
       shards_.push_back(shard);
     }
+  }
+}
+
+void OldFiles::find_splits() {
+  for (const std::string& name : names_in(target_.folder.path())) {
+    const std::optional<SplitName> part = SplitName::parse(name);
+    if (part && part->is_split_of(target_.file))
+      (part->number == 0 ? entry_points_ : shards_).push_back(name);
   }
 }
 

@@ -19,17 +19,18 @@ namespace fs = std::filesystem;
 
 /// A safetensors file of such a name would mislead every other tool.
 constexpr std::string_view foreign_extensions[] = {
-    ".bin",  ".ckpt", ".gguf",   ".h5",  ".hdf5", ".json", ".keras", ".msgpack",
-    ".onnx", ".pb",   ".pickle", ".pkl", ".pt",   ".pth",  ".tflite"};
+    ".bin",  ".ckpt", ".h5",     ".hdf5", ".json", ".keras", ".msgpack",
+    ".onnx", ".pb",   ".pickle", ".pkl",  ".pt",   ".pth",   ".tflite"};
 
 FileFormat format_named_by(const fs::path& file) {
   std::string extension = file.extension();
   for (char& each : extension) each = static_cast<char>(std::tolower(each & 0xFF));
+  if (extension == gguf_suffix) return FileFormat::gguf;
   if (extension == ".npy") return FileFormat::npy;
   if (extension == ".npz") return FileFormat::npz;
   if (std::ranges::count(foreign_extensions, extension) == 0) return FileFormat::safetensors;
-  fail<std::invalid_argument>(label_of(file),
-                              "Tenon writes safetensors, .npy and .npz files, not {}", extension);
+  fail<std::invalid_argument>(
+      label_of(file), "Tenon writes safetensors, GGUF, .npy and .npz files, not {}", extension);
 }
 
 /// Each holds a descriptor. Further shards get temporary names, which a kill leaves behind.
@@ -49,21 +50,36 @@ std::uint64_t check_items(const std::string& label, FileFormat format, const ICo
   std::uint64_t total = 0;
   for (std::size_t index = 0; index < contents.size(); ++index) {
     const Item item = contents.item(index);
-    (format == FileFormat::safetensors ? check_for_safetensors : check_for_numpy)(label, item);
+    if (format == FileFormat::gguf) {
+      check_for_gguf(label, item);
+    } else if (item.format) {
+      fail<std::invalid_argument>(label,
+                                  "only GGUF can hold tensor {}, which is {}; write a .gguf file, "
+                                  "or dequantise it (--dequantize)",
+                                  quote(item.name), name_of(*item.format));
+    } else {
+      (format == FileFormat::safetensors ? check_for_safetensors : check_for_numpy)(label, item);
+    }
     total += item.bytes();
     if (total > max_bytes) fail<std::invalid_argument>(label, "its size does not fit in 63 bits");
   }
   return total;
 }
 
-std::uint64_t write_file(FileFormat format, const WriteJob& job, const AtomicFile& file,
-                         const std::vector<std::size_t>& ends, std::size_t shard) {
-  switch (format) {
-    case FileFormat::npy: return write_npy(job, file);
-    case FileFormat::npz: return write_npz(job, file);
-    case FileFormat::safetensors: break;
+Metadata metadata_as_text(const IContents& contents) {
+  Metadata text = contents.metadata();
+  for (const auto& [key, value] : contents.typed_metadata()) {
+    const auto* const string = std::get_if<std::string>(&value);
+    text.emplace(key, string != nullptr ? *string : to_json(value));
   }
-  return write_safetensors(job, file, shard == 0 ? 0 : ends[shard - 1], ends[shard]);
+  return text;
+}
+
+std::uint64_t write_file(FileFormat format, const WriteJob& job, const AtomicFile& file,
+                         const Shard& shard) {
+  if (format == FileFormat::npy) return write_npy(job, file);
+  if (format == FileFormat::npz) return write_npz(job, file);
+  return (format == FileFormat::gguf ? write_gguf : write_safetensors)(job, file, shard);
 }
 
 }  // namespace
@@ -94,13 +110,19 @@ Output::Output(const fs::path& path) : file_(path) {
 
 Written Output::write(const IContents& contents, const WriteOptions& options) const {
   const std::string& label = folder_->label();
-  if ((options.max_shard_bytes || names_index()) && format_ != FileFormat::safetensors) {
-    fail<std::invalid_argument>(label, "only safetensors can be written in shards");
+  if (format_ != FileFormat::safetensors &&
+      (names_index() || (options.max_shard_bytes && format_ != FileFormat::gguf))) {
+    fail<std::invalid_argument>(
+        label, "only safetensors has shards with an index, and only GGUF has splits");
   }
   if (options.max_shard_bytes == 0) fail<std::invalid_argument>(label, "the size of a shard is 0");
   ProgressReporter reporter(label, options.progress, check_items(label, format_, contents));
-  const WriteJob job{label, contents, reporter};
-  const SaveTarget target{*folder_, format_, file_.filename(), named_};
+  const bool needs_text = format_ != FileFormat::gguf && !contents.typed_metadata().empty();
+  const Metadata text = needs_text ? metadata_as_text(contents) : Metadata();
+  const WriteJob job{label, contents, reporter, needs_text ? text : contents.metadata()};
+  const std::vector<Shard> shards =
+      plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
+  const SaveTarget target{*folder_, format_, file_.filename(), named_, shards.size() > 1};
   const auto checked_old_files = [&] {
     OldFiles old(target);
     if (options.force) return old;
@@ -108,22 +130,18 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
     if (options.side_files != nullptr) options.side_files->refuse_loss();
     return old;
   };
-  {
-    // So that a refusal comes before the long work. It is the second check that counts.
+  // So that a refusal comes before the long work. It is the second check that counts.
+  const std::string predecessor = [&] {
     const FolderLock lock(*folder_, [&] { reporter.repeat(); });
-    checked_old_files();
-  }
+    return checked_old_files().predecessor();
+  }();
 
-  const std::vector<std::size_t> ends =
-      plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
-  const bool follows_index = format_ == FileFormat::safetensors && !folder_->has(target.file);
-  const std::string predecessor = follows_index ? target.index() : target.file;
   std::deque<AtomicFile> files;
   Written written{file_};
-  for (std::size_t shard = 0; shard < ends.size(); ++shard) {
+  for (const Shard& shard : shards) {
     AtomicFile& file = files.emplace_back(*folder_, predecessor);
-    written.bytes += write_file(format_, job, file, ends, shard);
-    if (shard >= max_unnamed_files()) file.close();
+    written.bytes += write_file(format_, job, file, shard);
+    if (shard.number >= max_unnamed_files()) file.close();
   }
   for (AtomicFile& file : files) {
     reporter.repeat();
@@ -135,9 +153,12 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
   const OldFiles old = checked_old_files();
   // If an old index lists the file among other shards, no rename of it replaces them all.
   const bool is_listed = old.listed().contains(target.file);
-  if (files.size() > 1 || names_index() || (is_listed && old.listed().size() > 1)) {
+  if (files.size() > 1 && format_ == FileFormat::gguf) {
+    written.path = file_.parent_path() / publish_split(target, old, files);
+    written.shards = files.size();
+  } else if (files.size() > 1 || names_index() || (is_listed && old.listed().size() > 1)) {
     AtomicFile index(*folder_, predecessor);
-    written.bytes += publish_with_index(job, target, old, files, ends, index);
+    written.bytes += publish_with_index(job, target, old, files, shards, index);
     written.path += index_suffix;
     written.shards = files.size();
   } else {
@@ -145,8 +166,8 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
     if (is_listed) remove_or_fail(*folder_, target.index());
     files.front().replace(target.file);
     folder_->sync();
+    old.remove(target.file);
   }
-  old.remove(written.path.filename());
   if (options.side_files != nullptr) options.side_files->write();
   return written;
 }

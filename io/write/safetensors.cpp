@@ -66,23 +66,20 @@ void check_for_safetensors(const std::string& label, const Item& item) {
   }
 }
 
-std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, std::size_t first,
-                                std::size_t end) {
-  const std::vector<std::uint32_t> order = order_by_width(job.contents, first, end);
-  const Metadata& metadata = job.contents.metadata();
+std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, const Shard& shard) {
+  const Metadata& metadata = job.text_metadata;
   JsonOutput header(job, file, length_field_bytes, "header");
   header.append("{");
   if (!metadata.empty()) {
     write_metadata_json(job.label, metadata, std::bind_front(&JsonOutput::append, &header));
   }
-  std::uint64_t data_bytes = 0;
+  DataLayout layout(shard);
   std::string member;
-  for (const std::uint32_t index : order) {
+  for (const std::uint32_t index : order_by_width(job.contents, shard.first, shard.end)) {
     const Item item = job.contents.item(index);
     member.assign(header.size() > 1 ? 1 : 0, ',');
-    format_member(job.label, item, data_bytes, member);
+    format_member(job.label, item, layout.add(item), member);
     header.append(member);
-    data_bytes += item.bytes();
   }
   header.append("}");
   header.append(std::string(-header.size() % 8, ' '));
@@ -90,10 +87,10 @@ std::uint64_t write_safetensors(const WriteJob& job, const AtomicFile& file, std
 
   const std::uint64_t length = header.size();
   file.write(0, std::as_bytes(std::span(&length, 1)));
-  const std::uint64_t data_start = length_field_bytes + length;
-  file.reserve(data_start + data_bytes);
-  write_data(job, file, data_start, order);
-  return data_start + data_bytes;
+  layout.start = length_field_bytes + length;
+  file.reserve(layout.start + layout.bytes);
+  write_data(job, file, layout);
+  return layout.start + layout.bytes;
 }
 
 }  // namespace tenon::io

@@ -1,9 +1,9 @@
 // Cutting a checkpoint into shards, and giving them their names.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <string>
 #include <vector>
 
 #include "write/formats.hpp"
@@ -11,13 +11,17 @@
 
 namespace tenon::io {
 
-/// The index after the last item of each shard. A shard holds at least one item.
-std::vector<std::size_t> plan_shards(const IContents& contents, std::uint64_t max_bytes);
+/// There is at least one. Each holds at least one item, if there are any.
+std::vector<Shard> plan_shards(const IContents& contents, std::uint64_t max_bytes);
 
-/// Gives the finished `shards` names that no file has, and then replaces the index, which is the
-/// one step that changes the checkpoint. Returns the size of the index.
+/// Gives the finished `files` names that no file has, and then replaces the index, which is the one
+/// step that changes the checkpoint. Removes the old files, and returns the size of the index.
 std::uint64_t publish_with_index(const WriteJob& job, const SaveTarget& target, const OldFiles& old,
-                                 std::deque<AtomicFile>& shards,
-                                 const std::vector<std::size_t>& ends, AtomicFile& index);
+                                 std::deque<AtomicFile>& files, const std::vector<Shard>& shards,
+                                 AtomicFile& index);
+
+/// The same for a GGUF split, which exists once its first part does. Returns the name of that.
+std::string publish_split(const SaveTarget& target, const OldFiles& old,
+                          std::deque<AtomicFile>& files);
 
 }  // namespace tenon::io

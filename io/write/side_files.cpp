@@ -6,7 +6,6 @@
 
 #include "errors.hpp"
 #include "formats/json.hpp"
-#include "formats/model_config.hpp"
 #include "storage/atomic_file.hpp"
 #include "storage/folder.hpp"
 #include "transfer/batches.hpp"
@@ -54,7 +53,7 @@ bool have_same_bytes(const Source& one, const Source& other) {
 
 }  // namespace
 
-SideFiles::SideFiles(const Catalog& input, fs::path from, fs::path to, std::optional<DType> dtype)
+SideFiles::SideFiles(const Catalog& input, fs::path from, fs::path to, const ConfigChange& change)
     : from_(std::move(from)), to_(std::move(to)) {
   if (!is_same_file(from_, to_)) {
     add_folder({}, 0);
@@ -70,7 +69,7 @@ SideFiles::SideFiles(const Catalog& input, fs::path from, fs::path to, std::opti
   std::erase_if(skipped_, is_converted);
   for (const std::string& name : names_) {
     const Source readable(from_ / name);
-    if (name == config_file) config_ = updated_config(readable, dtype);
+    if (name == config_file) config_ = updated_config(readable, change);
   }
 }
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/catalog.hpp"
+#include "formats/model_config.hpp"
 
 namespace tenon::io {
 
@@ -15,13 +15,13 @@ class SideFiles {
  public:
   /// `input` was opened from the folder `from`. Throws if a side file cannot be read.
   SideFiles(const Catalog& input, std::filesystem::path from, std::filesystem::path to,
-            std::optional<DType> dtype);
+            const ConfigChange& change);
 
   /// Relative to either folder.
   const std::vector<std::string>& names() const { return names_; }
   const std::vector<std::string>& skipped() const { return skipped_; }
 
-  /// Throws if `write` would replace a file that differs by more than the config's dtype.
+  /// Throws if `write` would replace a file that differs by more than a `ConfigChange`.
   void refuse_loss() const;
 
   /// Replaces each file atomically.

@@ -1,4 +1,4 @@
-// What tenon/_files.py builds `load` and `save` from.
+// What tenon/_files.py builds `load`, `save` and `convert` from.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
@@ -7,6 +7,7 @@
 #include <chrono>
 #include <future>
 
+#include "metadata.hpp"
 #include "tenon/io.hpp"
 #include "values.hpp"
 
@@ -43,38 +44,67 @@ auto interruptibly(const Work& work) {
 }
 
 nb::tuple load_parts(const std::filesystem::path& path, nb::handle device, nb::handle dtype,
-                     std::vector<std::string> keep, bool map, bool allow_overflow) {
+                     std::vector<std::string> keep, bool map, bool allow_overflow,
+                     bool dequantize) {
   LoadOptions options{.device = to_device(device),
                       .dtype = to_dtype(dtype),
                       .keep = std::move(keep),
                       .map = map,
-                      .allow_overflow = allow_overflow};
+                      .allow_overflow = allow_overflow,
+                      .dequantize = dequantize};
   const Weights weights = interruptibly([&](const ProgressCallback& progress) {
     options.progress = progress;
     return load(path, options);
   });
   nb::dict tensors;
   for (const auto& [name, tensor] : weights) tensors[nb::cast(name)] = tensor;
+  for (const auto& [name, tensor] : weights.quantized()) tensors[nb::cast(name)] = tensor;
   OpaqueMap opaque;
   for (const auto& [name, each] : weights.opaque()) {
     opaque[name] = {static_cast<int>(each.format), each.stored_dtype, each.shape.to_vector(),
                     each.bytes, each.column_major};
   }
-  return nb::make_tuple(tensors, weights.metadata(), opaque);
+  return nb::make_tuple(tensors, metadata_of(weights), opaque);
 }
 
-void save_parts(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
-                const Metadata& metadata, const OpaqueMap& opaque,
+void save_parts(const std::filesystem::path& path, const nb::dict& tensors,
+                const nb::dict& metadata, const OpaqueMap& opaque,
                 std::optional<std::uint64_t> max_shard_bytes, bool force) {
-  Weights weights = tensors;
+  Weights weights;
+  for (const auto [name, tensor] : tensors) {
+    if (const auto* const plain = instance_of<Tensor>(tensor)) {
+      weights.set(nb::cast<std::string>(name), *plain);
+    } else {
+      weights.set_quantized(nb::cast<std::string>(name), nb::cast<QuantizedTensor>(tensor));
+    }
+  }
   for (const auto& [name, fields] : opaque) {
     const auto& [format, stored_dtype, shape, bytes, column_major] = fields;
     weights.set_opaque(name,
                        {static_cast<FileFormat>(format), stored_dtype, shape, bytes, column_major});
   }
-  weights.metadata() = metadata;
+  set_metadata(weights, metadata);
   interruptibly([&](const ProgressCallback& progress) {
     save(path, weights, {max_shard_bytes, force, progress});
+  });
+}
+
+std::filesystem::path convert_file(const std::filesystem::path& input,
+                                   const std::filesystem::path& output, nb::handle dtype,
+                                   std::vector<std::string> keep,
+                                   const std::optional<std::string>& quantize, bool dequantize,
+                                   bool allow_overflow,
+                                   std::optional<std::uint64_t> max_shard_bytes, bool force) {
+  ConvertOptions options{.dtype = to_dtype(dtype),
+                         .keep = std::move(keep),
+                         .allow_overflow = allow_overflow,
+                         .max_shard_bytes = max_shard_bytes,
+                         .force = force,
+                         .dequantize = dequantize};
+  if (quantize) options.quantize = parse_quant_format(*quantize);
+  return interruptibly([&](const ProgressCallback& progress) {
+    options.progress = progress;
+    return convert(input, output, options).written;
   });
 }
 
@@ -82,7 +112,10 @@ void save_parts(const std::filesystem::path& path, const std::map<std::string, T
 
 void bind_files(nb::module_& module) {
   module.def("_load", load_parts, "path"_a, "device"_a.none(), "dtype"_a.none(), "keep"_a, "map"_a,
-             "allow_overflow"_a);
+             "allow_overflow"_a, "dequantize"_a);
+  module.def("_convert", convert_file, "input"_a, "output"_a, "dtype"_a.none(), "keep"_a,
+             "quantize"_a.none(), "dequantize"_a, "allow_overflow"_a, "max_shard_bytes"_a.none(),
+             "force"_a);
   module.def("_save", save_parts, "path"_a, "tensors"_a, "metadata"_a, "opaque"_a,
              "max_shard_bytes"_a.none(), "force"_a);
 }

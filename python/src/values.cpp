@@ -7,11 +7,6 @@
 namespace tenon::python {
 namespace {
 
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 /// Valid while `text` is.
 std::string_view view_of(nb::handle text) {
   Py_ssize_t size = 0;
@@ -43,6 +38,11 @@ std::optional<Scalar> try_builtin_scalar(PyObject* number) {
 }
 
 }  // namespace
+
+nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
 
 void refuse_type(const char* expected, nb::handle given) {
   PyErr_Format(PyExc_TypeError, "expected %s, not %s", expected, Py_TYPE(given.ptr())->tp_name);

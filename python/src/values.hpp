@@ -14,6 +14,9 @@ namespace tenon::python {
 
 using nb::literals::operator""_a;  // NOLINT(misc-unused-using-decls): the includers use it.
 
+/// Takes the result of a call to Python's C API, and throws if that has failed.
+nb::object checked(PyObject* result);
+
 [[noreturn]] void refuse_type(const char* expected, nb::handle given);
 
 /// Null if `object` is something else.

@@ -4,6 +4,7 @@ from . import _core, _numpy
 from ._core import *  # noqa: F403
 from ._core import __version__ as __version__
 from ._files import Weights as Weights
+from ._files import convert as convert
 from ._files import load as load
 from ._files import save as save
 from ._numpy import from_dlpack as from_dlpack

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
+from pathlib import Path
 from types import EllipsisType
 from typing import Any, Generic, Protocol, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
 
@@ -370,11 +371,23 @@ def _load(
     keep: list[str],
     map: bool,
     allow_overflow: bool,
-) -> tuple[dict[str, Tensor], dict[str, str], dict[str, Any]]: ...
+    dequantize: bool,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]: ...
+def _convert(
+    input: str | PathLike[str],
+    output: str | PathLike[str],
+    dtype: _DType,
+    keep: list[str],
+    quantize: str | None,
+    dequantize: bool,
+    allow_overflow: bool,
+    max_shard_bytes: int | None,
+    force: bool,
+) -> Path: ...
 def _save(
     path: str | PathLike[str],
-    tensors: dict[str, Tensor],
-    metadata: dict[str, str],
+    tensors: dict[str, Tensor | QuantizedTensor],
+    metadata: dict[str, Any],
     opaque: dict[str, Any],
     max_shard_bytes: int | None,
     force: bool,

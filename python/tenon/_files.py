@@ -1,22 +1,26 @@
-"""Checkpoints: safetensors, whole or in shards, .npy and .npz."""
+"""Checkpoints: safetensors, GGUF, NumPy's files and, for reading, PyTorch's."""
 
 from collections.abc import Iterable, Mapping
-from os import PathLike
+from os import PathLike, fsdecode
+from pathlib import Path
 from typing import Any, Self
 
 from . import _core
-from ._core import Device, Tensor
+from ._core import Device, QuantizedTensor, Tensor
+from ._metadata import Typed, to_plain, to_typed
 from ._numpy import from_dlpack
 
 
-class Weights(dict[str, Tensor]):
-    """A checkpoint's tensors by name. `save` also writes `metadata` and the opaque tensors.
+class Weights(dict[str, Any]):
+    """A checkpoint's `Tensor`s and `QuantizedTensor`s by name.
 
-    Copies keep those, and so do `|` and `update`.
+    `save` also writes `metadata` and the opaque tensors. Copies keep those, and so do `|` and
+    `update`.
     """
 
     def __init__(self, tensors: Any = (), /, **more: Tensor) -> None:
-        self.metadata: dict[str, str] = {}
+        self.metadata: dict[str, Any] = {}
+        self._typed: dict[str, Typed] = {}
         self._opaque: dict[str, Any] = {}
         self.update(tensors, **more)
 
@@ -29,6 +33,7 @@ class Weights(dict[str, Tensor]):
         super().update(tensors, **more)
         if isinstance(tensors, Weights):
             self.metadata |= tensors.metadata
+            self._typed |= tensors._typed
             for name in tensors.opaque:
                 super().pop(name, None)
                 self._opaque[name] = tensors._opaque[name]
@@ -58,6 +63,10 @@ class Weights(dict[str, Tensor]):
         self._opaque.clear()
 
 
+def _patterns(keep: str | Iterable[str]) -> list[str]:
+    return [keep] if isinstance(keep, str) else list(keep)
+
+
 def load(
     path: str | PathLike[str],
     device: Device | str | None = None,
@@ -66,24 +75,28 @@ def load(
     keep: str | Iterable[str] = (),
     map: bool = False,
     allow_overflow: bool = False,
+    dequantize: bool = False,
 ) -> Weights:
     """Reads a file, a shard index or a model's folder.
 
     Floating tensors become `dtype`, except those whose names match a shell pattern of `keep`, and
     8- or 4-bit weights that have scales. A value that is too large is an OverflowError, unless
-    `allow_overflow` is set. With `map`, the tensors are read-only views of the file.
+    `allow_overflow` is set. `dequantize` turns GGUF's formats and scaled FP8 weights into `dtype`,
+    or else f32. With `map`, the tensors are read-only views of the file.
     """
-    patterns = [keep] if isinstance(keep, str) else list(keep)
-    tensors, metadata, opaque = _core._load(path, device, dtype, patterns, map, allow_overflow)
+    tensors, typed, opaque = _core._load(
+        path, device, dtype, _patterns(keep), map, allow_overflow, dequantize
+    )
     weights = Weights(tensors)
-    weights.metadata, weights._opaque = metadata, opaque
+    weights.metadata = {key: to_plain(value) for key, value in typed.items()}
+    weights._typed, weights._opaque = typed, opaque
     return weights
 
 
-def _to_tensor(name: object, array: Any) -> Tensor:
+def _to_tensor(name: object, array: Any) -> Tensor | QuantizedTensor:
     if not isinstance(name, str):
         raise TypeError(f"a tensor's name must be a str, not {name!r}")
-    if isinstance(array, Tensor):
+    if isinstance(array, Tensor | QuantizedTensor):
         return array
     try:
         if getattr(array, "requires_grad", False):
@@ -99,7 +112,7 @@ def save(
     path: str | PathLike[str],
     weights: Mapping[str, Any],
     *,
-    metadata: Mapping[str, str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     max_shard_bytes: int | None = None,
     force: bool = False,
 ) -> None:
@@ -110,6 +123,39 @@ def save(
     """
     loaded = weights if isinstance(weights, Weights) else Weights()
     tensors = {name: _to_tensor(name, array) for name, array in weights.items()}
-    written = loaded.metadata if metadata is None else dict(metadata)
+    plain = loaded.metadata if metadata is None else dict(metadata)
+    for_gguf = Path(fsdecode(path)).suffix.lower() == ".gguf"
+    written = {
+        key: to_typed(key, value, loaded._typed.get(key), for_gguf) for key, value in plain.items()
+    }
     opaque = {name: loaded._opaque[name] for name in loaded.opaque}
     _core._save(path, tensors, written, opaque, max_shard_bytes, force)
+
+
+def convert(
+    input: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    dtype: object = None,
+    keep: str | Iterable[str] = (),
+    quantize: str | None = None,
+    dequantize: bool = False,
+    allow_overflow: bool = False,
+    max_shard_bytes: int | None = None,
+    force: bool = False,
+) -> Path:
+    """As the command `tenon convert`, in memory that does not grow with the data.
+
+    Returns the file that was written, or the index, or the first part of a split.
+    """
+    return _core._convert(
+        input,
+        output,
+        dtype,
+        _patterns(keep),
+        quantize,
+        dequantize,
+        allow_overflow,
+        max_shard_bytes,
+        force,
+    )

@@ -17,9 +17,12 @@ tenon_add_test(io
   test_bad_files.cpp
   test_checkpoint.cpp
   test_convert.cpp
+  test_fp8.cpp
+  test_gguf.cpp
   test_load.cpp
   test_numpy.cpp
   test_process.cpp
+  test_pytorch.cpp
   test_replace.cpp
   test_save.cpp
   test_shards.cpp)

@@ -129,4 +129,57 @@ std::vector<Zipped> unzip(const std::string& archive) {
   return members;
 }
 
+std::string gguf_string(const std::string& text) { return little(text.size(), 8) + text; }
+
+std::string gguf_key(const std::string& key, std::uint32_t type, const std::string& value) {
+  return gguf_string(key) + little(type, 4) + value;
+}
+
+std::string gguf_array(std::uint32_t type, std::uint64_t count, const std::string& items) {
+  return little(type, 4) + little(count, 8) + items;
+}
+
+std::string gguf_of(const std::vector<GgufTensor>& tensors, const std::vector<std::string>& keys,
+                    std::size_t alignment) {
+  const auto pad = [&](std::string& bytes) {
+    bytes.append((alignment - bytes.size() % alignment) % alignment, '\0');
+  };
+  std::string header = "GGUF" + little(3, 4) + little(tensors.size(), 8) + little(keys.size(), 8);
+  for (const std::string& key : keys) header += key;
+  std::string data;
+  for (const GgufTensor& tensor : tensors) {
+    header += gguf_string(tensor.name) + little(tensor.extents.size(), 4) + raw(tensor.extents) +
+              little(tensor.type, 4) + little(data.size(), 8);
+    pad(data += tensor.data);
+  }
+  pad(header);
+  return header + data;
+}
+
+std::string pickled(const std::string& text) { return 'X' + little(text.size(), 4) + text; }
+std::string pickled(std::int64_t number) { return "\x8A\x08" + little(number, 8); }
+
+std::string pickled_dict(const std::vector<std::pair<std::string, std::string>>& items) {
+  std::string operations = "ccollections\nOrderedDict\n)R(";
+  for (const auto& [key, value] : items) operations += pickled(key) + value;
+  return operations + 'u';
+}
+
+std::string pickled_tensor(std::int64_t offset, const std::vector<std::int64_t>& shape,
+                           const std::vector<std::int64_t>& strides) {
+  const auto tuple = [](const std::vector<std::int64_t>& numbers) {
+    std::string operations = "(";
+    for (const std::int64_t number : numbers) operations += pickled(number);
+    return operations + 't';
+  };
+  return "ctorch._utils\n_rebuild_tensor_v2\n((" + pickled("storage") + "ctorch\nIntStorage\n" +
+         pickled("0") + pickled("cpu") + pickled(6) + "tQ" + pickled(offset) + tuple(shape) +
+         tuple(strides) + "\x89}tR";
+}
+
+std::string pytorch_of(const std::string& root, const std::string& storage, bool deflated) {
+  return zip_of(
+      {{"model/data.pkl", "\x80\x02" + root + '.', deflated}, {"model/data/0", storage, deflated}});
+}
+
 }  // namespace tenon::test

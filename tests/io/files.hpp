@@ -53,4 +53,36 @@ std::string zip_of(const std::vector<Zipped>& members, bool zip64 = false);
 /// The members of an archive with no compression. Throws for a wrong checksum.
 std::vector<Zipped> unzip(const std::string& archive);
 
+/// With its length before it.
+std::string gguf_string(const std::string& text);
+
+/// A key, the number of a type, and the value's bytes.
+std::string gguf_key(const std::string& key, std::uint32_t type, const std::string& value);
+
+/// The value of an array.
+std::string gguf_array(std::uint32_t type, std::uint64_t count, const std::string& items);
+
+struct GgufTensor {
+  std::string name;
+  std::uint32_t type = 0;
+  std::vector<std::uint64_t> extents;  ///< In GGUF's order: the row's length comes first.
+  std::string data;
+};
+
+/// Each tensor is padded to `alignment`, which `keys` must give unless it is 32.
+std::string gguf_of(const std::vector<GgufTensor>& tensors,
+                    const std::vector<std::string>& keys = {}, std::size_t alignment = 32);
+
+/// The operations of a pickle that push these values.
+std::string pickled(const std::string& text);
+std::string pickled(std::int64_t number);
+std::string pickled_dict(const std::vector<std::pair<std::string, std::string>>& items);
+
+/// A view of the i32 storage "0".
+std::string pickled_tensor(std::int64_t offset, const std::vector<std::int64_t>& shape,
+                           const std::vector<std::int64_t>& strides);
+
+/// As torch.save writes it. `root` pushes the object.
+std::string pytorch_of(const std::string& root, const std::string& storage, bool deflated = false);
+
 }  // namespace tenon::test

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "support/catch.hpp"
 #include "support/random.hpp"
 #include "tenon/create.hpp"
 #include "tenon/registry.hpp"
@@ -82,6 +83,16 @@ std::string error_of(const std::function<void()>& action) {
     return std::string("runtime_error: ") + error.what();
   }
   return "no error";
+}
+
+void check_refused(const std::string& file, const std::string& cause) {
+  const Folder folder;
+  const std::string path = folder.write("bad", file);
+  const std::string error = error_of([&] { const Checkpoint checkpoint(path); });
+  CAPTURE(error, cause);
+  CHECK(error.starts_with("runtime_error: " + path + ": "));
+  CHECK(error.find(cause) != std::string::npos);
+  CHECK(error.size() < path.size() + 300);
 }
 
 Weights spelling(const std::string& word) {

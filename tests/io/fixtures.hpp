@@ -29,6 +29,9 @@ std::string counting(std::int64_t count);
 /// As "runtime_error: message", or "no error".
 std::string error_of(const std::function<void()>& action);
 
+/// Opening alone must refuse the file, before any tensor is allocated.
+void check_refused(const std::string& file, const std::string& cause);
+
 /// One byte-sized tensor for each letter, named by its position.
 Weights spelling(const std::string& word);
 

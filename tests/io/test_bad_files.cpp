@@ -7,17 +7,6 @@
 namespace tenon::test {
 namespace {
 
-/// Opening alone must refuse it, before any tensor is allocated.
-void check_refused(const std::string& file, const std::string& cause) {
-  const Folder folder;
-  const std::string path = folder.write("bad", file);
-  const std::string error = error_of([&] { const Checkpoint checkpoint(path); });
-  CAPTURE(error, cause);
-  CHECK(error.starts_with("runtime_error: " + path + ": "));
-  CHECK(error.find(cause) != std::string::npos);
-  CHECK(error.size() < path.size() + 300);
-}
-
 std::string member(const std::string& name, const std::string& dtype, const std::string& shape,
                    const std::string& offsets) {
   return '"' + name + R"(":{"dtype":)" + dtype + R"(,"shape":)" + shape + R"(,"data_offsets":)" +
@@ -48,8 +37,7 @@ TEST_CASE("other kinds of file are named") {
   check_refused("PK\x03\x04" + rest, "zip archive");
   check_refused("\x80\x02" + rest, "pickle");
   check_refused("\x80\x04\x95" + rest, "pickle");
-  check_refused("GGUF" + rest, "GGUF");
-  check_refused(zip_of({{"archive/data.pkl", "\x80\x02."}}), "is a PyTorch archive");
+  check_refused("tjgg" + rest, "before GGUF");
   check_refused(zip_of({{"notes.txt", rest}}), R"(entry "notes.txt" is not an .npy file)");
   check_refused("{\n  \"hidden_size\": 768}", "JSON text with no weight_map");
   check_refused("<!DOCTYPE html>", "web page");

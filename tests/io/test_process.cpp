@@ -110,7 +110,15 @@ TEST_CASE("files work on a stack of 128 KiB, at the limits of nesting and rank, 
   std::vector<std::int64_t> extents(64, 1);
   std::fill_n(extents.begin(), 20, 2);
   const Tensor tensor = ones(extents).transpose(0, 63);
+  std::string arrays = gguf_array(0, 0, "");
+  for (int level = 1; level < 64; ++level) arrays.insert(0, gguf_array(9, 1, ""));
+  folder.write("deep.gguf",
+               gguf_of({{"w", 0, {256, 1}, std::string(1024, '\0')}}, {gguf_key("k", 9, arrays)}));
+  folder.write("deep.pt", pytorch_of(pickled_tensor(0, {}, {}) + std::string(64, '\x85'), "abcd"));
   const auto works = [&] {
+    convert(folder.path("deep.gguf"), folder.path("q.gguf"), {.quantize = QuantFormat::q4_k});
+    convert(folder.path("q.gguf"), folder.path("b.npz"), {.dequantize = true});
+    load(folder.path("deep.pt"));
     save(folder.path("in/"), {{"w", tensor}, {"v", tensor}}, {1});
     convert(folder.path("in"), folder.path("out/"), {.dtype = DType::f16});
     convert(folder.path("out"), folder.path("a.npz"));

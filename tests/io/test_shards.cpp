@@ -86,7 +86,7 @@ TEST_CASE("the index says which copy of a tensor counts, and what is missing is 
   folder.write("one", file_of({letter("a", "x"), letter("b", "?"), letter("unlisted", "z")}));
   folder.write("two", file_of({letter("b", "y"), letter("c", "-")}));
   folder.write("pointer", "version https://git-lfs.github.com/spec/v1\n");
-  folder.write("torch.bin", zip_of({{"data.pkl", ""}}));
+  folder.write("empty.npz", zip_of({}));
   const auto with = [&](const std::vector<std::pair<std::string, std::string>>& places) {
     return word_in(folder.write(index_file, index_of(places)));
   };
@@ -96,7 +96,7 @@ TEST_CASE("the index says which copy of a tensor counts, and what is missing is 
   CHECK_THAT(with({{"a", "two"}}), contains(R"(tensor "a" is not in its shard "two")"));
   CHECK_THAT(with({{"b", "one"}, {"b", "two"}}), contains(R"(tensor "b" is listed twice)"));
   CHECK_THAT(with({{"a", "pointer"}}), contains("/pointer: is a Git LFS pointer"));
-  CHECK_THAT(with({{"a", "torch.bin"}}), contains(R"("torch.bin" is not a safetensors file)"));
+  CHECK_THAT(with({{"a", "empty.npz"}}), contains(R"("empty.npz" is not a safetensors file)"));
   CHECK_THAT(with({{"a", index_file}}), contains("is not a safetensors file"));
 }
 
@@ -107,7 +107,7 @@ TEST_CASE("a folder stands for its one checkpoint, and is never guessed at") {
     return word_in(folder.root());
   };
   CHECK_THAT(word_in(folder.root()), contains("is a folder with no safetensors"));
-  CHECK_THAT(after_adding("pytorch_model.bin", "?"), contains("is a Python pickle"));
+  CHECK(after_adding("pytorch_model.bin", "p") == "p");
   CHECK_THAT(after_adding("x-00001-of-00002.safetensors", "?"), contains("but not its index"));
   CHECK(after_adding("adapter.safetensors", "a") == "a");
   CHECK(after_adding("._adapter.safetensors", "?") == "a");
@@ -224,6 +224,31 @@ TEST_CASE("before each step of a save, and if that step fails, readers get the o
         }
       }
     }
+  }
+}
+
+TEST_CASE("the same holds when a GGUF split replaces one with the same names") {
+  for (int failing = 1, steps = 1; failing <= steps + 1; ++failing) {
+    CAPTURE(failing);
+    const Folder folder;
+    const std::string path = folder.path("m.gguf");
+    const auto split = [&](const std::string& word) {
+      Weights weights;
+      for (const auto& [name, tensor] : spelling(word))
+        weights.set(name, tensor.bitcast(DType::i8));
+      save(path, weights, in_shards);
+    };
+    split("ol");
+    std::set<std::string> seen;
+    steps = 0;
+    before_step = [&] { return seen.insert(word_in(path)), ++steps == failing; };
+    error_of([&] { split("nw"); });
+    before_step = nullptr;
+    seen.insert({word_in(path), "ol", "nw"});
+    CHECK(seen == std::set<std::string>{"ol", "nw"});
+    if (steps >= failing) split("nw");
+    CHECK(folder.listing() == "m-00001-of-00002.gguf m-00002-of-00002.gguf");
+    CHECK(word_in(folder.path("m-00001-of-00002.gguf")) == "nw");
   }
 }
 

@@ -210,6 +210,29 @@ TEST_CASE("convert writes nothing when it fails") {
   CHECK(folder.read("in") == file_of({{"w", "F16", "1", raw<std::uint16_t>({0x7C00})}}));
 }
 
+TEST_CASE("convert quantises and says what it left, and inspect shows formats and short arrays") {
+  const Folder folder;
+  const std::string ones = raw(std::vector<float>(64, 127));
+  folder.write("in", gguf_of({{"w", 0, {32, 2}, ones}, {"v", 0, {64}, ones}},
+                             {gguf_key("ids", 9, gguf_array(0, 9, "\1\2\3\4\5\6\7\7\7"))}));
+  CHECK_THAT(output_of(folder, "convert in q.gguf --quantize Q8_0"),
+             contains("q8_0: 1 tensors; not quantised: 1 (vectors: 1, kept: 0,"));
+  CHECK(output_of(folder, "inspect q.gguf --stats") ==
+        R"(dtype  shape     size  min  max  NaNs  name
+q8_0   [2, 32]   68 B  127  127     0  "w"
+f32    [64]     256 B  127  127     0  "v"
+
+tensors: 2, elements: 128, data: 324 B
+metadata "general.quantization_version": u32 2
+metadata "ids": u8[9] [1, 2, 3, 4, 5, 6, 7, 7, ...]
+)");
+  const json report = json::parse(output_of(folder, "inspect q.gguf --json"));
+  CHECK((report["tensors"][0]["dtype"] == "q8_0" && report["metadata"]["ids"].size() == 9));
+  output_of(folder, "convert q.gguf back --dequantize");
+  CHECK(folder.read("back").ends_with(ones + ones));
+  check_fails(folder, "convert in q.gguf --quantize q9", 1, "q4_k");
+}
+
 TEST_CASE("convert replaces a folder's other tensors only with --force") {
   const Folder folder;
   folder.write("one", file_of({{"a", "U8", "1", "a"}}));

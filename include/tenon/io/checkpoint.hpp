@@ -21,12 +21,13 @@ namespace tenon {
 /// What a checkpoint says about one tensor.
 struct TensorEntry {
   std::string name;
-  std::optional<DType> dtype;  ///< Absent if Tenon has no such dtype.
+  std::optional<DType> dtype;  ///< Absent if it is quantised, or Tenon has no such dtype.
   std::string stored_dtype;    ///< As the file spells it.
   Shape shape;
   std::size_t file = 0;      ///< A position in `Checkpoint::files()`.
   std::uint64_t offset = 0;  ///< Of the data, in that file or, for an .npz, in its member.
   std::uint64_t bytes = 0;
+  std::optional<QuantFormat> quant_format{};
 };
 
 /// `long double` holds every value of every dtype exactly.
@@ -60,13 +61,16 @@ struct LoadOptions {
   ProgressCallback progress{};
   /// Lets a finite value that is too large for `dtype` become infinity, or else its largest value.
   bool allow_overflow = false;
+  /// Turns quantised tensors into floats of `dtype`, or else f32, unless they are kept: GGUF's
+  /// formats, and FP8 weights, whose scales are applied and left out. Throws for any other scheme.
+  bool dequantize = false;
 };
 
 /// A shared handle to an open checkpoint whose headers have been validated. It holds on to its
 /// files, so a later `save` to the same path does not change what it reads. Thread-safe.
 class TENON_API Checkpoint {
  public:
-  /// A file of any of the formats, a shard index, or a model's folder.
+  /// A file of any of the formats, a shard index, any part of a split GGUF, or a model's folder.
   explicit Checkpoint(const std::filesystem::path& path);
   /// A whole file. `bytes` must outlive the checkpoint, and any tensor that maps it.
   explicit Checkpoint(std::span<const std::byte> bytes);
@@ -81,8 +85,10 @@ class TENON_API Checkpoint {
   /// Null if there is no such tensor.
   const TensorEntry* find(std::string_view name) const;
   const Metadata& metadata() const noexcept;
+  const TypedMetadata& typed_metadata() const noexcept;
 
-  // These three throw `std::invalid_argument` if there is no such tensor, or Tenon lacks its dtype.
+  // These four throw `std::invalid_argument` if there is no such tensor, if Tenon lacks its dtype,
+  // or if it is not of the kind that they give.
 
   Tensor read(std::string_view name, const LoadOptions& options = {}) const;
   /// What applying each of `slices` in turn would give, with no memory for the rest.
@@ -91,10 +97,13 @@ class TENON_API Checkpoint {
   /// As `copy` from the tensor, or from its slice. If reading fails, some elements may be new.
   void read_into(std::string_view name, const Tensor& destination,
                  const std::vector<Slice>& slices = {}) const;
+  /// The slices are those of `QuantizedTensor::slice`.
+  QuantizedTensor read_quantized(std::string_view name, const std::vector<Slice>& slices = {},
+                                 const LoadOptions& options = {}) const;
 
   Weights read_all(const LoadOptions& options = {}) const;
 
-  /// Streams all the data. One for each of `entries()`; absent where Tenon lacks the dtype.
+  /// Streams all the data. One for each of `entries()`; absent for an opaque tensor.
   std::vector<std::optional<TensorStatistics>> statistics(
       const ProgressCallback& progress = {}) const;
 

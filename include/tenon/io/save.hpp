@@ -1,5 +1,5 @@
-// Writing checkpoints. The path gives the format: .npy, .npz, or else safetensors. A folder stands
-// for the model.safetensors in it.
+// Writing checkpoints. The path gives the format: .gguf, .npy, .npz, or else safetensors. A
+// folder stands for the model.safetensors in it.
 //
 // Whatever happens, the path holds the whole old checkpoint or the whole new one, which is on disk
 // when the call returns. A symbolic link is replaced, not followed.
@@ -23,8 +23,9 @@
 namespace tenon {
 
 struct SaveOptions {
-  /// More data than this goes into shards, beside an index that is named as the path with
-  /// ".index.json" added. A larger tensor gets a shard of its own. For safetensors only.
+  /// More data than this goes into shards: for safetensors, beside an index that is named as the
+  /// path with ".index.json" added, and for GGUF as a split. A larger tensor gets a shard of its
+  /// own.
   std::optional<std::uint64_t> max_shard_bytes{};
   /// Replaces the old checkpoint's files even if tensors are lost with them.
   bool force = false;
@@ -46,14 +47,17 @@ struct ConvertOptions {
   ProgressCallback progress{};
   /// As in `SaveOptions`. Also replaces side files that differ.
   bool force = false;
+  bool dequantize = false;  ///< As in `LoadOptions`.
+  /// For a GGUF output. Vectors, kept tensors and rows that are not whole blocks are not quantised.
+  std::optional<QuantFormat> quantize{};
 };
 
 struct ConvertReport {
   std::size_t tensors = 0;
-  std::size_t converted = 0;  ///< Those whose dtype changed.
+  std::size_t converted = 0;  ///< Those whose dtype or format changed.
   std::uint64_t input_bytes = 0;
   std::uint64_t output_bytes = 0;
-  std::filesystem::path written;            ///< The file, or the index.
+  std::filesystem::path written;            ///< The file, the index, or a split's first part.
   std::size_t shards = 0;                   ///< 0 for a single file.
   std::vector<std::string> unmatched_keep;  ///< Patterns that matched no tensor.
   bool dropped_metadata = false;            ///< The input had some, and an .npy file holds none.
@@ -61,6 +65,15 @@ struct ConvertReport {
   /// files and folders of other weights that were left out.
   std::vector<std::string> side_files;
   std::vector<std::string> skipped_files;
+
+  /// Under `quantize`: the tensors that now have its format, and why the others do not.
+  struct QuantizeCounts {
+    std::size_t quantized = 0;
+    std::size_t vectors = 0;
+    std::size_t kept = 0;
+    std::size_t partial_blocks = 0;
+    std::size_t not_floats = 0;
+  } quantize;
 };
 
 /// As `load` and then `save`, in memory that does not grow with the data. `output` may be

@@ -10,13 +10,13 @@
 #include <utility>
 
 #include "tenon/export.hpp"
+#include "tenon/io/metadata.hpp"
+#include "tenon/quantized.hpp"
 #include "tenon/tensor.hpp"
 
 namespace tenon {
 
-using Metadata = std::map<std::string, std::string>;
-
-enum class FileFormat { safetensors, npy, npz };
+enum class FileFormat { safetensors, npy, npz, gguf, pytorch };
 
 /// A tensor of a dtype that Tenon does not have. It can be saved again in the same format.
 struct OpaqueTensor {
@@ -31,6 +31,7 @@ struct OpaqueTensor {
 class TENON_API Weights {
  public:
   using Tensors = std::map<std::string, Tensor, std::less<>>;
+  using QuantizedTensors = std::map<std::string, QuantizedTensor, std::less<>>;
   using OpaqueTensors = std::map<std::string, OpaqueTensor, std::less<>>;
 
   Weights() = default;
@@ -39,32 +40,38 @@ class TENON_API Weights {
   Weights(const std::map<std::string, Tensor>& tensors)
       : tensors_(tensors.begin(), tensors.end()) {}
 
-  /// Throws `std::invalid_argument` if there is no such tensor, or if it is opaque.
+  /// Throws `std::invalid_argument` if there is no such tensor, or if it is quantised or opaque.
   const Tensor& at(std::string_view name) const;
 
-  /// These act on any tensor of that name, opaque or not.
+  /// These act on a tensor of that name of any kind.
   void set(std::string name, Tensor tensor);
+  void set_quantized(std::string name, QuantizedTensor tensor);
   void set_opaque(std::string name, OpaqueTensor tensor);
   bool erase(const std::string& name);
 
-  // Opaque tensors are left out of these.
+  // Quantised and opaque tensors are left out of these.
   bool contains(std::string_view name) const { return tensors_.contains(name); }
   std::size_t size() const noexcept { return tensors_.size(); }
   bool empty() const noexcept { return tensors_.empty(); }
   Tensors::const_iterator begin() const noexcept { return tensors_.begin(); }
   Tensors::const_iterator end() const noexcept { return tensors_.end(); }
 
+  const QuantizedTensors& quantized() const noexcept { return quantized_; }
   const OpaqueTensors& opaque() const noexcept { return opaque_; }
 
   Metadata& metadata() noexcept { return metadata_; }
   const Metadata& metadata() const noexcept { return metadata_; }
+  TypedMetadata& typed_metadata() noexcept { return typed_metadata_; }
+  const TypedMetadata& typed_metadata() const noexcept { return typed_metadata_; }
 
  private:
   friend class Checkpoint;
 
   Tensors tensors_;
+  QuantizedTensors quantized_;
   OpaqueTensors opaque_;
   Metadata metadata_;
+  TypedMetadata typed_metadata_;
 };
 
 }  // namespace tenon

@@ -1,0 +1,14 @@
+// Typed metadata as pairs of GGUF's number for a type and a plain value. An array's value is again
+// such a pair: the number of its items' type, and a list of their values.
+#pragma once
+
+#include "bindings.hpp"
+#include "tenon/io/weights.hpp"
+
+namespace tenon::python {
+
+/// Text has the type of a string.
+nb::dict metadata_of(const Weights& weights);
+void set_metadata(Weights& weights, const nb::dict& typed);
+
+}  // namespace tenon::python
