@@ -22,6 +22,7 @@ tenon_add_backend(cpu
   local_buffer.cpp
   machine.cpp
   plugin.cpp
+  recording/recording.cpp
   simd/compute_kernels.cpp
   simd/convert_kernels.cpp
   simd/instruction_set.cpp

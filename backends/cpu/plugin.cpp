@@ -62,54 +62,49 @@ struct Settings {
   InstructionSet instructions;
 };
 
-class CpuTransfer final : public plugin::TransferOps {
+/// Runs each job at once, unless it names a recording.
+class CpuOps final : public plugin::TransferOps, public plugin::ComputeOps, public IRecorder {
  public:
-  explicit CpuTransfer(CopyEngine& engine) : engine_(engine) {}
+  explicit CpuOps(const ComputeContext& context) : context_(context) {}
+
+  Status begin(IRecording** recording, Message* message) noexcept override {
+    return plugin::guard(message, [&] { return *recording = new Recording(context_), Status::ok; });
+  }
 
  private:
+  template <class Job>
+  bool submit(const Job& job, IStream* stream) {
+    if constexpr (requires { run(context_, job); }) {
+      if (declines(job)) return false;
+      Recording* const recording = Recording::of(stream);
+      recording == nullptr ? run(context_, job) : record(*recording, recording->keep(job));
+      return true;
+    }
+    return false;
+  }
+
+#define TENON_SUBMIT(Interface, method, Job) \
+  bool try_##method(const Job& job) override { return submit(job, job.context.stream); }
+  TENON_EACH_JOB(TENON_SUBMIT)
+#undef TENON_SUBMIT
+  bool try_copy(const CopyJob& job) override { return submit(job, job.stream); }
+  bool try_fill(const FillJob& job) override { return submit(job, job.stream); }
+
   void do_upload(const ByteJob& job) override {
-    copy_bytes(job.host, static_cast<Byte*>(job.memory) + job.byte_offset, job.bytes);
+    copy_bytes(job, job.host, static_cast<Byte*>(job.memory) + job.byte_offset);
   }
   void do_download(const ByteJob& job) override {
-    copy_bytes(static_cast<Byte*>(job.memory) + job.byte_offset, job.host, job.bytes);
-  }
-  bool try_copy(const CopyJob& job) override {
-    engine_.copy(job);
-    return true;
-  }
-  bool try_fill(const FillJob& job) override {
-    engine_.fill(job);
-    return true;
+    copy_bytes(job, static_cast<Byte*>(job.memory) + job.byte_offset, job.host);
   }
 
-  void copy_bytes(void* from, void* to, std::int64_t bytes) {
+  void copy_bytes(const ByteJob& job, void* from, void* to) {
+    const auto bytes = static_cast<std::int64_t>(job.bytes);
     const std::int64_t stride = 1;
-    engine_.copy({.shape = {1, &bytes},
-                  .source = {DType::u8, from, 0, &stride},
-                  .destination = {DType::u8, to, 0, &stride}});
+    try_copy({.shape = {1, &bytes},
+              .source = {DType::u8, from, 0, &stride},
+              .destination = {DType::u8, to, 0, &stride},
+              .stream = job.stream});
   }
-
-  CopyEngine& engine_;
-};
-
-class CpuCompute final : public plugin::ComputeOps {
- public:
-  explicit CpuCompute(const ComputeContext& context) : context_(context) {}
-
- private:
-  bool try_map(const MapJob& job) override { return run(context_, job), true; }
-  bool try_reduce(const ReduceJob& job) override { return run(context_, job), true; }
-  bool try_scan(const ScanJob& job) override { return run(context_, job), true; }
-  bool try_top(const TopJob& job) override { return run(context_, job), true; }
-  bool try_normalize(const NormalizeJob& job) override { return run(context_, job), true; }
-  bool try_generate(const GenerateJob& job) override { return run(context_, job), true; }
-  bool try_index(const IndexJob& job) override { return run(context_, job), true; }
-  bool try_matmul(const MatmulJob& job) override { return run(context_, job), true; }
-  bool try_quantized_linear(const QuantizedLinearJob& job) override {
-    return try_run(context_, job);
-  }
-  bool try_dequantize(const DequantizeJob& job) override { return run(context_, job), true; }
-  bool try_quantize(const QuantizeJob& job) override { return run(context_, job), true; }
 
   ComputeContext context_;
 };
@@ -122,23 +117,22 @@ class CpuDevice final : public plugin::Device {
                 static_cast<std::uint32_t>(settings.instructions.layout->vector_bytes)),
         threads_(settings.machine.tuning),
         engine_(settings.instructions, threads_),
-        transfer_(engine_),
-        compute_({*settings.instructions.compute, *settings.instructions.products,
-                  *settings.instructions.quant, *settings.instructions.quantizers, engine_,
-                  threads_, threads_.tuning()}) {
-    offer_ops(compute_);
+        ops_({*settings.instructions.compute, *settings.instructions.products,
+              *settings.instructions.quant, *settings.instructions.quantizers, engine_, threads_,
+              threads_.tuning()}) {
+    offer_ops(ops_);
+    offer<IRecorder>(ops_);
     offer<IParallel>(threads_);
   }
 
   IMemoryResource* memory() noexcept override { return &memory_; }
-  ITransferOps* transfer() noexcept override { return &transfer_; }
+  ITransferOps* transfer() noexcept override { return &ops_; }
 
  private:
   HostMemory memory_;
   ThreadPool threads_;
   CopyEngine engine_;
-  CpuTransfer transfer_;
-  CpuCompute compute_;
+  CpuOps ops_;
 };
 
 class CpuBackend final : public plugin::Backend {

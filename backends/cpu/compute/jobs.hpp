@@ -1,11 +1,13 @@
-// The cpu does every job of every family.
+// The jobs that the cpu does. It declines any kind that has no overload of `run`.
 #pragma once
 
 #include "compute/context.hpp"
-#include "tenon/plugin/quantized.hpp"
+#include "recording/recording.hpp"
 
 namespace tenon::cpu {
 
+inline void run(const ComputeContext& context, const CopyJob& job) { context.engine.copy(job); }
+inline void run(const ComputeContext& context, const FillJob& job) { context.engine.fill(job); }
 void run(const ComputeContext& context, const MapJob& job);
 void run(const ComputeContext& context, const ReduceJob& job);
 void run(const ComputeContext& context, const ScanJob& job);
@@ -14,9 +16,29 @@ void run(const ComputeContext& context, const NormalizeJob& job);
 void run(const ComputeContext& context, const GenerateJob& job);
 void run(const ComputeContext& context, const IndexJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
-/// Declines an exact product, for which decoding slabs and a dense product is the way.
-bool try_run(const ComputeContext& context, const QuantizedLinearJob& job);
+void run(const ComputeContext& context, const QuantizedLinearJob& job);
 void run(const ComputeContext& context, const DequantizeJob& job);
 void run(const ComputeContext& context, const QuantizeJob& job);
+
+bool declines(const auto& /*job*/) { return false; }
+/// For an exact product, decoding slabs and a dense product is the way.
+inline bool declines(const QuantizedLinearJob& job) { return job.exact; }
+
+// These keep the plan that `run` makes and runs. The recording owns `job`.
+void record(Recording& recording, const MapJob& job);
+void record(Recording& recording, const ReduceJob& job);
+void record(Recording& recording, const MatmulJob& job);
+
+/// For a job whose planning is negligible, or depends on its data.
+template <class Job>
+void record(Recording& recording, const Job& job) {
+  struct Call {
+    void run() const { cpu::run(context, job); }
+
+    const ComputeContext& context;
+    const Job& job;
+  };
+  recording.add<Call>(job);
+}
 
 }  // namespace tenon::cpu

@@ -52,42 +52,6 @@ struct Traffic {
   bool is_in_place = false;
 };
 
-/// Not inlined, nor is `map_boxes`, so that the stack holds only one of their plans.
-[[gnu::noinline]] void map_rows(const ComputeContext& context, const MapJob& job,
-                                std::int64_t count) {
-  const int last = job.shape.rank - 1;
-  const MapPlan plan(context, job, repeated_inputs(job, last));
-  std::int64_t nanoseconds = 0;
-  bool stream = false;
-  if (count > run_granule) {
-    const Traffic traffic(job, count);
-    nanoseconds = nanoseconds_to_move(traffic.bytes) + count / 1024 * plan.nanoseconds_per_1024();
-    // The lines of an output that is also read are in the cache already.
-    stream = context.should_stream(traffic.bytes) && !traffic.is_in_place &&
-             job.shape.extents[last] >= 512;
-  }
-  ScratchPool buffers(job.context, plan.bytes());
-  context.parallel_for(
-      divide_up(count, run_granule), {nanoseconds, Tuning::op_setup},
-      [&](std::int64_t begin, std::int64_t end) {
-        const ScratchPool::Lease memory(buffers);
-        MapPlan::Runner runner(plan, memory.data());
-        for_each_run(job.shape, begin, end,
-                     [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
-                       Byte* addresses[1 + most_program_inputs];
-                       const auto start = [&](const Elements& each) {
-                         return address_of(
-                             each, row.position(each.strides) + column * each.strides[last]);
-                       };
-                       addresses[0] = start(job.output);
-                       for (int i = 0; i < job.input_count; ++i)
-                         addresses[1 + i] = start(job.inputs[i]);
-                       runner.run(addresses, length, stream);
-                     });
-        if (stream) finish_streaming();
-      });
-}
-
 /// Boxes hold whole cache lines of a transposed input, and otherwise fill up from the last axis.
 Grid grid_of(const MapJob& job) {
   Grid grid(job.shape);
@@ -145,45 +109,98 @@ class BoxPart {
   bool is_run_ = true;
 };
 
-[[gnu::noinline]] void map_boxes(const ComputeContext& context, const MapJob& job,
-                                 std::int64_t count) {
-  const int rank = job.shape.rank;
-  const Grid grid = grid_of(job);
-  const std::uint32_t repeated = repeated_inputs(job, 0);
-  const MapPlan plan(context, job, repeated);
-  const auto box_bytes = [&](int i) {
-    return round_up_to_lines(std::min(count, box_elements) * size_of(operand(job, i).dtype));
-  };
-  std::int64_t bytes = plan.bytes();
-  for (int i = 0; i <= job.input_count; ++i) bytes += box_bytes(i);
-  ScratchPool buffers(job.context, bytes);
-  const std::int64_t nanoseconds = 2 * nanoseconds_to_move(Traffic(job, count).bytes) +
-                                   count / 1024 * plan.nanoseconds_per_1024();
-  context.parallel_for(grid.boxes(), nanoseconds, [&](std::int64_t begin, std::int64_t end) {
-    const ScratchPool::Lease memory(buffers);
-    MapPlan::Runner runner(plan, memory.data());
-    for (BoxCursor box(grid, begin); begin < end; ++begin, box.advance()) {
-      Byte* addresses[1 + most_program_inputs];
-      Byte* run = memory.data() + plan.bytes();
-      for (int i = 1; i <= job.input_count; run += box_bytes(i++)) {
-        const BoxPart input(operand(job, i), box, rank);
-        const bool is_ready = input.is_run() || (repeated >> (i - 1) & 1) != 0;
-        addresses[i] = is_ready ? input.address() : run;
-        if (!is_ready) input.move(context, box, rank, run, false);
+class Mapper {
+ public:
+  Mapper(const ComputeContext& context, const MapJob& job, void* storage)
+      : context_(context),
+        job_(job),
+        count_(count_of(job.shape)),
+        by_rows_(can_map_by_rows(job, count_)),
+        repeated_(repeated_inputs(job, by_rows_ ? job.shape.rank - 1 : 0)),
+        plan_(context, job, repeated_, storage) {
+    if (count_ <= run_granule) return;
+    const Traffic traffic(job, count_);
+    nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(traffic.bytes) +
+                   count_ / 1024 * plan_.nanoseconds_per_1024();
+    // The lines of an output that is also read are in the cache already.
+    streams_ = context.should_stream(traffic.bytes) && !traffic.is_in_place &&
+               job.shape.extents[job.shape.rank - 1] >= 512;
+  }
+
+  void run() const { by_rows_ ? map_rows() : map_boxes(); }
+
+ private:
+  void map_rows() const {
+    ScratchPool buffers(job_.context, plan_.bytes());
+    const auto map_granules = [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease memory(buffers);
+      MapPlan::Runner runner(plan_, memory.data());
+      const int last = job_.shape.rank - 1;
+      for_each_run(job_.shape, begin, end,
+                   [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
+                     Byte* addresses[1 + most_program_inputs];
+                     for (int i = 0; i <= job_.input_count; ++i) {
+                       const Elements& each = operand(job_, i);
+                       addresses[i] = address_of(
+                           each, row.position(each.strides) + column * each.strides[last]);
+                     }
+                     runner.run(addresses, length, streams_);
+                   });
+      if (streams_) finish_streaming();
+    };
+    context_.parallel_for(divide_up(count_, run_granule), {nanoseconds_, Tuning::op_setup},
+                          map_granules);
+  }
+
+  [[gnu::noinline]] void map_boxes() const {
+    const int rank = job_.shape.rank;
+    const Grid grid = grid_of(job_);
+    const auto box_bytes = [&](int i) {
+      return round_up_to_lines(std::min(count_, box_elements) * size_of(operand(job_, i).dtype));
+    };
+    std::int64_t bytes = plan_.bytes();
+    for (int i = 0; i <= job_.input_count; ++i) bytes += box_bytes(i);
+    ScratchPool buffers(job_.context, bytes);
+    context_.parallel_for(grid.boxes(), nanoseconds_, [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease memory(buffers);
+      MapPlan::Runner runner(plan_, memory.data());
+      for (BoxCursor box(grid, begin); begin < end; ++begin, box.advance()) {
+        Byte* addresses[1 + most_program_inputs];
+        Byte* run = memory.data() + plan_.bytes();
+        for (int i = 1; i <= job_.input_count; run += box_bytes(i++)) {
+          const BoxPart input(operand(job_, i), box, rank);
+          const bool is_ready = input.is_run() || (repeated_ >> (i - 1) & 1) != 0;
+          addresses[i] = is_ready ? input.address() : run;
+          if (!is_ready) input.move(context_, box, rank, run, false);
+        }
+        const BoxPart output(job_.output, box, rank);
+        addresses[0] = output.is_run() ? output.address() : run;
+        runner.run(addresses, output.count(), false);
+        if (!output.is_run()) output.move(context_, box, rank, run, true);
       }
-      const BoxPart output(job.output, box, rank);
-      addresses[0] = output.is_run() ? output.address() : run;
-      runner.run(addresses, output.count(), false);
-      if (!output.is_run()) output.move(context, box, rank, run, true);
-    }
-  });
-}
+    });
+  }
+
+  const ComputeContext& context_;
+  const MapJob& job_;
+  std::int64_t count_;
+  bool by_rows_;
+  bool streams_ = false;
+  std::uint32_t repeated_;
+  std::int64_t nanoseconds_ = 0;
+  MapPlan plan_;
+};
 
 }  // namespace
 
 void run(const ComputeContext& context, const MapJob& job) {
-  const std::int64_t count = count_of(job.shape);
-  can_map_by_rows(job, count) ? map_rows(context, job, count) : map_boxes(context, job, count);
+  alignas(cache_line) Byte storage[MapPlan::storage_bytes(most_instructions)];
+  Mapper(context, job, storage).run();
+}
+
+void record(Recording& recording, const MapJob& job) {
+  recording.add<Mapper>(job,
+                        recording.store().allocate(MapPlan::storage_bytes(job.instruction_count)));
 }
 
 }  // namespace tenon::cpu

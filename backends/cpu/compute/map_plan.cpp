@@ -45,12 +45,16 @@ std::int64_t cost_of(Opcode opcode) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
-MapPlan::MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated)
+MapPlan::MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated,
+                 void* storage)
     : context_(context),
       job_(job),
       operand_count_(1 + job.input_count),
-      has_repeated_inputs_(repeated != 0) {
+      has_repeated_inputs_(repeated != 0),
+      temporaries_(static_cast<Temporary*>(storage)),
+      passes_(reinterpret_cast<Pass*>(temporaries_ + 2 * job.instruction_count + 1)),
+      steps_(reinterpret_cast<Step*>(passes_ + 3 * job.instruction_count + 2)),
+      places_(reinterpret_cast<Place*>(steps_ + 5 * job.instruction_count + 2)) {
   for (int i = 0; i < job.instruction_count; ++i) {
     const Instruction& instruction = job.instructions[i];
     const int arity = arity_of(instruction.opcode);

@@ -13,8 +13,14 @@ namespace tenon::cpu {
 
 class MapPlan {
  public:
+  /// The most that the plan of a program of so many instructions keeps in `storage`.
+  static constexpr std::int64_t storage_bytes(std::int64_t instructions) {
+    return (2 * instructions + 1) * sizeof(Temporary) + (3 * instructions + 2) * sizeof(Pass) +
+           (5 * instructions + 2) * sizeof(Step) + instructions * sizeof(Place);
+  }
+
   /// `repeated` has a bit for each input that is one element throughout a run.
-  MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated);
+  MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated, void* storage);
 
   /// The memory that a `Runner` needs.
   std::int64_t bytes() const { return bytes_; }
@@ -38,7 +44,6 @@ class MapPlan {
   };
 
  private:
-  static constexpr int max_temporaries = 2 * most_instructions + 1;
   static constexpr std::int64_t tile = 512;
 
   /// The slots after those of the operands.
@@ -83,10 +88,10 @@ class MapPlan {
   bool has_repeated_inputs_;
   std::int64_t bytes_ = 0;
   std::int64_t cost_ = 0;
-  Place places_[most_instructions];
-  Temporary temporaries_[max_temporaries];
-  Pass passes_[3 * most_instructions + 2];
-  Step steps_[5 * most_instructions + 2];
+  Temporary* temporaries_;
+  Pass* passes_;
+  Step* steps_;
+  Place* places_;
 };
 
 }  // namespace tenon::cpu

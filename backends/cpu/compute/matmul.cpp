@@ -265,5 +265,6 @@ class Multiplier {
 }  // namespace
 
 void run(const ComputeContext& context, const MatmulJob& job) { Multiplier(context, job).run(); }
+void record(Recording& recording, const MatmulJob& job) { recording.add<Multiplier>(job); }
 
 }  // namespace tenon::cpu

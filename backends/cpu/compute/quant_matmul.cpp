@@ -260,8 +260,7 @@ Matrix matrix_of_expert(const Elements& side, std::int64_t expert) {
 
 }  // namespace
 
-bool try_run(const ComputeContext& context, const QuantizedLinearJob& job) {
-  if (job.exact) return false;
+void run(const ComputeContext& context, const QuantizedLinearJob& job) {
   const std::int64_t columns = job.weight.rows;
   const std::int64_t panel = context.quant.panel_columns;
   const std::int64_t row_bytes = job.weight.columns / quant_step * sizeof(RoundedStep);
@@ -291,7 +290,6 @@ bool try_run(const ComputeContext& context, const QuantizedLinearJob& job) {
       QuantMultiplier(context, job, pass).run();
     }
   }
-  return true;
 }
 
 }  // namespace tenon::cpu

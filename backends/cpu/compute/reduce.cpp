@@ -36,7 +36,7 @@ class Reducer {
  public:
   /// With `rescales`, it replaces only the means that are not finite, and scales the values down so
   /// that their sum cannot overflow.
-  Reducer(const ComputeContext& context, const ReduceJob& job, bool rescales)
+  Reducer(const ComputeContext& context, const ReduceJob& job, bool rescales = false)
       : context_(context),
         job_(job),
         scale_(rescales ? std::ldexp(0.25, -log2_of(count_of(job.reduced))) : 1),
@@ -51,7 +51,15 @@ class Reducer {
     position_bytes_ = finds_positions_ ? round_up_to_lines(width() * 8) : 0;
   }
 
-  void run() const {
+  void run() {
+    reduce();
+    if (!may_have_overflowed_) return;
+    may_have_overflowed_ = false;
+    Reducer(context_, job_, true).reduce();
+  }
+
+ private:
+  void reduce() const {
     const std::int64_t strips = strips_.boxes();
     const std::int64_t passes = is_staged_ ? 3 : finds_positions_ ? 2 : 1;
     const std::int64_t nanoseconds = nanoseconds_to_move(
@@ -73,9 +81,6 @@ class Reducer {
     });
   }
 
-  bool may_have_overflowed() const { return may_have_overflowed_; }
-
- private:
   /// Each part leaves a row of results, which may have to cross to another core to be joined.
   std::int64_t parts_for(std::int64_t strips, Cost cost) const {
     const std::int64_t useful = std::min(cost.work / strips / 1000, count_of(job_.reduced) / 128);
@@ -273,10 +278,7 @@ class Reducer {
 
 }  // namespace
 
-void run(const ComputeContext& context, const ReduceJob& job) {
-  const Reducer reducer(context, job, false);
-  reducer.run();
-  if (reducer.may_have_overflowed()) Reducer(context, job, true).run();
-}
+void run(const ComputeContext& context, const ReduceJob& job) { Reducer(context, job).run(); }
+void record(Recording& recording, const ReduceJob& job) { recording.add<Reducer>(job); }
 
 }  // namespace tenon::cpu

@@ -1,0 +1,68 @@
+// A recording is a list of plans, which a replay runs in turn on the calling thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "compute/context.hpp"
+#include "recording/job_store.hpp"
+#include "tenon/plugin/recording.hpp"
+
+namespace tenon::cpu {
+
+/// Made with `new`; it deletes itself when released.
+class Recording final : public IRecording, private IScratch {
+ public:
+  explicit Recording(const ComputeContext& context) : context_(context) {}
+
+  /// The recording that a job names, or null. The cpu has no other streams.
+  static Recording* of(IStream* stream) { return reinterpret_cast<Recording*>(stream); }
+
+  /// A copy of `job` that lives as long as the recording, and takes its scratch memory from it.
+  template <class Job>
+  const Job& keep(const Job& job) {
+    Job& kept = store_.keep(job);
+    if constexpr (requires { job.context; }) kept.context = {.scratch = this};
+    return kept;
+  }
+
+  /// Makes `Plan(context, arguments...)` now, and calls its `run` at each replay.
+  template <class Plan>
+  void add(const auto&... arguments) {
+    Plan& plan = store_.make<Plan>(context_, arguments...);
+    steps_.push_back({[](void* erased) { static_cast<Plan*>(erased)->run(); }, &plan});
+  }
+
+  JobStore& store() { return store_; }
+
+  IStream* stream() noexcept override { return reinterpret_cast<IStream*>(this); }
+  Status finish(Message* /*message*/) noexcept override { return Status::ok; }
+  Status replay(IStream* stream, Message* message) noexcept override;
+  void release() noexcept override { delete this; }
+
+ private:
+  struct Step {
+    void (*run)(void* plan);
+    void* plan;
+  };
+
+  struct Block {
+    std::unique_ptr<Byte[]> memory;
+    std::uint64_t bytes = 0;
+  };
+
+  /// Steps share the blocks, which grow during the first replay and then stay.
+  Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override;
+
+  ComputeContext context_;
+  JobStore store_;
+  std::vector<Step> steps_;
+  std::mutex replay_mutex_;
+  std::mutex scratch_mutex_;
+  std::vector<Block> scratch_;
+  std::size_t scratch_in_use_ = 0;  ///< The first blocks, by the present step.
+};
+
+}  // namespace tenon::cpu
