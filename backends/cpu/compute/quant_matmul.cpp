@@ -67,9 +67,7 @@ class QuantMultiplier {
         streams_(job.rows <= max_streamed_rows && kernels_.stream_rows != nullptr),
         unit_(streams_ ? panel_ : unpacked_columns),
         across_(divide_up(weight_.rows, unit_)),
-        nanoseconds_(weight_.rows * row_bytes_ / weight_bytes_per_nanosecond +
-                     weight_.rows * weight_.columns / int8_multiplications_per_nanosecond *
-                         pass.rows),
+        nanoseconds_(estimate_nanoseconds()),
         rows_(choose_rows()),
         segments_(choose_segments()),
         slab_steps_(choose_slab_steps()),
@@ -89,6 +87,11 @@ class QuantMultiplier {
 
  private:
   bool has_gaps() const { return weight_.row_stride != row_bytes_; }
+
+  std::int64_t estimate_nanoseconds() const {
+    return weight_.rows * row_bytes_ / weight_bytes_per_nanosecond * (has_gaps() ? 3 : 1) +
+           weight_.rows * weight_.columns / int8_multiplications_per_nanosecond * pass_.rows;
+  }
 
   /// An item is so many rows by `unit_` columns. Rows are cut only if the columns are too few.
   std::int64_t choose_rows() const {
@@ -192,9 +195,6 @@ class QuantMultiplier {
 
   /// Gives a product a dense copy of its `count` columns, and zeros for the rest of the panel.
   void gather(QuantProduct& product, std::int64_t count, Byte* copy) const {
-    for (std::int64_t i = 0; i < count; ++i) {
-      prefetch_range(product.weights + i * product.weight_stride, row_bytes_);
-    }
     for (std::int64_t i = 0; i < count; ++i) {
       std::memcpy(copy + i * row_bytes_, product.weights + i * product.weight_stride, row_bytes_);
     }
