@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import mmap
+import sys
 import time
 import weakref
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from .drivers import DeclinedError
 from .dtypes import Array
 
 F32 = 0
+WARNING, ERROR = 3, 4
 # Tenon's name for each format, and its number and name in ggml.
 TYPES = {
     "q4_0": (2, "q4_0"),
@@ -39,11 +41,18 @@ class _InitParams(ctypes.Structure):
     _fields_ = (("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool))
 
 
+@ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)  # type: ignore[untyped-decorator]
+def _log_problems(level: int, text: bytes, _context: int) -> None:
+    if level in (WARNING, ERROR):
+        sys.stderr.write(text.decode())
+
+
 class Ggml:
     def __init__(self, prefix: Path, threads: int) -> None:
-        # Its symbols include those of the libraries that it needs.
         ctypes.CDLL(str(prefix / "lib" / "libggml-base.so"))
+        # Its symbols include those of the library above.
         self._library = ctypes.CDLL(str(prefix / "lib" / "libggml-cpu.so"))
+        self.call("ggml_log_set", _log_problems, 0)
         self.backend = self.call("ggml_backend_cpu_init")
         self.call("ggml_backend_cpu_set_n_threads", self.backend, threads)
         self.device = self.call("ggml_backend_get_device", self.backend)

@@ -242,7 +242,7 @@ TEST_CASE("a quantised linear takes rows of any number of blocks", "[ops][quanti
   Random random(1410);
   for (const BlockFormat& format : formats_to_check()) {
     // A device may cut rows by their powers of two.
-    for (const std::int64_t depth : {512, 1024, 3 * 2048, 4096}) {
+    for (const std::int64_t depth : {1024, 2048, 3 * 1024, 4096, 8192}) {
       const Weights weight(format, {random.between(17, 19), depth / format.elements}, random);
       check_drawn_linear(weight, {1}, DType::f32, false, random);
       if (depth == 1024)

@@ -35,20 +35,20 @@ void check_product(const Tensor& input, const QuantizedTensor& weight, const Ten
 TEST_CASE("a quantised product reads nothing outside its weights") {
   Generator generator(14);
   const std::int64_t page = getpagesize();
-  const std::int64_t room = 4 * page;
+  const std::int64_t room = 16 * page;
   auto* const fenced = static_cast<std::uint8_t*>(
       mmap(nullptr, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   REQUIRE(mprotect(fenced + page, room, PROT_READ | PROT_WRITE) == 0);
   for (int number = 0; number < quant_format_count; ++number) {
     const auto format = static_cast<QuantFormat>(number);
     for (const std::int64_t columns : {16, 19}) {
-      const Tensor bytes = normal_weights({columns, 512}, format, generator).bytes();
+      const Tensor bytes = normal_weights({columns, 2048}, format, generator).bytes();
       for (const std::int64_t offset : {page, page + room - bytes.numel()}) {
         const Tensor placed = wrap(fenced + offset, bytes.shape(), DType::u8);
         copy(bytes, placed);
         for (const std::int64_t rows : {1, 3, 7}) {
-          check_product(signs({rows, 512}, generator), {format, placed});
-          check_product(signs({rows, 512}, generator), {format, placed.flip({0})});
+          check_product(signs({rows, 2048}, generator), {format, placed});
+          check_product(signs({rows, 2048}, generator), {format, placed.flip({0})});
         }
       }
     }

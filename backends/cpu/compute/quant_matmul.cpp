@@ -30,6 +30,9 @@ constexpr std::int64_t converted_columns = 1024;
 /// Of streamed weights with gaps. Read in place, they would come at half the speed.
 constexpr std::int64_t gathered_bytes = 64 << 10;
 
+/// What stays in the first-level cache while as much again is prefetched.
+constexpr std::int64_t first_level_bytes = 17 << 10;
+
 /// A task starts with nothing prefetched, so tasks are long.
 constexpr std::int64_t task_nanoseconds = 200'000;
 
@@ -101,12 +104,20 @@ class QuantMultiplier {
     return even_share(pass_.rows, std::max(divide_up(pass_.rows, down), min_rows), row_multiple);
   }
 
-  /// Memory gives its full speed only while a panel and the next fit in the first-level cache.
-  /// Segments of under eight steps cost more to add up than they gain.
+  /// Memory gives its full speed only while a panel and the next fit in the first-level cache, so a
+  /// single row cuts long columns into segments. Their activations must fit there too.
   std::int64_t choose_segments() const {
+    if (!streams_ || pass_.rows != 1 || panel_ * row_bytes_ <= first_level_bytes) return 1;
     const std::int64_t blocks = weight_.columns / block_elements_of(weight_.format);
+    // Under eight steps, a segment costs more to add up than it gains.
     const auto wanted = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(steps_ / 8));
-    return std::clamp<std::int64_t>(wanted, 1, std::min(blocks & -blocks, panel_));
+    const std::int64_t segments =
+        std::clamp<std::int64_t>(wanted, 1, std::min(blocks & -blocks, panel_));
+    return segment_bytes(segments) <= first_level_bytes ? segments : 1;
+  }
+
+  std::int64_t segment_bytes(std::int64_t segments) const {
+    return steps_ / segments * panel_ * std::int64_t{sizeof(RoundedStep)};
   }
 
   /// How many steps are unpacked at once. Eight are whole blocks of any format.
@@ -127,7 +138,7 @@ class QuantMultiplier {
   // The parts of a thread's memory.
   std::int64_t kernel_bytes() const {
     if (!streams_) return unit_ / panel_ * slab_steps_ * kernels_.tile_bytes;
-    return pass_.rows == 1 ? steps_ / segments_ * panel_ * std::int64_t{sizeof(RoundedStep)} : 0;
+    return segments_ == 1 ? 0 : segment_bytes(segments_);
   }
   /// For results that cannot be written in place.
   std::int64_t sums_bytes() const {
@@ -185,10 +196,10 @@ class QuantMultiplier {
       gather(product, count, memory + kernel_bytes() + sums_bytes());
     if (!streams_) {
       unpack_and_multiply(product, memory);
-    } else if (product.rows == 1) {
-      kernels_.stream_row(product, segments_, memory);
+    } else if (segments_ > 1) {
+      kernels_.stream_segments(product, segments_, memory);
     } else {
-      kernels_.stream_rows(product);
+      (product.rows == 1 ? kernels_.stream_row : kernels_.stream_rows)(product);
     }
     if (!is_in_place) context_.copy(product.rows, count, output, sums);
   }

@@ -171,8 +171,9 @@ QuantFormatKernels format_kernels() {
   kernels.multiply = multiply<T, NativeDot>;
 #if TENON_STREAMS_QUANT
   if (has_native_dot()) {
-    kernels.stream_row = stream_row<Format>;
-    kernels.stream_rows = stream_rows<Format>;
+    kernels.stream_row = stream_rows<Format, 1>;
+    kernels.stream_rows = stream_rows<Format, max_streamed_rows>;
+    kernels.stream_segments = stream_segments<Format>;
   } else if constexpr (HWY_ARCH_ARM_A64) {
     kernels.multiply = multiply<T, PortableDot>;
   }

@@ -51,7 +51,7 @@ using QuantProductKernel = void (*)(const QuantProduct& product);
 /// For one row, and columns with no gaps. Each is cut into `segments` of whole blocks, a power of
 /// two up to the lanes. They get a lane each, so that fewer columns are read at once. `scratch` is
 /// aligned, and has a `RoundedStep` for each lane and step of a segment.
-using StreamRowKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
+using SegmentsKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
 
 /// Makes one tile for each step of a panel. `tiles` is aligned to a vector.
 using UnpackKernel = void (*)(const Byte* weights, std::int64_t stride, std::int64_t steps,
@@ -66,9 +66,11 @@ inline constexpr std::int64_t max_streamed_rows = 4;
 struct QuantFormatKernels {
   std::int64_t tile_bytes = 0;
   DTypeTable<RoundKernel> round{};
-  // With the weights as they are stored, which are also what is prefetched. Both may be null.
-  StreamRowKernel stream_row = nullptr;
+  // With the weights as they are stored, which are also what is prefetched. All may be null.
+  QuantProductKernel stream_row = nullptr;
   QuantProductKernel stream_rows = nullptr;  ///< For up to `max_streamed_rows`.
+  SegmentsKernel stream_segments = nullptr;
+
   UnpackKernel unpack = nullptr;
   QuantProductKernel multiply = nullptr;  ///< With unpacked weights.
   DecodeKernel decode = nullptr;

@@ -51,12 +51,12 @@ HWY_INLINE const Byte* start_stream(const QuantProduct& product, int64_t stride)
   return next;
 }
 
-template <QuantFormat Format>
+template <QuantFormat Format, int Rows>
 void stream_rows(const QuantProduct& product) {
   const int64_t stride = product.weight_stride;
   const Byte* next = start_stream(product, stride);
   for (int64_t panel = 0; panel < product.panels; ++panel) {
-    Sums<max_streamed_rows, 1> sums(product, 0, panel);
+    Sums<Rows, 1> sums(product, 0, panel);
     stream_panel<Format>(product.weights + panel * lanes<float> * stride, stride, product.steps,
                          false, sums.rows, sums.values, next, product.next + product.next_bytes);
     sums.write(product, 0, panel);
@@ -87,7 +87,7 @@ inline HWY_NOINLINE void add_segments(const QuantProduct& product, int64_t panel
 
 /// Neighbouring lanes take the segments of one column.
 template <QuantFormat Format>
-void stream_row(const QuantProduct& product, int64_t segments, Byte* scratch) {
+void stream_segments(const QuantProduct& product, int64_t segments, Byte* scratch) {
   const int64_t stride = product.weight_stride / segments;
   const int64_t steps = product.steps / segments;
   const Byte* next = start_stream(product, stride);
