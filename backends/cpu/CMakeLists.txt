@@ -2,6 +2,8 @@ find_package(hwy 1.0.3 REQUIRED)
 find_package(Threads REQUIRED)
 
 tenon_add_backend(cpu
+  compute/attention.cpp
+  compute/attention_tile.cpp
   compute/context.cpp
   compute/dequantize.cpp
   compute/generate.cpp
@@ -12,6 +14,7 @@ tenon_add_backend(cpu
   compute/quant_matmul.cpp
   compute/quantize.cpp
   compute/reduce.cpp
+  compute/rope.cpp
   compute/rows.cpp
   convert/converter.cpp
   convert/routes.cpp
@@ -23,6 +26,7 @@ tenon_add_backend(cpu
   machine.cpp
   plugin.cpp
   recording/recording.cpp
+  simd/attention_kernels.cpp
   simd/compute_kernels.cpp
   simd/convert_kernels.cpp
   simd/instruction_set.cpp
@@ -42,7 +46,7 @@ endif()
 # Highway includes each of these again for every instruction set.
 set(kernels
   simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
-  simd/quant_kernels.cpp simd/quantize_kernels.cpp)
+  simd/quant_kernels.cpp simd/quantize_kernels.cpp simd/attention_kernels.cpp)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(TENON_SANITIZE MATCHES address)
   # These checks keep every vector in memory, and take minutes to compile.

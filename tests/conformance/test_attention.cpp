@@ -1,6 +1,7 @@
 // Attention and RoPE, beside plain loops in wider floats.
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "conformance/op_check.hpp"
 #include "support/catch.hpp"
@@ -232,6 +233,48 @@ TEST_CASE("attention takes many queries in blocks", "[ops][attention]") {
                   {.mask = drawn({100, 103}) > -1, .is_causal = true, .past = 1});
 }
 
+TEST_CASE("attention is right across the edges of tiles, in any layout",
+          "[ops][attention][threads]") {
+  Random random(5);
+  const auto pick = [&](std::initializer_list<std::int64_t> list) { return random.pick(list); };
+  std::deque<Operand> operands;
+  const auto in_drawn_layout = [&](const Tensor& tensor) {
+    if (!random.one_in(3)) return uploaded(tensor);
+    const Doubles values = tensor.to_vector<double>();
+    return operands
+        .emplace_back(tensor.dtype(), draw_layout(tensor.shape().to_vector(), random),
+                      listed({values.begin(), values.end()}))
+        .tensor();
+  };
+  using Pair = std::pair<DType, DType>;
+  const std::vector<Pair> dtypes{{DType::f32, DType::f16},
+                                 {DType::bf16, DType::bf16},
+                                 {DType::f32, DType::f32},
+                                 {DType::f16, DType::f8_e4m3},
+                                 {DType::f32, DType::bf16}};
+  for (int round = 0; round < (is_quick() ? 6 : 60); ++round) {
+    const auto [dtype, cache_dtype] = dtypes[is_quick() ? 0 : round % dtypes.size()];
+    const bool decodes = round % 2 == 0;
+    const std::int64_t group = decodes ? pick({1, 3, 4, 7, 16, 65}) : pick({1, 2, 3});
+    const std::int64_t queries = decodes ? pick({1, 1, 2}) : pick({5, 22, 45, 70});
+    const std::int64_t keys =
+        decodes && group < 16 ? pick({17, 129, 600, 1100}) : pick({1, 71, 98, 201});
+    const std::int64_t depth = pick({3, 16, 22, 64});
+    const std::int64_t width = pick({1, 8, 19, 64, 80});
+    const std::int64_t heads = pick({1, 2});
+    AttentionOptions options{.is_causal = !random.one_in(3),
+                             .past = std::max<std::int64_t>(keys - queries - pick({0, 9}), 0)};
+    if (random.one_in(4)) options.window = pick({2, 30, 150});
+    if (random.one_in(5)) options.softcap = 1.5;
+    if (random.one_in(4)) options.mask = drawn({heads * group, queries, keys}) > -0.5;
+    if (random.one_in(5)) options.mask = where(arange(keys) < keys / 2, hidden, drawn({keys}));
+    CAPTURE(round, group, queries, keys, depth, width);
+    check_attention(drawn({1, heads * group, queries, depth}, dtype),
+                    drawn({heads, keys, depth}, cache_dtype),
+                    drawn({heads, keys, width}, cache_dtype), options, in_drawn_layout);
+  }
+}
+
 TEST_CASE("what attention does not see may hold anything", "[ops][attention]") {
   const Tensor query = drawn({2, 3, 4, 2});
   const Tensor padding = arange(6) != from_values({0, 3}, {2, 1, 1, 1});
@@ -249,6 +292,11 @@ TEST_CASE("what attention does not see may hold anything", "[ops][attention]") {
     for (const Past& past : {Past(2), Past(full({}, 2))}) {
       check_attention(query.slice(2, 0, 3), spoilt(recent), spoilt(recent),
                       {.past = past, .window = 2});
+    }
+
+    for (const DType dtype : dtypes_to_check({DType::f32, DType::bf16}, 1)) {
+      const Tensor cache = spoilt(padding).to(dtype);
+      check_attention(drawn({2, 3, 20, 2}, dtype), cache, cache, {.mask = padding});
     }
 
     // The mask shows key 3 to query 0 alone, from which the causal rule hides it.
@@ -274,6 +322,11 @@ TEST_CASE("rope turns each pair", "[ops][rope]") {
                {.base = 50, .interleaved = interleaved});
     check_rope(input, full({}, 2.5F), {.frequencies = drawn({4}), .interleaved = interleaved});
   }
+  for (const bool interleaved : {false, true}) {
+    check_rope(drawn({2, 3, 74}), from_values({7, 1000}, {2, 1}).to(DType::i32),
+               {.interleaved = interleaved});
+  }
+  check_rope(input, positions, {.base = 0.9});
   check_rope(empty({2, 3, 0}), positions, {});
   if (is_quick()) return;
   for (const DType dtype : {DType::f64, DType::bf16, DType::f8_e4m3}) {

@@ -124,6 +124,11 @@ TEST_CASE("a digest of each job's result, for the case above", "[.][digests]") {
     const Tensor cut = x.slice(1, 0, 1024);
     return linear(cut.slice(0, 0, rows), quantize(cut, format), x.select(0, 0).slice(0, 0, 600));
   };
+  const auto attend = [](const Tensor& x, std::int64_t queries, std::int64_t keys) {
+    const Tensor cache = x.view({3, -1, 55}).slice(1, 0, keys);
+    return scaled_dot_product_attention(x.view({6, -1, 55}).slice(1, 0, queries), cache, cache,
+                                        {.is_causal = true, .past = keys - queries, .scale = 0.02});
+  };
   const std::map<std::string, std::function<Tensor(const Tensor&)>> jobs{
       {"sum", [](const Tensor& x) { return sum(x); }},
       {"sum of columns", [](const Tensor& x) { return sum(x, 0); }},
@@ -139,6 +144,8 @@ TEST_CASE("a digest of each job's result, for the case above", "[.][digests]") {
       {"q4_0 by a row", [&](const Tensor& x) { return quantised(x, 1, QuantFormat::q4_0); }},
       {"q6_k by 3 rows", [&](const Tensor& x) { return quantised(x, 3, QuantFormat::q6_k); }},
       {"q4_k by 149 rows", [&](const Tensor& x) { return quantised(x, 149, QuantFormat::q4_k); }},
+      {"attention of a prompt", [&](const Tensor& x) { return attend(x, 100, 100); }},
+      {"attention over a cache", [&](const Tensor& x) { return attend(x, 1, 4000); }},
       {"index_copy of long rows", scattered},
       {"index_copy of short rows", [&](const Tensor& x) { return scattered(x.slice(1, 0, 100)); }},
       {"index_copy of elements",

@@ -18,8 +18,12 @@ void ComputeContext::copy(plugin::LoopNest<2>& nest, const Elements& to,
 
 void ComputeContext::copy(std::int64_t rows, std::int64_t columns, const Matrix& to,
                           const Matrix& from) const {
-  if (rows == 1 && (columns == 1 || (to.column_stride == 1 && from.column_stride == 1))) {
-    return engine.converter(from.dtype, to.dtype).run(from.address, to.address, columns, false);
+  const auto is_one_run = [&](const Matrix& each) {
+    return (columns == 1 || each.column_stride == 1) && (rows == 1 || each.row_stride == columns);
+  };
+  if (is_one_run(to) && is_one_run(from)) {
+    return engine.converter(from.dtype, to.dtype)
+        .run(from.address, to.address, rows * columns, false);
   }
   plugin::LoopNest<2> nest;
   nest.add(rows, [&](int i) { return (i == 0 ? to : from).row_stride; });

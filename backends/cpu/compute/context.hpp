@@ -54,6 +54,7 @@ struct ComputeContext {
   const ProductKernels& products;
   const QuantKernels& quant;
   const QuantizeKernels& quantizers;
+  const AttentionKernels& attention;
   CopyEngine& engine;
   ThreadPool& threads;
   const Tuning& tuning;

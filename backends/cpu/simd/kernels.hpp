@@ -165,6 +165,7 @@ struct LayoutKernels {
   }
 };
 
+struct AttentionKernels;
 struct ComputeKernels;
 struct ProductKernels;
 struct QuantKernels;
@@ -178,6 +179,7 @@ struct InstructionSet {
   const ProductKernels* products = nullptr;
   const QuantKernels* quant = nullptr;
   const QuantizeKernels* quantizers = nullptr;
+  const AttentionKernels* attention = nullptr;
 };
 
 /// For one of Highway's target bits.
@@ -187,6 +189,7 @@ const ComputeKernels* compute_kernels(std::int64_t target);
 const ProductKernels* product_kernels(std::int64_t target);
 const QuantKernels* quant_kernels(std::int64_t target);
 const QuantizeKernels* quantize_kernels(std::int64_t target);
+const AttentionKernels* attention_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

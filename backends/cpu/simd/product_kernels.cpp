@@ -5,39 +5,11 @@
 #define HWY_TARGET_INCLUDE "simd/product_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "simd/codecs-inl.hpp"
+#include "simd/multiply-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr int panel_vectors = has_32_registers ? 4 : 2;
-
-template <class Codec>
-HWY_INLINE Codec codec_for(DType dtype) {
-  if constexpr (Codec::size == 1) return {format_of(dtype)};
-  return {};
-}
-
-template <class T>
-HWY_INLINE T element(const Byte* at) {
-  T value;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
-
-/// Each lane is two bf16, on both sides.
-struct Bf16Pairs : Plain<float> {};
-
-template <class Codec, class V>
-HWY_INLINE V multiply_add(V factor, V weights, V sum) {
-  if constexpr (std::is_same_v<Codec, Bf16Pairs>) {
-    // Highway 1.0.3 has no target with this instruction.
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(factor.raw), "v"(weights.raw));
-    return sum;
-  }
-  return hn::MulAdd(factor, weights, sum);
-}
 
 /// `Rows` rows by `Vectors` parts, each of which is a sum of rows of the right side.
 template <class Codec, int Rows, int Vectors, bool IsWhole>
@@ -194,10 +166,7 @@ ProductKernels make_kernels() {
 #if TENON_HAS_VECTORS
   add<Half<DType::f16>>(kernels, DType::f16);
   add<Half<DType::bf16>>(kernels, DType::bf16);
-  for (const DType dtype :
-       {DType::f8_e4m3, DType::f8_e5m2, DType::f8_e4m3fnuz, DType::f8_e5m2fnuz}) {
-    add<Float8>(kernels, dtype);
-  }
+  for (const DType dtype : float8_dtypes) add<Float8>(kernels, dtype);
 #endif
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512bf16")) {
