@@ -146,6 +146,23 @@ Task prepare_quantized_linear(const Job& job, const Operand& destination) {
   });
 }
 
+/// The second input is [2, layers, heads, keys, features], and each call takes the next layer.
+/// Variant 1 is causal, and its queries are the last.
+Task prepare_attention(const Job& job, const Operand& destination) {
+  const Device device = destination.view.device();
+  const Tensor query = Operand(job.inputs[0], device).view;
+  const Tensor cache = Operand(job.inputs[1], device).view;
+  const std::vector<Tensor> keys = cache.select(0, 0).split(1);
+  const std::vector<Tensor> values = cache.select(0, 1).split(1);
+  const tenon::AttentionOptions options{.is_causal = job.variant == 1,
+                                        .past = cache.size(-2) - query.size(-2),
+                                        .out = destination.view.unsqueeze(0)};
+  return writing(destination, [=, calls = std::make_shared<std::size_t>()] {
+    const std::size_t layer = (*calls)++ % keys.size();
+    tenon::scaled_dot_product_attention(query, keys[layer], values[layer], options);
+  });
+}
+
 }  // namespace
 
 Task prepare(const Job& job) {
@@ -172,6 +189,12 @@ Task prepare(const Job& job) {
   if (operation.starts_with("op/"))
     return prepare_op(job, tenon_op(job.operation + 3), destination);
   if (operation == "quantized_linear") return prepare_quantized_linear(job, destination);
+  if (operation == "attention") return prepare_attention(job, destination);
+  if (operation == "rope") {
+    const Tensor positions = Operand(job.inputs[0], device).view;
+    return writing(destination,
+                   [=, x = destination.view] { tenon::rope(x, positions, {.out = x}); });
+  }
   if (operation.starts_with("quantize/")) {
     const tenon::QuantFormat format =
         tenon::parse_quant_format(operation.substr(operation.find('/') + 1));

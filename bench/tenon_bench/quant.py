@@ -79,13 +79,7 @@ def _limits(rig: Rig, model: Model, product: Product) -> Iterator[Entry]:
         job = Case("", "", operation, "i8", "i8", source, destination)
         return rig.driver("limit").prepare(job, variant=1).time
 
-    read_all, matrices = loop("copy", dense(model.buffer.size), dense(1)), model.view.shape[0]
-
-    def read(calls: int) -> float:
-        passes = -(-calls // matrices)
-        return read_all(passes) * calls / (passes * matrices)
-
-    yield Entry("read", read)
+    yield Entry("read", rig.reading(model.buffer.size, model.view.shape[0]))
     if product.rows > 4:
         work = dense(product.multiply_adds)
         yield Entry("scaled int8", loop("scaled_multiply_adds", work, work))

@@ -4,11 +4,14 @@ import ctypes
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
+from .cases import Case
 from .data import Buffers
 from .drivers import DeclinedError, Driver
 from .timing import CpuTimer
+from .views import dense
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "release"
@@ -71,6 +74,17 @@ class Rig:
             file = BUILD / "bench" / f"libbench_{name}.so"
             self._drivers[name] = Driver(file, self.buffers, self.device, self.threads)
         return self._drivers[name]
+
+    def reading(self, size: int, parts: int) -> Callable[[int], float]:
+        """Times the limit for calls that each read the next of `parts` of `size` source bytes."""
+        job = Case("", "", "copy", "u8", "u8", dense(size), dense(1))
+        read_all = self.driver("limit").prepare(job, variant=1).time
+
+        def read(calls: int) -> float:
+            passes = -(-calls // parts)
+            return read_all(passes) * calls / (passes * parts)
+
+        return read
 
     def describe(self) -> dict[str, str]:
         huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
