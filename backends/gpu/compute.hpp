@@ -8,6 +8,12 @@
 
 namespace tenon::gpu {
 
+/// What a specialised kernel knows of quantised weights.
+struct QuantizedBlocks {
+  QuantFormat format{};
+  int alignment = 0;  ///< As TENON_BLOCK_ALIGNMENT in kernels/quantized.h.
+};
+
 class Compute : public plugin::ComputeOps {
  public:
   explicit Compute(KernelCache& kernels) : kernels_(kernels) {}
@@ -21,8 +27,15 @@ class Compute : public plugin::ComputeOps {
   bool try_generate(const GenerateJob& job) final;
   bool try_index(const IndexJob& job) final;
   bool try_matmul(const MatmulJob& job) override;
+  bool try_quantized_linear(const QuantizedLinearJob& job) final;
+  bool try_dequantize(const DequantizeJob& job) final;
 
   KernelCache& kernels_;
+
+ private:
+  /// With `blocks`, the right side is bytes whose columns are rows of blocks, and the bias has a
+  /// stride for each axis of the batch.
+  bool try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks);
 };
 
 /// A product with no more rows than this is bound by reading its weights.

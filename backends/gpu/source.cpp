@@ -1,10 +1,12 @@
 #include "gpu/source.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <set>
 #include <stdexcept>
 
-#include "tenon/plugin/compute.hpp"
+#include "tenon/plugin/quantized.hpp"
 
 namespace tenon::gpu {
 namespace {
@@ -71,6 +73,19 @@ std::string define_dtypes() {
   return text;
 }
 
+std::string define_quant_layouts() {
+  std::string text = "#define TENON_QUANT_LAYOUTS";
+  for (const rules::QuantFormatRow& row : rules::quant_format_table) {
+    using Fields = std::array<std::int32_t, sizeof row.layout / 4>;
+    text += " {";
+    for (const std::int32_t field : std::bit_cast<Fields>(row.layout)) {
+      text += std::to_string(field) + ", ";
+    }
+    text += "},";
+  }
+  return text + '\n';
+}
+
 std::string define_enumerators() {
   std::string text;
   const auto add = [&](std::initializer_list<Constant> enumerators) {
@@ -109,7 +124,8 @@ std::string KernelSpec::key() const {
 
 Program program_of(const KernelSpec& spec) {
   const std::string entry = std::string("tenon_").append(spec.name);
-  Program program{entry, entry + ',', define_dtypes() + define_enumerators(), spec.group_size};
+  Program program{entry, entry + ',',
+                  define_dtypes() + define_quant_layouts() + define_enumerators(), spec.group_size};
   if (spec.kind == KernelSpec::generic) {
     program.description += " generic";
     program.text += define("GENERIC", true);

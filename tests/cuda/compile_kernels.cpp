@@ -74,7 +74,7 @@ void check_architectures(int major, int minor) {
       require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
     }
   }
-  require(entries.size() == 15, "every kernel");
+  require(entries.size() == 16, "every kernel");
 }
 
 /// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.

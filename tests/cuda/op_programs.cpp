@@ -73,6 +73,21 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                     {},
                                     {matrix(bf16), side, 1}});
   }
+  // Between them: wide and narrow loads, a mask of high bits, and a table of levels.
+  for (const QuantFormat format : {QuantFormat::q4_k, QuantFormat::q5_0, QuantFormat::mxfp4}) {
+    const QuantizedMatrix blocks{format, &fake, 0, row_bytes_of(format, side), side, side};
+    run(&IQuantized::dequantize, DequantizeJob{.context = context,
+                                               .input = blocks,
+                                               .rows = side,
+                                               .indices = {},
+                                               .output = matrix(bf16)});
+    run(&IQuantized::quantized_linear, QuantizedLinearJob{.context = context,
+                                                          .rows = 1,
+                                                          .weight = blocks,
+                                                          .input = matrix(f32),
+                                                          .bias = {},
+                                                          .output = matrix(f32)});
+  }
   return fake.programs;
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <tenon/ops.hpp>
+#include <tenon/quantized.hpp>
 #include <tenon/tenon.hpp>
 
 #include "gpu/tested_backend.hpp"
@@ -158,6 +159,10 @@ TEST_CASE("a repeated job keeps its bits when it gets a specialised kernel") {
   check("tenon_normalize", [&] { return layer_norm(x, {200}); });
   check("tenon_normalize", [&] { return softmax(long_row); });
   check("tenon_few_rows", [&] { return linear(x.slice(0, 0, 2), by_rows); });
+  const QuantizedTensor blocks =
+      quantize(draw({5, 256}, f32).to(Device()), QuantFormat::q6_k).to(strict.tested);
+  const Tensor row = draw({256}, f32);
+  check("tenon_few_rows", [&] { return linear(row, blocks); });
   check("tenon_few_rows", [&] { return matmul(x.slice(0, 0, 3), by_columns); });
 }
 
@@ -276,6 +281,34 @@ TEST_CASE("specialised products match the cpu") {
     return matmul(input, make({3, 1001, 40}, bf16));
   };
   CHECK_THAT(compare_op(by_columns), contains("TEAM_VALUES=8 ROWS=1"));
+}
+
+namespace {
+
+void check_specialised_decoding(QuantFormat format) {
+  INFO(name_of(format));
+  const auto weights = [=](Inputs& make) {
+    Inputs on_cpu{Device()};
+    return quantize(on_cpu({13, 512}, f32, -99, 99) / 8, format).to(make.device);
+  };
+  CHECK_THAT(compare_op([&](Inputs& make) { return weights(make).dequantize(); }),
+             contains("tenon_dequantize, TYPE"));
+  const auto product = [&](Inputs& make) {
+    return linear(make({3, 512}, f32), weights(make), {}, {.exact = true});
+  };
+  CHECK_THAT(compare_op(product, 1e-3), contains("QUANTIZED=1 TEAM_VALUES"));
+}
+
+}  // namespace
+
+// Between them: loads of each width, both kinds of high bits, signed bytes, and a table of levels.
+TEST_CASE("specialised kernels decode a sample of the quantised formats as the cpu does") {
+  using enum QuantFormat;
+  for (const QuantFormat format : {q5_k, q5_1, q8_0, mxfp4}) check_specialised_decoding(format);
+}
+
+TEST_CASE("specialised kernels decode every quantised format as the cpu does", "[.formats]") {
+  for (int i = 0; i < quant_format_count; ++i) check_specialised_decoding(QuantFormat{i});
 }
 
 TEST_CASE("ops reach past 2^31 elements") {

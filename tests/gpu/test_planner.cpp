@@ -218,4 +218,43 @@ TEST_CASE("a program's numbers fit any device's arguments, and new ones compile 
   }));
 }
 
+TEST_CASE("a quantised product of many rows covers its weights in slabs, in bounded scratch") {
+  constexpr std::int64_t depth = 1 << 14;
+  constexpr std::int64_t columns = 20'001;
+  constexpr std::int64_t rows = 17;
+  const std::int64_t row_bytes = row_bytes_of(QuantFormat::q4_0, depth);
+  const std::int64_t input_strides[] = {rows * depth, depth};
+  const std::int64_t output_strides[] = {rows * columns, columns};
+  FakeDevice fake({});
+  fake.run(&IQuantized::quantized_linear,
+           QuantizedLinearJob{.context = fake.context(),
+                              .experts = 8,
+                              .rows = rows,
+                              .weight = {QuantFormat::q4_0, &fake, 0, row_bytes, columns, depth},
+                              .expert_stride = columns * row_bytes,
+                              .input = {DType::bf16, &fake, 0, input_strides},
+                              .bias = {DType::bf16, &fake, 0, &columns},
+                              .output = {DType::bf16, &fake, 0, output_strides}});
+  std::int64_t decoded = 0;
+  std::int64_t stored = 0;
+  for (const Launch& launch : fake.launches) {
+    const std::int64_t expert = stored / columns;
+    if (launch.kernel.starts_with("tenon_dequantize")) {
+      const gpu::RowLayout slab = launch.as<gpu::DequantizeArguments>().rows;
+      REQUIRE(slab.input_offset == decoded * row_bytes);
+      decoded += slab.count;
+    } else if (launch.kernel.starts_with("tenon_tiles")) {
+      const auto product = launch.as<gpu::MatmulArguments>();
+      REQUIRE(product.left.batch.offset == expert * rows * depth);
+      REQUIRE(product.bias.offset == stored);
+    } else {
+      const std::int64_t start = launch.as<gpu::ReduceArguments>().output.offset;
+      REQUIRE(start == expert * rows * columns + stored % columns);
+      stored = decoded;
+    }
+  }
+  CHECK(stored == 8 * columns);
+  CHECK(fake.scratch_bytes < 72 << 20);
+}
+
 }  // namespace tenon::test

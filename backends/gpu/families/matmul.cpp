@@ -36,9 +36,10 @@ struct WeightTile {
 
 class MatmulPlanner {
  public:
-  MatmulPlanner(Launcher& launcher, const MatmulJob& job)
+  MatmulPlanner(Launcher& launcher, const MatmulJob& job, const QuantizedBlocks* blocks)
       : launcher_(launcher),
         job_(job),
+        blocks_(blocks),
         batch_(job.batch, {job.left.elements, job.right.elements, job.output.elements}),
         output_(job.output) {
     const auto& [left, right, bias] = std::tie(job.left, job.right, job.bias);
@@ -46,15 +47,20 @@ class MatmulPlanner {
         operand_of(left.elements.dtype, job.rows, left.row_stride, job.depth, left.column_stride);
     arguments_.right = operand_of(right.elements.dtype, job.columns, right.column_stride, job.depth,
                                   right.row_stride);
+    arguments_.right.runs_in_depth |= blocks != nullptr ? 1 : 0;
     arguments_.depth = job.depth;
-    arguments_.bias_offset = bias.elements.offset;
+    batch_.add_operand({.offset = bias.elements.offset,
+                        .strides = blocks != nullptr ? bias.elements.strides : nullptr});
+    if (blocks != nullptr) arguments_.format = static_cast<std::int64_t>(blocks->format);
     arguments_.bias_row_stride = bias.row_stride;
     arguments_.bias_column_stride = bias.column_stride;
     arguments_.bias_dtype =
         bias.elements.memory != nullptr ? static_cast<std::int32_t>(bias.elements.dtype) : -1;
   }
 
-  void multiply() { job_.rows <= max_few_rows ? stream_weights() : multiply_tiles(); }
+  void multiply() {
+    job_.rows <= max_few_rows || blocks_ != nullptr ? stream_weights() : multiply_tiles();
+  }
 
   /// Has `reduce` make the output, if the depth was split. False if that declines.
   bool add_splits(const std::function<bool(const ReduceJob&)>& reduce) const {
@@ -82,32 +88,39 @@ class MatmulPlanner {
  private:
   void stream_weights() {
     const bool in_depth = arguments_.right.runs_in_depth != 0;
-    const int lanes =
-        lanes_of(1, arguments_.right, job_.right.elements, packet_bytes / bytes_of(job_.type));
+    const int lanes = blocks_ != nullptr ? int{quantized_lanes}
+                                         : lanes_of(1, arguments_.right, job_.right.elements,
+                                                    packet_bytes / bytes_of(job_.type));
     const WeightTile tile{in_depth ? weight_packets : lanes, in_depth ? lanes : weight_packets};
     const TeamPlan usual = teams_for(usual_group_size, tile);
     split_depth(usual.groups_for(team_count(tile.columns)),
                 divide_up(job_.depth, tile.depths * usual.members()), 2);
 
-    const auto rows = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job_.rows));
+    const auto rows =
+        std::min(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job_.rows)), max_few_rows);
+    const QuantizedBlocks blocks = blocks_ != nullptr ? *blocks_ : QuantizedBlocks{};
     const int left_lanes =
         arguments_.left.runs_in_depth != 0
             ? lanes_of(0, arguments_.left, job_.left.elements, static_cast<int>(tile.depths))
             : 1;
-    const Launcher::Choice choice = choose({"few_rows", KernelSpec::generic, {{"TYPE", job_.type}}},
-                                           {{"TEAM_VALUES", tile.columns},
-                                            {"ROWS", rows},
-                                            {"LANES", lanes},
-                                            {"LEFT_LANES", left_lanes}});
+    const Launcher::Choice choice = choose(
+        {"few_rows", KernelSpec::generic, {{"TYPE", job_.type}, {"QUANTIZED", blocks_ != nullptr}}},
+        {{"TEAM_VALUES", tile.columns},
+         {"ROWS", rows},
+         {"LANES", lanes},
+         {"LEFT_LANES", left_lanes},
+         {"FORMAT", blocks.format},
+         {"BLOCK_ALIGNMENT", blocks.alignment}});
     // Teams and steps decide the order of a sum, so both kernels get the specialised one's.
     const TeamPlan teams = teams_for(choice.kernel->group_size(), tile);
     arguments_.teams = teams.teams();
     arguments_.step_depths = tile.depths;
     const std::int64_t columns =
         choice.is_specialised ? tile.columns : std::int64_t{weight_packets};
-    const std::int64_t blocks = divide_up(job_.rows, choice.is_specialised ? rows : generic_rows);
+    const std::int64_t row_blocks =
+        divide_up(job_.rows, choice.is_specialised ? rows : generic_rows);
     launch(*choice.kernel, [&](std::int64_t items) {
-      return GridExtents{teams.groups_for(divide_up(job_.columns, columns) * items), blocks,
+      return GridExtents{teams.groups_for(divide_up(job_.columns, columns) * items), row_blocks,
                          splits_};
     });
   }
@@ -211,6 +224,7 @@ class MatmulPlanner {
       arguments_.batch = part.axes(1);
       arguments_.left.batch = part.strided(0);
       arguments_.right.batch = part.strided(1);
+      arguments_.bias = part.strided(3);
       arguments_.output = part.strided(output_operand_);
       launcher_.launch_grid(kernel, grid(part.count()),
                             {job_.left.elements.memory, job_.right.elements.memory,
@@ -221,7 +235,8 @@ class MatmulPlanner {
 
   Launcher& launcher_;
   const MatmulJob& job_;
-  IterationSpace batch_;  ///< The two sides, the job's output, and any partial products.
+  const QuantizedBlocks* blocks_;
+  IterationSpace batch_;  ///< The two sides, the job's output, the bias, and any partial products.
   Matrices output_;       ///< The job's, or the first split's.
   int output_operand_ = 2;
   std::int64_t splits_ = 1;
@@ -230,13 +245,15 @@ class MatmulPlanner {
 
 }  // namespace
 
-bool Compute::try_matmul(const MatmulJob& job) {
+bool Compute::try_matmul(const MatmulJob& job) { return try_multiply(job, nullptr); }
+
+bool Compute::try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks) {
   Launcher launcher(kernels_, job.context);
   if (!launcher.can_run(job.type, {job.left.elements, job.right.elements, job.bias.elements,
                                    job.output.elements})) {
     return false;
   }
-  MatmulPlanner planner(launcher, job);
+  MatmulPlanner planner(launcher, job, blocks);
   planner.multiply();
   return planner.add_splits([&](const ReduceJob& sum) { return try_reduce(sum); });
 }

@@ -236,7 +236,7 @@ struct MatmulOperand {
   int32_t runs_in_depth;  ///< That is the direction to read it in.
 };
 
-enum { tile_depth = 16, max_threads_across = 16, weight_packets = 4 };
+enum { tile_depth = 16, max_threads_across = 16, weight_packets = 4, quantized_lanes = 16 };
 
 /// The grid's axes are blocks of columns, blocks of rows, splits of the depth, and the batch. With
 /// few rows, the columns run on through the batch, so that small items share a group.
@@ -246,6 +246,7 @@ struct MatmulArguments {
   struct MatmulOperand left;
   struct MatmulOperand right;
   struct StridedOperand output;
+  struct StridedOperand bias;
   struct Teams teams;
   int64_t depth;
   int64_t split_depth;  ///< A multiple of `tile_depth`.
@@ -253,9 +254,22 @@ struct MatmulArguments {
   int64_t output_row_stride;
   int64_t output_column_stride;
   int64_t output_split_stride;
-  int64_t bias_offset;
+  int64_t format;  ///< Of quantised weights, whose strides count bytes.
   int64_t bias_row_stride;
   int64_t bias_column_stride;
   int32_t output_dtype;
   int32_t bias_dtype;  ///< Negative if it is absent.
+};
+
+enum { dequantized_per_thread = 8 };
+
+/// The grid's axes are stretches of a row, and blocks of rows.
+struct DequantizeArguments {
+  struct Grid grid;
+  struct RowLayout rows;  ///< The input's offset and stride count bytes.
+  struct Teams teams;
+  int64_t input_rows;
+  int64_t indices_offset;
+  int32_t index_bits;  ///< 0 if there are no indices.
+  int32_t format;
 };

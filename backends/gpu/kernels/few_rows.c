@@ -2,12 +2,14 @@
 // registers. Each team makes TENON_TEAM_VALUES columns. At each step a thread loads
 // `weight_packets` packets: of that many columns if the weights run in depth, and else of that many
 // depths.
+// Quantised weights run in depth, and a packet of them is `quantized_lanes` neighbours.
 //
-// The generic kernel takes the same steps, and so adds in the same order, one depth at a time.
+// The generic kernel takes the same steps, and so adds in the same order, in narrower packets.
 
 #ifdef TENON_GENERIC
 #define TENON_TEAM_VALUES weight_packets
 #define TENON_ROWS 2
+#define TENON_LANES (TENON_QUANTIZED ? quantized_lanes : 1)
 #define TENON_LEFT_LANES 1
 #define TENON_RIGHT_RUNS_IN_DEPTH 1
 #else
@@ -16,6 +18,9 @@
 
 #include "product.h"
 #include "team.h"
+#if TENON_QUANTIZED
+#include "quantized.h"
+#endif
 
 enum { depths = weight_packets * TENON_LANES / TENON_TEAM_VALUES };
 
@@ -33,17 +38,25 @@ TENON_FUNCTION void accumulate(TENON_GLOBAL const uint8_t* left, TENON_GLOBAL co
   Value weights[weight_packets][TENON_LANES];
   TENON_UNROLL_FIXED
   for (int32_t i = 0; i < weight_packets; ++i) {
+#if TENON_QUANTIZED
+    // Columns past the last repeat it, so that no load waits for a branch.
+    const int64_t column = min_i64(first_column + i, job->right.lines - 1);
+    decode_run(TENON_FIXED(FORMAT, job->format),
+               right + split->right + column * job->right.line_stride, first, TENON_LANES,
+               weights[i]);
+#else
     const int64_t column = first_column + (TENON_RIGHT_RUNS_IN_DEPTH ? i : 0);
     const int64_t depth = first + (TENON_RIGHT_RUNS_IN_DEPTH ? 0 : i);
     const int64_t at = column * job->right.line_stride + depth * job->right.depth_stride;
     load_values_if(column < job->right.lines && depth < end, right,
                    TENON_FIXED(RIGHT, job->right.dtype), split->right + at, TENON_LANES,
                    weights[i]);
+#endif
   }
   TENON_UNROLL_FIXED
   for (int32_t row = 0; row < TENON_ROWS; ++row) {
     Value factors[depths];
-    TENON_UNROLL
+    TENON_UNROLL_FIXED
     for (int32_t i = 0; i < depths; i += TENON_LEFT_LANES) {
       const int64_t at =
           (first_row + row) * job->left.line_stride + (first + i) * job->left.depth_stride;

@@ -10,6 +10,7 @@ struct DepthSplit {
   int64_t end;
   int64_t left;  ///< Where the item's matrices start.
   int64_t right;
+  int64_t bias;
   int64_t output;
 };
 
@@ -22,6 +23,7 @@ TENON_FUNCTION struct DepthSplit depth_split_of(const struct MatmulArguments* jo
       min_i64((index + 1) * job->split_depth, job->depth),
       position_of(&job->batch, rank, 1, &job->left.batch, item),
       position_of(&job->batch, rank, 1, &job->right.batch, item),
+      position_of(&job->batch, rank, 1, &job->bias, item),
       position_of(&job->batch, rank, 1, &job->output, item) + index * job->output_split_stride};
   return split;
 }
@@ -37,7 +39,7 @@ TENON_FUNCTION void store_sums(TENON_GLOBAL const uint8_t* bias, TENON_GLOBAL ui
     for (int32_t i = 0; i < lanes; ++i) {
       const int64_t at = row * job->bias_row_stride + (column + i) * job->bias_column_stride;
       Value addend;
-      load_values(bias, bias_dtype, job->bias_offset + at, 1, &addend);
+      load_values(bias, bias_dtype, split->bias + at, 1, &addend);
       sums[i] += addend;
     }
   }
