@@ -236,7 +236,7 @@ const Blas* Compute::blas() {
     int version = 0;
     TENON_CU(cuDriverGetVersion, &version);
     try {
-      gpu::run_on_large_stack([&] {
+      gpu::call_driver([&] {
         const InContext scope(hardware_.context);
         const RelaxedCapture relaxed;
         blas_ = newest_for_driver(version / 1000, [](int major) {

@@ -103,7 +103,7 @@ class Driver final : public gpu::Driver {
       int version = 0;
       TENON_CU(cuDriverGetVersion, &version);
       try {
-        gpu::run_on_large_stack(
+        gpu::call_driver(
             [&] { compiler_ = Compiler::find(version / 1000, hardware_.architecture); });
       } catch (const std::runtime_error& error) {
         const std::string warning = "GPU " + std::to_string(hardware_.index) +

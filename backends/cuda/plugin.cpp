@@ -81,7 +81,7 @@ class CudaBackend final : public plugin::Backend {
 
  private:
   std::int32_t do_count_devices() override {
-    gpu::start_driver(load_api);
+    gpu::call_driver(load_api);
     int count = 0;
     TENON_CU(cuDeviceGetCount, &count);
     return count;
@@ -89,7 +89,7 @@ class CudaBackend final : public plugin::Backend {
 
   IDevice* do_open_device(std::int32_t index) override {
     std::unique_ptr<Hardware> hardware;
-    gpu::start_driver([&] { hardware = std::make_unique<Hardware>(index); });
+    gpu::call_driver([&] { hardware = std::make_unique<Hardware>(index); });
     return new CudaDevice(std::move(hardware), host());
   }
 };

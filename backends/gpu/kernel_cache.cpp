@@ -86,7 +86,7 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const Program& program) con
   std::unique_ptr<Kernel> kernel;
   if (const std::optional<std::string> binary = disk_.load(key)) {
     try {
-      run_on_large_stack([&] { kernel = driver_.load(program, *binary); });
+      call_driver([&] { kernel = driver_.load(program, *binary); });
       log(LogLevel::debug, "loaded " + program.description);
       return kernel;
     } catch (const DeviceLost&) {
@@ -98,7 +98,7 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const Program& program) con
   }
   std::string binary;
   try {
-    run_on_large_stack(
+    call_driver(
         [&] { kernel = driver_.compile(program, disk_.folder().empty() ? nullptr : &binary); });
   } catch (const CompileError& error) {
     log(LogLevel::error, "the compiler says: " + error.log);

@@ -1,12 +1,15 @@
 #include "gpu/process.hpp"
 
+#include <link.h>
 #include <pthread.h>
 
 #include <array>
 #include <cfenv>
 #include <csignal>
+#include <cstdint>
 #include <exception>
 #include <new>
+#include <span>
 #include <system_error>
 
 #include "tenon/plugin/errors.hpp"
@@ -20,10 +23,32 @@ constexpr std::size_t large_stack_bytes = 8 << 20;
 /// Written only in a new child, which has one thread.
 bool was_forked = false;
 
-/// Puts back, when it ends, the handlers that were replaced while it lived.
+/// Counts the libraries in the order of their loading, up to any that holds `code`.
+std::size_t libraries_before(const void* code) {
+  struct Search {
+    std::uintptr_t address;
+    std::size_t count;
+  } search{reinterpret_cast<std::uintptr_t>(code), 0};
+  const auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* context) {
+    auto& [address, count] = *static_cast<Search*>(context);
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      const std::uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+      if (segment.p_type == PT_LOAD && address >= start && address - start < segment.p_memsz)
+        return 1;
+    }
+    ++count;
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.count;
+}
+
+/// Puts back, when it ends, the handlers that a driver replaced while it lived. Another thread of
+/// the program may set one meanwhile, so only those in libraries that came later count.
 class SavedSignalHandlers {
  public:
-  SavedSignalHandlers() {
+  explicit SavedSignalHandlers(std::size_t program_libraries)
+      : program_libraries_(program_libraries) {
     for (int signal = 1; signal < NSIG; ++signal) sigaction(signal, nullptr, &saved_[signal]);
   }
   SavedSignalHandlers(const SavedSignalHandlers&) = delete;
@@ -33,6 +58,11 @@ class SavedSignalHandlers {
       const struct sigaction& before = saved_[signal];
       struct sigaction now {};
       if (sigaction(signal, nullptr, &now) != 0 || now.sa_handler == before.sa_handler) continue;
+      const bool is_code = now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN;
+      if (!is_code ||
+          libraries_before(reinterpret_cast<void*>(now.sa_handler)) < program_libraries_) {
+        continue;
+      }
       // Drivers trap these for kernels that divide by zero, and to migrate shared pages.
       const bool serves_driver = signal == SIGFPE || signal == SIGSEGV;
       if (!serves_driver || before.sa_handler != SIG_DFL) sigaction(signal, &before, nullptr);
@@ -40,6 +70,7 @@ class SavedSignalHandlers {
   }
 
  private:
+  std::size_t program_libraries_;
   std::array<struct sigaction, NSIG> saved_{};
 };
 
@@ -65,17 +96,13 @@ void* run_task(void* argument) {
 
 }  // namespace
 
-void start_driver(const std::function<void()>& call) {
+void call_driver(const std::function<void()>& call) {
   refuse_forked_child();
-  [[maybe_unused]] static const bool watches_forks = [] {
+  static const std::size_t program_libraries = [] {
     if (pthread_atfork(nullptr, nullptr, [] { was_forked = true; }) != 0) throw std::bad_alloc();
-    return true;
+    return libraries_before(nullptr);
   }();
-  const SavedSignalHandlers handlers;
-  run_on_large_stack(call);
-}
-
-void run_on_large_stack(const std::function<void()>& call) {
+  const SavedSignalHandlers handlers(program_libraries);
   Task task{call, nullptr};
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);

@@ -5,16 +5,13 @@
 
 namespace tenon::gpu {
 
-/// Runs `call`, which may start the driver, as `run_on_large_stack` does. It then restores the
-/// signal handlers that the driver replaced. From here on, a forked child cannot use the driver.
-void start_driver(const std::function<void()>& call);
+/// For calls that start a driver, load a library or compile. It runs `call` on a new thread, waits
+/// for it, and rethrows its exception: such calls need more stack than the caller may have, and the
+/// default floating-point mode. It then restores the signal handlers that the driver replaced.
+void call_driver(const std::function<void()>& call);
 
-/// Runs `call` on a new thread, waits for it, and rethrows its exception. Compilers and loaders
-/// need more stack than the caller may have, and the default floating-point mode.
-void run_on_large_stack(const std::function<void()>& call);
-
-/// True in a child that was forked after `start_driver`. It has none of the driver's threads, so
-/// any call to the driver, even a release, may hang.
+/// True in a child that was forked after the first `call_driver`. It has none of the driver's
+/// threads, so any call to the driver, even a release, may hang.
 bool is_forked_child() noexcept;
 
 /// Throws `DeviceLost` in such a child.

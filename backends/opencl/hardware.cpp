@@ -43,7 +43,7 @@ DeviceKind kind_of(cl_device_type type) {
 std::vector<cl_device_id> list_devices(IHost& host) {
   std::vector<cl_device_id> all;
   std::string problems;
-  gpu::start_driver([&] {
+  gpu::call_driver([&] {
     for (cl_platform_id platform : list_platforms()) {
       const std::string name = platform_info(platform, CL_PLATFORM_NAME);
       try {

@@ -79,7 +79,7 @@ class OpenCLBackend final : public plugin::Backend {
 
   IDevice* do_open_device(std::int32_t index) override {
     std::unique_ptr<Hardware> hardware;
-    gpu::start_driver([&] { hardware = std::make_unique<Hardware>(devices_.at(index), index); });
+    gpu::call_driver([&] { hardware = std::make_unique<Hardware>(devices_.at(index), index); });
     return new OpenCLDevice(std::move(hardware), host());
   }
 

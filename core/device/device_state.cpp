@@ -149,6 +149,14 @@ std::shared_ptr<Timeline> DeviceState::open_stream(void* borrowed) {
   return default_stream_;
 }
 
+Timeline* DeviceState::capturing_timeline() {
+  const std::lock_guard guard(timelines_mutex_);
+  for (Timeline& timeline : timelines_) {
+    if (timeline.is_capturing()) return &timeline;
+  }
+  return nullptr;
+}
+
 void DeviceState::synchronize() {
   if (is_host) return;
   std::vector<Timeline*> all;

@@ -75,6 +75,9 @@ class DeviceState {
   /// A new stream, or a borrowed one. Without streams, the default one.
   std::shared_ptr<Timeline> open_stream(void* borrowed);
 
+  /// A stream that is being captured into a graph, or null.
+  Timeline* capturing_timeline();
+
   /// Waits for every stream, and throws the first failure.
   void synchronize();
 

@@ -71,6 +71,12 @@ struct CachingResource::Pools {
     return reserved - std::min(reserved, 2 * peak + small_pool_count * max_small_pool_bytes);
   }
 
+  /// A block that was lent is larger than `used` implies. This ends the loan.
+  std::uint64_t size_of_returned(void* handle, std::uint64_t used) noexcept {
+    const std::uint64_t size = block_bytes(used);
+    return size > SmallPool::largest_block ? shared.end_loan(handle, size) : size;
+  }
+
   void put(Block block, std::uint64_t used) noexcept try {
     const std::uint64_t capacity = small_capacity;
     if (block.bytes <= std::min(SmallPool::largest_block, capacity)) {
@@ -191,9 +197,13 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
   return Status::ok;
 }
 
+void CachingResource::discard(void* handle, std::uint64_t bytes) noexcept {
+  pools_->other_live_bytes -= bytes;
+  pools_->release({handle, pools_->size_of_returned(handle, bytes)});
+}
+
 void CachingResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
-  std::uint64_t size = block_bytes(bytes);
-  if (size > SmallPool::largest_block) size = pools_->shared.end_loan(handle, size);
+  const std::uint64_t size = pools_->size_of_returned(handle, bytes);
   if (pools_->is_host_memory()) detail::poison(handle, size);
   pools_->put({handle, size, queue, queue != nullptr ? queue->position() : 0}, bytes);
 }

@@ -51,7 +51,10 @@ Storage::Ptr Storage::external(DeviceState& device, void* handle) {
 }
 
 Storage::~Storage() {
-  if (resource && handle != nullptr) resource->deallocate(handle, bytes_, last_queue_);
+  if (resource && handle != nullptr) {
+    bypasses_cache() ? device.cache.discard(handle, bytes_)
+                     : resource->deallocate(handle, bytes_, last_queue_);
+  }
   if (deleter) deleter(handle);
 }
 
@@ -83,15 +86,22 @@ DeviceState& Storage::owner() const {
   return device;
 }
 
-bool Storage::wait_for_foreign_work() const noexcept try {
-  DeviceState& state = owner();
-  if (state.is_host) return true;
-  plugin::Reply reply;
-  const Status status = state.device.synchronize(reply.message());
-  state.note(status, reply);
-  return status == Status::ok || status == Status::device_lost;
+void Storage::retire_exported(void* context) noexcept try {
+  auto* const storage = static_cast<Storage*>(context);
+  if (DeviceState& state = storage->owner(); !state.is_host) {
+    if (Timeline* const captured = state.capturing_timeline()) {
+      // Uses by foreign kernels get their tickets now, so that one later wait covers them too.
+      if (!storage->usage.is_untouched()) storage->usage.unfinished();
+      return defer({captured->mark(), retire_exported, storage});
+    }
+    plugin::Reply reply;
+    const Status status = state.device.synchronize(reply.message());
+    state.note(status, reply);
+    if (status != Status::ok && status != Status::device_lost) reply.raise(status);
+  }
+  storage->usage.is_untouched() ? storage->destroy() : retire(storage);
 } catch (const std::exception&) {
-  return false;
+  // Leaking the memory is safer than reusing it under another library's kernel.
 }
 
 void Storage::retire(void* context) noexcept {
@@ -101,7 +111,7 @@ void Storage::retire(void* context) noexcept {
     if (uses.empty()) break;
     Timeline& queue = *uses.back().timeline;
     if (uses.size() == 1 && storage->resource && storage->traits->stream_ordered &&
-        &queue.device == &storage->device && !queue.is_capturing()) {
+        &queue.device == &storage->device && !storage->bypasses_cache() && !queue.is_capturing()) {
       storage->last_queue_ = &queue;
       break;
     }

@@ -36,8 +36,7 @@ class Storage : public Recycled<Storage> {
   bool is_shared() const noexcept { return references_.is_shared(); }
   void release() noexcept {
     if (!references_.release()) return;
-    // Leaking the memory is safer than reusing it under another library's kernel.
-    if (is_exported.load(std::memory_order_relaxed) && !wait_for_foreign_work()) return;
+    if (is_exported.load(std::memory_order_relaxed)) return retire_exported(this);
     usage.is_untouched() ? destroy() : retire(this);
   }
 
@@ -74,8 +73,14 @@ class Storage : public Recycled<Storage> {
   /// `device`, unless that is the cpu and the memory is another device's pinned or managed kind.
   DeviceState& owner() const;
 
-  /// Waits for the work on every stream of the owner, Tenon's or not. False if some may be left.
-  bool wait_for_foreign_work() const noexcept;
+  /// As `retire`, after the work on every stream of the owner, Tenon's or not.
+  static void retire_exported(void* context) noexcept;
+
+  /// Only the driver knows when other libraries are done with an opaque handle, such as a `cl_mem`.
+  bool bypasses_cache() const noexcept {
+    return is_exported.load(std::memory_order_relaxed) && !traits->handles_are_addresses &&
+           resource.get() == &device.cache;
+  }
 
   Counted references_;
   std::uint64_t bytes_ = 0;

@@ -142,8 +142,7 @@ inline void* locate(const DLTensor& source, const Shape& shape, DType dtype, Wra
 
 template <class Managed>
 struct Export {
-  Stream
-      stream;  ///< Outlives `tensor`, whose release then waits for the work that is queued there.
+  Stream stream;  ///< If it is kept, the release of `tensor` waits for its work.
   Tensor tensor;
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
@@ -166,8 +165,8 @@ inline Elements hand_over(const Tensor& tensor, const Stream& stream) {
 ///
 /// `stream` is the consumer's, and is ordered after Tenon's work on the tensor. Without one, this
 /// waits for that work. Work that the consumer has queued keeps the memory alive after the deleter
-/// has run; on OpenCL that is the work on `stream`. An f4_e2m1 tensor whose rows are whole bytes
-/// has two lanes and half the last extent, as PyTorch needs.
+/// has run. An f4_e2m1 tensor whose rows are whole bytes has two lanes and half the last extent, as
+/// PyTorch needs.
 template <ManagedDLTensor Managed = DLManagedTensorVersioned>
 [[nodiscard]] Managed* to_dlpack(const Tensor& tensor, const Stream& stream = {}) {
   namespace dlpack = detail::dlpack;
@@ -192,9 +191,8 @@ template <ManagedDLTensor Managed = DLManagedTensorVersioned>
   result.strides = owner->strides.data();
 
   const Elements elements = dlpack::hand_over(tensor, stream);
-  // A CUDA consumer may destroy its stream first, so the release waits for the whole device.
-  // OpenCL has no such wait, but its queues are reference-counted.
   detail::mark_exported(tensor);
+  // OpenCL counts the references to a queue. A CUDA consumer may destroy its stream at any time.
   if (result.device.device_type == kDLOpenCL) owner->stream = stream;
   if (tensor.numel() != 0) {
     const std::int64_t skipped = elements.offset * bits_of(tensor.dtype()) / 8;

@@ -114,6 +114,9 @@ class TENON_API CachingResource final : public ResourceAdaptor {
   std::uint64_t cached_bytes() const noexcept;
   void release_cached() noexcept;
 
+  /// As `deallocate` with no queue, but the block goes upstream at once.
+  void discard(void* handle, std::uint64_t bytes) noexcept;
+
   /// Also releases what is cached.
   void set_capacity(std::uint64_t bytes) noexcept;
 

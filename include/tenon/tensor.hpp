@@ -190,7 +190,8 @@ class TENON_API Tensor {
 };
 
 namespace detail {
-/// Another library is getting the tensor's memory, so its release must wait for the whole device.
+/// Another library is getting the tensor's memory, and may queue work on it that Tenon
+/// does not see.
 TENON_API void mark_exported(const Tensor& tensor);
 }  // namespace detail
 

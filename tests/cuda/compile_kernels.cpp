@@ -64,7 +64,7 @@ void check_architectures(int major, int minor) {
   for (const int architecture : {75, 90, 100}) {
     const cuda::Compiler compiler = cuda::Compiler::find(major, architecture);
     const bool is_known = architecture < 100 || major * 100 + minor >= 1208;
-    // The ops' generic builds take the most time, and have nothing that needs a newer card.
+    // The ops' generic kernels take the most time, and have nothing that needs a newer card.
     std::vector<gpu::Program> all =
         test::op_programs(architecture == 75 ? std::numeric_limits<std::int64_t>::max() : 0);
     for (const gpu::Program& program : programs()) all.push_back(program);

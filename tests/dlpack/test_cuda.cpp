@@ -51,6 +51,24 @@ TEST_CASE("an export that is dropped under a CUDA consumer's queued work is not 
   CHECK(seen.to_vector<int>() == Ints{1, 2});
 }
 
+TEST_CASE("an export that is dropped during a capture is released after it") {
+  CudaProgram program;
+  const Stream stream = program.borrow();
+  CUdeviceptr address = 0;
+  check(cuMemAlloc(&address, 8));
+  Producer producer(reinterpret_cast<void*>(address), {2});  // NOLINT(performance-no-int-to-ptr)
+  producer.tensor.device = {kDLCUDA, 0};
+  {
+    const Consumer consumer(from_dlpack(&producer.managed));
+    program.begin_capture();
+  }
+  CHECK(producer.deletions == 0);
+  program.end_capture();
+  program.gpu.synchronize();
+  CHECK(producer.deletions == 1);
+  check(cuMemFree(address));
+}
+
 TEST_CASE("Tenon sees the work that a CUDA producer has queued, and outlasts it") {
   const CudaProgram program;
   CUdeviceptr address = 0;

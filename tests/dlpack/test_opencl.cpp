@@ -28,9 +28,11 @@ TEST_CASE("an export that is dropped under an OpenCL consumer's queued work is n
   auto* const id = static_cast<cl_device_id>(opened.extension<IOpenCL>()->device_id());
   cl_command_queue queue = clCreateCommandQueue(context, id, 0, nullptr);
   cl_event gate = clCreateUserEvent(context, nullptr);
+  const bool names_its_stream = GENERATE(true, false);
   Ints seen(2);
   {
-    const Consumer consumer(from_values<int>({1, 2}, {2}, opened), Stream::borrow(opened, queue));
+    const Consumer consumer(from_values<int>({1, 2}, {2}, opened),
+                            names_its_stream ? Stream::borrow(opened, queue) : Stream());
     REQUIRE(clEnqueueReadBuffer(queue, static_cast<cl_mem>(consumer.tensor.data), CL_FALSE, 0, 8,
                                 seen.data(), 1, &gate, nullptr) == CL_SUCCESS);
   }

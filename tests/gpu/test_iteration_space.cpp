@@ -27,7 +27,7 @@ void list_positions(const gpu::IterationSpace& part, std::vector<std::int64_t>& 
 
 }  // namespace
 
-TEST_CASE("the parts of an iteration space have each element once, and can be walked in 32 bits") {
+TEST_CASE("the parts of an iteration space have each element once, and can be indexed in 32 bits") {
   Random random(5);
   for (int round = 0; round < 100; ++round) {
     std::vector<std::int64_t> extents;

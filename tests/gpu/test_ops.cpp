@@ -302,12 +302,12 @@ void check_specialised_decoding(QuantFormat format) {
 }  // namespace
 
 // Between them: loads of each width, both kinds of high bits, signed bytes, and a table of levels.
-TEST_CASE("specialised kernels decode a sample of the quantised formats as the cpu does") {
+TEST_CASE("specialised kernels for a sample of the quantised formats match the cpu") {
   using enum QuantFormat;
   for (const QuantFormat format : {q5_k, q5_1, q8_0, mxfp4}) check_specialised_decoding(format);
 }
 
-TEST_CASE("specialised kernels decode every quantised format as the cpu does", "[.formats]") {
+TEST_CASE("specialised kernels for every quantised format match the cpu", "[.formats]") {
   for (int i = 0; i < quant_format_count; ++i) check_specialised_decoding(QuantFormat{i});
 }
 

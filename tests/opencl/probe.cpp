@@ -137,7 +137,8 @@ void run_on_small_stack() {
   const auto work = [](void* /*argument*/) -> void* {
     transpose("opencl", 3);
     const Tensor row = full({1 << 20}, 1, DType::f32).to(device("opencl"));
-    std::cout << sum(row).to_vector<int>()[0] << '\n';
+    const Tensor product = matmul(row.view({16, -1}), row.view({-1, 16}) + 1);
+    std::cout << sum(row).to_vector<int>()[0] << ' ' << product.to_vector<int>()[0] << '\n';
     return nullptr;
   };
   pthread_t thread{};

@@ -169,7 +169,7 @@ TEST_CASE("the program keeps its signal handlers") {
 
 TEST_CASE("a thread with a 128 KiB stack starts the driver and compiles kernels") {
   const Sandbox box;
-  CHECK(box.probe({"small-stack"}, {"TENON_CACHE_DIR=cache"}) == right + "1048576\n");
+  CHECK(box.probe({"small-stack"}, {"TENON_CACHE_DIR=cache"}) == right + "1048576 131072\n");
 }
 
 TEST_CASE("a download is complete even if clFinish returns early") {

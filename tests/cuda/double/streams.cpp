@@ -12,7 +12,7 @@ using Clock = std::chrono::steady_clock;
 using Graph = std::vector<Work>;
 
 /// A real stream also has only so much room.
-constexpr std::size_t most_waiting = 1024;
+constexpr std::size_t max_waiting = 1024;
 
 /// An event is reported as not ready so many times.
 constexpr int queries_in_vain = 3;
@@ -68,7 +68,7 @@ void Queue::add(Work work) {
   if (graph) return graph->push_back(std::move(work));
   waiting.push_back(std::move(work));
   ++submitted;
-  if (waiting.size() > most_waiting) run_through(submitted - most_waiting);
+  if (waiting.size() > max_waiting) run_through(submitted - max_waiting);
 }
 
 CUresult Queue::run_through(std::uint64_t position) {
