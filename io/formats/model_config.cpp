@@ -1,5 +1,6 @@
 #include "formats/model_config.hpp"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "errors.hpp"
@@ -9,7 +10,19 @@
 namespace tenon::io {
 namespace {
 
-using nlohmann::json;
+/// As transformers writes keys: numbers by value, so that `id2label` lists its labels in order.
+struct KeyOrder {
+  static std::size_t digits_of(std::string_view key) {
+    return key.find_first_not_of("0123456789") == std::string_view::npos ? key.size() : SIZE_MAX;
+  }
+  bool operator()(std::string_view one, std::string_view other) const {
+    return std::pair(digits_of(one), one) < std::pair(digits_of(other), other);
+  }
+};
+
+template <class Key, class Value, class /*Order*/, class Allocator>
+using Object = std::map<Key, Value, KeyOrder, Allocator>;
+using Document = nlohmann::basic_json<Object>;
 
 constexpr DTypeName config_dtypes[] = {{"float16", DType::f16},
                                        {"bfloat16", DType::bf16},
@@ -38,7 +51,7 @@ std::string text_of(const Source& config) {
   return text;
 }
 
-json parse_config(const Source& config) {
+Document parse_config(const Source& config) {
   std::string text = text_of(config);
   for (const auto& [word, number] : python_numbers) text = replaced(text, word, number);
   // A first pass gives the usual errors, and limits the nesting, on which the tree recurses.
@@ -50,13 +63,13 @@ json parse_config(const Source& config) {
   } ignore;
   parse_json(Source(std::as_bytes(std::span(text)), config.label()), 0, text.size(), "config",
              ignore);
-  json document = json::parse(text);
+  Document document = Document::parse(text);
   if (!document.is_object()) fail(config.label(), "must be a JSON object");
   return document;
 }
 
 /// Also in the configs of the model's parts. Returns whether `object` itself had such a key.
-bool set_dtype(json& object, std::string_view name) {
+bool set_dtype(Document& object, std::string_view name) {
   bool is_found = false;
   for (const auto& [key, value] : object.items()) {
     if (value.is_object() && key != quantization_key) set_dtype(value, name);
@@ -73,19 +86,19 @@ bool set_dtype(json& object, std::string_view name) {
 }  // namespace
 
 QuantizationConfig quantization_in(const Source& config) try {
-  const json section = parse_config(config).value(quantization_key, json::object());
+  const Document section = parse_config(config).value(quantization_key, Document::object());
   if (section.is_null()) return {};
-  const json block = section.value("weight_block_size", json());
+  const Document block = section.value("weight_block_size", Document());
   return {section.value("quant_method", ""),
           block.is_null() ? std::vector<std::int64_t>() : block.get<std::vector<std::int64_t>>()};
-} catch (const json::type_error&) {
+} catch (const Document::type_error&) {
   fail(config.label(), "its {} is malformed", quantization_key);
 }
 
 std::string updated_config(const Source& config, const ConfigChange& change) {
   const std::string_view name = change.dtype ? spelling_of(config_dtypes, *change.dtype) : "";
   if (name.empty() && !change.is_dequantized) return text_of(config);
-  json document = parse_config(config);
+  Document document = parse_config(config);
   if (change.is_dequantized) document.erase(quantization_key);
   // Every release of transformers reads this key.
   if (!name.empty() && !set_dtype(document, name)) document["torch_dtype"] = name;

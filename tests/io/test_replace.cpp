@@ -130,5 +130,13 @@ TEST_CASE("a folder carries its side files, with the config's dtype brought up t
       folder, [&] { to("new/", DType::f16); }, "nests deeper than 64");
 }
 
+TEST_CASE("a config's labels stay in the order of their numbers") {
+  const Folder folder;
+  save(folder.path("in/"), spelling("a"));
+  folder.write("in/config.json", R"({"id2label": {"9": "cat", "10": "dog"}})");
+  convert(folder.path("in"), folder.path("out/"), {.dtype = DType::bf16});
+  CHECK_THAT(folder.read("out/config.json"), contains("\"cat\",\n    \"10\": \"dog\""));
+}
+
 }  // namespace
 }  // namespace tenon::test
