@@ -31,6 +31,16 @@ std::string loss_in(const std::filesystem::path& path, std::span<const std::stri
   return "cannot be read";
 }
 
+/// Whether shards would take the place of a file that the folder's model needs under its name.
+bool splits_a_shard(const SaveTarget& target) try {
+  const std::string index = fmt::format("{}{}", model_file, index_suffix);
+  return (target.is_sharded || target.named == target.index()) && target.index() != index &&
+         target.folder.has(target.file) && target.folder.has(index) &&
+         shards_of(Source(target.folder.path() / index)).contains(target.file);
+} catch (const std::runtime_error&) {
+  return false;  // The index is damaged, so no file is known to be its shard.
+}
+
 }  // namespace
 
 std::string SaveTarget::index() const { return file + std::string(index_suffix); }
@@ -68,6 +78,12 @@ void OldFiles::find_splits() {
 }
 
 void OldFiles::refuse_loss(const IContents& contents) const {
+  if (splits_a_shard(target_)) {
+    fail(target_.folder.label(),
+         "saving in shards would remove {}, which is a shard of the folder's model. Nothing was "
+         "changed; convert the whole folder, or pass force (--force)",
+         quote(target_.file));
+  }
   std::vector<std::string_view> kept;
   std::vector<std::string> losses;
   for (const std::vector<std::string>* names : {&entry_points_, &shards_}) {

@@ -58,6 +58,18 @@ TEST_CASE("a single file is freely replaced only by its own name") {
       folder, [&] { save(folder.path("n"), spelling("x")); }, "cannot be read");
 }
 
+TEST_CASE("one shard of a model may be rewritten, but not split") {
+  const Folder folder;
+  save(folder.path("m/"), spelling("abcd"), {2});
+  const std::string shard = folder.path("m/model-00001-of-00002.safetensors");
+  check_unchanged(
+      folder, [&] { convert(shard, shard, {.max_shard_bytes = 1}); }, "is a shard of");
+  check_unchanged(
+      folder, [&] { convert(shard, shard + ".index.json"); }, "is a shard of");
+  convert(shard, shard);
+  CHECK(word_in(folder.path("m")) == "abcd");
+}
+
 TEST_CASE("a conversion to the other form is what the folder then reads as") {
   const Folder folder;
   folder.write("in", file_of({{"a", "F32", "1", raw<float>({1})}, {"b", "U8", "1", "b"}}));
