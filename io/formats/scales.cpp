@@ -15,6 +15,7 @@ constexpr std::string_view scale_endings[] = {"absmax", "quant_map", "SCB",   "z
 constexpr std::string_view weight_names[] = {"weight", "qweight", "weight_packed", "W_q", "_data"};
 
 constexpr std::size_t max_suffix_bytes = 64;
+constexpr std::size_t max_neighbours = 64;
 
 bool is_named_as_scale(std::string_view name) {
   return name.find("scale", name.rfind('.') + 1) != std::string_view::npos ||
@@ -24,6 +25,27 @@ bool is_named_as_scale(std::string_view name) {
 /// Integers of 16 and 32 bits count, since four-bit weights are packed into them.
 bool may_be_quantized(DType dtype) {
   return bits_of(dtype) <= 8 ? dtype != DType::boolean : is_integer(dtype) && bits_of(dtype) <= 32;
+}
+
+/// Links `scale` to the 8- and 4-bit tensors of its module that start as it does, such as `w_qdata`
+/// for `w_scale`. A bare `scale` is often a norm's, so only narrow floats are taken to need it.
+void link_neighbours(const Catalog& catalog, const Record& scale, ScaleLinks& links) {
+  const std::size_t module_bytes = scale.name.rfind('.') + 1;
+  const std::string_view stem = scale.name.substr(0, scale.name.find("scale", module_bytes));
+  const auto name_at = [&](std::uint32_t index) { return catalog.records[index].name; };
+  auto at = std::ranges::lower_bound(catalog.by_name, stem, {}, name_at);
+  for (std::size_t tries = 0; tries < max_neighbours && at != catalog.by_name.end(); ++tries) {
+    const Record& weight = catalog.records[*at++];
+    if (!weight.name.starts_with(stem)) return;
+    const DType dtype = weight.storage_dtype();
+    if (bits_of(dtype) > 8 || is_named_as_scale(weight.name) || weight.encoding->format ||
+        weight.name.find('.', module_bytes) != std::string_view::npos) {
+      continue;
+    }
+    if (is_floating(dtype) || (is_integer(dtype) && stem.size() > module_bytes)) {
+      links.likely.insert({&weight, &scale});
+    }
+  }
 }
 
 }  // namespace
@@ -47,7 +69,11 @@ ScaleLinks find_scales(const Catalog& catalog) {
     const std::string module(name.substr(0, name.rfind('.') + 1));
     for (const std::string_view weight : weight_names) try_weight(module + std::string(weight));
     for (const Record* weight : weights) links.by_weight.emplace(weight, &scale);
-    if (!weights.empty()) links.scales.insert(&scale);
+    if (weights.empty()) {
+      link_neighbours(catalog, scale, links);
+    } else {
+      links.scales.insert(&scale);
+    }
   }
   return links;
 }

@@ -168,6 +168,9 @@ TEST_CASE("8- and 4-bit weights with scales stay as stored, and so do the scales
       {{"a.weight", "F8_E5M2", "1,1", "x"}, {"a.weight_scale", "F32", "", tiny}},
       {{"a.weight", "F8_E4M3", "1,1", "x"}, {"a.scale_weight", "F32", "", tiny}},
       {{"a.up", "F4", "1,2", "x"}, {"a.up_scale", "F8_E4M3", "1,1", "x"}},
+      {{"a._weight_qdata", "F8_E4M3", "1,1", "x"}, {"a._weight_scale", "F32", "", tiny}},
+      {{"a.w1_weight", "I8", "1,1", "x"}, {"a.w1_scale", "F32", "", tiny}},
+      {{"w", "F8_E4M3", "1,1", "x"}, {"scale", "F32", "", tiny}},
       {{"a.weight", "I8", "1,1", "x"}, {"a.SCB", "F32", "1", tiny}},
       {{"a.weight", "U8", "1,1", "x"}, {"a.weight.absmax", "F32", "1", tiny}},
       {{"a.qweight", "I32", "1,1", "abcd"}, {"a.scales", "F32", "1", tiny}}};
