@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "errors.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops.hpp"
 #include "tenon/scalar.hpp"
 
 namespace tenon::io {
@@ -65,6 +67,11 @@ std::uint64_t first_code_above(DType from, DType to, std::uint64_t limit) {
   return above;
 }
 
+bool has_negative(DType dtype, std::span<const std::byte> elements) {
+  const Tensor values = wrap(elements.data(), {std::ssize(elements) * 8 / bits_of(dtype)}, dtype);
+  return max((is_packed(dtype) ? values.to(DType::f8_e4m3) : values) < 0).item<bool>();
+}
+
 }  // namespace
 
 RangeCheck::RangeCheck(const Catalog& catalog, std::optional<DType> target, bool allow_overflow)
@@ -90,6 +97,10 @@ void RangeCheck::check(const Record& record, std::span<const std::byte> elements
     fail<std::overflow_error>(label, "tensor {} holds {:.9g}, which overflows {} (at most {:.9g})",
                               quote(record.name), *value, name_of(target_),
                               limits_of(target_).max.to<double>());
+  }
+  if (!allow_overflow_ && !is_signed(target_) && has_negative(stored, elements)) {
+    fail<std::range_error>(label, "tensor {} has negative values, which would become NaN in {}",
+                           quote(record.name), name_of(target_));
   }
   if (nonzero == 1) return;
   // In an ordinary tensor, the first cache line settles it.

@@ -12,7 +12,8 @@
 
 namespace tenon::io {
 
-/// Refuses a change of dtype that overflows a finite value, or makes a tensor all zeros.
+/// Refuses a change of dtype that overflows a finite value, makes a negative one NaN, or makes a
+/// tensor all zeros.
 ///
 /// The magnitudes of floats are ordered as their bits are, so the values that overflow are one
 /// range of codes, as are those that round to zero. The search compares integers, and converts
@@ -22,8 +23,8 @@ class RangeCheck {
   /// `target` is floating. Without one, nothing is refused.
   RangeCheck(const Catalog& catalog, std::optional<DType> target, bool allow_overflow);
 
-  /// Takes some of the `total_bytes` that are read of a floating record. They need no alignment.
-  /// Threads may call it at once.
+  /// Takes some of the `total_bytes` that are read of a floating record. Threads may call it at
+  /// once.
   void check(const Record& record, std::span<const std::byte> elements,
              std::uint64_t total_bytes) const;
 

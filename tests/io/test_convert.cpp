@@ -146,6 +146,14 @@ TEST_CASE("a load refuses overflow too, unless it is allowed") {
         raw<std::uint16_t>({0x3C00, 0x7C00}));
 }
 
+TEST_CASE("negative values are refused by the dtype that has no sign") {
+  const auto with = [](float value) {
+    return refusal_of(file_of({{"w", "F32", "2", raw<float>({1, value})}}), DType::f8_e8m0);
+  };
+  CHECK_THAT(with(-1), contains(R"("w" has negative values)"));
+  CHECK(with(-0.0F) == "no error");
+}
+
 TEST_CASE("a tensor that would become all zeros is refused, however many chunks it has") {
   for (const std::size_t count : {4, 1'500'000}) {
     const auto with = [&](float most, float one, DType dtype) {
