@@ -137,7 +137,9 @@ Tensor run_op(Op op, std::initializer_list<Argument> operands, const OpOptions& 
   for (const Argument& each : operands) {
     *term++ = each.tensor != nullptr ? builder.input(*each.tensor) : builder.number(each.number);
   }
-  return run_program(operation, builder, builder.apply(op, terms), options);
+  const Term result = builder.apply(op, terms);
+  if (options.out.defined()) require_numbers_fit(op, terms, options.out.dtype());
+  return run_program(operation, builder, result, options);
 }
 
 std::shared_ptr<Trace> start_trace() { return std::make_shared<Trace>(); }

@@ -60,6 +60,21 @@ void require_fit(Op op, const Term& term, DType dtype, int direction = 0) {
 
 const char* name_of(Op op) { return op_table[static_cast<int>(op)].name; }
 
+void require_numbers_fit(Op op, const Term* operands, DType dtype) {
+  const auto check = [&](int operand, int direction) {
+    const Term& term = operands[operand];
+    // A far bound is passed on only for an element that the output could not hold either.
+    if (term.source == Term::Source::number && value_of(term).to<double>() * direction < 0) return;
+    require_fit(op, term, dtype);
+  };
+  if (op == Op::where || op == Op::clamp) {
+    check(1, op == Op::clamp ? 1 : 0);
+    check(2, op == Op::clamp ? -1 : 0);
+  } else if (op == Op::minimum || op == Op::maximum) {
+    for (const int operand : {0, 1}) check(operand, op == Op::maximum ? 1 : -1);
+  }
+}
+
 template <class Body>
 Term ProgramBuilder::arithmetic(Op op, std::span<const Term> operands, Body body) {
   const std::span values = operands.subspan(op == Op::where ? 1 : 0);

@@ -28,6 +28,9 @@ inline Scalar value_of(const Term& number) {
   return Scalar::from_bits(is_floating(number.typed.dtype) ? DType::f64 : DType::i64, number.bits);
 }
 
+/// Throws if `op` passes on a number among its `operands` that an output of `dtype` cannot hold.
+void require_numbers_fit(Op op, const Term* operands, DType dtype);
+
 /// The result of an instruction on `operands`. It is no longer a number, whatever they were.
 inline Term computed(int index, DType dtype, std::span<const Term> operands,
                      bool may_exceed = false) {

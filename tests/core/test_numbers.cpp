@@ -77,6 +77,19 @@ TEST_CASE("a number that could become a result must fit", "[numbers][ops]") {
   CHECK(ints(bytes + 300) == Ints{47, 43});
 }
 
+TEST_CASE("a number must also fit a narrower output", "[numbers][ops]") {
+  const Tensor flags = from_values({true, false});
+  const Tensor wide = from_values({1, 2});
+  const OpOptions to_bytes{.out = empty({2}, DType::u8)};
+  const OpOptions to_halves{.out = empty({2}, DType::f16)};
+  CHECK_OVERFLOWS("where: the number 300 does not fit in u8", where(flags, 300, 1, to_bytes));
+  CHECK_OVERFLOWS("where: ", where(flags, 0.0, -1e9, to_halves));
+  CHECK_OVERFLOWS("maximum: ", maximum(wide, 300, to_bytes));
+  CHECK_OVERFLOWS("minimum: ", minimum(-1, wide, to_bytes));
+  CHECK_OVERFLOWS("clamp: ", clamp(wide, 300, 400, to_bytes));
+  CHECK(ints(clamp(wide, -1e9, 1e9, to_halves)) == Ints{1, 2});
+}
+
 TEST_CASE("ramps and random fills must fit", "[numbers][ops]") {
   CHECK(arange(256, DType::u8).select(0, -1).item<int>() == 255);
   CHECK_OVERFLOWS("arange: the number 256 does not fit in u8", arange(257, DType::u8));
