@@ -28,6 +28,25 @@ Tensor make_full(nb::handle shape, nb::handle value, nb::handle dtype, nb::handl
   return without_gil([&] { return full(extents, number, type, place); });
 }
 
+/// `numbers` as the bytes of a tensor of `dtype`.
+std::vector<std::uint8_t> packed(std::span<const Scalar> numbers, DType dtype) {
+  std::vector<std::uint8_t> bytes(storage_bytes(dtype, numbers.size()));
+  const int part_bits = format_of(dtype).bits;
+  std::size_t position = 0;  // In bits.
+  const auto append = [&](std::uint64_t part) {
+    for (int bit = 0; bit < part_bits; bit += 8) {
+      bytes[(position + bit) / 8] |= static_cast<std::uint8_t>(part >> bit << position % 8);
+    }
+    position += part_bits;
+  };
+  for (const Scalar& number : numbers) {
+    const Scalar element = number.checked_to(dtype, "from_values");
+    append(element.bits());
+    if (is_complex(dtype)) append(element.imaginary_bits());
+  }
+  return bytes;
+}
+
 Tensor make_from_values(nb::handle values, nb::handle shape, nb::handle dtype, nb::handle device) {
   std::vector<Scalar> numbers;
   for (const nb::handle each : values) numbers.push_back(to_scalar(each));
@@ -35,9 +54,9 @@ Tensor make_from_values(nb::handle values, nb::handle shape, nb::handle dtype, n
   const DType type = dtype_for(dtype, numbers);
   const Device place = to_device(device);
   return without_gil([&] {
-    const Tensor flat = empty({std::ssize(numbers)}, type);
-    for (std::int64_t i = 0; i < flat.numel(); ++i) fill(flat.select(0, i), numbers[i]);
-    return flat.view(extents).to(place);
+    const std::vector<std::uint8_t> bytes = packed(numbers, type);
+    return detail::from_values(bytes.data(), numbers.size(), type, {std::ssize(numbers)}, place)
+        .view(extents);
   });
 }
 

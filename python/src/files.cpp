@@ -84,6 +84,7 @@ void save_parts(const std::filesystem::path& path, const nb::dict& tensors,
                        {static_cast<FileFormat>(format), stored_dtype, shape, bytes, column_major});
   }
   set_metadata(weights, metadata);
+  Device().synchronize();  // Throws while recording, which the thread that saves cannot tell.
   interruptibly([&](const ProgressCallback& progress) {
     save(path, weights, {max_shard_bytes, force, progress});
   });
