@@ -1,6 +1,7 @@
 add_executable(quickstart quickstart.cpp)
 target_link_libraries(quickstart PRIVATE tenon::io)
 
+add_subdirectory(llama)
 add_subdirectory(models)
 
 if(TARGET tenon-opencl)

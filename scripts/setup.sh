@@ -14,6 +14,7 @@ library_packages=(
 # shellcheck disable=SC2034 # The scripts use it.
 build_packages=(
   g++ cmake ninja-build "${library_packages[@]}"
+  libpcre2-dev libutf8proc-dev       # the llama example
   ocl-icd-opencl-dev pocl-opencl-icd # opencl backend, and a device for its tests
 )
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
@@ -78,8 +79,22 @@ create_peers() {
 install_peers() {
   create_peers || return
   # conda-forge's gguf package is too old to know MXFP4.
-  [[ -n ${TENON_NO_INSTALL:-} ]] || "$peers/bin/python" -s -c 'from gguf.quants import MXFP4' 2>/dev/null ||
-    "$peers/bin/python" -s -m pip install --quiet 'gguf>=0.19' >&2
+  "$peers/bin/python" -s -c 'from gguf.quants import MXFP4' 2>/dev/null || install_in_peers 'gguf>=0.19'
+}
+
+# Adds a package from PyPI to the peers, if it is missing.
+install_in_peers() {
+  [[ -n ${TENON_NO_INSTALL:-} ]] || "$peers/bin/python" -s -m pip install --quiet "$1" >&2
+}
+
+# Sets TENON_LLAMA to a prefix with llama.cpp's headers, and its libraries built for this processor.
+install_llama_cpp() {
+  install_peers || return
+  export TENON_LLAMA=${TENON_LLAMA:-$root/build/llama}
+  [[ ! -e $TENON_LLAMA/lib/libggml-cpu.so ]] || return 0
+  say "Building llama.cpp for this processor, in $TENON_LLAMA"
+  CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" "$peers/bin/python" -m pip install --quiet \
+    --no-deps --no-cache-dir --no-binary llama-cpp-python --target "$TENON_LLAMA" llama-cpp-python >&2
 }
 
 # build PRESET [TARGET...]: builds in build/PRESET, on all cores. Standard output stays free for

@@ -6,3 +6,13 @@ target_compile_definitions(test_models PRIVATE
   OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
 add_dependencies(test_models gpt2 minilm tenon-cpu tenon-opaque)
 add_test(NAME models.cpu COMMAND test_models [cpu])
+
+if(TARGET llama)
+  add_executable(test_llama llama_reference.cpp test_llama.cpp test_llama_text.cpp)
+  target_link_libraries(test_llama PRIVATE tenon_test_main llama_parts)
+  target_compile_options(test_llama PRIVATE -O0)
+  target_compile_definitions(test_llama PRIVATE
+    LLAMA="$<TARGET_FILE:llama>" OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
+  add_dependencies(test_llama llama tenon-opaque)
+  add_test(NAME llama.cpu COMMAND test_llama ~[opencl])
+endif()

@@ -2,15 +2,13 @@
 // no cache and no padding.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <map>
 #include <numbers>
 #include <numeric>
 #include <set>
 #include <sstream>
 
-#include "support/catch.hpp"
-#include "support/folder.hpp"
+#include "run.hpp"
 #include "support/random.hpp"
 #include "tenon/create.hpp"
 #include "tenon/io.hpp"
@@ -20,7 +18,6 @@ namespace {
 
 using Row = std::vector<double>;
 using Rows = std::vector<Row>;
-using Ids = std::vector<int>;
 
 constexpr int width = 24;
 constexpr int heads = 3;
@@ -173,31 +170,6 @@ Row minilm_embedding(Model& model, const Ids& ids) {
   const double length = std::sqrt(std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.0));
   for (double& value : sum) value /= length;
   return sum;
-}
-
-std::string joined(const Ids& ids) {
-  std::string text;
-  for (const int id : ids) text += (text.empty() ? "" : ",") + std::to_string(id);
-  return text;
-}
-
-struct Output {
-  bool succeeded;
-  std::string out;
-  std::string err;
-};
-
-Output run(const std::string& program, const Folder& folder, const std::string& arguments) {
-  const std::string line = "cd '" + folder.root() + "' && TENON_PLUGIN_PATH='" OPAQUE_FOLDER "' '" +
-                           program + "' . " + arguments;
-  const bool succeeded = std::system((line + " >out 2>err").c_str()) == 0;
-  return {succeeded, folder.read("out"), folder.read("err")};
-}
-
-void check_refusal(const Output& output, const std::string& cause) {
-  CHECK(!output.succeeded);
-  CHECK(output.out.empty());
-  CHECK_THAT(output.err, contains(cause));
 }
 
 /// Returns the ids that follow the prompt 5,99,0,42,5.

@@ -41,3 +41,7 @@ if(TENON_BUILD_EXAMPLES)
   set_tests_properties(opencl.own_kernel models.opencl PROPERTIES
     LABELS opencl ENVIRONMENT "${environment}")
 endif()
+if(TARGET test_llama)
+  add_test(NAME llama.opencl COMMAND test_llama [opencl])
+  set_tests_properties(llama.opencl PROPERTIES LABELS opencl ENVIRONMENT "${environment}")
+endif()
