@@ -54,3 +54,15 @@ if(TENON_PEERS)
   tenon_bench_driver(onednn bench_peers ${TENON_PEERS}/lib/libdnnl.so)
   tenon_bench_program(libtorch bench_peers ${libtorch})
 endif()
+
+# A prefix with llama.cpp's headers and libraries, which bench/llama names.
+if(EXISTS "$ENV{TENON_LLAMA}/include/llama.h")
+  set(TENON_LLAMA $ENV{TENON_LLAMA} CACHE INTERNAL "")
+endif()
+if(TENON_LLAMA)
+  add_executable(llama_cpp llama_cpp.cpp)
+  target_include_directories(llama_cpp SYSTEM PRIVATE ${TENON_LLAMA}/include)
+  target_link_libraries(llama_cpp PRIVATE ${TENON_LLAMA}/lib/libllama.so)
+  # `llama_decode` is the call that old and new versions share.
+  target_compile_options(llama_cpp PRIVATE -Wno-deprecated-declarations)
+endif()
