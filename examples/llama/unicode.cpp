@@ -45,7 +45,9 @@ std::string to_utf8(char32_t code) {
 
 std::string to_nfc(std::string_view text) {
   std::uint8_t* composed = nullptr;
-  const auto size = utf8proc_map(bytes_of(text), std::ssize(text), &composed, UTF8PROC_COMPOSE);
+  const auto size =
+      utf8proc_map(bytes_of(text), std::ssize(text), &composed,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
   const std::unique_ptr<std::uint8_t, void (*)(void*)> owner(composed, std::free);
   if (size < 0) fail("cannot normalise the text: {}", utf8proc_errmsg(size));
   return {composed, composed + size};

@@ -142,6 +142,7 @@ TEST_CASE("tokenizer.json's settings take effect") {
   const Tokenizer tokenizer(json_vocabulary());
   CHECK(encoded(tokenizer, "ab ab11") == Ids{12, 3, 4, 5, 5});
   CHECK(encoded(tokenizer, "e\u0301") == Ids{12, 7, 8});
+  CHECK(llama::to_nfc("\u0958") == "\u0915\u093c");  // Unicode excludes it from composing.
   CHECK(encoded(tokenizer, "a<s>b<s>>") == Ids{12, 0, 12, 1, 13});
   CHECK(encoded(tokenizer, "ba") == Ids{12, 1, 0});
   CHECK(encoded(Tokenizer(json_vocabulary("merges\": false", "merges\": true")), "ba") ==
