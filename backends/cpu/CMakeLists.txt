@@ -5,6 +5,7 @@ tenon_add_backend(cpu
   compute/attention.cpp
   compute/attention_tile.cpp
   compute/context.cpp
+  compute/copy.cpp
   compute/dequantize.cpp
   compute/generate.cpp
   compute/index.cpp

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "compute/jobs.hpp"
+#include "float_environment.hpp"
 #include "host_memory.hpp"
 #include "layout/copy.hpp"
 #include "machine.hpp"
@@ -62,6 +63,13 @@ struct Settings {
   InstructionSet instructions;
 };
 
+// Setting the floating-point environment would add a third to a small copy.
+bool only_moves_bits(const auto& /*job*/) { return false; }
+bool only_moves_bits(const FillJob& /*job*/) { return true; }
+bool only_moves_bits(const CopyJob& job) {
+  return job.source.dtype == job.destination.dtype && !job.clamp;
+}
+
 /// Runs each job at once, unless it names a recording.
 class CpuOps final : public plugin::TransferOps, public plugin::ComputeOps, public IRecorder {
  public:
@@ -76,8 +84,14 @@ class CpuOps final : public plugin::TransferOps, public plugin::ComputeOps, publ
   bool submit(const Job& job, IStream* stream) {
     if constexpr (requires { run(context_, job); }) {
       if (declines(job)) return false;
-      Recording* const recording = Recording::of(stream);
-      recording == nullptr ? run(context_, job) : record(*recording, recording->keep(job));
+      if (Recording* const recording = Recording::of(stream)) {
+        record(*recording, recording->keep(job));
+      } else if (only_moves_bits(job)) {
+        run(context_, job);
+      } else {
+        const DefaultFloatEnvironment environment;
+        run(context_, job);
+      }
       return true;
     }
     return false;

@@ -8,12 +8,6 @@
 
 namespace tenon::cpu {
 
-inline std::int64_t count_of(const JobShape& shape) {
-  std::int64_t count = 1;
-  for (int axis = 0; axis < shape.rank; ++axis) count *= shape.extents[axis];
-  return count;
-}
-
 struct Grid {
   /// Each box starts as one element.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `rank` axes are read.

@@ -75,15 +75,17 @@ template <class Index>
 class ScatterIndices {
  public:
   explicit ScatterIndices(const IndexJob& job) : job_(job) {
-    Range range{job.extent, 0};  // Locals stay in registers.
+    std::int64_t least = job.extent;  // Locals stay in registers.
+    std::int64_t end = 0;
     std::int64_t count = 0;
     std::int64_t rises = 0;
     for_each_index<Index>(job, [&](std::int64_t index) {
-      rises += index >= range.end ? 1 : 0;
-      range = {std::min(range.begin, index), std::max(range.end, index + 1)};
+      rises += index >= end ? 1 : 0;
+      least = std::min(least, index);
+      end = std::max(end, index + 1);
       ++count;
     });
-    range_ = range;
+    range_ = {least, end};
     count_ = count;
     is_increasing_ = rises == count;
   }
@@ -117,15 +119,10 @@ class ScatterIndices {
   bool is_increasing_ = true;
 };
 
-/// What one thread moves of a job whose last axis is runs with one index each.
-struct RunSelection {
-  Range runs;
-  Range indices;
-  Range bytes;  ///< Of each run.
-};
-
+/// For a job whose last axis is runs with one index each: moves `bytes` of each of `runs`, if its
+/// index is in `wanted`.
 template <class Index>
-void move_runs(const CopyEngine& engine, const IndexJob& job, const RunSelection& selected,
+void move_runs(const CopyEngine& engine, const IndexJob& job, Range runs, Range wanted, Range bytes,
                bool stream) {
   constexpr std::int64_t batch = 64;
   const int inner = std::max(job.shape.rank - 2, 0);
@@ -133,10 +130,11 @@ void move_runs(const CopyEngine& engine, const IndexJob& job, const RunSelection
   const std::int64_t length = job.shape.rank > 1 ? job.shape.extents[inner] : 1;
   const std::int64_t index_step = job.indices.strides[inner] * std::int64_t{sizeof(Index)};
   const Grid groups({inner, job.shape.extents});
-  BoxCursor group(groups, selected.runs.begin / length);
+  const std::int64_t first_group = runs.begin < length ? 0 : runs.begin / length;
+  BoxCursor group(groups, first_group);
   std::int64_t plain[batch];
   std::int64_t indexed[batch];
-  for (std::int64_t row = selected.runs.begin % length, left = selected.runs.size(); left > 0;) {
+  for (std::int64_t row = runs.begin - first_group * length, left = runs.size(); left > 0;) {
     const std::int64_t count = std::min({left, length - row, batch});
     const Byte* const indices = group.address(job.indices);
     std::int64_t taken = 0;
@@ -144,13 +142,12 @@ void move_runs(const CopyEngine& engine, const IndexJob& job, const RunSelection
       const std::int64_t index = checked_index<Index>(indices + row * index_step, job.extent);
       plain[taken] = row * job.plain.strides[inner] * size;
       indexed[taken] = (row * job.indexed.strides[inner] + index * job.stride) * size;
-      taken += index >= selected.indices.begin && index < selected.indices.end ? 1 : 0;
+      taken += index >= wanted.begin && index < wanted.end ? 1 : 0;
     }
     const auto move = [&](const Elements& from, const std::int64_t* reads, const Elements& to,
                           const std::int64_t* writes) {
-      engine.copy_rows(group.address(from) + selected.bytes.begin, reads,
-                       group.address(to) + selected.bytes.begin, writes, taken,
-                       selected.bytes.size(), stream);
+      engine.copy_rows(group.address(from) + bytes.begin, reads, group.address(to) + bytes.begin,
+                       writes, taken, bytes.size(), stream);
     };
     job.scatters ? move(job.plain, plain, job.indexed, indexed)
                  : move(job.indexed, indexed, job.plain, plain);
@@ -168,33 +165,39 @@ void move_by_runs(const ComputeContext& context, const IndexJob& job) {
   const std::int64_t runs = count_of({job.shape.rank - 1, job.shape.extents});
   const std::int64_t traffic = 2 * runs * run_bytes;
   const bool stream = context.should_stream(traffic) && run_bytes >= 1024;
-  RunSelection all{{0, runs}, {0, job.extent}, {0, run_bytes}};
   Cost cost = nanoseconds_to_move(traffic);
-  // The threads divide one of the three ranges, in multiples of `unit`.
-  const auto share = [&](Range RunSelection::*divided, std::int64_t unit) {
-    const Range whole = all.*divided;
+  // The threads divide one range of `move_runs`, in multiples of `unit`.
+  const auto share = [&](Range whole, std::int64_t unit, auto move) {
     context.parallel_for(
-        divide_up(whole.size(), unit), cost, [&, all, whole](std::int64_t begin, std::int64_t end) {
-          RunSelection part = all;
-          part.*
-              divided = {whole.begin + begin * unit, std::min(whole.begin + end * unit, whole.end)};
-          move_runs<Index>(context.engine, job, part, stream);
+        divide_up(whole.size(), unit), cost, [=](std::int64_t begin, std::int64_t end) {
+          move(Range{whole.begin + begin * unit, std::min(whole.begin + end * unit, whole.end)});
         });
   };
+  const auto move = [&context, &job, stream](Range some_runs, Range indices, Range bytes) {
+    move_runs<Index>(context.engine, job, some_runs, indices, bytes, stream);
+  };
+  const Range any{0, job.extent};
   const bool has_few_runs = runs * run_piece_bytes < run_bytes;
   if (job.scatters) {
     const ScatterIndices<Index> indices(job);
-    all.indices = indices.range();
     // Prefetchers run past a run's end, and would take lines from another thread's cache. So each
     // thread gets one stretch of the destination, if it is cheap for each to read all the indices.
     if (!has_few_runs && !context.should_stream(traffic) &&
         run_bytes >= 256 * context.threads_for(cost)) {
-      return share(&RunSelection::indices,
-                   divide_up(all.indices.size(), context.threads_for(cost)));
+      return share(indices.range(), divide_up(indices.range().size(), context.threads_for(cost)),
+                   [=](Range part) {
+                     move({0, runs}, part, {0, run_bytes});
+                   });
     }
     if (!has_few_runs && !indices.can_share(cost)) cost = 0;
   }
-  has_few_runs ? share(&RunSelection::bytes, run_piece_bytes) : share(&RunSelection::runs, 1);
+  has_few_runs ? share({0, run_bytes}, run_piece_bytes,
+                       [=](Range part) {
+                         move({0, runs}, any, part);
+                       })
+               : share({0, runs}, 1, [=](Range part) {
+                   move(part, any, {0, run_bytes});
+                 });
 }
 
 template <class Index>

@@ -6,8 +6,9 @@
 
 namespace tenon::cpu {
 
-inline void run(const ComputeContext& context, const CopyJob& job) { context.engine.copy(job); }
-inline void run(const ComputeContext& context, const FillJob& job) { context.engine.fill(job); }
+// These need the default floating-point environment, unless they only move bits.
+void run(const ComputeContext& context, const CopyJob& job);
+void run(const ComputeContext& context, const FillJob& job);
 void run(const ComputeContext& context, const MapJob& job);
 void run(const ComputeContext& context, const ReduceJob& job);
 void run(const ComputeContext& context, const ScanJob& job);
@@ -27,6 +28,7 @@ bool declines(const auto& /*job*/) { return false; }
 inline bool declines(const QuantizedLinearJob& job) { return job.exact; }
 
 // These keep the plan that `run` makes and runs. The recording owns `job`.
+void record(Recording& recording, const CopyJob& job);
 void record(Recording& recording, const MapJob& job);
 void record(Recording& recording, const ReduceJob& job);
 void record(Recording& recording, const MatmulJob& job);

@@ -161,20 +161,24 @@ class Multiplier {
     copy_steps(depth / unit, 1, 1);
   }
 
-  /// A block of the left side, as the kernels read it.
-  Matrix factors_of(const Matrix& left, std::int64_t rows, std::int64_t depth,
-                    Byte* scratch) const {
-    if (left_is_ready_) return left;
-    const Matrix factors{factor_type_, scratch, pairs_ ? 2 * steps(depth) : depth};
-    context_.copy(rows, depth, factors, left);
-    for (std::int64_t row = 0; factors.row_stride != depth && row < rows; ++row) {
+  /// Gives `product` a block of the left side, as the kernels read it.
+  void set_left(ProductTile& product, const Matrix& left, Byte* scratch) const {
+    const std::int64_t depth = product.depth;
+    const std::int64_t stride = left_is_ready_ ? left.row_stride
+                                : pairs_       ? 2 * steps(depth)
+                                               : depth;
+    product.left = left_is_ready_ ? left.address : scratch;
+    product.left_stride = stride * size_of(factor_type_);
+    if (left_is_ready_) return;
+    const Matrix factors{factor_type_, scratch, stride};
+    context_.copy(product.rows, depth, factors, left);
+    for (std::int64_t row = 0; stride != depth && row < product.rows; ++row) {
       std::memset(factors.from(row, depth).address, 0, size_of(DType::bf16));
     }
-    return factors;
   }
 
-  /// Gives `product` its right side, and runs it.
-  void add_product(ProductTile product, const Matrix& right, Byte* packed) const {
+  /// Gives `product` its right side, and runs it. That uses up its depth, left side and start.
+  void add_product(ProductTile& product, const Matrix& right, Byte* packed) const {
     const ProductKernels& kernels = context_.products;
     const std::int64_t size = size_of(right.dtype);
     product.right = right.address;
@@ -217,10 +221,13 @@ class Multiplier {
     const Matrix right = matrix_of(job_.right, item.address(job_.right.elements)).from(0, column);
     const Matrix output =
         matrix_of(job_.output, item.address(job_.output.elements)).from(row, column);
-    const Matrix sums = output_is_ready_ ? output : Matrix{job_.type, scratch.sums, tile.extent(2)};
-    ProductTile product{};
+    const Matrix buffer{job_.type, scratch.sums, tile.extent(2)};
+    const Matrix& sums = output_is_ready_ ? output : buffer;
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing it slows a small product.
+    ProductTile product;
     product.rows = tile.extent(1);
     product.columns = tile.extent(2);
+    product.start = nullptr;
     product.out = sums.address;
     product.out_stride = sums.row_stride * size_;
     const auto start_from = [&](const Matrix& start) {
@@ -235,10 +242,7 @@ class Multiplier {
     }
     for (std::int64_t first = 0; first < job_.depth; first += depth_) {
       product.depth = std::min(depth_, job_.depth - first);
-      const Matrix factors =
-          factors_of(left.from(0, first), product.rows, product.depth, scratch.left);
-      product.left = factors.address;
-      product.left_stride = factors.row_stride * size_of(factor_type_);
+      set_left(product, left.from(0, first), scratch.left);
       add_product(product, right.from(first, 0), scratch.packed);
       start_from(sums);
     }

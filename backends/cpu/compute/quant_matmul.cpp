@@ -7,7 +7,6 @@
 
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
-#include "float_environment.hpp"
 #include "simd/quant_kernels.hpp"
 
 namespace tenon::cpu {
@@ -287,7 +286,6 @@ void run(const ComputeContext& context, const QuantizedLinearJob& job) {
                                 expert * job.expert_stride;
     Byte* bias = has_bias ? address_of(job.bias, expert * job.bias.strides[0]) : nullptr;
     if (copies_bias) {
-      const DefaultFloatEnvironment environment;
       const Matrix copy{DType::f32, memory.data() + rows * row_bytes, 0};
       context.copy(1, columns, copy, {job.bias.dtype, bias, 0});
       std::memset(copy.from(0, columns).address, 0, panel * 4);

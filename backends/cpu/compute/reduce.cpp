@@ -207,7 +207,6 @@ class Reducer {
              results_at(rows_of(strip), parts, part), memory.data());
       }
     });
-    const DefaultFloatEnvironment environment;
     const Results results = results_at(rows_of(strips), 1, 0);
     BoxCursor at(strips_, 0);
     for (std::int64_t strip = 0; strip < strips; ++strip, at.advance()) {

@@ -21,25 +21,44 @@ void parallel_for_rows(const ComputeContext& context, const Rows& rows, std::int
       rows.count * (nanoseconds_per_row + nanoseconds_to_move(8 * passes * rows.length)), body);
 }
 
-void run_kernel(const ComputeContext& context, const Rows& rows, RowsKernel kernel, RowBlock block,
-                ScratchPool& scratch_rows) {
+/// What a normalization adds to `RowBlock`.
+struct NormOperands {
+  const Byte* weight = nullptr;
+  const Byte* bias = nullptr;
+  double epsilon = 0;
+};
+
+void run_kernel(const ComputeContext& context, const Rows& rows, RowsKernel kernel,
+                const NormOperands& operands, ScratchPool& scratch_rows) {
   const std::int64_t size = size_of(rows.input.dtype);
   const auto ends = reinterpret_cast<std::uintptr_t>(address_of(rows.output)) |
                     (rows.count > 1 ? rows.length * size : 0);
-  block.stream =
+  const bool stream =
       context.should_stream(2 * rows.count * rows.length * size) && ends % cache_line == 0;
-  block.stride = rows.input.strides[0] * size;
-  block.length = rows.length;
   parallel_for_rows(context, rows, 2, [&](std::int64_t begin, std::int64_t end) {
     const ScratchPool::Lease scratch(scratch_rows);
-    RowBlock part = block;
-    part.in = address_of(rows.input, begin * rows.input.strides[0]);
-    part.out = address_of(rows.output, begin * rows.length);
-    part.count = end - begin;
-    part.scratch = scratch.data();
-    kernel(part);
-    if (part.stream) finish_streaming();
+    kernel({.in = address_of(rows.input, begin * rows.input.strides[0]),
+            .stride = rows.input.strides[0] * size,
+            .out = address_of(rows.output, begin * rows.length),
+            .count = end - begin,
+            .length = rows.length,
+            .stream = stream,
+            .weight = operands.weight,
+            .bias = operands.bias,
+            .scratch = scratch.data(),
+            .epsilon = operands.epsilon});
+    if (stream) finish_streaming();
   });
+}
+
+const DTypeTable<RowsKernel>& kernels_of(const ComputeKernels& kernels,
+                                         Normalization normalization) {
+  switch (normalization) {
+    case Normalization::softmax: return kernels.softmax;
+    case Normalization::layer_norm: return kernels.layer_norm;
+    case Normalization::rms_norm: break;
+  }
+  return kernels.rms_norm;
 }
 
 /// A value and its position, in the order of `top`: the better is the lesser.
@@ -182,25 +201,14 @@ void run(const ComputeContext& context, const NormalizeJob& job) {
   const ScratchPool::Lease memory(affine);
   const auto in_type = [&](const Elements& row, std::int64_t place) -> const Byte* {
     if (!needs_widening(row)) return address_of(row);
-    const DefaultFloatEnvironment environment;
     Byte* const widened = memory.data() + place * row_bytes;
     context.engine.converter(row.dtype, type).run(address_of(row), widened, job.rows.length, false);
     return widened;
   };
-  RowBlock block{};
-  block.weight = in_type(job.weight, 0);
-  block.bias = in_type(job.bias, 1);
-  block.epsilon = job.epsilon;
   ScratchPool scratch_rows(job.context,
                            job.normalization == Normalization::softmax ? row_bytes : 0);
-  const auto run_with = [&](const DTypeTable<RowsKernel>& kernels) {
-    run_kernel(context, job.rows, kernels[slot(dtype)], block, scratch_rows);
-  };
-  switch (job.normalization) {
-    case Normalization::softmax: return run_with(context.kernels.softmax);
-    case Normalization::layer_norm: return run_with(context.kernels.layer_norm);
-    case Normalization::rms_norm: return run_with(context.kernels.rms_norm);
-  }
+  run_kernel(context, job.rows, kernels_of(context.kernels, job.normalization)[slot(dtype)],
+             {in_type(job.weight, 0), in_type(job.bias, 1), job.epsilon}, scratch_rows);
 }
 
 void run(const ComputeContext& context, const TopJob& job) {

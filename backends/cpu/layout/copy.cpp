@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "float_environment.hpp"
 #include "layout/job_copy.hpp"
 #include "layout/tile_copier.hpp"
 
@@ -36,6 +35,10 @@ int axis_to_slice(const CopyJob& job, std::int64_t threads) {
     }
   }
   return best;
+}
+
+bool is_small(const CopyJob& job, const Converter& converter) {
+  return !Cost(nanoseconds_to_move(count_of(job.shape) * converter.cost() / 4)).is_worth_sharing();
 }
 
 }  // namespace
@@ -95,12 +98,14 @@ CopyEngine::CopyEngine(const InstructionSet& instructions, ThreadPool& threads)
     : kernels_(*instructions.layout), converters_(instructions), threads_(threads) {}
 
 void CopyEngine::copy(const CopyJob& job) {
-  const Converter& converter = converters_.get(job.source.dtype, job.destination.dtype, job.clamp);
-  std::int64_t count = job.shape.extents[0];
-  for (int axis = 1; axis < job.shape.rank; ++axis) count *= job.shape.extents[axis];
-  Cost(nanoseconds_to_move(count * converter.cost() / 4)).is_worth_sharing()
-      ? copy_large(job, converter, count)
-      : copy_serial(job, converter, CacheLevel::l2);
+  const Converter& converter = converter_of(job);
+  is_small(job, converter) ? copy_serial(job, converter, CacheLevel::l2)
+                           : copy_large(job, converter);
+}
+
+bool CopyEngine::is_small_and_strided(const CopyJob& job) {
+  const Converter& converter = converter_of(job);
+  return job.shape.rank > 1 && converter.keeps_bits() && is_small(job, converter);
 }
 
 void CopyEngine::fill(const FillJob& job) {
@@ -112,8 +117,8 @@ void CopyEngine::fill(const FillJob& job) {
   is_packed(job.destination.dtype) ? copy(AsBytes(repeat).job) : copy(repeat);
 }
 
-[[gnu::noinline]] void CopyEngine::copy_large(const CopyJob& job, const Converter& converter,
-                                              std::int64_t count) {
+[[gnu::noinline]] void CopyEngine::copy_large(const CopyJob& job, const Converter& converter) {
+  const std::int64_t count = count_of(job.shape);
   const Tuning& tuning = threads_.tuning();
   const int in_bits = bits_of(job.source.dtype);
   std::int64_t distinct_reads = 1;
@@ -166,15 +171,14 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const Byte* const in = address_of(job.source);
   Byte* const out = address_of(job.destination);
   const std::int64_t count = job.shape.extents[0];
-  if (job.source.strides[0] == 1) {
-    if (converter.keeps_bits()) return converter.run(in, out, count, false), true;
-    const DefaultFloatEnvironment environment;
-    return converter.run(in, out, count, false), true;
-  }
+  if (job.source.strides[0] == 1) return converter.run(in, out, count, false), true;
   const std::int64_t unit = bits_of(job.source.dtype) / 8;
-  const RowKernel kernel = kernels_.row_kernel(unit, job.source.strides[0] * unit, count);
-  if (kernel == nullptr || !converter.keeps_bits()) return false;
-  return kernel(in, out, one_row, count * unit, false), true;
+  const std::int64_t step = job.source.strides[0] * unit;
+  if (!converter.keeps_bits() || unit == 0) return false;
+  if (count <= 16) return kernels_.step_kernel(unit)(in, step, out, unit, count, unit), true;
+  const RowKernel kernel = kernels_.row_kernel(unit, step, count);
+  if (kernel != nullptr) kernel(in, out, one_row, count * unit, false);
+  return kernel != nullptr;
 }
 
 /// A small contiguous result is converted as one run, since a row that is shorter than a vector
@@ -192,18 +196,14 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   CopyJob gather = job;
   gather.destination = {dtype, gathered, 0, job.destination.strides};
   copy_in_tiles(gather, converters_.get(dtype, dtype, false), CacheLevel::l2, 0);
-  const DefaultFloatEnvironment environment;
   converter.run(gathered, address_of(job.destination), count, false);
   return true;
 }
 
-[[gnu::noinline]] void CopyEngine::copy_in_tiles(const CopyJob& job, const Converter& converter,
-                                                 CacheLevel level, Cost cost) {
+TileJob CopyEngine::plan_tiles(const CopyJob& job, const Converter& converter, CacheLevel level) {
   const bool packed = is_packed(job.source.dtype);
-  if (packed && converter.keeps_bits() && reads_whole_bytes(job)) {
-    return copy_in_tiles(AsBytes(job).job, converters_.get(DType::u8, DType::u8, false), level,
-                         cost);
-  }
+  if (packed && converter.keeps_bits() && reads_whole_bytes(job))
+    return plan_tiles(AsBytes(job).job, converters_.get(DType::u8, DType::u8, false), level);
   // Four-bit codes that stay as they are pass through the tiles as integers.
   const bool as_codes = packed && converter.keeps_bits();
   const DType read = as_codes ? DType::u4 : job.source.dtype;
@@ -211,10 +211,12 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const Converter& gathered =
       packed ? converters_.get(unpacked(read), written, job.clamp) : converter;
   const Converter* const unpack = packed ? &converters_.get(read, unpacked(read), false) : nullptr;
-  const TileJob tiles(job, kernels_, {converter, gathered, unpack}, level);
-  // Setting the floating-point environment would add a tenth to a small copy.
-  if (cost.work == 0 && converter.keeps_bits())
-    return copy_tiles(tiles, 0, tiles.plan.tile_count());
+  return {job, kernels_, {converter, gathered, unpack}, level};
+}
+
+[[gnu::noinline]] void CopyEngine::copy_in_tiles(const CopyJob& job, const Converter& converter,
+                                                 CacheLevel level, Cost cost) {
+  const TileJob tiles = plan_tiles(job, converter, level);
   threads_.parallel_for(tiles.plan.tile_count(), cost, [&](std::int64_t begin, std::int64_t end) {
     copy_tiles(tiles, begin, end);
   });

@@ -17,6 +17,12 @@ inline Byte* address_of(const Elements& elements, std::int64_t position = 0) {
          ((elements.offset + position) * bits_of(elements.dtype) >> 3);
 }
 
+inline std::int64_t count_of(const JobShape& shape) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < shape.rank; ++axis) count *= shape.extents[axis];
+  return count;
+}
+
 /// Steps are in bytes, but a four-bit source's are in elements.
 struct Axis {
   std::int64_t extent;

@@ -1,5 +1,6 @@
 #include "recording/recording.hpp"
 
+#include "float_environment.hpp"
 #include "machine.hpp"
 #include "tenon/plugin/errors.hpp"
 
@@ -16,6 +17,7 @@ std::unique_lock<std::mutex> lock_unless_forked(std::mutex& mutex) {
 Status Recording::replay(IStream* /*stream*/, Message* message) noexcept {
   return plugin::guard(message, [&] {
     const auto lock = lock_unless_forked(replay_mutex_);
+    const DefaultFloatEnvironment environment;
     for (const Step& step : steps_) {
       scratch_in_use_ = 0;
       step.run(step.plan);

@@ -35,6 +35,7 @@ class Recording final : public IRecording, private IScratch {
     steps_.push_back({[](void* erased) { static_cast<Plan*>(erased)->run(); }, &plan});
   }
 
+  const ComputeContext& context() const { return context_; }
   JobStore& store() { return store_; }
 
   IStream* stream() noexcept override { return reinterpret_cast<IStream*>(this); }

@@ -29,12 +29,14 @@ struct Moments {
     return SubtractsMean ? hn::Sub(value, splat<T>(pivot)) : value;
   }
 
-  /// The first pivot is the mean of one vector, or the first value of a shorter row.
+  /// The first pivot is the mean of one vector, or of a shorter row.
   template <bool Scales>
   HWY_INLINE void guess_pivot() {
     pivot = 0;
     if constexpr (!SubtractsMean) return;
-    pivot = length < lanes<T> ? hn::GetLane(shifted<Scales>(Part<false>{0, 1}))
+    const Part<false> all{0, length};
+    pivot = length < lanes<T> ? Sum<T>::of_lanes(all.padded(shifted<Scales>(all), splat<T>(0))) *
+                                    static_cast<T>(share)
                               : Sum<T>::of_lanes(shifted<Scales>(Part<true>{0})) / lanes<T>;
   }
 
@@ -76,8 +78,9 @@ struct Moments {
 
   template <bool Scales, class Fetch>
   HWY_INLINE void write(const RowBlock& rows, Byte* out, Fetch fetch) const {
-    const Vec<T> scale = quotient_of(splat<T>(1), hn::Sqrt(splat<T>(variance + epsilon)));
-    const Vec<T> offset = splat<T>(mean * hn::GetLane(scale));
+    const T reciprocal = 1 / std::sqrt(static_cast<T>(variance + epsilon));
+    const Vec<T> scale = splat<T>(reciprocal);
+    const Vec<T> offset = splat<T>(mean * reciprocal);
     for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
       fetch(part);
       const Vec<T> value = shifted<Scales>(part);

@@ -24,14 +24,12 @@ class ThreadPool final : public IParallel {
 
   const Tuning& tuning() const { return tuning_; }
 
-  /// Covers [0, count) with calls of `body(begin, end)`, in the default floating-point environment.
+  /// Covers [0, count) with calls of `body(begin, end)`. The caller must have the default
+  /// floating-point environment if the body needs it; the other threads are given it.
   /// If calls throw, one of the exceptions is rethrown once all have ended.
   template <class Body>
   void parallel_for(std::int64_t count, Cost cost, const Body& body) {
-    if (count == 1 || !cost.is_worth_sharing()) {
-      const DefaultFloatEnvironment environment;
-      return body(std::int64_t{0}, count);
-    }
+    if (count == 1 || !cost.is_worth_sharing()) return body(std::int64_t{0}, count);
     execute(Schedule::of(tuning_, count, cost), cost.work, &body,
             [](const void* erased, Range range) {
               const DefaultFloatEnvironment environment;
