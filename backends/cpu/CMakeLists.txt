@@ -12,6 +12,7 @@ tenon_add_backend(cpu
   compute/map.cpp
   compute/map_plan.cpp
   compute/matmul.cpp
+  compute/product_group.cpp
   compute/quant_matmul.cpp
   compute/quantize.cpp
   compute/reduce.cpp

@@ -17,6 +17,9 @@ struct Tuning {
   static constexpr std::int64_t bytes_per_nanosecond = 128;
   static constexpr std::int64_t multiplications_per_nanosecond = 64;
 
+  /// What one core reads from memory.
+  static constexpr std::int64_t memory_bytes_per_nanosecond = 50;
+
   /// An offer to a spinning worker, and its answer: a few cache lines that cross between cores.
   static constexpr std::int64_t handoff = 500;
 

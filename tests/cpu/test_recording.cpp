@@ -9,6 +9,7 @@
 
 #include "support/catch.hpp"
 #include "support/heap.hpp"
+#include "support/random.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tenon/plugin/families.hpp"
 #include "tenon/plugin/recording.hpp"
@@ -90,6 +91,44 @@ TEST_CASE("a replay of any job gives the bits of a call, on its present inputs",
       CHECK(mode == FE_UPWARD);
       CHECK(first_difference(replayed, jobs.run()) == -1);
     }
+  }
+}
+
+TEST_CASE("neighbouring products give the bits of calls, whichever memory they share", "[record]") {
+  constexpr std::int64_t depth = 256;
+  Random random(9);
+  Generator generator(9);
+  const auto drawn = [&](const Shape& shape) {
+    return randn(shape, DType::f32, {}, {.generator = &generator}) / 16;
+  };
+  const Tensor dense = drawn({700, depth});
+  const Tensor halves = dense.to(DType::bf16);
+  const QuantizedTensor blocks = quantize(dense, QuantFormat::q4_k);
+  for (int trial = 0; trial < 40; ++trial) {
+    CAPTURE(trial);
+    const std::int64_t rows = random.pick<std::int64_t>({1, 1, 2, 4});
+    const std::uint64_t seed = random.bits();
+    // Inputs, biases and outputs are drawn from a few places, so some products depend on others.
+    const auto run = [&](const Tensor& places) {
+      Random choices(seed);
+      for (int product = 0; product < 8; ++product) {
+        const std::int64_t columns = choices.between(100, 700);
+        const std::int64_t written = choices.between(0, 5);
+        const auto read = [&] { return places.select(0, (written + choices.between(1, 5)) % 6); };
+        const Tensor input = read().slice(1, 0, depth);
+        const Tensor bias = product % 3 == 0 ? read().select(0, 0).slice(0, 0, columns) : Tensor();
+        const Tensor out = places.select(0, written).slice(1, 0, columns);
+        const std::int64_t kind = choices.between(0, 2);
+        kind == 0
+            ? linear(input, blocks.slice(0, 0, columns), bias, {.out = out})
+            : linear(input, (kind == 1 ? dense : halves).slice(0, 0, columns), bias, {.out = out});
+      }
+    };
+    const Tensor called = drawn({6, rows, 700});
+    const Tensor replayed = called.clone();
+    run(called);
+    record({}, [&] { run(replayed); }).replay();
+    REQUIRE(first_difference({replayed}, {called}) == -1);
   }
 }
 

@@ -38,10 +38,12 @@ struct ComputeContext {
   /// See `ThreadPool` and threads/schedule.hpp.
   template <class Body>
   void parallel_for(std::int64_t count, Cost cost, const Body& body) const {
-    threads.parallel_for(count, cost, body);
+    threads.parallel_for(count, is_serial ? 0 : cost, body);
   }
-  std::int64_t threads_for(Cost cost) const { return cpu::threads_for(tuning, cost); }
-  std::int64_t tasks_for(Cost cost) const { return cpu::tasks_for(tuning, cost); }
+  std::int64_t threads_for(Cost cost) const {
+    return is_serial ? 1 : cpu::threads_for(tuning, cost);
+  }
+  std::int64_t tasks_for(Cost cost) const { return is_serial ? 1 : cpu::tasks_for(tuning, cost); }
 
   /// Whether a job that reads and writes so much should write past the caches.
   bool should_stream(std::int64_t bytes) const { return bytes > tuning.l3_bytes; }
@@ -58,6 +60,7 @@ struct ComputeContext {
   CopyEngine& engine;
   ThreadPool& threads;
   const Tuning& tuning;
+  bool is_serial = false;  ///< For one thread's part of a parallel job.
 };
 
 /// Aligned buffers of one size, of which a job needs no more than it has threads.

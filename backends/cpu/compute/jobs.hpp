@@ -32,6 +32,7 @@ void record(Recording& recording, const CopyJob& job);
 void record(Recording& recording, const MapJob& job);
 void record(Recording& recording, const ReduceJob& job);
 void record(Recording& recording, const MatmulJob& job);
+void record(Recording& recording, const QuantizedLinearJob& job);
 
 /// For a job whose planning is negligible, or depends on its data.
 template <class Job>

@@ -7,6 +7,7 @@
 
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
+#include "compute/product_group.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -269,6 +270,9 @@ class Multiplier {
 }  // namespace
 
 void run(const ComputeContext& context, const MatmulJob& job) { Multiplier(context, job).run(); }
-void record(Recording& recording, const MatmulJob& job) { recording.add<Multiplier>(job); }
+
+void record(Recording& recording, const MatmulJob& job) {
+  if (!try_record_in_group(recording, job)) recording.add<Multiplier>(job);
+}
 
 }  // namespace tenon::cpu

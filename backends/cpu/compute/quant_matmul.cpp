@@ -7,6 +7,7 @@
 
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
+#include "compute/product_group.hpp"
 #include "simd/quant_kernels.hpp"
 
 namespace tenon::cpu {
@@ -37,7 +38,6 @@ constexpr std::int64_t task_nanoseconds = 200'000;
 
 // On one core, with weights that come from memory.
 constexpr std::int64_t int8_multiplications_per_nanosecond = 400;
-constexpr std::int64_t weight_bytes_per_nanosecond = 50;
 constexpr std::int64_t nanoseconds_to_round_a_step = 3;
 
 [[gnu::always_inline]] inline void prefetch_range(const Byte* first, std::int64_t bytes) {
@@ -91,7 +91,7 @@ class QuantMultiplier {
   bool has_gaps() const { return weight_.row_stride != row_bytes_; }
 
   std::int64_t estimate_nanoseconds() const {
-    return weight_.rows * row_bytes_ / weight_bytes_per_nanosecond * (has_gaps() ? 3 : 1) +
+    return weight_.rows * row_bytes_ / Tuning::memory_bytes_per_nanosecond * (has_gaps() ? 3 : 1) +
            weight_.rows * weight_.columns / int8_multiplications_per_nanosecond * pass_.rows;
   }
 
@@ -299,6 +299,10 @@ void run(const ComputeContext& context, const QuantizedLinearJob& job) {
       QuantMultiplier(context, job, pass).run();
     }
   }
+}
+
+void record(Recording& recording, const QuantizedLinearJob& job) {
+  if (!try_record_in_group(recording, job)) record<QuantizedLinearJob>(recording, job);
 }
 
 }  // namespace tenon::cpu

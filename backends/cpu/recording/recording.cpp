@@ -7,6 +7,8 @@
 namespace tenon::cpu {
 namespace {
 
+constexpr int typical_step_bytes = 768;
+
 /// In a child of `fork`, the mutex may belong to a thread that is gone.
 std::unique_lock<std::mutex> lock_unless_forked(std::mutex& mutex) {
   return has_forked() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
@@ -19,6 +21,10 @@ Status Recording::replay(IStream* /*stream*/, Message* message) noexcept {
     const auto lock = lock_unless_forked(replay_mutex_);
     const DefaultFloatEnvironment environment;
     for (const Step& step : steps_) {
+      // The data of a long replay pushes its plans out of the caches.
+      for (int at = 0; step.next != nullptr && at < typical_step_bytes; at += cache_line) {
+        __builtin_prefetch(step.next + at);
+      }
       scratch_in_use_ = 0;
       step.run(step.plan);
     }

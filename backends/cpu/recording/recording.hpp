@@ -25,14 +25,21 @@ class Recording final : public IRecording, private IScratch {
   const Job& keep(const Job& job) {
     Job& kept = store_.keep(job);
     if constexpr (requires { job.context; }) kept.context = {.scratch = this};
+    if (!steps_.empty()) steps_.back().next = reinterpret_cast<const Byte*>(&kept);
     return kept;
   }
 
   /// Makes `Plan(context, arguments...)` now, and calls its `run` at each replay.
   template <class Plan>
   void add(const auto&... arguments) {
-    Plan& plan = store_.make<Plan>(context_, arguments...);
-    steps_.push_back({[](void* erased) { static_cast<Plan*>(erased)->run(); }, &plan});
+    steps_.push_back({run_plan<Plan>, &store_.make<Plan>(context_, arguments...)});
+  }
+
+  /// The latest plan, if it is a `Plan`.
+  template <class Plan>
+  Plan* last() {
+    if (steps_.empty() || steps_.back().run != run_plan<Plan>) return nullptr;
+    return static_cast<Plan*>(steps_.back().plan);
   }
 
   const ComputeContext& context() const { return context_; }
@@ -47,6 +54,7 @@ class Recording final : public IRecording, private IScratch {
   struct Step {
     void (*run)(void* plan);
     void* plan;
+    const Byte* next = nullptr;  ///< Where the next step's job and plan start.
   };
 
   struct Block {
@@ -54,7 +62,12 @@ class Recording final : public IRecording, private IScratch {
     std::uint64_t bytes = 0;
   };
 
-  /// Steps share the blocks, which grow during the first replay and then stay.
+  template <class Plan>
+  static void run_plan(void* plan) {
+    static_cast<Plan*>(plan)->run();
+  }
+
+  /// Steps share the blocks, which grow as replays need and then stay.
   Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override;
 
   ComputeContext context_;

@@ -108,16 +108,20 @@ void ThreadPool::execute(const Schedule& schedule, std::int64_t work, const void
                          void (*call)(const void*, Range)) {
   if (schedule.threads == 1 || has_forked()) return call(body, {0, schedule.count});
   // Waking pays for a long job, or for a short one that seems to be part of a series.
-  const Clock::time_point now = Clock::now();
-  const bool follows = now - last_job_.load(std::memory_order_relaxed) < Tuning::spin_timeout;
-  last_job_.store(now, std::memory_order_relaxed);
-  ParallelJob job{schedule, body, call, work >= Tuning::wake || follows};
+  ParallelJob job{schedule, body, call, work >= Tuning::wake || follows_another_job()};
   const std::int64_t counters = schedule.is_dynamic ? schedule.threads : 0;
   const LocalBuffer memory(counters * cache_line);
   job.counters = reinterpret_cast<ParallelJob::Counter*>(memory.data());
   std::uninitialized_default_construct_n(job.counters, counters);
   run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake);
   if (job.failure) std::rethrow_exception(job.failure);
+}
+
+/// Every job has the first worker, so while that is awake there is no need to read the clock.
+bool ThreadPool::follows_another_job() noexcept {
+  if (!workers_[1].mailbox.is_asleep()) return true;
+  const Clock::time_point now = Clock::now();
+  return now - last_job_.exchange(now, std::memory_order_relaxed) < Tuning::spin_timeout;
 }
 
 /// Does the work of threads [first, end) as thread `first`. It hands the upper half of them to a

@@ -47,6 +47,7 @@ class ThreadPool final : public IParallel {
 
   void execute(const Schedule& schedule, std::int64_t work, const void* body,
                void (*call)(const void*, Range));
+  bool follows_another_job() noexcept;
   void run_team(ParallelJob& job, int first, int end, bool may_wake) noexcept;
   int recruit(int first, int end, bool may_wake) noexcept;
   bool try_reserve(Worker& worker, bool may_wake) noexcept;
