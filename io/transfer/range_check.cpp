@@ -67,6 +67,14 @@ std::uint64_t first_code_above(DType from, DType to, std::uint64_t limit) {
   return above;
 }
 
+/// Infinity and NaN do not fit a dtype that lacks them, and would become its largest value.
+std::uint64_t last_unfit_code(DType from, DType to) {
+  const rules::NumberFormat& source = format_of(from);
+  const rules::NumberFormat& target = format_of(to);
+  if (!rules::decode_number(target, target.nan_code).nan) return rules::sign_bit(source) - 1;
+  return source.max_code + (source.has_infinity && !target.has_infinity ? 1 : 0);
+}
+
 bool has_negative(DType dtype, std::span<const std::byte> elements) {
   const Tensor values = wrap(elements.data(), {std::ssize(elements) * 8 / bits_of(dtype)}, dtype);
   return max((is_packed(dtype) ? values.to(DType::f8_e4m3) : values) < 0).item<bool>();
@@ -92,8 +100,9 @@ void RangeCheck::check(const Record& record, std::span<const std::byte> elements
   const std::string& label = catalog_.files[record.file].label();
   // Neither search has a range for f4_e2m1, whose values every other dtype holds.
   if (const std::optional<double> value =
-          allow_overflow_ ? std::nullopt
-                          : find_value(stored, elements, overflow, format_of(stored).max_code)) {
+          allow_overflow_
+              ? std::nullopt
+              : find_value(stored, elements, overflow, last_unfit_code(stored, target_))) {
     fail<std::overflow_error>(label, "tensor {} holds {:.9g}, which overflows {} (at most {:.9g})",
                               quote(record.name), *value, name_of(target_),
                               limits_of(target_).max.to<double>());

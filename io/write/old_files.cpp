@@ -31,11 +31,10 @@ std::string loss_in(const std::filesystem::path& path, std::span<const std::stri
   return "cannot be read";
 }
 
-/// Whether shards would take the place of a file that the folder's model needs under its name.
-bool splits_a_shard(const SaveTarget& target) try {
+/// Whether the target is a file that the folder's model needs under its name.
+bool is_shard_of_model(const SaveTarget& target) try {
   const std::string index = fmt::format("{}{}", model_file, index_suffix);
-  return (target.is_sharded || target.named == target.index()) && target.index() != index &&
-         target.folder.has(target.file) && target.folder.has(index) &&
+  return target.index() != index && target.folder.has(target.file) && target.folder.has(index) &&
          shards_of(Source(target.folder.path() / index)).contains(target.file);
 } catch (const std::runtime_error&) {
   return false;  // The index is damaged, so no file is known to be its shard.
@@ -78,7 +77,8 @@ void OldFiles::find_splits() {
 }
 
 void OldFiles::refuse_loss(const IContents& contents) const {
-  if (splits_a_shard(target_)) {
+  const bool is_shard = is_shard_of_model(target_);
+  if (is_shard && (target_.is_sharded || target_.named == target_.index())) {
     fail(target_.folder.label(),
          "saving in shards would remove {}, which is a shard of the folder's model. Nothing was "
          "changed; convert the whole folder, or pass force (--force)",
@@ -88,7 +88,8 @@ void OldFiles::refuse_loss(const IContents& contents) const {
   std::vector<std::string> losses;
   for (const std::vector<std::string>* names : {&entry_points_, &shards_}) {
     for (const std::string& name : *names) {
-      if (name == target_.named) continue;
+      // The path names this file, but not the model that would no longer load without its tensors.
+      if (name == target_.named && !is_shard) continue;
       require_replaceable(target_.folder, name);
       if (kept.empty()) {
         for (std::size_t at = 0; at < contents.size(); ++at) kept.push_back(contents.item(at).name);

@@ -19,8 +19,8 @@ namespace fs = std::filesystem;
 
 /// A safetensors file of such a name would mislead every other tool.
 constexpr std::string_view foreign_extensions[] = {
-    ".bin",  ".ckpt", ".h5",     ".hdf5", ".json", ".keras", ".msgpack",
-    ".onnx", ".pb",   ".pickle", ".pkl",  ".pt",   ".pth",   ".tflite"};
+    ".bin", ".ckpt",   ".h5",  ".hdf5", ".json", ".keras", ".msgpack", ".onnx",
+    ".pb",  ".pickle", ".pkl", ".pt",   ".pth",  ".tar",   ".tflite"};
 
 FileFormat format_named_by(const fs::path& file) {
   std::string extension = file.extension();

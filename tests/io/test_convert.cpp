@@ -82,11 +82,14 @@ TEST_CASE("overflow starts exactly where rounding leaves the range") {
   CHECK(!overflows("F8_E5M2", {0x5F}, DType::f8_e4m3));                 // 448
 }
 
-TEST_CASE("infinity and NaN are no overflow") {
+TEST_CASE("infinity and NaN overflow only a dtype that lacks them") {
   CHECK(!overflows("F32", raw<std::uint32_t>({0x7F800000}), DType::f16));
   CHECK(!overflows("F32", raw<std::uint32_t>({0x7FFFFFFF}), DType::f16));
   CHECK(!overflows("F8_E4M3", {0x7F}, DType::f8_e4m3fnuz));
   CHECK(!overflows("F8_E5M2FNUZ", {0x00}, DType::f8_e4m3));  // With the sign, this is NaN.
+  CHECK(overflows("F32", raw<std::uint32_t>({0x7F800000}), DType::f8_e4m3));
+  CHECK(!overflows("F32", raw<std::uint32_t>({0x7FFFFFFF}), DType::f8_e4m3));
+  CHECK(overflows("F32", raw<std::uint32_t>({0x7FFFFFFF}), DType::f4_e2m1));
 }
 
 TEST_CASE("overflow names the first such tensor and writes nothing, unless it is allowed") {

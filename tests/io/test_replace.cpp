@@ -58,7 +58,7 @@ TEST_CASE("a single file is freely replaced only by its own name") {
       folder, [&] { save(folder.path("n"), spelling("x")); }, "cannot be read");
 }
 
-TEST_CASE("one shard of a model may be rewritten, but not split") {
+TEST_CASE("one shard of a model may be rewritten, but not split or emptied") {
   const Folder folder;
   save(folder.path("m/"), spelling("abcd"), {2});
   const std::string shard = folder.path("m/model-00001-of-00002.safetensors");
@@ -66,6 +66,8 @@ TEST_CASE("one shard of a model may be rewritten, but not split") {
       folder, [&] { convert(shard, shard, {.max_shard_bytes = 1}); }, "is a shard of");
   check_unchanged(
       folder, [&] { convert(shard, shard + ".index.json"); }, "is a shard of");
+  check_unchanged(
+      folder, [&] { save(shard, spelling("z")); }, "has tensor");
   convert(shard, shard);
   CHECK(word_in(folder.path("m")) == "abcd");
 }
