@@ -65,10 +65,15 @@ std::shared_ptr<const std::byte> Source::map() const {
   std::byte last{};
   read(size_ - 1, {&last, 1});
   if (file_.get() < 0) return {mapping_, memory_.data()};
+  const std::lock_guard lock(shared_->mutex);
+  if (std::shared_ptr<const std::byte> bytes = shared_->bytes.lock()) return bytes;
   void* const address = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
   if (address == MAP_FAILED) fail_with_errno(label_, "map");  // NOLINT(performance-no-int-to-ptr)
-  return {static_cast<const std::byte*>(address),
-          [address, size = size_](const std::byte* /*first*/) { ::munmap(address, size); }};
+  std::shared_ptr<const std::byte> bytes(
+      static_cast<const std::byte*>(address),
+      [address, size = size_](const std::byte* /*first*/) { ::munmap(address, size); });
+  shared_->bytes = bytes;
+  return bytes;
 }
 
 bool Source::is_current() const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -34,7 +35,7 @@ class Source {
   /// Fills all of `destination`, from a range within `size()`.
   void read(std::uint64_t offset, std::span<std::byte> destination) const;
 
-  /// All the bytes, read-only and in place.
+  /// All the bytes, read-only and in place. Calls share one mapping while any of them holds it.
   std::shared_ptr<const std::byte> map() const;
 
   /// Whether its path still leads to this file.
@@ -45,6 +46,11 @@ class Source {
   void close_descriptor();
 
  private:
+  struct SharedMapping {
+    std::mutex mutex;
+    std::weak_ptr<const std::byte> bytes;
+  };
+
   void adopt(int descriptor);
   bool is_same_file(const struct stat& status) const;
   void read_file(int descriptor, std::uint64_t offset, std::span<std::byte> destination) const;
@@ -56,6 +62,7 @@ class Source {
   Descriptor file_;
   dev_t device_ = 0;
   ino_t inode_ = 0;
+  std::unique_ptr<SharedMapping> shared_ = std::make_unique<SharedMapping>();
   std::shared_ptr<const std::byte> mapping_;  // Once the descriptor is closed.
 };
 

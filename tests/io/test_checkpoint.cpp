@@ -94,6 +94,14 @@ TEST_CASE("reading into a view converts, and writes nothing else") {
   CHECK_THAT(refusal(empty({3}).broadcast_to({2, 3})), contains("overlaps itself"));
 }
 
+TEST_CASE("tensors that are mapped one by one share one mapping") {
+  const Folder folder;
+  const Checkpoint file(
+      folder.write("a", file_of({{"a", "I32", "6", counting(6)}, {"b", "I32", "2", counting(2)}})));
+  const Tensor first = file.read("a", {.map = true});
+  CHECK(file.read("b", {.map = true}).bytes().data() == first.bytes().data() + 24);
+}
+
 TEST_CASE("mapped tensors are read-only views that outlive their checkpoint") {
   const Folder folder;
   const std::string file = file_of({{"w", "I32", "2,3", counting(6)},
