@@ -98,7 +98,9 @@ def _listed(ids: list[int]) -> str:
 def _compare(label: str, actual: list[int], expected: list[int]) -> Verdict:
     if actual == expected:
         return True, f"{label}: the same {len(actual)} tokens"
-    at = next(i for i, (a, b) in enumerate(zip([*actual, -1], [*expected, -2], strict=False)) if a != b)
+    at = next(
+        i for i, (a, b) in enumerate(zip([*actual, -1], [*expected, -2], strict=False)) if a != b
+    )
     return False, f"{label}: from token {at}, {actual[at : at + 8]}, not {expected[at : at + 8]}"
 
 
@@ -115,7 +117,11 @@ def _check_tokens(devices: list[str]) -> Iterator[Verdict]:
     yield _compare("the chat template", asked, chat)
 
     for prompt in (*tokenizer(list(PROMPTS)).input_ids, chat):
-        made = model.generate(torch.tensor([prompt]), max_new_tokens=NEW_TOKENS, do_sample=False)
+        given = torch.tensor([prompt])
+        mask = torch.ones_like(given)  # Else it takes the end of a turn for padding.
+        made = model.generate(
+            given, attention_mask=mask, max_new_tokens=NEW_TOKENS, do_sample=False
+        )
         for device in devices:
             for kind, path in (("folder", folder), ("GGUF", model_file("smollm-bf16"))):
                 options = "--strict", f"--device={device}", f"--tokens={NEW_TOKENS}"

@@ -85,7 +85,7 @@ void bench(const Model& model, const Options& options) {
 }
 
 Model load_model(ModelFiles& files, const Options& options) {
-  Model model(files);
+  Model model(files, options.exact);
   if (files.not_quantized() > 0) {
     fmt::print(stderr,
                "llama: {} matrices stay as stored: they are quantised already, or their rows "

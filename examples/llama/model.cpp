@@ -10,11 +10,14 @@ using tenon::DType;
 using tenon::Tensor;
 using tenon::Value;
 
-Layer read_layer(ModelFiles& files, std::int64_t index) {
+/// Products of two bf16 are at least twice as fast, which matters only for a long prompt.
+constexpr std::int64_t min_tokens_for_bf16 = 64;
+
+Layer read_layer(ModelFiles& files, std::int64_t index, bool exact) {
   const Config& config = files.config();
   const Name layer{"blk." + std::to_string(index), "model.layers." + std::to_string(index)};
   const auto linear = [&](const Name& name, std::int64_t out, std::int64_t in) {
-    return Linear{files.matrix(layer + name, out, in), files.bias(layer + name, out)};
+    return Linear{files.matrix(layer + name, out, in), files.bias(layer + name, out), exact};
   };
   const std::int64_t width = config.width;
   const std::int64_t query_width = config.heads * config.head_size;
@@ -40,11 +43,17 @@ Tensor attend(const Tensor& queries, const Tensor& cache, const Tensor& past) {
 
 }  // namespace
 
-Tensor Linear::operator()(const Tensor& x, const Tensor& out) const {
-  return std::visit([&](const auto& w) { return linear(x, w, bias, {.out = out}); }, weight);
+Tensor Linear::operator()(const Tensor& x, Tensor out) const {
+  if (const auto* const blocks = std::get_if<tenon::QuantizedTensor>(&weight)) {
+    return linear(x, *blocks, bias, {.exact = exact, .out = out});
+  }
+  const auto& floats = std::get<Tensor>(weight);
+  if (!out.defined()) out = tenon::empty({x.size(0), floats.size(0)}, x.device());
+  const bool rounds = !exact && floats.dtype() == DType::bf16 && x.size(0) >= min_tokens_for_bf16;
+  return linear(rounds ? x.to(DType::bf16) : x, floats, bias, {.out = out});
 }
 
-Model::Model(ModelFiles& files)
+Model::Model(ModelFiles& files, bool exact)
     : config_(files.config()),
       rope_frequencies_(tenon::from_values(config_.rope_frequencies).to(files.device())),
       embeddings_(files.matrix(embeddings_name, config_.vocabulary_size, config_.width)),
@@ -52,8 +61,8 @@ Model::Model(ModelFiles& files)
       output_{config_.tied_embeddings
                   ? embeddings_
                   : files.matrix(output_name, config_.vocabulary_size, config_.width),
-              files.bias(output_name, config_.vocabulary_size)} {
-  for (std::int64_t i = 0; i < config_.layers; ++i) layers_.push_back(read_layer(files, i));
+              files.bias(output_name, config_.vocabulary_size), exact} {
+  for (std::int64_t i = 0; i < config_.layers; ++i) layers_.push_back(read_layer(files, i, exact));
 }
 
 Tensor Model::make_cache(std::int64_t capacity) const {

@@ -10,10 +10,11 @@
 namespace llama {
 
 struct Linear {
-  tenon::Tensor operator()(const tenon::Tensor& x, const tenon::Tensor& out = {}) const;
+  tenon::Tensor operator()(const tenon::Tensor& x, tenon::Tensor out = {}) const;
 
   Matrix weight;
-  tenon::Tensor bias{};
+  tenon::Tensor bias;
+  bool exact;  ///< Otherwise the input may be rounded for speed, as llama.cpp always does.
 };
 
 struct Layer {
@@ -25,7 +26,7 @@ struct Layer {
 
 class Model {
  public:
-  explicit Model(ModelFiles& files);
+  Model(ModelFiles& files, bool exact);
 
   const Config& config() const { return config_; }
   tenon::Device device() const { return final_scale_.device(); }

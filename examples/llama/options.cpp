@@ -23,6 +23,7 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   app.add_option("MODEL", options.model, "A GGUF file, or a Hugging Face folder")->required();
   app.add_option("--device", options.device, "Where it runs")->capture_default_str();
   app.add_option("--quantize", options.quantize, "Quantise float matrices, as to q8_0 or q4_k");
+  app.add_flag("--exact", options.exact, "Never round activations to 8 bits or bf16; slower");
   app.add_flag("--strict", options.strict, "Fail rather than fall back to the host");
 
   CLI::App& input = *app.add_option_group("Input")->require_option(1);

@@ -14,6 +14,7 @@ struct Options {
   std::string model;
   std::string device = "cpu";
   std::string quantize;
+  bool exact = false;
   bool strict = false;
 
   // Exactly one of these three is given.

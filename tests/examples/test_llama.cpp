@@ -17,9 +17,9 @@ const Ids some_ids{5,  99, 0,  42, 5,  17, 100, 63, 8,  8,  31, 77,
 /// Reads 19 tokens in chunks of 8, and steps through the other 5. Gives the root mean square of the
 /// logits' errors, as a share of that of the logits.
 double error_of(const LlamaReference& reference, const std::string& path, Device device,
-                std::optional<QuantFormat> format = {}) {
+                std::optional<QuantFormat> format = {}, bool exact = false) {
   llama::ModelFiles files(path, device, format);
-  const llama::Model model(files);
+  const llama::Model model(files, exact);
   llama::Session session(model, 40, 8);
   constexpr std::size_t prompt = 19, outputs = 6;
   auto actual = session.read(std::span(some_ids).first(prompt), outputs).to_vector<float>();
@@ -57,6 +57,7 @@ void check_logits(Device device) {
     const double on_loading = error_of(reference, folder.root(), device, QuantFormat::q8_0);
     CHECK(on_loading < 0.04);
     CHECK(on_loading > 2e-3);
+    CHECK(error_of(reference, folder.root(), device, QuantFormat::q8_0, true) <= on_loading);
   }
 }
 
@@ -105,6 +106,26 @@ TEST_CASE("llama matches its reference on opencl", "[opencl]") {
   opencl.set_strict(true);
   check_logits(opencl);
   check_greedy_ids("--device opencl --strict");
+}
+
+TEST_CASE("llama rounds a long prompt's activations to bf16, unless it is to be exact") {
+  const LlamaReference reference(Family::llama3);
+  const Folder folder;
+  reference.save_folder(folder);
+  Ids ids;
+  while (ids.size() < 64) ids.insert(ids.end(), some_ids.begin(), some_ids.end());
+  const LlamaReference::Row expected = reference.logits(ids).back();
+  const auto largest_error = [&](bool exact) {
+    llama::ModelFiles files(folder.root(), Device());
+    const llama::Model model(files, exact);
+    const Tensor logits = model.forward(from_values(ids), arange(std::ssize(ids)),
+                                        model.make_cache(std::ssize(ids)), 1);
+    return max(abs(logits - from_values(expected))).item<double>();
+  };
+  const double exact = largest_error(true), rounded = largest_error(false);
+  CHECK(exact < 0.005);
+  CHECK(rounded > exact);
+  CHECK(rounded < 0.05);
 }
 
 TEST_CASE("llama samples by temperature, top-k and top-p") {
