@@ -17,6 +17,9 @@ enum IndexOperand { source_operand, destination_operand, indices_operand, write_
 /// Up to so many writes, each thread compares its own with the later ones, and there is one launch.
 constexpr std::int64_t max_writes_to_compare = 16;
 
+/// More comparisons than this, over all threads, take longer than two more launches.
+constexpr std::int64_t max_comparisons = 1 << 18;
+
 /// Describes the writes of a scatter that may collide. Along an axis that moves the destination and
 /// not the indices, all collide alike, so such an axis is left out.
 Writes number_writes(IterationSpace& part) {
@@ -37,7 +40,8 @@ void* find_last_writes(Launcher& launcher, void* indices, IndexArguments& argume
   Writes& writes = arguments.writes;
   writes.table_bits = std::bit_width(writes.axes.items - 1) + 1;
   const std::int64_t bytes = std::int64_t{4} << writes.table_bits;
-  void* const buffers[] = {indices, launcher.allocate_scratch(bytes)};
+  void* const buffers[] = {indices,
+                           launcher.allocate_scratch(bytes + std::int64_t{4} * writes.axes.items)};
   try_fill_run(launcher.cache(), &launcher.stream(), {DType::u8, buffers[1]}, bytes,
                std::array<std::byte, 1>{});
   launcher.launch_threads(*launcher.cache().get({"last_writes", KernelSpec::generic, {}}),
@@ -79,9 +83,10 @@ bool Compute::try_index(const IndexJob& job) {
                              .lanes = lanes,
                              .index_bits = bits_of(job.indices.dtype)};
     const std::int64_t writes = arguments.writes.axes.items;
-    void* const table = writes > max_writes_to_compare
-                            ? find_last_writes(launcher, job.indices.memory, arguments)
-                            : nullptr;
+    const bool needs_table =
+        writes > max_writes_to_compare || (writes - 1) * arguments.axes.items > max_comparisons;
+    void* const table =
+        needs_table ? find_last_writes(launcher, job.indices.memory, arguments) : nullptr;
     const KernelSpec generic{"index", KernelSpec::generic, {}};
     const KernelSpec specialised = generic.specialised_for({{"RANK", arguments.axes.rank},
                                                             {"BITS", arguments.bits},

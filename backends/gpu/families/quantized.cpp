@@ -2,7 +2,6 @@
 // slab at a time, for the device's best dense product.
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 #include <vector>
 
 #include "gpu/compute.hpp"
@@ -96,7 +95,8 @@ MatmulJob slab_product_of(const QuantizedLinearJob& job, std::int64_t expert, st
 
 bool Compute::try_dequantize(const DequantizeJob& job) {
   const Launcher launcher(kernels_, job.context);
-  const auto& [input, output] = std::tie(job.input, job.output);
+  const QuantizedMatrix& input = job.input;
+  const Elements& output = job.output;
   if (!launcher.can_run(DType::f32, {job.indices, output})) return false;
   const std::int64_t lanes =
       std::gcd(launcher.max_lanes(output, packet_bytes), output.offset | dequantized_per_thread);

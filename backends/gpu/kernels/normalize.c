@@ -25,11 +25,15 @@ enum { greatest, shifted_sum, scaled_sum };
 /// Those of the second: of exponentials or squares, and for a layer norm of the values themselves.
 enum { spread_sum, plain_sum };
 
+/// `a` is never NaN, and a NaN in `b` is left for the next pass to meet.
+TENON_FUNCTION Value greater(Value a, Value b) { return b > a ? b : a; }
+
 /// The first value takes the greater if `how` is true. All else is added.
 TENON_FUNCTION struct Partial combine(int32_t how, struct Partial a, struct Partial b) {
   TENON_UNROLL
   for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) {
-    a.values[i] = how && i == greatest ? fmax(a.values[i], b.values[i]) : a.values[i] + b.values[i];
+    a.values[i] =
+        how && i == greatest ? greater(a.values[i], b.values[i]) : a.values[i] + b.values[i];
   }
   return a;
 }
@@ -42,7 +46,7 @@ TENON_FUNCTION void add_compensated(int32_t how, struct Partial term, struct Par
     const Value corrected = term.values[i] - error->values[i];
     const Value result = sum->values[i] + corrected;
     if (how && i == greatest) {
-      sum->values[i] = fmax(sum->values[i], term.values[i]);
+      sum->values[i] = greater(sum->values[i], term.values[i]);
     } else {
       error->values[i] = fabs(result) < extreme(true) ? (result - sum->values[i]) - corrected : 0;
       sum->values[i] = result;
