@@ -21,6 +21,11 @@ inline constexpr int packet_bytes = 2 * access_bytes;
 
 constexpr int bytes_of(DType dtype) { return bits_of(dtype) / 8; }
 
+/// As a kernel takes it: negative if the operand is absent.
+constexpr std::int32_t dtype_or_absent(const Elements& elements) {
+  return elements.memory != nullptr ? static_cast<std::int32_t>(elements.dtype) : -1;
+}
+
 /// `value`, a real number of the dtype `from`, as bits of `type`.
 std::uint64_t bits_in(DType type, DType from, std::uint64_t value);
 

@@ -74,7 +74,7 @@ void check_architectures(int major, int minor) {
       require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
     }
   }
-  require(entries.size() == 16, "every kernel");
+  require(entries.size() == 19, "every kernel");
 }
 
 /// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.
@@ -92,7 +92,7 @@ void check_op_ptx(int major) {
   const cuda::Compiler compiler = cuda::Compiler::find(major + 1, 999);
   for (const gpu::Program& program : test::op_programs(0)) {
     const auto is = [&](std::string_view name) { return program.entry.ends_with(name); };
-    if (!is("map") && !is("normalize") && !is("few_rows")) continue;
+    if (!is("map") && !is("normalize") && !is("few_rows") && !is("attention")) continue;
     const std::string ptx = compile(compiler, program);
     const auto lacks = [&](const char* part) { return ptx.find(part) == std::string::npos; };
     require(lacks(".local") && lacks(".f64"), "f32 in registers, in " + program.description);

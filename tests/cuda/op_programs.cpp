@@ -88,6 +88,32 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                                           .bias = {},
                                                           .output = matrix(f32)});
   }
+  // A step of decoding, whose keys are split.
+  static constexpr std::int64_t heads[] = {2, 4};
+  static constexpr std::int64_t of_queries[] = {512, 128};
+  static constexpr std::int64_t of_cache[] = {128 * side, 0};
+  const Matrices queries{{f32, &fake, 0, of_queries}, 0, 1};
+  const Matrices cache{{f16, &fake, 0, of_cache}, 128, 1};
+  run(&IAttention::attention, AttentionJob{.context = context,
+                                           .batch = {2, heads},
+                                           .queries = 1,
+                                           .keys = side,
+                                           .features = 128,
+                                           .value_features = 128,
+                                           .query = queries,
+                                           .key = cache,
+                                           .value = cache,
+                                           .mask = {{boolean, &fake, 0, of_cache}, 0, 1},
+                                           .output = queries,
+                                           .softcap = 50,
+                                           .window = side,
+                                           .device_past = {i32, &fake}});
+  run(&IAttention::rope, RopeJob{.context = context,
+                                 .shape = {2, square},
+                                 .input = matrix(bf16),
+                                 .positions = {i64, &fake, 0, by_row},
+                                 .frequencies = {f32, &fake, 0, by_row},
+                                 .output = matrix(bf16)});
   return fake.programs;
 }
 

@@ -150,6 +150,15 @@ bool multiply_and_attend(const Setting& setting) {
          is_all(scaled_dot_product_attention(queries, weight, weight, {.is_causal = true}), 2);
 }
 
+/// The keys are so many that devices split them, in scratch memory.
+bool attend_to_a_cache(const Setting& setting) {
+  const Tensor cache = full({2, 600, 16}, 4, DType::f16, setting.device);
+  const Tensor past = full({}, 511, DType::i32, setting.device);
+  const Tensor queries = rope(full({6, 1, 16}, 0.5F, {}, setting.device), past);
+  return is_all(scaled_dot_product_attention(queries, cache, cache, {.past = past, .window = 256}),
+                4);
+}
+
 bool use_quantized_weights(const Setting& setting) {
   const QuantizedTensor weight =
       quantize(full({20, 32}, 2.0F, {}, setting.device), QuantFormat::q4_0);
@@ -210,6 +219,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"index rows", index_rows},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
+                                  {"attend to a cache", attend_to_a_cache},
                                   {"use quantised weights", use_quantized_weights},
                                   {"record and replay", record_and_replay},
                                   {"share work", share_work},

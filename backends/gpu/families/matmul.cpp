@@ -54,8 +54,7 @@ class MatmulPlanner {
     if (blocks != nullptr) arguments_.format = static_cast<std::int64_t>(blocks->format);
     arguments_.bias_row_stride = bias.row_stride;
     arguments_.bias_column_stride = bias.column_stride;
-    arguments_.bias_dtype =
-        bias.elements.memory != nullptr ? static_cast<std::int32_t>(bias.elements.dtype) : -1;
+    arguments_.bias_dtype = dtype_or_absent(bias.elements);
   }
 
   void multiply() {

@@ -273,3 +273,60 @@ struct DequantizeArguments {
   int32_t index_bits;  ///< 0 if there are no indices.
   int32_t format;
 };
+
+struct AttentionOperand {
+  struct StridedOperand batch;
+  int64_t head_stride;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t dtype;  ///< Negative if it is absent.
+};
+
+enum { attention_rows = 4, attention_keys = 4, attention_columns = 8 };
+
+/// A row is a query of one head, numbered `query * group + head`. The grid's axes are blocks of
+/// teams, which run through the rows, the splits and the batch, and blocks of the values' columns.
+struct AttentionArguments {
+  struct Grid grid;
+  struct Axes batch;
+  struct AttentionOperand query;
+  struct AttentionOperand key;
+  struct AttentionOperand value;
+  struct AttentionOperand mask;
+  struct AttentionOperand output;
+  struct Teams teams;
+  int64_t group;
+  int64_t rows;
+  int64_t keys;
+  int64_t features;
+  int64_t value_features;
+  int64_t splits;
+  int64_t window;
+  int64_t past;
+  int64_t past_bits;  ///< Unless it is 0, `past` is read from the device.
+  int64_t past_offset;
+  int64_t max_past;
+  float scale;
+  float softcap;
+};
+
+struct RopeOperand {
+  struct StridedOperand pairs;
+  int64_t member_stride;  ///< From the first of a pair to the second.
+  int64_t row_stride;
+  int64_t dtype;  ///< Negative if it is absent.
+};
+
+enum { rope_rows = 8 };
+
+/// The grid's axes are blocks of pairs, and blocks of the `rows` that share their positions.
+struct RopeArguments {
+  struct Grid grid;
+  struct Axes axes;
+  struct RopeOperand input;
+  struct RopeOperand output;
+  struct RopeOperand positions;
+  struct RopeOperand frequencies;  ///< If they are absent, it counts the pairs.
+  int64_t rows;
+  uint64_t ratio;  ///< Of each frequency to the one before, as a 64-bit fraction.
+};
