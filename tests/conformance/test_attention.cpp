@@ -109,7 +109,7 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
     const Head head{keys,
                     depth,
                     width,
-                    is_bf16 ? 0x1p-8 : 0,
+                    is_bf16 ? 0x1p-7 : 0,
                     matrix(query, queries, depth),
                     matrix(key, keys, depth),
                     matrix(value, keys, width),

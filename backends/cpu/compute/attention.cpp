@@ -46,13 +46,13 @@ class Attender {
     auto* const parts = reinterpret_cast<float*>(part_memory.data());
     context_.parallel_for(blocks_ * splits_, cost(), [&](std::int64_t begin, std::int64_t end) {
       const AttentionTile tile(context_, job_, rows());
-      for (; begin < end; ++begin) {
-        if (splits_ > 1) {
-          run_part(tile, begin, parts + begin * part_floats_);
-        } else {
-          const Block block = block_at(begin);
-          tile.run(block.task, block.output);
+      for (AttentionTask next = task_at(begin); begin < end; ++begin) {
+        AttentionTask task = next;
+        if (begin + 1 < end) {
+          next = task_at(begin + 1);
+          task.next = &next;
         }
+        splits_ == 1 ? tile.run(task) : run_part(tile, task, parts + begin * part_floats_);
       }
     });
     if (splits_ == 1) return;
@@ -63,11 +63,6 @@ class Attender {
   }
 
  private:
-  struct Block {
-    AttentionTask task;
-    HeadMatrices output;
-  };
-
   std::int64_t read_past() const {
     const Elements& given = job_.device_past;
     if (given.memory == nullptr) return job_.past;
@@ -109,7 +104,7 @@ class Attender {
             Tuning::op_setup};
   }
 
-  Block block_at(std::int64_t number) const {
+  AttentionTask block_at(std::int64_t number) const {
     // Under the causal rule, early blocks are short and late ones long. Taken from both ends by
     // turns, any run of them has about the same cost.
     const std::int64_t turn = number % query_blocks_;
@@ -126,35 +121,44 @@ class Attender {
               stride};
     };
     const std::int64_t count = std::min(queries_, job_.queries - query);
-    return {{.queries = count,
-             .heads = std::min(heads_, group_ - head),
-             .own_key = past_ + query,
-             .keys = keys_of(query, count),
-             .query = matrices(job_.query, query),
-             .key = matrices(job_.key, 0).first,
-             .value = matrices(job_.value, 0).first,
-             .mask = matrices(job_.mask, query)},
-            matrices(job_.output, query)};
+    return {.queries = count,
+            .heads = std::min(heads_, group_ - head),
+            .own_key = past_ + query,
+            .keys = keys_of(query, count),
+            .query = matrices(job_.query, query),
+            .key = matrices(job_.key, 0).first,
+            .value = matrices(job_.value, 0).first,
+            .mask = matrices(job_.mask, query),
+            .output = matrices(job_.output, query)};
   }
 
-  /// A part holds each row's maximum, then each one's total, and then the rows of its result.
-  void run_part(const AttentionTile& tile, std::int64_t number, float* part) const {
-    AttentionTask task = block_at(number / splits_).task;
+  AttentionTask task_at(std::int64_t number) const {
+    if (splits_ == 1) return block_at(number);
+    AttentionTask task = block_at(number / splits_);
     const auto start = [&](std::int64_t split) {
       return task.keys.begin + task.keys.size() * split / splits_;
     };
     task.keys = {start(number % splits_), start(number % splits_ + 1)};
+    return task;
+  }
+
+  /// A part holds each row's maximum, then each one's total, and then the rows of its result.
+  HeadMatrices results_in(float* part, std::int64_t heads) const {
     const std::int64_t width = job_.value_features;
-    tile.run(task,
-             {{DType::f32, reinterpret_cast<Byte*>(part + 2 * rows()), task.heads * width}, width});
+    return {{DType::f32, reinterpret_cast<Byte*>(part + 2 * rows()), heads * width}, width};
+  }
+
+  void run_part(const AttentionTile& tile, AttentionTask task, float* part) const {
+    task.output = results_in(part, task.heads);
+    tile.run(task);
     std::copy_n(tile.maxima(), task.rows(), part);
     std::copy_n(tile.totals(), task.rows(), part + rows());
   }
 
   /// The mean of the parts' results, by their shares of the softmax. It overwrites the first's.
-  void merge(const Block& block, float* parts) const {
+  void merge(const AttentionTask& block, float* parts) const {
     const std::int64_t width = job_.value_features;
-    for (std::int64_t row = 0; row < block.task.rows(); ++row) {
+    for (std::int64_t row = 0; row < block.rows(); ++row) {
       const auto of = [&](std::int64_t split) { return parts + split * part_floats_ + row; };
       float maximum = *of(0);
       for (std::int64_t split = 1; split < splits_; ++split)
@@ -171,9 +175,7 @@ class Attender {
           result[i] = (split > 0 ? result[i] : 0) + share * values[i];
       }
     }
-    const Matrix results{DType::f32, reinterpret_cast<Byte*>(parts + 2 * rows()),
-                         block.task.heads * width};
-    copy_rows(context_, block.task, width, block.output, {results, width});
+    copy_rows(context_, block, width, block.output, results_in(parts, block.heads));
   }
 
   const ComputeContext& context_;

@@ -1,6 +1,7 @@
 #include "compute/attention_tile.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 #include <limits>
 #include <utility>
@@ -11,12 +12,27 @@ namespace {
 constexpr float hidden_score = -std::numeric_limits<float>::infinity();
 constexpr std::int64_t float_bytes = sizeof(float);
 
-// A block's scores stay in the first-level cache. The first is a multiple of the kernel's strip.
-constexpr std::int64_t block_keys_by_lanes = 96;
-constexpr std::int64_t block_keys_by_rows = 128;
+/// A block's scores stay in the first-level cache. It is a multiple of the panel kernel's strip.
+constexpr std::int64_t max_block_keys = 96;
 
-/// How far ahead the cache is fetched while it streams from memory.
-constexpr std::int64_t keys_ahead = 16;
+/// With few rows, a block of keys and one of values are in the first-level cache while the next two
+/// are fetched.
+std::int64_t streamed_block_keys(const AttentionJob& job) {
+  return job.features * size_of(job.key.elements.dtype) <= 3 * cache_line ? 64 : 32;
+}
+
+/// While a kernel reads `block`, it fetches the same rows of `next`, this many bytes away.
+std::int64_t distance_to_fetch(const Matrix& block, const Matrix& next) {
+  if (next.address == nullptr || next.dtype != block.dtype || next.row_stride != block.row_stride)
+    return 0;
+  return std::bit_cast<std::intptr_t>(next.address) - std::bit_cast<std::intptr_t>(block.address);
+}
+
+/// The keys or the values that the thread reads after `keys`. Null if there are none.
+Matrix block_after(const AttentionTask& task, Range keys, Matrix AttentionTask::*which) {
+  if (keys.end < task.keys.end) return (task.*which).from(keys.end, 0);
+  return task.next != nullptr ? (task.next->*which).from(task.next->keys.begin, 0) : Matrix{};
+}
 
 bool is_in_pairs(const Matrices& each) {
   return each.elements.dtype == DType::bf16 && each.column_stride == 1;
@@ -47,9 +63,9 @@ AttentionTile::AttentionTile(const ComputeContext& context, const AttentionJob& 
       job_(job),
       // With fewer rows, too many lanes of a vector would be idle.
       by_lanes_(rows > kernels_.lanes * 3 / 4),
-      has_pairs_(by_lanes_ && kernels_.multiply_pairs != nullptr && job.features % 2 == 0 &&
+      has_pairs_(by_lanes_ && kernels_.pairs.score != nullptr && job.features % 2 == 0 &&
                  is_in_pairs(job.query) && is_in_pairs(job.key) && is_in_pairs(job.value)),
-      block_keys_(by_lanes_ ? block_keys_by_lanes : block_keys_by_rows),
+      block_keys_(by_lanes_ ? max_block_keys : streamed_block_keys(job)),
       maxima_(padded(rows) * float_bytes),
       totals_(padded(rows) * float_bytes),
       queries_(bytes_for(rows, job.features)),
@@ -112,13 +128,14 @@ void AttentionTile::score(const AttentionTask& task, Range keys) const {
   const auto scale = static_cast<float>(job_.scale);
   float* const scores = floats(scores_);
   if (by_lanes_) {
-    (has_pairs_ ? kernels_.multiply_pairs : kernels_.multiply)(
-        {keys.size(), has_pairs_ ? job_.features / 2 : job_.features, task.rows(), block.address,
-         stride, float_bytes, floats(queries_), scores, scale, false});
+    (has_pairs_ ? kernels_.pairs : kernels_.floats)
+        .score({keys.size(), has_pairs_ ? job_.features / 2 : job_.features, task.rows(),
+                block.address, stride, float_bytes, floats(queries_), scores, scale});
   } else {
-    kernels_.dot_keys[slot(block.dtype)]({task.rows(), keys.size(), job_.features, floats(queries_),
-                                          block.address, stride, keys_ahead * stride, block.dtype,
-                                          scores, scale});
+    kernels_.dot_keys[slot(block.dtype)](
+        {task.rows(), keys.size(), job_.features, floats(queries_), block.address, stride,
+         distance_to_fetch(block, block_after(task, keys, &AttentionTask::key)), block.dtype,
+         scores, scale});
   }
   const std::int64_t size = layout_of(task, keys.size()).size;
   if (job_.softcap != 0) kernels_.soft_cap(scores, size, static_cast<float>(job_.softcap));
@@ -161,21 +178,22 @@ void AttentionTile::hide_outside_windows(const AttentionTask& task, Range keys) 
   }
 }
 
-void AttentionTile::add_values(const SoftmaxTile& softmax, const Matrix& values) const {
+void AttentionTile::add_values(const SoftmaxTile& softmax, const Matrix& values,
+                               const Matrix& next_values) const {
   const std::int64_t width = job_.value_features;
   const std::int64_t stride = values.row_stride * size_of(values.dtype);
   if (has_pairs_) {
-    kernels_.weigh_into_pairs(softmax);
+    kernels_.pairs.weigh(softmax);
     kernels_.pair_rows(values.address, stride, softmax.keys, width, floats(paired_));
-    kernels_.multiply_pairs({width, (softmax.keys + 1) / 2, softmax.rows, paired_.data(),
-                             float_bytes, padded(width) * float_bytes, softmax.scores, softmax.sums,
-                             1, true});
+    kernels_.pairs.add_values({width, (softmax.keys + 1) / 2, softmax.rows, paired_.data(),
+                               float_bytes, padded(width) * float_bytes, softmax.scores,
+                               softmax.sums});
   } else if (by_lanes_) {
-    kernels_.by_lanes.weigh(softmax);
-    kernels_.multiply({width, softmax.keys, softmax.rows, values.address, float_bytes, stride,
-                       softmax.scores, softmax.sums, 1, true});
+    kernels_.floats.weigh(softmax);
+    kernels_.floats.add_values({width, softmax.keys, softmax.rows, values.address, float_bytes,
+                                stride, softmax.scores, softmax.sums});
   } else {
-    kernels_.by_rows.weigh(softmax);
+    kernels_.weigh_by_rows(softmax);
     context_.products.by_rows[slot(values.dtype)](
         {.rows = softmax.rows,
          .columns = width,
@@ -185,7 +203,7 @@ void AttentionTile::add_values(const SoftmaxTile& softmax, const Matrix& values)
          .right = values.address,
          .right_stride = stride,
          .panel_stride = context_.products.panel_columns[0] * size_of(values.dtype),
-         .ahead = keys_ahead * stride,
+         .ahead = distance_to_fetch(values, next_values),
          .right_dtype = values.dtype,
          .start = sums_.data(),
          .start_stride = padded(width) * float_bytes,
@@ -198,7 +216,7 @@ void AttentionTile::add_block(const AttentionTask& task, Range keys, SoftmaxTile
   softmax.keys = keys.size();
   score(task, keys);
   // A value that the mask hides from every row may be NaN, which a weight of 0 would not remove.
-  std::bitset<std::max(block_keys_by_lanes, block_keys_by_rows)> unseen;
+  std::bitset<max_block_keys> unseen;
   if (job_.mask.elements.memory != nullptr) {
     const Layout layout = layout_of(task, keys.size());
     for (std::int64_t key = 0; key < keys.size(); ++key) {
@@ -214,10 +232,10 @@ void AttentionTile::add_block(const AttentionTask& task, Range keys, SoftmaxTile
   for (std::int64_t key = 0; unseen.any() && key < keys.size(); ++key) {
     if (unseen[key]) std::fill(values.from(key, 0).address, values.from(key + 1, 0).address, 0);
   }
-  add_values(softmax, values);
+  add_values(softmax, values, block_after(task, keys, &AttentionTask::value));
 }
 
-void AttentionTile::run(const AttentionTask& task, const HeadMatrices& output) const {
+void AttentionTile::run(const AttentionTask& task) const {
   const std::int64_t width = job_.value_features;
   const SoftmaxTile softmax{
       task.rows(), 0, width, floats(scores_), floats(maxima_), floats(totals_), floats(sums_)};
@@ -228,8 +246,8 @@ void AttentionTile::run(const AttentionTask& task, const HeadMatrices& output) c
   for (std::int64_t first = task.keys.begin; first < task.keys.end; first += block_keys_) {
     add_block(task, {first, std::min(first + block_keys_, task.keys.end)}, softmax);
   }
-  (by_lanes_ ? kernels_.by_lanes : kernels_.by_rows).finish(softmax);
-  copy_rows(context_, task, width, output, in_buffer(task, sums_, width));
+  (by_lanes_ ? kernels_.finish_by_lanes : kernels_.finish_by_rows)(softmax);
+  copy_rows(context_, task, width, task.output, in_buffer(task, sums_, width));
 }
 
 }  // namespace tenon::cpu

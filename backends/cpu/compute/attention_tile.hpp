@@ -28,6 +28,8 @@ struct AttentionTask {
   Matrix key;
   Matrix value;
   HeadMatrices mask;
+  HeadMatrices output;
+  const AttentionTask* next = nullptr;  ///< The thread's, if it has one.
 };
 
 /// Converts `columns` of each row of `task`.
@@ -42,7 +44,7 @@ class AttentionTile {
   /// For tasks of up to `rows` rows. It must be a local variable.
   AttentionTile(const ComputeContext& context, const AttentionJob& job, std::int64_t rows);
 
-  void run(const AttentionTask& task, const HeadMatrices& output) const;
+  void run(const AttentionTask& task) const;
 
   // Of each row of the last task: its greatest score, and the sum of `exp(score - maximum)`.
   const float* maxima() const { return floats(maxima_); }
@@ -72,7 +74,8 @@ class AttentionTile {
   void score(const AttentionTask& task, Range keys) const;
   void hide_outside_windows(const AttentionTask& task, Range keys) const;
   void add_block(const AttentionTask& task, Range keys, SoftmaxTile softmax) const;
-  void add_values(const SoftmaxTile& softmax, const Matrix& values) const;
+  void add_values(const SoftmaxTile& softmax, const Matrix& values,
+                  const Matrix& next_values) const;
 
   const ComputeContext& context_;
   const AttentionKernels& kernels_;

@@ -15,8 +15,8 @@ namespace {
 
 // ---- Many rows. Keys and values are read an element at a time, and so need no transposing.
 
-template <class Codec, int Lines, int Vectors>
-HWY_NOINLINE void multiply_strip(const PanelProduct& product, int64_t line) {
+template <class Codec, bool Adds, int Lines, int Vectors>
+HWY_INLINE void multiply_strip(const PanelProduct& product, int64_t line) {
   constexpr int64_t width = Vectors * lanes<float>;
   Vec<float> sums[Lines][Vectors];
   TENON_EACH(i, Lines) TENON_EACH(v, Vectors) sums[i][v] = hn::Zero(f32);
@@ -37,26 +37,25 @@ HWY_NOINLINE void multiply_strip(const PanelProduct& product, int64_t line) {
   } while (right != end);
   float* const out = product.out + line * width;
   const Vec<float> scale = splat<float>(product.scale);
-  const bool accumulates = product.accumulates;
   TENON_EACH(i, Lines) TENON_EACH(v, Vectors) {
     float* const at = out + i * width + v * lanes<float>;
-    hn::Store(hn::MulAdd(sums[i][v], scale, accumulates ? hn::Load(f32, at) : hn::Zero(f32)), f32,
-              at);
+    hn::Store(Adds ? hn::Add(sums[i][v], hn::Load(f32, at)) : hn::Mul(sums[i][v], scale), f32, at);
   }
 }
 
-template <class Codec, int Vectors = panel_vectors>
-void multiply_panel(const PanelProduct& product) {
+template <class Codec, bool Adds, int Vectors = panel_vectors>
+HWY_NOINLINE void multiply_panel(const PanelProduct& product) {
   if constexpr (Vectors > 1) {
     if (product.rows <= (Vectors - 1) * lanes<float>)
-      return multiply_panel<Codec, Vectors - 1>(product);
+      return multiply_panel<Codec, Adds, Vectors - 1>(product);
   }
   int64_t line = 0;
   // Two strips of 4 are faster than one of 6 and two of 1.
   for (; line + 6 <= product.lines && line + 8 != product.lines; line += 6)
-    multiply_strip<Codec, 6, Vectors>(product, line);
-  for (; line + 4 <= product.lines; line += 4) multiply_strip<Codec, 4, Vectors>(product, line);
-  for (; line < product.lines; ++line) multiply_strip<Codec, 1, Vectors>(product, line);
+    multiply_strip<Codec, Adds, 6, Vectors>(product, line);
+  for (; line + 4 <= product.lines; line += 4)
+    multiply_strip<Codec, Adds, 4, Vectors>(product, line);
+  for (; line < product.lines; ++line) multiply_strip<Codec, Adds, 1, Vectors>(product, line);
 }
 
 #if HWY_TARGET == HWY_AVX3
@@ -100,7 +99,7 @@ HWY_INLINE void add_dots(Part<IsWhole> part, const Codec& codec, const KeyDots& 
   TENON_EACH(r, Rows) factors[r] = hn::Load(f32, queries + r * padded(dots.features) + part.first);
   TENON_EACH(k, keys_at_once) {
     const Vec<float> key = part.read(codec, keys[k]);
-    __builtin_prefetch(keys[k] + part.first * Codec::size + dots.ahead);
+
     TENON_EACH(r, Rows) sums[r][k] = hn::MulAdd(factors[r], key, sums[r][k]);
   }
 }
@@ -118,6 +117,8 @@ HWY_NOINLINE void dot_rows_with_keys(const KeyDots dots, int64_t row) {
       TENON_EACH(k, keys_at_once) {
         keys[k] = dots.keys +
                   std::min(first + group * keys_at_once + k, dots.count - 1) * dots.key_stride;
+        for (int64_t at = 0; at < dots.features * Codec::size; at += cache_line)
+          __builtin_prefetch(keys[k] + dots.ahead + at);
         TENON_EACH(r, Rows) sums[r][k] = hn::Zero(f32);
       }
       for_each_part<float>(0, dots.features, [&](auto part) TENON_INLINE {
@@ -147,9 +148,11 @@ AttentionKernels make_kernels() {
   AttentionKernels kernels;
   kernels.lanes = lanes<float>;
   kernels.panel_rows = panel_vectors * lanes<float>;
-  kernels.by_rows = {weigh_by_rows, finish_by_rows};
-  kernels.by_lanes = {weigh_by_lanes<false>, finish_by_lanes};
-  kernels.multiply = multiply_panel<Plain<float>>;
+  kernels.weigh_by_rows = weigh_by_rows;
+  kernels.finish_by_rows = finish_by_rows;
+  kernels.finish_by_lanes = finish_by_lanes;
+  kernels.floats = {multiply_panel<Plain<float>, false>, weigh_by_lanes<false>,
+                    multiply_panel<Plain<float>, true>};
   kernels.soft_cap = soft_cap;
   kernels.apply_mask = apply_mask;
   kernels.sines_and_cosines = sines_and_cosines;
@@ -163,8 +166,8 @@ AttentionKernels make_kernels() {
 #endif
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512bf16")) {
-    kernels.multiply_pairs = multiply_panel<Bf16Pairs>;
-    kernels.weigh_into_pairs = weigh_by_lanes<true>;
+    kernels.pairs = {multiply_panel<Bf16Pairs, false>, weigh_by_lanes<true>,
+                     multiply_panel<Bf16Pairs, true>};
     kernels.pair_rows = pair_rows;
   }
 #endif

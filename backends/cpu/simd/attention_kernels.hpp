@@ -19,15 +19,11 @@ struct SoftmaxTile {
   float* sums;    ///< Of its weighted values.
 };
 
-/// How to take a softmax in one of two layouts.
-struct SoftmaxKernels {
-  /// Turns scores into weights, and rescales the totals and sums to the new maxima.
-  void (*weigh)(const SoftmaxTile& tile) = nullptr;
-  /// Divides the sums by the totals. A total of 0 gives zeros.
-  void (*finish)(const SoftmaxTile& tile) = nullptr;
-};
+/// To weigh is to turn scores into weights, and rescale the totals and sums to the new maxima. To
+/// finish is to divide the sums by the totals, where a total of 0 gives zeros.
+using SoftmaxKernel = void (*)(const SoftmaxTile& tile);
 
-/// `out[i][row] (+)= scale * sum(left[i][k] * right[k][row])`, for at most `panel_rows` rows.
+/// `out[i][row]` gets `sum(left[i][k] * right[k][row])`, for at most `panel_rows` rows.
 struct PanelProduct {
   std::int64_t lines;
   std::int64_t depth;
@@ -37,8 +33,14 @@ struct PanelProduct {
   std::int64_t depth_stride;
   const float* right;
   float* out;
-  float scale;
-  bool accumulates;
+  float scale = 1;
+};
+
+/// For many rows, one to a lane: scores are [keys, rows], and sums are [features, rows].
+struct PanelKernels {
+  void (*score)(const PanelProduct&) = nullptr;  ///< Stores the product, times `scale`.
+  SoftmaxKernel weigh = nullptr;
+  void (*add_values)(const PanelProduct&) = nullptr;  ///< Adds the product.
 };
 
 /// `scores[row][key] = scale * dot(queries[row], keys[key])`.
@@ -72,16 +74,14 @@ struct AttentionKernels {
   std::int64_t panel_rows = 0;
 
   // For few rows: scores are [rows, keys], and sums are [rows, features].
-  SoftmaxKernels by_rows;
   DTypeTable<void (*)(const KeyDots&)> dot_keys{};
+  SoftmaxKernel weigh_by_rows = nullptr;
+  SoftmaxKernel finish_by_rows = nullptr;
 
-  // For many rows, one to a lane: scores are [keys, rows], and sums are [features, rows].
-  SoftmaxKernels by_lanes;
-  void (*multiply)(const PanelProduct&) = nullptr;
-
-  // Where the processor multiplies two bf16 to a lane: for pairs of neighbours along the depth.
-  void (*multiply_pairs)(const PanelProduct&) = nullptr;
-  void (*weigh_into_pairs)(const SoftmaxTile&) = nullptr;
+  PanelKernels floats;
+  /// Where the processor multiplies two bf16 to a lane: they are neighbours along the depth.
+  PanelKernels pairs;
+  SoftmaxKernel finish_by_lanes = nullptr;
   /// Interleaves each two of `count` rows of bf16. An odd last one is paired with zeros.
   void (*pair_rows)(const Byte* in, std::int64_t stride, std::int64_t count, std::int64_t length,
                     float* out) = nullptr;

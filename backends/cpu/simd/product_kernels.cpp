@@ -80,8 +80,9 @@ void multiply_by_rows(const ProductTile& tile) {
     for (; row + 6 <= tile.rows; row += 6) strip_by_rows<Codec, 6>(tile, row);
   }
   for (; row + 4 <= tile.rows; row += 4) strip_by_rows<Codec, 4>(tile, row);
-  for (; row + 2 <= tile.rows; row += 2) strip_by_rows<Codec, 2>(tile, row);
-  if (row < tile.rows) strip_by_rows<Codec, 1>(tile, row);
+  if (tile.rows - row == 3) strip_by_rows<Codec, 3>(tile, row);
+  if (tile.rows - row == 2) strip_by_rows<Codec, 2>(tile, row);
+  if (tile.rows - row == 1) strip_by_rows<Codec, 1>(tile, row);
 }
 
 constexpr int dot_columns = 4;

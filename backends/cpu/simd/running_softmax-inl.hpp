@@ -7,6 +7,7 @@
 #endif
 
 #include <limits>
+#include <numbers>
 
 #include "simd/attention_kernels.hpp"
 #include "simd/math-inl.hpp"
@@ -51,34 +52,60 @@ HWY_INLINE Vec<float> maximum_of(Vec<float> start, const float* at, int64_t coun
   return hn::Max(start, count > 0 ? hn::Max(other, hn::Load(f32, at)) : other);
 }
 
-HWY_INLINE Vec<float> weight_of(const float* score, Vec<float> maximum) {
-  return exp_of(hn::Sub(hn::Load(f32, score), maximum));
+/// `exp(score - maximum)`, which cannot overflow. What would be subnormal is 0, since some
+/// processors multiply those slowly. The error is 9e-8, or 1e-4 if it is to be rounded to bf16.
+template <bool ForBf16 = false>
+HWY_INLINE Vec<float> weight_of(Vec<float> score, Vec<float> maximum) {
+  const Vec<float> x = hn::Sub(score, maximum);
+  const Vec<float> log2e = splat<float>(std::numbers::log2e);
+  // Adding this leaves the biased exponent of the result in the low bits.
+  const Vec<float> rounder = splat<float>(0x1.8p23 + 127);
+  const Vec<float> shifted = hn::MulAdd(x, log2e, rounder);
+  const Vec<float> rest = hn::MulAdd(x, log2e, hn::Sub(rounder, shifted));
+  const Vec<float> power =
+      ForBf16 ? polynomial(rest, 5.500893083e-2F, 2.422109836e-1F, 6.932829299e-1F, 1.0F)
+              : polynomial(rest, 1.326472727e-3F, 9.671513054e-3F, 5.550733747e-2F, 2.402224208e-1F,
+                           6.931469776e-1F, 1.0F);
+  return hn::IfThenZeroElse(hn::Lt(x, splat<float>(-87)),
+                            hn::Mul(power, as<float>(hn::ShiftLeft<23>(as<uint32_t>(shifted)))));
 }
 
-/// Makes weights of scores that lie as for `maximum_of`, and returns their sum.
-HWY_INLINE Vec<float> exponentiate(Vec<float> maximum, float* at, int64_t count, int64_t step) {
-  Vec<float> total = hn::Zero(f32);
-  for (; count > 0; --count, at += step) {
-    const Vec<float> weight = weight_of(at, maximum);
-    total = hn::Add(total, weight);
-    hn::Store(weight, f32, at);
+/// Makes weights of `Count` scores that are `step` apart, and returns their sum. With `IntoPairs`,
+/// they are rounded to bf16, and each two share a lane.
+template <bool IntoPairs, int Count>
+HWY_INLINE Vec<float> weigh_some(Vec<float> maximum, const float* in, float* out, int64_t step) {
+  Vec<float> weights[Count + 1];
+  weights[Count] = hn::Zero(f32);
+  TENON_EACH(i, Count) weights[i] = weight_of<IntoPairs>(hn::Load(f32, in + i * step), maximum);
+  TENON_EACH(i, IntoPairs ? (Count + 1) / 2 : Count) {
+    if constexpr (IntoPairs) {
+      const auto half = splat<uint32_t>(0x8000);
+      const auto pairs =
+          hn::OrAnd(hn::ShiftRight<16>(hn::Add(as<uint32_t>(weights[2 * i]), half)),
+                    hn::Add(as<uint32_t>(weights[2 * i + 1]), half), splat<uint32_t>(0xFFFF0000));
+      hn::Store(as<float>(pairs), f32, out + i * step);
+    } else {
+      hn::Store(weights[i], f32, out + i * step);
+    }
   }
-  return total;
+  TENON_EACH(i, Count - 1) weights[0] = hn::Add(weights[0], weights[i + 1]);
+  return weights[0];
 }
 
-/// As `exponentiate`, but each two weights are rounded to bf16 and share a lane.
-HWY_INLINE Vec<float> exponentiate_into_pairs(Vec<float> maximum, float* out, int64_t count,
-                                              int64_t step) {
+/// As `weigh_some`, in place and for any count. Four at a time hide each other's latency.
+template <bool IntoPairs>
+HWY_INLINE Vec<float> weigh_all(Vec<float> maximum, float* scores, int64_t count, int64_t step) {
   Vec<float> total = hn::Zero(f32);
-  for (const float* at = out; count > 0; count -= 2, at += 2 * step, out += step) {
-    const Vec<float> even = weight_of(at, maximum);
-    const Vec<float> odd = count > 1 ? weight_of(at + step, maximum) : hn::Zero(f32);
-    total = hn::Add(total, hn::Add(even, odd));
-    const auto half = splat<uint32_t>(0x8000);
-    const auto pairs = hn::OrAnd(hn::ShiftRight<16>(hn::Add(as<uint32_t>(even), half)),
-                                 hn::Add(as<uint32_t>(odd), half), splat<uint32_t>(0xFFFF0000));
-    hn::Store(as<float>(pairs), f32, out);
-  }
+  const float* in = scores;
+  const auto take = [&]<int Count>() TENON_INLINE {
+    total = hn::Add(total, weigh_some<IntoPairs, Count>(maximum, in, scores, step));
+    count -= Count;
+    in += Count * step;
+    scores += (IntoPairs ? Count / 2 : Count) * step;
+  };
+  while (count >= 4) take.template operator()<4>();
+  if (count >= 2) take.template operator()<2>();
+  if (count > 0) take.template operator()<1>();
   return total;
 }
 
@@ -102,8 +129,9 @@ inline void weigh_by_rows(const SoftmaxTile& tile) {
     float* const scores = tile.scores + row * keys;
     const Vec<float> old = splat<float>(tile.maxima[row]);
     const Vec<float> maximum = hn::MaxOfLanes(f32, maximum_of(old, scores, keys / step, step));
-    const Vec<float> factor = exp_of(hn::Sub(old, maximum));
-    const Vec<float> total = hn::SumOfLanes(f32, exponentiate(maximum, scores, keys / step, step));
+    const Vec<float> factor = weight_of(old, maximum);
+    const Vec<float> total =
+        hn::SumOfLanes(f32, weigh_all<false>(maximum, scores, keys / step, step));
     tile.maxima[row] = hn::GetLane(maximum);
     tile.totals[row] = tile.totals[row] * hn::GetLane(factor) + hn::GetLane(total);
     rescale(factor, tile.sums + row * width, width / step, step);
@@ -125,9 +153,8 @@ void weigh_by_lanes(const SoftmaxTile& tile) {
     float* const scores = tile.scores + row;
     const Vec<float> old = hn::Load(f32, tile.maxima + row);
     const Vec<float> maximum = maximum_of(old, scores, tile.keys, step);
-    const Vec<float> factor = exp_of(hn::Sub(old, maximum));
-    const Vec<float> total = IntoPairs ? exponentiate_into_pairs(maximum, scores, tile.keys, step)
-                                       : exponentiate(maximum, scores, tile.keys, step);
+    const Vec<float> factor = weight_of(old, maximum);
+    const Vec<float> total = weigh_all<IntoPairs>(maximum, scores, tile.keys, step);
     hn::Store(maximum, f32, tile.maxima + row);
     hn::Store(hn::MulAdd(hn::Load(f32, tile.totals + row), factor, total), f32, tile.totals + row);
     rescale(factor, tile.sums + row, tile.value_features, step);
