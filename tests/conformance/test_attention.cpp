@@ -5,8 +5,10 @@
 
 #include "conformance/op_check.hpp"
 #include "support/catch.hpp"
+#include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 #include "tenon/ops.hpp"
+#include "tenon/record.hpp"
 
 namespace tenon::test::op {
 namespace {
@@ -125,13 +127,13 @@ void check_attention(const Tensor& query, const Tensor& key, const Tensor& value
   });
 }
 
-/// `input` is [2, 3, features], and `positions` broadcasts to [2, 3]. Both are on the cpu.
+/// `input` has three axes. The tensors are on the cpu.
 void check_rope(const Tensor& input, const Tensor& positions, const RopeOptions& options) {
   const std::int64_t features = input.size(-1);
-  const Doubles at = positions.broadcast_to({2, 3}).to_vector<double>();
+  const Doubles at = positions.broadcast_to({input.size(0), input.size(1)}).to_vector<double>();
   const Doubles x = input.to_vector<double>();
-  Expected expected{input.dtype(), {2, 3, features}, std::vector<Bounded>(x.size())};
-  for (std::int64_t row = 0; row < 6; ++row) {
+  Expected expected{input.dtype(), input.shape().to_vector(), std::vector<Bounded>(x.size())};
+  for (std::int64_t row = 0; row < std::ssize(at); ++row) {
     for (std::int64_t pair = 0; pair < features / 2; ++pair) {
       const Real frequency = options.frequencies.defined()
                                  ? options.frequencies.to_vector<double>()[pair]
@@ -313,6 +315,40 @@ TEST_CASE("what attention does not see may hold anything", "[ops][attention]") {
   }
 }
 
+TEST_CASE("only -infinity hides a key, and a NaN that is seen shows", "[ops][attention]") {
+  const Tensor value = uploaded(from_values({1.0F, 3.0F}, {2, 1}));
+  for (const std::int64_t queries : {1, 20}) {
+    const Tensor query = uploaded(ones({queries, 1}));
+    const Tensor lowest = uploaded(full({2}, std::numeric_limits<float>::lowest()));
+    CHECK(scaled_dot_product_attention(query, value, value, {.mask = lowest}).to_vector<double>() ==
+          Doubles(queries, 2));
+    const Tensor spoilt =
+        uploaded(from_values({std::numeric_limits<float>::quiet_NaN(), 1.0F}, {2, 1}));
+    for (const Tensor& result : {scaled_dot_product_attention(query, spoilt, value),
+                                 scaled_dot_product_attention(query, value, spoilt)}) {
+      CHECK(
+          std::ranges::all_of(result.to_vector<double>(), [](double x) { return std::isnan(x); }));
+    }
+  }
+}
+
+TEST_CASE("a replay of attention follows `past`", "[ops][attention][record]") {
+  // With equal scores, the result is the mean of the positions that are seen.
+  const Tensor value = uploaded(arange(1500).to(DType::f16).unsqueeze(1));
+  const Tensor query = uploaded(zeros({3, 1, 1}));
+  const Tensor past = uploaded(zeros({}, DType::i32));
+  Tensor result;
+  const Recording step = record(device_under_test(), [&] {
+    result = scaled_dot_product_attention(query, value, value, {.is_causal = true, .past = past});
+  });
+  for (const int position : {0, 1400, 7, 300}) {
+    fill(past, position);
+    step.replay();
+    for (const double each : result.to_vector<double>())
+      CHECK(std::fabs(each - position / 2.0) < 1e-3);
+  }
+}
+
 TEST_CASE("rope turns each pair", "[ops][rope]") {
   const Tensor input = drawn({2, 3, 8});
   const Tensor positions = from_values({0, 1, 57});
@@ -326,6 +362,8 @@ TEST_CASE("rope turns each pair", "[ops][rope]") {
     check_rope(drawn({2, 3, 74}), from_values({7, 1000}, {2, 1}).to(DType::i32),
                {.interleaved = interleaved});
   }
+  check_rope(drawn({5, 70, 64}), arange(5).unsqueeze(1) * 11, {});
+  check_rope(drawn({19, 5, 6}), arange(5), {.frequencies = from_values({7.0, -1e-3, 0.0})});
   check_rope(input, positions, {.base = 0.9});
   check_rope(empty({2, 3, 0}), positions, {});
   if (is_quick()) return;

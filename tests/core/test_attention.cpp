@@ -25,18 +25,33 @@ TEST_CASE("attention and rope may write over their input", "[ops]") {
   CHECK(rope(x, arange(5), {.out = x}).to_vector<float>() == turned);
 }
 
+TEST_CASE("attention and rope need no tensor but their result", "[ops]") {
+  constexpr std::int64_t length = 1024;
+  const Tensor x = randn({1, 8, length, 2});
+  const Tensor cache = randn({1, 2, length, 2}).to(DType::f16);
+  const Tensor mask = (arange(length) > 5).broadcast_to({1, 8, length, length});
+  const Tensor positions = arange(length);
+  const Tensor out = empty(x.shape(), DType::f32);
+  CHECK(peak_bytes_of([&] {
+          rope(x, positions, {.out = x});
+          scaled_dot_product_attention(x, cache, cache,
+                                       {.mask = mask, .is_causal = true, .out = out});
+        }) == 0);
+}
+
+// f64 takes the decomposition.
 TEST_CASE("a broadcast mask takes no memory for its repeats", "[ops]") {
   constexpr std::int64_t length = 1024;
-  const Tensor x = randn({1, 8, length, 1});
+  const Tensor x = randn({1, 8, length, 1}, DType::f64);
   const Tensor mask = (arange(length) > 5).broadcast_to({1, 8, length, length});
   const auto peak_with = [&](const AttentionOptions& options) {
     return peak_bytes_of([&] { scaled_dot_product_attention(x, x, x, options); });
   };
-  CHECK(peak_with({.mask = mask}) <= peak_with({}) + 64 * kib);
+  CHECK(peak_with({.mask = mask}) <= peak_with({}) + 128 * kib);
 }
 
 TEST_CASE("causal attention leaves no more cached than it used", "[ops][cache]") {
-  const Tensor x = randn({1, 4, 2048, 1});
+  const Tensor x = randn({1, 4, 2048, 1}, DType::f64);
   std::uint64_t reserved = 0;
   const std::uint64_t peak = peak_bytes_of([&] {
     scaled_dot_product_attention(x, x, x, {.is_causal = true});

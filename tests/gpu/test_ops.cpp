@@ -164,6 +164,11 @@ TEST_CASE("a repeated job keeps its bits when it gets a specialised kernel") {
   const Tensor row = draw({256}, f32);
   check("tenon_few_rows", [&] { return linear(row, blocks); });
   check("tenon_few_rows", [&] { return matmul(x.slice(0, 0, 3), by_columns); });
+  const Tensor cache = by_columns.slice(0, 0, 150);
+  const Tensor queries = draw({3, 1, 8}, f32);
+  check("tenon_attention",
+        [&] { return scaled_dot_product_attention(queries, cache, cache, {.scale = 0.01}); });
+  check("tenon_rope", [&] { return rope(x, arange(6, {}, strict.tested)); });
 }
 
 TEST_CASE("where the indices of index_copy repeat, the last slice stays") {

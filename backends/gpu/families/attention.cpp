@@ -9,13 +9,13 @@ namespace tenon::gpu {
 namespace {
 
 /// Such a group takes 10 KiB of shared memory.
-constexpr std::uint32_t group_size = 128;
+constexpr std::uint32_t attention_threads = 128;
 
 /// A split of this many keys reads far more than it leaves to be merged.
 constexpr std::int64_t min_split_keys = 64;
 
 /// A thread merges them one after another.
-constexpr std::int64_t max_splits = 64;
+constexpr std::int64_t max_key_splits = 64;
 
 /// The kernel counts a team's tiles in f32, and a tile has at least `attention_keys`.
 constexpr std::int64_t max_keys = std::int64_t{attention_keys} << 24;
@@ -96,8 +96,8 @@ class AttentionPlanner {
     if (job_.window != 0) keys = std::min(keys, job_.window);
     if (job_.window != 0 && job_.device_past.memory == nullptr)
       keys = std::min(keys, job_.past + job_.queries);
-    const std::int64_t groups = teams_for(group_size).groups_for(row_sets(batch_));
-    return std::min(launcher_.splits_for(groups, keys, min_split_keys), max_splits);
+    const std::int64_t groups = teams_for(attention_threads).groups_for(row_sets(batch_));
+    return std::min(launcher_.splits_for(groups, keys, min_split_keys), max_key_splits);
   }
 
   std::int64_t head_stride_of(const Matrices& each) const {
@@ -118,7 +118,8 @@ class AttentionPlanner {
   }
 
   KernelPtr choose() const {
-    const KernelSpec generic{"attention", KernelSpec::generic, {{"TYPE", DType::f32}}, group_size};
+    const KernelSpec generic{
+        "attention", KernelSpec::generic, {{"TYPE", DType::f32}}, attention_threads};
     const KernelSpec specialised =
         generic.specialised_for({{"QUERY", job_.query.elements.dtype},
                                  {"KEY", job_.key.elements.dtype},
