@@ -71,13 +71,13 @@ class ScratchPool {
   /// One task's buffer, as a local variable. A small one is the thread's own.
   class Lease {
    public:
-    explicit Lease(ScratchPool& pool)
+    [[gnu::always_inline]] explicit Lease(ScratchPool& pool)
         : pool_(pool),
           local_(pool.bytes_ <= max_local_bytes ? pool.bytes_ : 0),
           data_(pool.bytes_ <= max_local_bytes ? local_.data() : pool.take()) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
-    ~Lease() {
+    [[gnu::always_inline]] ~Lease() {
       if (data_ != local_.data()) pool_.release(data_);
     }
 

@@ -31,6 +31,7 @@ inline bool declines(const QuantizedLinearJob& job) { return job.exact; }
 void record(Recording& recording, const CopyJob& job);
 void record(Recording& recording, const MapJob& job);
 void record(Recording& recording, const ReduceJob& job);
+void record(Recording& recording, const NormalizeJob& job);
 void record(Recording& recording, const MatmulJob& job);
 void record(Recording& recording, const QuantizedLinearJob& job);
 

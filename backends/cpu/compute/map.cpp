@@ -118,7 +118,7 @@ class Mapper {
         by_rows_(can_map_by_rows(job, count_)),
         repeated_(repeated_inputs(job, by_rows_ ? job.shape.rank - 1 : 0)),
         plan_(context, job, repeated_, storage) {
-    if (count_ <= run_granule) return;
+    if (count_ < 1024) return;  // Too few to share or to stream.
     const Traffic traffic(job, count_);
     nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(traffic.bytes) +
                    count_ / 1024 * plan_.nanoseconds_per_1024();

@@ -12,43 +12,9 @@ namespace tenon::cpu {
 namespace {
 
 /// `passes` is the cost of an element, in copies of an f32.
-template <class Body>
-void parallel_for_rows(const ComputeContext& context, const Rows& rows, std::int64_t passes,
-                       Body body) {
+Cost cost_of(const Rows& rows, std::int64_t passes) {
   constexpr std::int64_t nanoseconds_per_row = 15;
-  context.parallel_for(
-      rows.count,
-      rows.count * (nanoseconds_per_row + nanoseconds_to_move(8 * passes * rows.length)), body);
-}
-
-/// What a normalization adds to `RowBlock`.
-struct NormOperands {
-  const Byte* weight = nullptr;
-  const Byte* bias = nullptr;
-  double epsilon = 0;
-};
-
-void run_kernel(const ComputeContext& context, const Rows& rows, RowsKernel kernel,
-                const NormOperands& operands, ScratchPool& scratch_rows) {
-  const std::int64_t size = size_of(rows.input.dtype);
-  const auto ends = reinterpret_cast<std::uintptr_t>(address_of(rows.output)) |
-                    (rows.count > 1 ? rows.length * size : 0);
-  const bool stream =
-      context.should_stream(2 * rows.count * rows.length * size) && ends % cache_line == 0;
-  parallel_for_rows(context, rows, 2, [&](std::int64_t begin, std::int64_t end) {
-    const ScratchPool::Lease scratch(scratch_rows);
-    kernel({.in = address_of(rows.input, begin * rows.input.strides[0]),
-            .stride = rows.input.strides[0] * size,
-            .out = address_of(rows.output, begin * rows.length),
-            .count = end - begin,
-            .length = rows.length,
-            .stream = stream,
-            .weight = operands.weight,
-            .bias = operands.bias,
-            .scratch = scratch.data(),
-            .epsilon = operands.epsilon});
-    if (stream) finish_streaming();
-  });
+  return rows.count * (nanoseconds_per_row + nanoseconds_to_move(8 * passes * rows.length));
 }
 
 const DTypeTable<RowsKernel>& kernels_of(const ComputeKernels& kernels,
@@ -60,6 +26,84 @@ const DTypeTable<RowsKernel>& kernels_of(const ComputeKernels& kernels,
   }
   return kernels.rms_norm;
 }
+
+/// For a scan or a normalization.
+class RowsPlan {
+ public:
+  RowsPlan(const ComputeContext& context, const ScanJob& job)
+      : RowsPlan(context, job.context, job.rows, context.kernels.scan) {}
+
+  RowsPlan(const ComputeContext& context, const NormalizeJob& job)
+      : RowsPlan(context, job.context, job.rows, kernels_of(context.kernels, job.normalization)) {
+    const DType type = compute_type_of(job.rows.input.dtype);
+    row_bytes_ = round_up_to_lines(job.rows.length * size_of(type));
+    needs_scratch_ = job.normalization == Normalization::softmax;
+    epsilon_ = job.epsilon;
+    for (int i = 0; i < 2; ++i) {
+      const Elements& row = i == 0 ? job.weight : job.bias;
+      if (row.memory == nullptr) continue;
+      affine_[i] = address_of(row);
+      if (row.dtype != type) wideners_[i] = &context.engine.converter(row.dtype, type);
+    }
+  }
+
+  void run() const {
+    if (wideners_[0] == nullptr && wideners_[1] == nullptr) return run_with(affine_[0], affine_[1]);
+    ScratchPool pool(job_context_, 2 * row_bytes_);
+    const ScratchPool::Lease memory(pool);
+    const auto widened = [&](int i) -> const Byte* {
+      if (wideners_[i] == nullptr) return affine_[i];
+      wideners_[i]->run(affine_[i], memory.data() + i * row_bytes_, length_, false);
+      return memory.data() + i * row_bytes_;
+    };
+    run_with(widened(0), widened(1));
+  }
+
+ private:
+  RowsPlan(const ComputeContext& context, const JobContext& job_context, const Rows& rows,
+           const DTypeTable<RowsKernel>& kernels)
+      : context_(context),
+        job_context_(job_context),
+        kernel_(kernels[slot(rows.input.dtype)]),
+        cost_(cost_of(rows, 2)),
+        count_(rows.count),
+        length_(rows.length),
+        in_(address_of(rows.input)),
+        out_(address_of(rows.output)),
+        in_stride_(rows.input.strides[0] * size_of(rows.input.dtype)),
+        out_stride_(length_ * size_of(rows.input.dtype)) {
+    const auto ends = reinterpret_cast<std::uintptr_t>(out_) | (count_ > 1 ? out_stride_ : 0);
+    streams_ = context.should_stream(2 * count_ * out_stride_) && ends % cache_line == 0;
+  }
+
+  void run_with(const Byte* weight, const Byte* bias) const {
+    ScratchPool buffers(job_context_, needs_scratch_ ? row_bytes_ : 0);
+    context_.parallel_for(count_, cost_, [&, weight, bias](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease scratch(buffers);
+      kernel_({in_ + begin * in_stride_, in_stride_, out_ + begin * out_stride_, end - begin,
+               length_, streams_, weight, bias, scratch.data(), epsilon_});
+      if (streams_) finish_streaming();
+    });
+  }
+
+  const ComputeContext& context_;
+  const JobContext& job_context_;
+  RowsKernel kernel_;
+  Cost cost_;
+  std::int64_t count_;
+  std::int64_t length_;
+  const Byte* in_;
+  Byte* out_;
+  std::int64_t in_stride_;
+  std::int64_t out_stride_;
+  bool streams_;
+  bool needs_scratch_ = false;
+  std::int64_t row_bytes_ = 0;  ///< In the compute type.
+  double epsilon_ = 0;
+  // Of the weight and the bias.
+  const Byte* affine_[2] = {};
+  const Converter* wideners_[2] = {};
+};
 
 /// A value and its position, in the order of `top`: the better is the lesser.
 struct Candidate {
@@ -175,41 +219,19 @@ class TopFinder {
 template <class T>
 void find_top(const ComputeContext& context, const TopJob& job) {
   ScratchPool buffers(job.context, TopFinder<T>::bytes(job.k));
-  parallel_for_rows(context, job.rows, 4, [&](std::int64_t begin, std::int64_t end) {
-    const ScratchPool::Lease memory(buffers);
-    TopFinder<T> finder(context, job, memory.data());
-    for (std::int64_t row = begin; row < end; ++row) finder.find(row);
-  });
+  context.parallel_for(job.rows.count, cost_of(job.rows, 4),
+                       [&](std::int64_t begin, std::int64_t end) {
+                         const ScratchPool::Lease memory(buffers);
+                         TopFinder<T> finder(context, job, memory.data());
+                         for (std::int64_t row = begin; row < end; ++row) finder.find(row);
+                       });
 }
 
 }  // namespace
 
-void run(const ComputeContext& context, const ScanJob& job) {
-  ScratchPool none(job.context, 0);
-  run_kernel(context, job.rows, context.kernels.scan[slot(job.rows.input.dtype)], {}, none);
-}
-
-void run(const ComputeContext& context, const NormalizeJob& job) {
-  const DType dtype = job.rows.input.dtype;
-  const DType type = compute_type_of(dtype);
-  const std::int64_t row_bytes = round_up_to_lines(job.rows.length * size_of(type));
-  const auto needs_widening = [&](const Elements& row) {
-    return row.memory != nullptr && row.dtype != type;
-  };
-  ScratchPool affine(job.context,
-                     needs_widening(job.weight) || needs_widening(job.bias) ? 2 * row_bytes : 0);
-  const ScratchPool::Lease memory(affine);
-  const auto in_type = [&](const Elements& row, std::int64_t place) -> const Byte* {
-    if (!needs_widening(row)) return address_of(row);
-    Byte* const widened = memory.data() + place * row_bytes;
-    context.engine.converter(row.dtype, type).run(address_of(row), widened, job.rows.length, false);
-    return widened;
-  };
-  ScratchPool scratch_rows(job.context,
-                           job.normalization == Normalization::softmax ? row_bytes : 0);
-  run_kernel(context, job.rows, kernels_of(context.kernels, job.normalization)[slot(dtype)],
-             {in_type(job.weight, 0), in_type(job.bias, 1), job.epsilon}, scratch_rows);
-}
+void run(const ComputeContext& context, const ScanJob& job) { RowsPlan(context, job).run(); }
+void run(const ComputeContext& context, const NormalizeJob& job) { RowsPlan(context, job).run(); }
+void record(Recording& recording, const NormalizeJob& job) { recording.add<RowsPlan>(job); }
 
 void run(const ComputeContext& context, const TopJob& job) {
   switch (compute_type_of(job.rows.input.dtype)) {
