@@ -106,7 +106,7 @@ TEST_CASE("neighbouring products give the bits of calls, whichever memory they s
   const QuantizedTensor blocks = quantize(dense, QuantFormat::q4_k);
   for (int trial = 0; trial < 40; ++trial) {
     CAPTURE(trial);
-    const std::int64_t rows = random.pick<std::int64_t>({1, 1, 2, 4});
+    const auto rows = random.pick<std::int64_t>({1, 1, 2, 4});
     const std::uint64_t seed = random.bits();
     // Inputs, biases and outputs are drawn from a few places, so some products depend on others.
     const auto run = [&](const Tensor& places) {

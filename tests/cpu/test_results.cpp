@@ -1,6 +1,7 @@
 // What the cpu promises beyond the conformance suite.
 #include <unistd.h>
 
+#include <cfenv>
 #include <cmath>
 #include <cstdlib>
 #include <functional>
@@ -26,6 +27,20 @@ std::string digests_with_cores(int cores) {
 }
 
 }  // namespace
+
+TEST_CASE("ops ignore the caller's rounding mode, and leave its flags alone") {
+  for (const std::int64_t size : {3, 1 << 18}) {
+    const Tensor one = ones({size});
+    const Tensor tiny = full({size}, 0x1p-30, DType::f32);
+    std::fesetround(FE_UPWARD);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    const Tensor sums = one + tiny;
+    const int flags = std::fetestexcept(FE_ALL_EXCEPT);
+    std::fesetround(FE_TONEAREST);
+    CHECK(flags == 0);
+    CHECK(max(sums).item<double>() == 1);
+  }
+}
 
 TEST_CASE("the mean of finite values is finite, though their sum is not") {
   for (const auto& [dtype, huge, tiny] : {std::tuple{DType::f32, 0x1.8p127, 0x1.000002p-126},

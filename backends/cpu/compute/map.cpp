@@ -16,16 +16,18 @@ const Elements& operand(const MapJob& job, int i) {
   return i == 0 ? job.output : job.inputs[i - 1];
 }
 
-bool can_map_by_rows(const MapJob& job, std::int64_t count) {
+bool can_map_by_rows(const MapJob& job) {
   const int last = job.shape.rank - 1;
   for (int i = 0; i <= job.input_count; ++i) {
     if ((operand(job, i).strides[last] | 1) != 1) return false;
   }
-  return job.shape.extents[last] >= min_row_length || count <= 8 * job.shape.extents[last];
+  return job.shape.extents[last] >= min_row_length ||
+         count_of(job.shape) <= 8 * job.shape.extents[last];
 }
 
-/// The inputs that no axis from `first` on moves along.
-std::uint32_t repeated_inputs(const MapJob& job, int first) {
+/// The inputs that are one element throughout a row, or else throughout the job.
+std::uint32_t repeated_inputs(const MapJob& job, bool by_rows) {
+  const int first = by_rows ? job.shape.rank - 1 : 0;
   std::uint32_t repeated = 0;
   for (int i = 0; i < job.input_count; ++i) {
     std::int64_t moves = 0;
@@ -111,13 +113,8 @@ class BoxPart {
 
 class Mapper {
  public:
-  Mapper(const ComputeContext& context, const MapJob& job, void* storage)
-      : context_(context),
-        job_(job),
-        count_(count_of(job.shape)),
-        by_rows_(can_map_by_rows(job, count_)),
-        repeated_(repeated_inputs(job, by_rows_ ? job.shape.rank - 1 : 0)),
-        plan_(context, job, repeated_, storage) {
+  Mapper(const ComputeContext& context, const MapJob& job, bool by_rows, const MapPlan& plan)
+      : context_(context), job_(job), count_(count_of(job.shape)), by_rows_(by_rows), plan_(plan) {
     if (count_ < 1024) return;  // Too few to share or to stream.
     const Traffic traffic(job, count_);
     nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(traffic.bytes) +
@@ -169,7 +166,7 @@ class Mapper {
         Byte* run = memory.data() + plan_.bytes();
         for (int i = 1; i <= job_.input_count; run += box_bytes(i++)) {
           const BoxPart input(operand(job_, i), box, rank);
-          const bool is_ready = input.is_run() || (repeated_ >> (i - 1) & 1) != 0;
+          const bool is_ready = input.is_run() || (plan_.repeated() >> (i - 1) & 1) != 0;
           addresses[i] = is_ready ? input.address() : run;
           if (!is_ready) input.move(context_, box, rank, run, false);
         }
@@ -186,21 +183,21 @@ class Mapper {
   std::int64_t count_;
   bool by_rows_;
   bool streams_ = false;
-  std::uint32_t repeated_;
   std::int64_t nanoseconds_ = 0;
-  MapPlan plan_;
+  const MapPlan& plan_;
 };
 
 }  // namespace
 
 void run(const ComputeContext& context, const MapJob& job) {
-  alignas(cache_line) Byte storage[MapPlan::storage_bytes(most_instructions)];
-  Mapper(context, job, storage).run();
+  const bool by_rows = can_map_by_rows(job);
+  Mapper(context, job, by_rows, MapCompiler(context, job, repeated_inputs(job, by_rows))).run();
 }
 
 void record(Recording& recording, const MapJob& job) {
-  recording.add<Mapper>(job,
-                        recording.store().allocate(MapPlan::storage_bytes(job.instruction_count)));
+  const bool by_rows = can_map_by_rows(job);
+  const MapCompiler plan(recording.context(), job, repeated_inputs(job, by_rows));
+  recording.add<Mapper>(job, by_rows, plan.keep_in(recording.store()));
 }
 
 }  // namespace tenon::cpu

@@ -45,21 +45,17 @@ std::int64_t cost_of(Opcode opcode) {
 
 }  // namespace
 
-MapPlan::MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated,
-                 void* storage)
-    : context_(context),
-      job_(job),
-      operand_count_(1 + job.input_count),
-      has_repeated_inputs_(repeated != 0),
-      temporaries_(static_cast<Temporary*>(storage)),
-      passes_(reinterpret_cast<Pass*>(temporaries_ + 2 * job.instruction_count + 1)),
-      steps_(reinterpret_cast<Step*>(passes_ + 3 * job.instruction_count + 2)),
-      places_(reinterpret_cast<Place*>(steps_ + 5 * job.instruction_count + 2)) {
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
+MapCompiler::MapCompiler(const ComputeContext& context, const MapJob& job, std::uint32_t repeated)
+    : MapPlan(context, job, repeated) {
+  temporaries_ = own_temporaries_;
+  passes_ = own_passes_;
+  steps_ = own_steps_;
   for (int i = 0; i < job.instruction_count; ++i) {
     const Instruction& instruction = job.instructions[i];
     const int arity = arity_of(instruction.opcode);
     places_[i] = {-1, 0};
-    if (arity == 0) place_leaf(i, repeated);
+    if (arity == 0) place_leaf(i);
     for (int j = 0; j < arity; ++j) ++places_[instruction.arguments[j]].uses_left;
   }
   for (int i = 0; i < job.instruction_count; ++i) {
@@ -71,36 +67,31 @@ MapPlan::MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t
   }
 }
 
-DType MapPlan::dtype_of(int slot) const {
-  if (slot >= operand_count_) return temporaries_[slot - operand_count_].dtype;
-  return slot == 0 ? job_.output.dtype : job_.inputs[slot - 1].dtype;
-}
-
-int MapPlan::add_temporary(DType dtype, const Instruction* leaf) {
-  temporaries_[temporary_count_] = {dtype, leaf};
+int MapCompiler::add_temporary(DType dtype, const Instruction* leaf) {
+  own_temporaries_[temporary_count_] = {dtype, leaf};
   return operand_count_ + temporary_count_++;
 }
 
-void MapPlan::add_conversion(int from, int to) {
+void MapCompiler::add_conversion(int from, int to) {
   spill();
   held_ = -1;
   const Converter& converter = context_.engine.converter(dtype_of(from), dtype_of(to));
-  passes_[pass_count_++] = {
+  own_passes_[pass_count_++] = {
       &converter, {}, static_cast<std::int16_t>(from), static_cast<std::int16_t>(to)};
   cost_ += converter.cost();
 }
 
-void MapPlan::add_step(Action action, int slot, int other_slot) {
-  steps_[step_count_++] = {action, static_cast<std::int16_t>(slot),
-                           static_cast<std::int16_t>(other_slot)};
-  ++passes_[pass_count_ - 1].to;
+void MapCompiler::add_step(Action action, int slot, int other_slot) {
+  own_steps_[step_count_++] = {action, static_cast<std::int16_t>(slot),
+                               static_cast<std::int16_t>(other_slot)};
+  ++own_passes_[pass_count_ - 1].to;
 }
 
 /// A narrow float that the interpreter reads as it is gets no slot, unless `slot_of` asks for one.
-void MapPlan::place_leaf(int index, std::uint32_t repeated) {
+void MapCompiler::place_leaf(int index) {
   const Instruction& leaf = job_.instructions[index];
   int slot = -1;
-  if (leaf.opcode == Opcode::constant || (repeated >> leaf.immediate & 1) != 0) {
+  if (leaf.opcode == Opcode::constant || (repeated_ >> leaf.immediate & 1) != 0) {
     slot = add_temporary(leaf.type, &leaf);
   } else if (const int input = 1 + static_cast<int>(leaf.immediate); dtype_of(input) == leaf.type) {
     slot = input;
@@ -112,18 +103,18 @@ void MapPlan::place_leaf(int index, std::uint32_t repeated) {
 }
 
 /// Saves the accumulator's value, if it is still needed and cannot be read again.
-void MapPlan::spill() {
+void MapCompiler::spill() {
   if (held_ < 0 || places_[held_].uses_left == 0) return;
   if (job_.instructions[held_].opcode != Opcode::load) slot_of(held_);
 }
 
-void MapPlan::hold(int index) {
+void MapCompiler::hold(int index) {
   if (held_ == index) return;
   spill();
   const Instruction& instruction = job_.instructions[index];
   if (held_ < 0 || job_.instructions[held_].type != instruction.type) {
     const auto first = static_cast<std::int16_t>(step_count_);
-    passes_[pass_count_++] = {nullptr, instruction.type, first, first};
+    own_passes_[pass_count_++] = {nullptr, instruction.type, first, first};
   }
   held_ = index;
   if (places_[index].slot >= 0) return add_step(action_of(Opcode::load), places_[index].slot);
@@ -131,7 +122,7 @@ void MapPlan::hold(int index) {
   add_step(dtype_of(input) == DType::f16 ? load_f16 : load_bf16, input);
 }
 
-int MapPlan::slot_of(int index) {
+int MapCompiler::slot_of(int index) {
   if (places_[index].slot < 0) {
     hold(index);
     places_[index].slot = static_cast<std::int16_t>(add_temporary(job_.instructions[index].type));
@@ -141,7 +132,7 @@ int MapPlan::slot_of(int index) {
 }
 
 /// A slot that a converter can read: one with every element.
-int MapPlan::run_of(int index) {
+int MapCompiler::run_of(int index) {
   const int slot = slot_of(index);
   if (slot < operand_count_ || temporaries_[slot - operand_count_].leaf == nullptr) return slot;
   hold(index);
@@ -149,7 +140,7 @@ int MapPlan::run_of(int index) {
   return slot_of(index);
 }
 
-void MapPlan::compile(int index) {
+void MapCompiler::compile(int index) {
   const Instruction& instruction = job_.instructions[index];
   const int arity = arity_of(instruction.opcode);
   int first = instruction.arguments[0];
@@ -191,7 +182,7 @@ void MapPlan::compile(int index) {
   cost_ += cost_of(instruction.opcode);
 }
 
-void MapPlan::store_result() {
+void MapCompiler::store_result() {
   const int last = job_.instruction_count - 1;
   const DType dtype = job_.output.dtype;
   if (!is_direct(dtype, job_.instructions[last].type)) {
@@ -202,6 +193,19 @@ void MapPlan::store_result() {
   }
   hold(last);
   add_step(dtype == DType::f16 ? store_f16 : dtype == DType::bf16 ? store_bf16 : store_as_is);
+}
+
+DType MapPlan::dtype_of(int slot) const {
+  if (slot >= operand_count_) return temporaries_[slot - operand_count_].dtype;
+  return slot == 0 ? job_.output.dtype : job_.inputs[slot - 1].dtype;
+}
+
+const MapPlan& MapPlan::keep_in(JobStore& store) const {
+  auto& kept = store.make<MapPlan>(*this);
+  store.keep(kept.temporaries_, temporary_count_);
+  store.keep(kept.passes_, pass_count_);
+  store.keep(kept.steps_, step_count_);
+  return kept;
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the plan's slots are read.
@@ -221,7 +225,7 @@ MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory) : plan_(plan) {
 
 void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream) {
   const ComputeContext& context = plan_.context_;
-  for (int i = 0; plan_.has_repeated_inputs_ && i < plan_.temporary_count_; ++i) {
+  for (int i = 0; plan_.repeated_ != 0 && i < plan_.temporary_count_; ++i) {
     const auto& [dtype, leaf] = plan_.temporaries_[i];
     if (leaf == nullptr || leaf->opcode != Opcode::load) continue;
     const int input = 1 + static_cast<int>(leaf->immediate);

@@ -8,19 +8,17 @@
 #include <span>
 
 #include "compute/context.hpp"
+#include "recording/job_store.hpp"
 
 namespace tenon::cpu {
 
 class MapPlan {
  public:
-  /// The most that the plan of a program of so many instructions keeps in `storage`.
-  static constexpr std::int64_t storage_bytes(std::int64_t instructions) {
-    return (2 * instructions + 1) * sizeof(Temporary) + (3 * instructions + 2) * sizeof(Pass) +
-           (5 * instructions + 2) * sizeof(Step) + instructions * sizeof(Place);
-  }
+  /// A compact copy, which outlives the compiler.
+  const MapPlan& keep_in(JobStore& store) const;
 
-  /// `repeated` has a bit for each input that is one element throughout a run.
-  MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated, void* storage);
+  /// A bit for each input that is one element throughout a run.
+  std::uint32_t repeated() const { return repeated_; }
 
   /// The memory that a `Runner` needs.
   std::int64_t bytes() const { return bytes_; }
@@ -43,7 +41,7 @@ class MapPlan {
     Slot slots_[1 + most_program_inputs + 2 * most_instructions + 1];
   };
 
- private:
+ protected:
   static constexpr std::int64_t tile = 512;
 
   /// The slots after those of the operands.
@@ -60,13 +58,40 @@ class MapPlan {
     std::int16_t to;
   };
 
+  MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated)
+      : context_(context), job_(job), operand_count_(1 + job.input_count), repeated_(repeated) {}
+
+  DType dtype_of(int slot) const;
+
+  const ComputeContext& context_;
+  const MapJob& job_;
+  const int operand_count_;
+  const std::uint32_t repeated_;
+  int temporary_count_ = 0;
+  int step_count_ = 0;
+  int pass_count_ = 0;
+  std::int64_t bytes_ = 0;
+  std::int64_t cost_ = 0;
+  const Temporary* temporaries_ = nullptr;
+  const Pass* passes_ = nullptr;
+  const Step* steps_ = nullptr;
+};
+
+/// A plan, with room for that of the longest program.
+class MapCompiler : public MapPlan {
+ public:
+  MapCompiler(const ComputeContext& context, const MapJob& job, std::uint32_t repeated);
+  MapCompiler(const MapCompiler&) = delete;
+  MapCompiler& operator=(const MapCompiler&) = delete;
+
+ private:
   /// What is known of an instruction's value while compiling.
   struct Place {
     std::int16_t slot;  ///< Where it is in its own type, or -1.
     std::int16_t uses_left;
   };
 
-  void place_leaf(int index, std::uint32_t repeated);
+  void place_leaf(int index);
   void compile(int index);
   void store_result();
   int add_temporary(DType dtype, const Instruction* leaf = nullptr);
@@ -76,22 +101,12 @@ class MapPlan {
   void spill();
   int slot_of(int index);
   int run_of(int index);
-  DType dtype_of(int slot) const;
 
-  const ComputeContext& context_;
-  const MapJob& job_;
-  const int operand_count_;
-  int temporary_count_ = 0;
-  int step_count_ = 0;
-  int pass_count_ = 0;
   int held_ = -1;  ///< The instruction whose value is in the accumulator.
-  bool has_repeated_inputs_;
-  std::int64_t bytes_ = 0;
-  std::int64_t cost_ = 0;
-  Temporary* temporaries_;
-  Pass* passes_;
-  Step* steps_;
-  Place* places_;
+  Place places_[most_instructions];
+  Temporary own_temporaries_[2 * most_instructions + 1];
+  Pass own_passes_[3 * most_instructions + 2];
+  Step own_steps_[5 * most_instructions + 2];
 };
 
 }  // namespace tenon::cpu

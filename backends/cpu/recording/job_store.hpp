@@ -15,8 +15,6 @@ namespace tenon::cpu {
 /// Lays objects side by side, in the order in which a replay reads them.
 class JobStore {
  public:
-  void* allocate(std::size_t bytes) { return memory_.allocate(bytes, alignof(std::int64_t)); }
-
   template <class T, class... Arguments>
   T& make(Arguments&&... arguments) {
     static_assert(std::is_trivially_destructible_v<T>);
