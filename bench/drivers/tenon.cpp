@@ -118,13 +118,32 @@ Task prepare_cat(const Tensor& source, std::int64_t axis, const Operand& destina
   return returning(destination, [=] { return tenon::cat(pieces, axis); });
 }
 
+/// Each call is one of a hundred that are replayed together.
+template <class Call>
+Task replaying(const Operand& destination, Call call) {
+  constexpr std::int64_t recorded = 100;
+  const Device device = destination.view.device();
+  Tensor result;
+  const tenon::Recording recording = tenon::record(device, [&] {
+    for (std::int64_t i = 0; i < recorded; ++i) result = call();
+  });
+  Task task = returning(destination, [=] { return recording.replay(), result; });
+  task.time = [time = task.time](std::int64_t calls) {
+    const std::int64_t replays = (calls + recorded - 1) / recorded;
+    return time(replays) * static_cast<double>(calls) / static_cast<double>(replays * recorded);
+  };
+  return task;
+}
+
+/// Variant 1 is replayed.
 Task prepare_op(const Job& job, TenonOp op, const Operand& destination) {
   const Device device = destination.view.device();
   const auto input = [&](int i) {
     return job.inputs[i].buffer != nullptr ? Operand(job.inputs[i], device).view : Tensor();
   };
   const TenonOperands operands{input(0), input(1), input(2), destination.view};
-  return returning(destination, [=] { return op(operands); });
+  const auto call = [=] { return op(operands); };
+  return job.variant == 1 ? replaying(destination, call) : returning(destination, call);
 }
 
 /// From a view of bytes, whose dtype names their format.

@@ -13,6 +13,8 @@ from .views import View, dense
 
 # In the order of drivers/libtorch.cpp's variants.
 LIBTORCH_MODES = ("libtorch, inference mode", "libtorch")
+# A variant of an op in drivers/tenon.cpp.
+REPLAYED = 1
 # The timing loop of a contender's variant.
 Timed = Callable[[str, int], Callable[[int], float]]
 
@@ -42,7 +44,7 @@ def _small_call(
     return _race(name, least_ratio, rig, timed)
 
 
-def _small_op(title: str, result: View, inputs: int, name: str, rig: Rig) -> Iterator[Cost]:
+def _checked_op(title: str, result: View, inputs: int, rig: Rig) -> Timed:
     recipe = next(each for each in op_cases.recipes() if each.name == f"{title}/f32")
     case = op_cases.OpCase(recipe, "4x4", result, [dense(4, 4)] * inputs)
     operands = op_race.Operands(case, rig.buffers, rig.seed)
@@ -50,7 +52,19 @@ def _small_op(title: str, result: View, inputs: int, name: str, rig: Rig) -> Ite
     def timed(contender: str, variant: int) -> Callable[[int], float]:
         return op_race.checked_entry(rig, contender, case, operands, variant)[0].time
 
-    return _race(name, 3, rig, timed)
+    return timed
+
+
+def _small_op(title: str, result: View, inputs: int, name: str, rig: Rig) -> Iterator[Cost]:
+    return _race(name, 3, rig, _checked_op(title, result, inputs, rig))
+
+
+def _replayed_op(title: str, result: View, inputs: int, name: str, rig: Rig) -> Iterator[Cost]:
+    timed = _checked_op(title, result, inputs, rig)
+    called, replayed = Entry("Tenon, called", timed(TENON, 0)), Entry(TENON, timed(TENON, REPLAYED))
+    rig.timer.race([replayed, called])
+    most = 40e-9 if rig.on_host else None
+    yield Cost(name, "s", replayed.median, called.contender, called.median, most=most)
 
 
 def _zeros(operation: str, name: str, rig: Rig) -> Iterator[Cost]:
@@ -72,6 +86,9 @@ MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {
     "call/add": partial(_small_op, "elementwise/add", dense(4, 4), 2),
     "call/sum": partial(_small_op, "reduce/sum", dense(), 1),
     "call/matmul": partial(_small_op, "product/square", dense(4, 4), 2),
+    "call/replay-add": partial(_replayed_op, "elementwise/add", dense(4, 4), 2),
+    "call/replay-sum": partial(_replayed_op, "reduce/sum", dense(), 1),
+    "call/replay-matmul": partial(_replayed_op, "product/square", dense(4, 4), 2),
     "zeros/256M": partial(_zeros, "zeros"),
     "zeros/256M-and-touch-each-page": partial(_zeros, "touched_zeros"),
 }
