@@ -83,8 +83,9 @@ def _expected(case: Attention, query: Array, key: Array, value: Array, row: int)
     weights = np.exp(
         np.einsum("hgf,hkf->hgk", rows, key[:, seen].astype(float)) / case.features**0.5
     )
+    weights /= weights.sum(-1, keepdims=True)
     sums: Array = np.einsum("hgk,hkf->hgf", weights, value[:, seen].astype(float))
-    return (sums / weights.sum(-1, keepdims=True)).reshape(case.heads, -1)
+    return sums.reshape(case.heads, -1)
 
 
 def _timed(peer: Peer, layers: int) -> Callable[[int], float]:

@@ -96,16 +96,19 @@ HWY_INLINE Vec<float> weigh_some(Vec<float> maximum, const float* in, float* out
 template <bool IntoPairs>
 HWY_INLINE Vec<float> weigh_all(Vec<float> maximum, float* scores, int64_t count, int64_t step) {
   Vec<float> total = hn::Zero(f32);
-  const float* in = scores;
-  const auto take = [&]<int Count>() TENON_INLINE {
-    total = hn::Add(total, weigh_some<IntoPairs, Count>(maximum, in, scores, step));
-    count -= Count;
-    in += Count * step;
-    scores += (IntoPairs ? Count / 2 : Count) * step;
-  };
-  while (count >= 4) take.template operator()<4>();
-  if (count >= 2) take.template operator()<2>();
-  if (count > 0) take.template operator()<1>();
+  const int64_t out_step = IntoPairs ? step / 2 : step;  // For each score.
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4)
+    total = hn::Add(
+        total, weigh_some<IntoPairs, 4>(maximum, scores + i * step, scores + i * out_step, step));
+  if (i + 2 <= count) {
+    total = hn::Add(
+        total, weigh_some<IntoPairs, 2>(maximum, scores + i * step, scores + i * out_step, step));
+    i += 2;
+  }
+  if (i < count)
+    total = hn::Add(
+        total, weigh_some<IntoPairs, 1>(maximum, scores + i * step, scores + i * out_step, step));
   return total;
 }
 
