@@ -7,7 +7,7 @@ target_link_libraries(tenon_cuda_compiler PUBLIC tenon_gpu ${CMAKE_DL_LIBS})
 tenon_embed_files(tenon_cuda_compiler prelude prelude.cu)
 
 tenon_add_backend(cuda api.cpp bad_index.cpp blas.cpp driver.cpp gemm.cpp graph_memory.cpp
-                  hardware.cpp memory.cpp plugin.cpp scopes.cpp stream.cpp transfer.cpp)
+                  hardware.cpp memory.cpp plugin.cpp recorder.cpp scopes.cpp stream.cpp transfer.cpp)
 target_link_libraries(tenon-cuda PRIVATE tenon_cuda_compiler)
 # The last place to look for NVIDIA's libraries, since not every installer tells the loader of it.
 set_target_properties(tenon-cuda PROPERTIES

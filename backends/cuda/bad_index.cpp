@@ -39,7 +39,19 @@ gpu::BadIndex* BadIndexSlot::record(bool is_captured) {
   return record_;
 }
 
+void BadIndexSlot::link(const std::shared_ptr<BadIndexSlot>& slot) {
+  const std::lock_guard guard(mutex_);
+  links_[slot] = ++link_count_;
+}
+
+void BadIndexSlot::unlink_through(std::uint64_t count) {
+  const std::lock_guard guard(mutex_);
+  std::erase_if(links_, [&](const auto& link) { return link.second <= count; });
+}
+
 void BadIndexSlot::throw_if_bad() {
+  const std::lock_guard guard(mutex_);
+  for (const auto& [slot, number] : links_) slot->throw_if_bad();
   gpu::BadIndex* const noted = record_;
   if (noted == nullptr) return;
   const std::atomic_ref extent(noted->extent);

@@ -8,7 +8,7 @@
 #include "gpu/device.hpp"
 #include "gpu/process.hpp"
 #include "memory.hpp"
-#include "scopes.hpp"
+#include "recorder.hpp"
 #include "stream.hpp"
 #include "transfer.hpp"
 
@@ -35,24 +35,22 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
         pinned_(*hardware_, MemoryKind::pinned),
         transfer_(*hardware_, kernels()),
         compute_(*hardware_, kernels(), host),
-        bad_indices_(hardware_->context) {
+        bad_indices_(hardware_->context),
+        recorder_(hardware_->context, bad_indices_, graph_memory_) {
     if (hardware_->attribute(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) != 0) {
       managed_.emplace(*hardware_, MemoryKind::managed);
     }
     offer_ops(compute_);
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);
+    offer<IRecorder>(recorder_);
   }
 
   IMemoryResource* memory() noexcept override { return &memory_; }
   ITransferOps* transfer() noexcept override { return &transfer_; }
 
  private:
-  void do_synchronize() override {
-    const InContext scope(hardware_->context);
-    const RelaxedCapture relaxed;
-    check(api.cuCtxSynchronize(), "cuCtxSynchronize");
-  }
+  void do_synchronize() override { recorder_.synchronize_context(); }
 
   IStream* do_open_stream(void* borrowed) override {
     return new Stream(hardware_->context, static_cast<CUstream>(borrowed), bad_indices_,
@@ -73,6 +71,7 @@ class CudaDevice final : public gpu::Device, plugin::Streams, IMemoryKinds {
   Compute compute_;
   BadIndexPool bad_indices_;
   GraphMemory graph_memory_;
+  Recorder recorder_;
 };
 
 class CudaBackend final : public plugin::Backend {

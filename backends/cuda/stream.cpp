@@ -103,8 +103,10 @@ void Stream::do_synchronize() {
   const NvtxRange range("wait");
   const InContext scope(context_);
   const RelaxedCapture relaxed;
+  const std::uint64_t links = bad_index_->link_count();
   TENON_CU(cuStreamSynchronize, handle_);
   bad_index_->throw_if_bad();
+  bad_index_->unlink_through(links);
 }
 
 IEvent* Stream::do_record(bool timed) {

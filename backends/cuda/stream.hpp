@@ -11,7 +11,7 @@
 
 namespace tenon::cuda {
 
-class Stream final : public gpu::Stream {
+class Stream : public gpu::Stream {
  public:
   /// Makes a stream if `borrowed` is null. Throws if that stream does not suit.
   Stream(CUcontext context, CUstream borrowed, BadIndexPool& pool, GraphMemory& graph_memory);
@@ -25,6 +25,8 @@ class Stream final : public gpu::Stream {
     launch(bad_index_->record(capture_id() != 0));
   }
   std::shared_ptr<void> allocate_for_graph(std::uint64_t bytes) override;
+
+  const std::shared_ptr<BadIndexSlot>& bad_index() const { return bad_index_; }
 
  private:
   void do_synchronize() override;

@@ -35,11 +35,16 @@ bool Launcher::is_aligned(const Elements& elements) const {
   return cache_.driver().alignment_of(elements.memory) == access_bytes;
 }
 
+bool Launcher::should_specialise(const KernelSpec& spec, std::int64_t elements) const {
+  const std::int64_t replayed = stream().is_recording() ? CachePolicy().specialise_after : 0;
+  return cache_.should_specialise(spec, elements + replayed);
+}
+
 Launcher::Choice Launcher::choose(const KernelSpec& specialised, const KernelSpec& generic,
                                   std::int64_t elements) const {
   const std::int64_t threshold = cache_.policy().specialise_after;
   const bool is_hot =
-      cache_.should_specialise(specialised, std::max(elements, threshold / max_generic_runs));
+      should_specialise(specialised, std::max(elements, threshold / max_generic_runs));
   if (elements > threshold) return {cache_.get(specialised), true};
   const KernelPtr first = cache_.get(generic);
   if (!is_hot) return {first, false};

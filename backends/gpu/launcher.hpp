@@ -59,6 +59,9 @@ class Launcher {
     return is_aligned(elements) ? bytes / bytes_of(elements.dtype) : 1;
   }
 
+  /// As the cache's, but a recorded job counts as a large one.
+  bool should_specialise(const KernelSpec& spec, std::int64_t elements) const;
+
   /// The specialised kernel for a large or often repeated job, and else the generic one. A job may
   /// get each at different times, so the two must do the same arithmetic in the same order.
   Choice choose(const KernelSpec& specialised, const KernelSpec& generic,

@@ -16,6 +16,9 @@ class Stream : public plugin::Stream {
   /// has filled that in, the next wait for its work calls `throw_bad_index`.
   virtual void check_indices(const std::function<void(void*)>& launch) = 0;
 
+  /// Whether it keeps its work for an `IRecording`, and so for many runs.
+  virtual bool is_recording() const { return false; }
+
   /// The core has no scratch memory for a stream that is being captured into a graph, so this
   /// supplies it. Work that is queued while the result is held may use it. Null outside a capture.
   virtual std::shared_ptr<void> allocate_for_graph(std::uint64_t /*bytes*/) { return nullptr; }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <tenon/ops.hpp>
 #include <tenon/plugin/errors.hpp>
+#include <tenon/record.hpp>
 
 #include "double/control.hpp"
 #include "program.hpp"
@@ -120,6 +121,22 @@ TEST_CASE("a warm call on one stream is one launch, and no more work for the dri
   ++expected[0];
   static_cast<void>(source.to(f16));
   CHECK(counts() == expected);
+}
+
+TEST_CASE("a replay is one launch of a graph, with cuBLASLt's products in it") {
+  const Device gpu = device("cuda");
+  const Tensor x = full({9, 9}, 1, f32).to(gpu);
+  const Recording step = record(gpu, [&] { copy(matmul(x, x) + 1, x); });
+  const auto counts = [] {
+    return Ints{calls_of("cuGraphLaunch"), calls_of("cuLaunchKernel"), calls_of("cublasLtMatmul"),
+                calls_of("cuMemcpyAsync"), calls_of("cuMemAlloc")};
+  };
+  Ints expected = counts();
+  expected[0] += 2;
+  step.replay();
+  step.replay();
+  CHECK(counts() == expected);
+  CHECK(x.to_vector<int>() == Ints(81, 901));
 }
 
 TEST_CASE("peers copy directly, and other GPUs through the host") {

@@ -191,8 +191,7 @@ class CopyPlanner {
                      {"LANES", lanes},
                      {"RANK", space.rank}}};
     spec.constants.insert(spec.constants.end(), more);
-    KernelCache& cache = launcher_.cache();
-    return cache.should_specialise(spec, space.count()) ? cache.get(spec) : nullptr;
+    return launcher_.should_specialise(spec, space.count()) ? launcher_.cache().get(spec) : nullptr;
   }
 
   /// An item is `columns` elements along `column_axis`, and `rows` along the axis before it.

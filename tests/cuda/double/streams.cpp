@@ -231,7 +231,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   return call(__func__, Needs::context, [&] {
     static std::uint64_t next_id = 0;
     Queue& queue = *queue_of(stream);
-    require(mode == CU_STREAM_CAPTURE_MODE_GLOBAL && !queue.graph, "another mode, or twice");
+    require(mode != CU_STREAM_CAPTURE_MODE_THREAD_LOCAL && !queue.graph, "another mode, or twice");
     queue.graph = std::make_unique<Graph>();
     queue.capture_id = next_id++;
     ++model().captures;
