@@ -69,11 +69,11 @@ ScaleLinks find_scales(const Catalog& catalog) {
     const std::string module(name.substr(0, name.rfind('.') + 1));
     for (const std::string_view weight : weight_names) try_weight(module + std::string(weight));
     for (const Record* weight : weights) links.by_weight.emplace(weight, &scale);
-    if (weights.empty()) {
-      link_neighbours(catalog, scale, links);
-    } else {
-      links.scales.insert(&scale);
-    }
+    if (weights.empty()) link_neighbours(catalog, scale, links);
+    // A shard that is read alone may lack the weight.
+    const bool is_orphan = (name.ends_with("weight_scale") || name.ends_with("weight_scale_inv")) &&
+                           catalog.find(name.substr(0, name.rfind("_scale"))).empty();
+    if (!weights.empty() || is_orphan) links.scales.insert(&scale);
   }
   return links;
 }

@@ -22,19 +22,23 @@ std::optional<std::uint64_t> find_code(std::span<const std::byte> elements, std:
     std::memcpy(&code, elements.data() + index * sizeof code, sizeof code);
     return code;
   };
-  // The top bit is set if both differences borrow. Unlike a comparison, this has vector
-  // instructions at every width on every processor.
-  const auto flag = [below = Code(first - 1), above = Code(last + 1)](Code code) {
-    const Code magnitude = code & magnitude_bits;
-    return Code(Code(below - magnitude) & Code(magnitude - above));
-  };
+  // Adding this to a magnitude of `first` or more sets the top bit. Unlike a comparison, that has
+  // vector instructions at every width on every processor.
+  const auto bias = static_cast<Code>(magnitude_bits - first + 1);
+  constexpr std::size_t group = 1024 / sizeof(Code);
   const std::size_t count = elements.size() / sizeof(Code);
-  Code flags = 0;
-  for (std::size_t i = 0; i < count; ++i) flags |= flag(code_at(i));
-  if (flags <= magnitude_bits) return std::nullopt;
-  std::size_t index = 0;
-  while (flag(code_at(index)) <= magnitude_bits) ++index;
-  return code_at(index);
+  for (std::size_t start = 0; start < count; start += group) {
+    const std::size_t end = std::min(count, start + group);
+    Code flags = 0;
+#pragma GCC unroll 4
+    for (std::size_t i = start; i < end; ++i) flags |= Code((code_at(i) & magnitude_bits) + bias);
+    if (flags <= magnitude_bits) continue;
+    for (std::size_t i = start; i < end; ++i) {
+      const Code magnitude = code_at(i) & magnitude_bits;
+      if (magnitude >= first && magnitude <= last) return code_at(i);
+    }
+  }
+  return std::nullopt;
 }
 
 /// The first value whose magnitude has a code in [first, last].
@@ -112,13 +116,7 @@ void RangeCheck::check(const Record& record, std::span<const std::byte> elements
                            quote(record.name), name_of(target_));
   }
   if (nonzero == 1) return;
-  // In an ordinary tensor, the first cache line settles it.
-  const std::uint64_t last = rules::sign_bit(format_of(stored)) - 1;
-  const auto first_line = elements.first(std::min<std::size_t>(elements.size(), 64));
-  if (find_value(stored, first_line, nonzero, last) ||
-      find_value(stored, elements, nonzero, last)) {
-    return;
-  }
+  if (find_value(stored, elements, nonzero, rules::sign_bit(format_of(stored)) - 1)) return;
   const std::optional<double> lost = find_value(stored, elements, 1, nonzero - 1);
   const std::scoped_lock lock(mutex_);
   Zeros& zeros = zeros_[&record];

@@ -204,6 +204,11 @@ TEST_CASE("8- and 4-bit weights with scales stay as stored, and so do the scales
   }
 }
 
+TEST_CASE("a scale whose weight is in another shard stays too") {
+  const std::string file = file_of({{"a.weight_scale_inv", "F32", "", raw<float>({1e-6F})}});
+  CHECK(converted(file, {.dtype = DType::f16}) == file);
+}
+
 TEST_CASE("keep takes 20,000 names, each of which matches only itself") {
   std::vector<Stored> tensors;
   ConvertOptions options{.dtype = DType::f16, .keep = {"w"}};
