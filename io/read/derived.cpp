@@ -36,7 +36,8 @@ const Record& DerivedRecords::dequantized(Derivation derivation) {
 }
 
 const Record& DerivedRecords::quantized(const Record& source, QuantFormat format) {
-  return add({&source}, gguf_type(gguf_type_of(format)).encoding);
+  return add({.source = &source, .zeros = std::make_shared<ZeroCount>()},
+             gguf_type(gguf_type_of(format)).encoding);
 }
 
 void Deriver::read(const Record& record, std::uint64_t offset, std::span<std::byte> destination) {
@@ -80,7 +81,25 @@ std::span<const std::byte> Deriver::quantize(const Record& record, std::int64_t 
   } catch (const std::overflow_error& error) {
     fail<std::overflow_error>(label, "tensor {}: {}", quote(record.name), error.what());
   }
+  refuse_wipe_out(record, values);
   return blocks_.bytes().bytes();
+}
+
+/// `blocks_` were made from `values`.
+void Deriver::refuse_wipe_out(const Record& record, const Tensor& values) const {
+  const auto has_nonzero = [](const Tensor& tensor) {
+    return std::ranges::any_of(tensor.to_vector<double>(), [](double each) { return each != 0; });
+  };
+  // In an ordinary tensor, the first block settles it.
+  const QuantizedTensor first = blocks_.slice(0, 0, block_elements_of(blocks_.format()));
+  if (has_nonzero(first.dequantize()) || has_nonzero(blocks_.dequantize())) return;
+  ZeroCount& zeros = *record.derivation->zeros;
+  if (has_nonzero(values)) zeros.loses_a_value = true;
+  if ((zeros.values += values.numel()) == Shape(record.shape).numel() && zeros.loses_a_value) {
+    fail<std::range_error>(catalog_.files[record.file].label(),
+                           "tensor {} would be wiped out: all its values round to zero in {}",
+                           quote(record.name), name_of(blocks_.format()));
+  }
 }
 
 std::span<const std::byte> Deriver::dequantize(const Record& record, std::int64_t first,

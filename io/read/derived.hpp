@@ -2,7 +2,9 @@
 // of one can be read, so loads, slices and conversions treat it as they do a stored tensor.
 #pragma once
 
+#include <atomic>
 #include <deque>
+#include <memory>
 #include <span>
 
 #include "formats/catalog.hpp"
@@ -10,11 +12,18 @@
 
 namespace tenon::io {
 
+/// The values of a tensor that have been quantised to zero, counted by all the threads.
+struct ZeroCount {
+  std::atomic<std::int64_t> values = 0;
+  std::atomic<bool> loses_a_value = false;
+};
+
 struct Derivation {
   const Record* source = nullptr;
   /// For an FP8 weight: its scales, and how many elements share one along each axis.
   const Record* scale = nullptr;
   Shape block{};
+  std::shared_ptr<ZeroCount> zeros{};  ///< For a quantised record, which is read once.
 };
 
 /// Owns them.
@@ -53,6 +62,7 @@ class Deriver {
                                         std::int64_t count);
 
   Tensor read_values(Reader& reader, const Record& record, std::int64_t first, std::int64_t count);
+  void refuse_wipe_out(const Record& record, const Tensor& values) const;
   void apply_scales(const Derivation& derivation, std::int64_t first, std::span<float> values);
 
   const Catalog& catalog_;

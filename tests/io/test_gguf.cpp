@@ -155,6 +155,20 @@ TEST_CASE("what cannot be quantised, dequantised or held is refused by name") {
   CHECK(folder.listing() == "in");
 }
 
+TEST_CASE("quantising refuses to make a tensor all zeros, unless it was") {
+  const Folder folder;
+  const auto with = [&](float most, float last) {
+    std::vector<float> values(320'000, most);
+    values.back() = last;
+    const std::string path =
+        folder.write("a.gguf", gguf_of({{"w", f32_type, {32, 10'000}, raw(values)}}));
+    return error_of([&] { convert(path, path, {.quantize = QuantFormat::q8_0}); });
+  };
+  CHECK_THAT(with(0, 1e-12F), contains(R"(tensor "w" would be wiped out)"));
+  CHECK(with(1e-12F, 1) == "no error");
+  CHECK(with(0, 0) == "no error");
+}
+
 std::string split_part(std::uint16_t number, const std::vector<GgufTensor>& tensors,
                        std::vector<std::string> keys = {}) {
   keys.insert(keys.end(), {gguf_key("split.no", 2, raw<std::uint16_t>({number})),
