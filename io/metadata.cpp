@@ -58,7 +58,7 @@ struct ToJson {
 }  // namespace
 
 std::string to_string(const MetadataValue& value, std::size_t max_items) {
-  const std::string text = std::visit(ToText{max_items}, value);
+  std::string text = std::visit(ToText{max_items}, value);
   if (std::holds_alternative<MetadataArray>(value)) return text;
   return fmt::format("{} {}", type_names[value.index()], text);
 }

@@ -64,7 +64,7 @@ class HeaderReader {
   }
 
   std::string name() {
-    std::string text = next<std::string>();
+    auto text = next<std::string>();
     if (!is_utf8(text)) refuse("has the name {}, which is not UTF-8", quote(text.substr(0, 100)));
     return text;
   }

@@ -11,7 +11,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::size_t chunk_bytes = 64 << 10;
+constexpr std::size_t json_buffer_bytes = 64 << 10;
 
 class SourceBuffer final : public std::streambuf {
  public:
@@ -20,7 +20,7 @@ class SourceBuffer final : public std::streambuf {
 
  private:
   int_type underflow() override {
-    chunk_.resize(std::min<std::uint64_t>(end_ - next_, chunk_bytes));
+    chunk_.resize(std::min<std::uint64_t>(end_ - next_, json_buffer_bytes));
     if (chunk_.empty()) return traits_type::eof();
     source_.read(next_, std::as_writable_bytes(std::span(chunk_)));
     next_ += chunk_.size();
@@ -100,7 +100,7 @@ void write_json_string(std::string_view label, std::string_view text, std::strin
                        std::string_view owner, const TextSink& append) {
   append("\"");
   while (!text.empty()) {
-    std::size_t end = std::min(text.size(), chunk_bytes);
+    std::size_t end = std::min(text.size(), json_buffer_bytes);
     while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;  // Keeps a character whole.
     const std::string quoted = json_string(label, text.substr(0, end), kind, owner);
     append(std::string_view(quoted).substr(1, quoted.size() - 2));

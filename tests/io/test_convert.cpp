@@ -175,7 +175,7 @@ TEST_CASE("a tensor that would become all zeros is refused, however many chunks 
 TEST_CASE("8- and 4-bit weights with scales stay as stored, and so do the scales") {
   const std::string tiny = raw<float>({1e-8F});
   const Stored schemes[][2] = {
-      {{"weight", "F8_E4M3", "1,1", "\x7E"}, {"weight_scale_inv", "F32", "1,1", tiny}},
+      {{"weight", "F8_E4M3", "1,1", {0x7E}}, {"weight_scale_inv", "F32", "1,1", tiny}},
       {{"a.weight", "F8_E5M2", "1,1", "x"}, {"a.weight_scale", "F32", "", tiny}},
       {{"a.weight", "F8_E4M3", "1,1", "x"}, {"a.scale_weight", "F32", "", tiny}},
       {{"a.up", "F4", "1,2", "x"}, {"a.up_scale", "F8_E4M3", "1,1", "x"}},

@@ -33,8 +33,8 @@ TEST_CASE("the scales of FP8 weights apply by tensor, row and block, and are lef
     std::vector<float> expected;
     for (std::int64_t at = 0; at < 2 * 300 * 400; ++at) {
       const std::int64_t row = at / 120'000 * ((299 + rows) / rows) + at / 400 % 300 / rows;
-      expected.push_back(
-          static_cast<float>(2 * (row * ((399 + columns) / columns) + at % 400 / columns)));
+      const std::int64_t scale = row * ((399 + columns) / columns) + at % 400 / columns;
+      expected.push_back(static_cast<float>(2 * scale));
     }
     save(folder.path("in"), scaled({2, 300, 400}, scales));
     convert(folder.path("in"), folder.path("out"), {.dequantize = true});

@@ -30,9 +30,8 @@ TEST_CASE("any strides give the elements that they name, in a load, a slice and 
   for (int round = 0; round < 16; ++round) {
     const std::vector<std::int64_t> shape = {random.between(1, 90), random.between(1, 40),
                                              random.between(1, 60)};
-    std::vector<std::int64_t> strides;
-    for (int axis = 0; axis < 3; ++axis)
-      strides.push_back(random.pick<std::int64_t>({0, 1, 2, 60, 2000}));
+    std::vector<std::int64_t> strides(3);
+    for (std::int64_t& stride : strides) stride = random.pick<std::int64_t>({0, 1, 2, 60, 2000});
     CAPTURE(shape, strides);
     std::vector<int> expected;
     for (std::int64_t at = 0; at < shape[0] * shape[1] * shape[2]; ++at) {
