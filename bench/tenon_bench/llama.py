@@ -37,7 +37,7 @@ def _medians(
 ) -> tuple[dict[str, float], str]:
     """After one round, llama.cpp keeps only its default and the setting that `pick` likes best."""
     samples = {name: [turn()] for name, turn in turns.items()}
-    best = pick(SETTINGS, key=lambda name: samples[name][0])
+    best = pick(samples.keys() & SETTINGS, key=lambda name: samples[name][0])
     names = [name for name in turns if name not in SETTINGS or name in (DEFAULT, best)]
     for _ in range(rounds - 1):
         for name in names:
@@ -86,8 +86,9 @@ def _peak_mib(command: Command, line: str = "") -> float:
 
 
 class Race:
-    def __init__(self, rig: Rig, name: str) -> None:
+    def __init__(self, rig: Rig, name: str, settings: Sequence[str]) -> None:
         self._rig, self._name, self._file = rig, name, model_file(name)
+        self._settings = [each for each in SETTINGS if each in (DEFAULT, *settings)]
         self._model = name.split("-")[0]
 
     def row(self, test: str) -> list[str]:
@@ -129,7 +130,7 @@ class Race:
         turns = {TENON: lambda: float(output_of(EXAMPLE, self._file, "--bench", sizes).split()[1])}
         if test != "prompt":
             turns[LIMIT] = self._read_limit(depth + count // 2)
-        for setting in SETTINGS:
+        for setting in self._settings:
             ask = processes.enter_context(_process(self._peer(setting, depth + count)))
             if depth:
                 ask(f"keep {depth}")
@@ -157,7 +158,7 @@ class Race:
         measure = _peak_mib if test == "memory" else _first_output_ms
         return {
             TENON: partial(measure, [EXAMPLE, self._file, *given, "--tokens", "1"]),
-            **{each: partial(measure, self._peer(each, PROMPT), line) for each in SETTINGS},
+            **{each: partial(measure, self._peer(each, PROMPT), line) for each in self._settings},
         }
 
 
@@ -174,6 +175,13 @@ def main() -> None:
     parser.add_argument(
         "--tests", nargs="+", choices=TESTS, help="by default all, but `deep` only for smollm-q8_0"
     )
+    parser.add_argument(
+        "--settings",
+        nargs="+",
+        choices=SETTINGS,
+        default=SETTINGS,
+        help="of llama.cpp, besides its default",
+    )
     parser.add_argument("--rounds", type=int, default=5, help="turns of each contender")
     options = parser.parse_args()
     rig = Rig("cpu", 0, with_peers=True, rounds=options.rounds, sample_seconds=0)
@@ -183,7 +191,7 @@ def main() -> None:
     for name, value in facts.items():
         print(f"- {name}: {value}")
 
-    races = {name: Race(rig, name) for name in options.models}
+    races = {name: Race(rig, name, options.settings) for name in options.models}
     rows = [
         race.row(test)
         for test in options.tests or TESTS

@@ -189,7 +189,7 @@ def _check_perplexity(text: str, count: int) -> Iterator[Verdict]:
         file = model_file(name)
         lines = [output_of(EXAMPLE, file, "--perplexity", "--ids", _listed(w)) for w in windows]
         answers = subprocess.check_output(
-            [PEER, "run", file, str(os.process_cpu_count()), str(WINDOW)],
+            [PEER, "run", file, str(len(os.sched_getaffinity(0))), str(WINDOW)],
             input="".join(f"score {' '.join(map(str, window))}\n" for window in windows),
             text=True,
         )
