@@ -25,6 +25,9 @@ constexpr std::int64_t packed_depth_bytes = 1536;
 constexpr std::int64_t max_packed_columns = 256;
 constexpr std::int64_t max_rows = 1536;
 
+/// How far each stream of columns is prefetched. Half or twice as far is a tenth slower.
+constexpr std::int64_t streamed_bytes_ahead = 2048;
+
 enum class Strategy { by_rows, by_columns, packed };
 
 class Multiplier {
@@ -195,7 +198,10 @@ class Multiplier {
     }
     if (strategy_ == Strategy::by_columns) {
       product.right_stride = right.column_stride * size;
-      product.ahead = 4 * product.right_stride;
+      product.ahead =
+          right.column_stride == product.depth
+              ? streamed_bytes_ahead
+              : divide_up(streamed_bytes_ahead, product.depth * size) * product.right_stride;
       return (pairs_ ? kernels.pairs_by_columns : kernels.by_columns[slot(right.dtype)])(product);
     }
     product.right_stride = right.row_stride * size;

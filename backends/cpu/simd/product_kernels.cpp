@@ -112,15 +112,15 @@ struct Columns {
   int64_t ahead;
 };
 
-/// The dot products of `Rows` rows with the columns from `column`.
+/// The dot products of `Rows` rows with `column`, and with every `step`-th one after it.
 template <class Codec, int Rows>
-HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t column) {
+HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t column,
+                                   int64_t step) {
   using T = typename Codec::Lane;
-  const int64_t columns = std::min<int64_t>(tile.columns - column, dot_columns);
   const Byte* right[dot_columns];
   Vec<T> sums[Rows][dot_columns];
   TENON_EACH(c, dot_columns) {
-    right[c] = tile.right + (column + std::min<int64_t>(c, columns - 1)) * tile.right_stride;
+    right[c] = tile.right + std::min(column + c * step, tile.columns - 1) * tile.right_stride;
     TENON_EACH(r, Rows) sums[r][c] = splat<T>(0);
   }
   using Read = Columns<Codec>;
@@ -132,8 +132,8 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
                                        });
   TENON_EACH(r, Rows) {
     TENON_EACH(c, dot_columns) {
-      if (c >= columns) break;
-      const int64_t at = (column + c) * static_cast<int64_t>(sizeof(T));
+      if (column + c * step >= tile.columns) break;
+      const int64_t at = (column + c * step) * static_cast<int64_t>(sizeof(T));
       T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[r][c]));
       if (tile.start != nullptr) sum += element<T>(tile.start + (row + r) * tile.start_stride + at);
       std::memcpy(tile.out + (row + r) * tile.out_stride + at, &sum, sizeof sum);
@@ -141,15 +141,18 @@ HWY_NOINLINE void dot_with_columns(const ProductTile& tile, int64_t row, int64_t
   }
 }
 
+/// Memory is a quarter faster for a few long sequential streams than for neighbouring columns that
+/// are read side by side. So each of a call's columns comes from its own part of the tile.
 template <class Codec>
 void multiply_by_columns(const ProductTile& tile) {
-  for (int64_t column = 0; column < tile.columns; column += dot_columns) {
+  const int64_t step = (tile.columns + dot_columns - 1) / dot_columns;
+  for (int64_t column = 0; column < step; ++column) {
     int64_t row = 0;
     if constexpr (has_32_registers) {
-      for (; row + 4 <= tile.rows; row += 4) dot_with_columns<Codec, 4>(tile, row, column);
+      for (; row + 4 <= tile.rows; row += 4) dot_with_columns<Codec, 4>(tile, row, column, step);
     }
-    for (; row + 2 <= tile.rows; row += 2) dot_with_columns<Codec, 2>(tile, row, column);
-    if (row < tile.rows) dot_with_columns<Codec, 1>(tile, row, column);
+    for (; row + 2 <= tile.rows; row += 2) dot_with_columns<Codec, 2>(tile, row, column, step);
+    if (row < tile.rows) dot_with_columns<Codec, 1>(tile, row, column, step);
   }
 }
 
