@@ -17,7 +17,7 @@ constexpr int status_failed = 1;
 constexpr int status_skipped = 77;
 
 std::optional<Device> tested;
-std::optional<Device> peer;
+std::optional<Device> named_peer;
 bool quick = false;
 
 bool run_tests(const char* program, const std::vector<std::string>& catch_arguments) {
@@ -54,8 +54,8 @@ int run(int argc, char** argv) {
 
   for (const std::string& plugin : plugins) DeviceRegistry::instance().load_plugin(plugin);
   const Device device = tested.emplace(tenon::device(device_name));
-  if (!peer_name.empty()) peer = tenon::device(peer_name);
-  if (peer == device) throw std::invalid_argument("--peer names the same device as --device");
+  if (!peer_name.empty()) named_peer = tenon::device(peer_name);
+  if (named_peer == device) throw std::invalid_argument("--peer names the same device as --device");
   const DeviceProperties& properties = device.properties();
   if (!instruction_set.empty() && instruction_set != properties.instruction_set) {
     std::cerr << "skipped: " << device << " does not use " << instruction_set << '\n';
@@ -79,8 +79,8 @@ Device device_under_test() {
 }
 
 std::optional<Device> peer_or_skip() {
-  if (!peer) skip("no --peer was given");
-  return peer;
+  if (!named_peer) skip("no --peer was given");
+  return named_peer;
 }
 
 bool is_quick() { return quick; }

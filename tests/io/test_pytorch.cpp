@@ -34,6 +34,7 @@ TEST_CASE("any strides give the elements that they name, in a load, a slice and 
     for (std::int64_t& stride : strides) stride = random.pick<std::int64_t>({0, 1, 2, 60, 2000});
     CAPTURE(shape, strides);
     std::vector<int> expected;
+    expected.reserve(shape[0] * shape[1] * shape[2]);
     for (std::int64_t at = 0; at < shape[0] * shape[1] * shape[2]; ++at) {
       expected.push_back(static_cast<int>(7 + at / shape[2] / shape[1] * strides[0] +
                                           at / shape[2] % shape[1] * strides[1] +

@@ -241,6 +241,7 @@ void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream
   std::int64_t first = 0;
   if (count >= 4 * tile || stream) {
     // Up to the output's next cache line, since stores that straddle two are slower.
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): every job has an output.
     const std::int64_t gap = bytes_to_next_line(operands[0]);
     first = std::min(gap / slots_[0].step, count);
     stream &= gap % slots_[0].step == 0;

@@ -25,7 +25,7 @@ inline std::int64_t bytes_to_next_line(const void* address) {
 
 /// Rounded down.
 constexpr int log2_of(std::int64_t value) {
-  return 63 - std::countl_zero(static_cast<std::uint64_t>(value));
+  return 63 - std::countl_zero(static_cast<std::uint64_t>(value) | 1);
 }
 
 /// What tells apart the dtypes that share a kernel.

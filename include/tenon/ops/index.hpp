@@ -28,7 +28,8 @@ TENON_API Tensor gather(const Tensor& input, std::int64_t axis, const Tensor& in
 }
 
 /// In place, as PyTorch's `index_copy_`: slice `i` of `source` goes to slice `indices[i]` of
-/// `destination`. Where an index repeats, each element gets the value of one of those slices.
+/// `destination`. Where an index repeats, each element gets the value of one of those slices; on
+/// Tenon's own backends, the same one at every call.
 TENON_API void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indices,
                           const Tensor& source, const Stream& stream = {});
 
