@@ -24,7 +24,7 @@ import transformers
 from .llama_models import EXAMPLE, PEER, model_file, smollm_folder
 from .rig import output_of
 
-CHECKS = ("tokens", "tokenizer", "perplexity")
+CHECKS = ("tokens", "families", "tokenizer", "perplexity")
 NEW_TOKENS = 48
 WINDOW = 512
 # The language reference that comes with Python.
@@ -130,6 +130,41 @@ def _check_tokens(devices: list[str]) -> Iterator[Verdict]:
                 yield _compare(label, actual, made[0, len(prompt) :].tolist())
 
 
+def _check_families(seed: int) -> Iterator[Verdict]:
+    """Small random models, as transformers saves them, for the features that SmolLM2 lacks."""
+    scaling = {
+        "rope_type": "llama3",
+        "factor": 8.0,
+        "low_freq_factor": 1.0,
+        "high_freq_factor": 4.0,
+        "original_max_position_embeddings": 64,
+    }
+    sizes = {
+        "vocab_size": 200,
+        "hidden_size": 96,
+        "intermediate_size": 128,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 6,
+        "num_key_value_heads": 2,
+    }
+    configs = {
+        "Llama 3": transformers.LlamaConfig(**sizes, rope_scaling=scaling),
+        "Qwen2": transformers.Qwen2Config(**sizes, tie_word_embeddings=True),
+    }
+    torch.manual_seed(seed)
+    for name, config in configs.items():
+        model = transformers.AutoModelForCausalLM.from_config(config).requires_grad_(False)
+        for parameter in model.parameters():
+            parameter += 0.2 * torch.randn_like(parameter)
+        ids = torch.randint(200, (1, 100))
+        expected = math.exp(model(ids, labels=ids).loss)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save_pretrained(folder)
+            line = output_of(EXAMPLE, folder, "--perplexity", "--ids", _listed(ids[0].tolist()))
+        difference = float(line.split()[-1]) / expected - 1
+        yield abs(difference) <= 0.005, f"perplexity of a random {name}: {difference:+.4%}"
+
+
 def _varied_text(seed: int) -> str:
     """The drawn characters are Unicode 3.2's, since each library knows another recent version."""
     draw = random.Random(seed)
@@ -206,7 +241,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/check-llama", description=__doc__)
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS)
     parser.add_argument("--devices", nargs="+", default=["cpu", "opencl"], help="for `tokens`")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="for `tokenizer`")
+    parser.add_argument(
+        "--seed", type=int, default=random.randrange(10**6), help="of text and weights"
+    )
     parser.add_argument("--text", type=Path, help="for `perplexity`; else Python's reference")
     parser.add_argument("--windows", type=int, default=16, help=f"of {WINDOW} tokens of that text")
     options = parser.parse_args()
@@ -218,6 +255,7 @@ def main() -> None:
     text = options.text.read_text() if options.text else PROSE
     checks = {
         "tokens": _check_tokens(options.devices),
+        "families": _check_families(options.seed),
         "tokenizer": _check_tokenizer(options.seed),
         "perplexity": _check_perplexity(text, options.windows),
     }

@@ -15,6 +15,7 @@ Token Sampler::operator()(const tenon::Tensor& logits) {
   if (scores.size() == 1) return best.indices.item<Token>();
 
   std::vector<double> running_sums;
+  running_sums.reserve(scores.size());
   double sum = 0;
   for (const float score : scores) {
     running_sums.push_back(sum += std::exp((score - scores[0]) / sampling_.temperature));

@@ -82,8 +82,10 @@ Strings merged_plainly(const std::string& word, const Strings& merges) {
   Strings symbols;
   for (const char letter : word) symbols.emplace_back(1, letter);
   for (auto merge = merges.begin(); merge != merges.end();) {
-    const auto left = std::ranges::adjacent_find(
-        symbols, [&](const std::string& a, const std::string& b) { return a + ' ' + b == *merge; });
+    const auto left =
+        std::ranges::adjacent_find(symbols, [&](const std::string& a, const std::string& b) {
+          return fmt::format("{} {}", a, b) == *merge;
+        });
     if (left == symbols.end()) {
       ++merge;
     } else {
@@ -125,7 +127,7 @@ TEST_CASE("merges are applied by rank, leftmost first") {
     const std::string left = spellings[random.below(spellings.size())];
     const std::string right = spellings[random.below(spellings.size())];
     if (left.size() + right.size() > 4 || std::ranges::count(spellings, left + right) > 0) continue;
-    merges.push_back(left + ' ' + right);
+    merges.push_back(fmt::format("{} {}", left, right));
     spellings.push_back(left + right);
   }
   const Tokenizer tokenizer(gguf_vocabulary("gpt-2", spellings, merges));
