@@ -63,9 +63,9 @@ def _slowdown(job: str, size: str, name: str, rig: Rig) -> Iterator[Cost]:
     idle = _mean_seconds(tenon, rig)
     with _spinning(rig.threads):
         busy = _mean_seconds(tenon, rig)
-        yield Cost(name, "s", busy, "idle, over its share", idle / SHARE, least_ratio=0.7)
+        yield Cost(name, "s", busy, "idle, over its share", idle / SHARE, min_ratio=0.7)
         for peer in peers:
-            yield Cost(name, "s", busy, peer.contender, _mean_seconds(peer, rig), least_ratio=1)
+            yield Cost(name, "s", busy, peer.contender, _mean_seconds(peer, rig), min_ratio=1)
 
 
 MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {

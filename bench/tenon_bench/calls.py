@@ -19,19 +19,19 @@ REPLAYED = 1
 Timed = Callable[[str, int], Callable[[int], float]]
 
 
-def _race(name: str, least_ratio: float, rig: Rig, timed: Timed) -> Iterator[Cost]:
+def _race(name: str, min_ratio: float, rig: Rig, timed: Timed) -> Iterator[Cost]:
     modes = LIBTORCH_MODES if rig.with_peers else ()
     peers = [Entry(mode, timed(PYTORCH, variant)) for variant, mode in enumerate(modes)]
     tenon = Entry(TENON, timed(TENON, 0))
     rig.timer.race([tenon, *peers])
     for peer in reversed(peers):
-        yield Cost(name, "s", tenon.median, peer.contender, peer.median, least_ratio)
+        yield Cost(name, "s", tenon.median, peer.contender, peer.median, min_ratio)
     if not peers:
         yield Cost(name, "s", tenon.median)
 
 
 def _small_call(
-    operation: str, dtype: str, least_ratio: float, name: str, rig: Rig
+    operation: str, dtype: str, min_ratio: float, name: str, rig: Rig
 ) -> Iterator[Cost]:
     case = Case(name, "4x4", operation, "f32", dtype, dense(4, 4), dense(4, 4))
     check = data.set_up(case, rig.buffers, rig.seed)
@@ -41,7 +41,7 @@ def _small_call(
             return checked_entry(rig, contender, case, check, variant)[0].time
         return rig.driver(DRIVERS[contender]).prepare(case, variant).time
 
-    return _race(name, least_ratio, rig, timed)
+    return _race(name, min_ratio, rig, timed)
 
 
 def _checked_op(title: str, result: View, inputs: int, rig: Rig) -> Timed:
@@ -74,7 +74,7 @@ def _zeros(operation: str, name: str, rig: Rig) -> Iterator[Cost]:
         Entry(each, rig.driver(each).prepare(case).time) for each in ("tenon", "limit")
     )
     rig.timer.race([tenon, calloc])
-    yield Cost(name, "s", tenon.median, "calloc", calloc.median, least_ratio=0.9)
+    yield Cost(name, "s", tenon.median, "calloc", calloc.median, min_ratio=0.9)
 
 
 MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {

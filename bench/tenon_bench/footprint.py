@@ -23,7 +23,7 @@ def _start(name: str, rig: Rig) -> Iterator[Cost]:
     timers = {each: command_timer(BUILD / "bench" / f"footprint_{each}") for each in libraries}
     best = rig.timer.race([Entry(*each) for each in timers.items()])
     peer = best["libtorch"].median if rig.with_peers else None
-    yield Cost(name, "s", best["tenon"].median, "libtorch", peer, least_ratio=25)
+    yield Cost(name, "s", best["tenon"].median, "libtorch", peer, min_ratio=25)
 
 
 def _stripped_bytes(*files: Path) -> int:

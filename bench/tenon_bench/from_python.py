@@ -142,7 +142,7 @@ def _large_copies(rig: Rig) -> Iterator[Cost]:
         native = Entry("Tenon from C++", rig.driver("tenon").prepare(case).time)
         peer = _entry(PYTORCH, "b.copy_(a)", a=source, b=destination)
         rig.timer.race([entry, native, peer])
-        yield Cost(name, "s", entry.median, native.contender, native.median, least_ratio=0.95)
+        yield Cost(name, "s", entry.median, native.contender, native.median, min_ratio=0.95)
         yield Cost(name, "s", entry.median, PYTORCH, peer.median)
 
 

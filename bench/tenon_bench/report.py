@@ -88,7 +88,7 @@ def _summary(bandwidths: list[Bandwidth], judged: bool) -> str:
 def _target(cost: Cost) -> str:
     if cost.most is not None:
         return f"under {_quantity(cost.most, cost.unit)}"
-    return ABSENT if cost.least_ratio is None else f"{cost.least_ratio:g}x"
+    return ABSENT if cost.min_ratio is None else f"{cost.min_ratio:g}x"
 
 
 def _costs(costs: list[Cost]) -> str:

@@ -66,7 +66,7 @@ class Cost:
     tenon: float
     peer_name: str = ""
     peer: float | None = None
-    least_ratio: float | None = None
+    min_ratio: float | None = None
     most: float | None = None
     limit: float | None = None  # A plain loop's cost. Coming close to it passes too.
 
@@ -78,10 +78,10 @@ class Cost:
     def passes(self) -> bool | None:
         if self.most is not None:
             return self.tenon < self.most
-        if self.ratio is None or self.least_ratio is None:
+        if self.ratio is None or self.min_ratio is None:
             return None
         is_near_limit = self.limit is not None and self.limit / self.tenon >= LIMIT_TARGET
-        return self.ratio >= (1 if is_near_limit else self.least_ratio)
+        return self.ratio >= (1 if is_near_limit else self.min_ratio)
 
 
 @dataclass

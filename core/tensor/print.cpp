@@ -11,9 +11,9 @@
 namespace tenon {
 namespace {
 
-constexpr std::int64_t most_without_elision = 1000;
+constexpr std::int64_t max_without_elision = 1000;
 constexpr std::int64_t edge_items = 3;
-constexpr std::int64_t most_with_elision = 8000;
+constexpr std::int64_t max_with_elision = 8000;
 constexpr std::size_t line_width = 80;
 constexpr std::string_view opening = "tensor(";
 
@@ -52,11 +52,11 @@ std::vector<Shown> choose_shown(const Tensor& tensor) {
   for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
     const std::int64_t extent = tensor.size(axis);
     Shown& ends = shown[axis] = {extent};
-    if (tensor.numel() > most_without_elision && extent > 2 * edge_items) {
+    if (tensor.numel() > max_without_elision && extent > 2 * edge_items) {
       ends = {edge_items, edge_items, true};
     }
     // Many short axes would otherwise still print everything.
-    if (count * (ends.head + ends.tail) > most_with_elision) ends = {1, 0, true};
+    if (count * (ends.head + ends.tail) > max_with_elision) ends = {1, 0, true};
     count *= ends.head + ends.tail;
   }
   return shown;

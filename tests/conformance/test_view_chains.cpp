@@ -11,7 +11,7 @@
 namespace tenon::test {
 namespace {
 
-constexpr std::size_t most_axes = 8;
+constexpr std::size_t max_axes = 8;
 
 class Chain {
  public:
@@ -24,7 +24,7 @@ class Chain {
   void extend() {
     const std::size_t choice = random_.below(8);
     if (choice == 0) return reshape();
-    if (choice == 1 && shape.size() < most_axes && positions.size() < 2000) return add_axis();
+    if (choice == 1 && shape.size() < max_axes && positions.size() < 2000) return add_axis();
     if (shape.empty()) return reshape();
     const auto axis = static_cast<std::int64_t>(random_.below(shape.size()));
     if (choice == 2) return permute();
@@ -135,7 +135,7 @@ class Chain {
 
   /// Merges two axes, or splits one.
   void reshape() {
-    if (shape.size() > 1 && (shape.size() == most_axes || random_.one_in(2))) {
+    if (shape.size() > 1 && (shape.size() == max_axes || random_.one_in(2))) {
       const auto axis = static_cast<std::int64_t>(random_.below(shape.size() - 1));
       shape[axis + 1] *= shape[axis];
       shape.erase(shape.begin() + axis);
