@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <tenon/text.hpp>
@@ -10,7 +11,7 @@ namespace {
 
 std::string read_text(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) fail("cannot open {}", tenon::quote(path));
+  if (!file || std::filesystem::is_directory(path)) fail("cannot open {}", tenon::quote(path));
   std::string text(std::istreambuf_iterator<char>(file), {});
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;  // A byte order mark.
 }
@@ -36,7 +37,14 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   auto* const bench = input.add_option(
       "--bench", options.bench,
       "PROMPT,NEW[,DEPTH]: time reading PROMPT tokens, and making NEW, each after DEPTH others");
-  ids->delimiter(',')->allow_extra_args(false);
+  // CLI11 alone would read an empty word as 0, and 010 as octal.
+  const CLI::Validator decimal(
+      [](std::string& word) {
+        word.erase(0, std::min(word.find_first_not_of('0'), word.size() - 1));
+        return word.empty() ? "an id is empty" : std::string();
+      },
+      "");
+  ids->delimiter(',')->allow_extra_args(false)->transform(decimal);
   bench->delimiter(',')->allow_extra_args(false)->check(count);
 
   auto* const chat = app.add_flag("--chat", options.chat, "Have an instruct model answer the text");

@@ -50,7 +50,7 @@ class StateDict {
       case Kind::unsigned_integer: return add_metadata(static_cast<std::uint64_t>(value.integer));
       case Kind::real: return add_metadata(value.real);
       case Kind::string:
-      case Kind::name: catalog_.metadata.emplace(name(), value.text); return;
+      case Kind::name: catalog_.metadata.emplace(metadata_name(), value.text); return;
       case Kind::list: return add_list(value.items, depth);
       case Kind::dict:
         for (std::size_t at = 0; at < value.items.size(); at += 2) {
@@ -92,8 +92,16 @@ class StateDict {
     key_.resize(outer);
   }
 
+  std::string metadata_name() const {
+    std::string key(name());
+    if (catalog_.metadata.contains(key) || catalog_.typed_metadata.contains(key)) {
+      refuse("is the name of two values");
+    }
+    return key;
+  }
+
   void add_metadata(MetadataValue value) {
-    catalog_.typed_metadata.emplace(name(), std::move(value));
+    catalog_.typed_metadata.emplace(metadata_name(), std::move(value));
   }
 
   template <class Number>

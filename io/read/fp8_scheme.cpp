@@ -33,14 +33,17 @@ bool is_factor(const Record& weight, const Record& scale) {
 
 }  // namespace
 
-Fp8Scheme::Fp8Scheme(const Catalog& catalog) : catalog_(catalog) {
+QuantizationConfig quantization_of(const Catalog& catalog) {
   if (catalog.format == FileFormat::gguf || catalog.files.empty() ||
       catalog.files.front().path().empty())
-    return;
+    return {};
   const std::filesystem::path path =
       std::filesystem::path(catalog.files.front().path()).parent_path() / config_file;
-  if (!is_present(path)) return;
-  config_ = quantization_in(Source(path));
+  return is_present(path) ? quantization_in(Source(path)) : QuantizationConfig();
+}
+
+Fp8Scheme::Fp8Scheme(const Catalog& catalog)
+    : catalog_(catalog), config_(quantization_of(catalog)) {
   if (std::ranges::count(fp8_methods, config_.method) == 0) {
     fail<std::invalid_argument>(
         catalog.label,

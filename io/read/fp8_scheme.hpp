@@ -8,6 +8,9 @@
 
 namespace tenon::io {
 
+/// From the config.json beside a checkpoint that is not GGUF. The method is empty if there is none.
+QuantizationConfig quantization_of(const Catalog& catalog);
+
 class Fp8Scheme {
  public:
   /// Reads the config.json beside the checkpoint, if there is one. Throws if that names a method of

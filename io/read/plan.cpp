@@ -36,6 +36,21 @@ bool mark_matches(const std::string& pattern, const Catalog& catalog,
   return is_found;
 }
 
+/// Beside vectors, llama.cpp uses these in ops that take only f32, or with too little tolerance.
+bool llama_cpp_needs_f32(const Record& record) {
+  constexpr std::string_view endings[] = {".bias",
+                                          "_norm.weight",
+                                          ".ffn_gate_inp.weight",
+                                          ".ssm_a",
+                                          ".ssm_d",
+                                          ".ssm_conv1d.weight",
+                                          ".shortconv.conv.weight",
+                                          "position_embd.weight",
+                                          "token_types.weight"};
+  return record.shape.size() >= 2 && record.storage_dtype() == DType::f32 &&
+         std::ranges::any_of(endings, [&](auto ending) { return record.name.ends_with(ending); });
+}
+
 }  // namespace
 
 Plan::Plan(std::string_view operation, const Catalog& catalog,
@@ -66,7 +81,19 @@ void Plan::find_kept(std::span<const std::uint32_t> wanted) {
 }
 
 bool Plan::is_kept(const Record& record) const {
-  return std::ranges::binary_search(kept_, &record);
+  return std::ranges::binary_search(kept_, &record) ||
+         (options_.is_for_llama_cpp && llama_cpp_needs_f32(record));
+}
+
+/// As in one shard of a quantised model, when the scales are in the next.
+bool Plan::lacks_its_scales(const Record& record) {
+  const DType dtype = record.storage_dtype();
+  if (!is_floating(dtype) || bits_of(dtype) > 8 || dtype == DType::f8_e8m0 ||
+      record.shape.size() < 2 || catalog_.scale_links.involves(record)) {
+    return false;
+  }
+  if (!has_scheme_) has_scheme_ = !quantization_of(catalog_).method.empty();
+  return *has_scheme_;
 }
 
 void Plan::find_scaled(std::span<const std::uint32_t> wanted) {
@@ -109,13 +136,22 @@ bool Plan::count_for_quantize(const Record& record, QuantFormat format) {
 
 Planned Plan::choose(const Record& record) {
   const Planned as_stored{&record, record.storage_dtype()};
+  const bool needs_values = options_.dequantize || options_.quantize;
+  if ((needs_values || options_.dtype) && !is_kept(record) && lacks_its_scales(record)) {
+    if (!needs_values) return as_stored;
+    fail<std::invalid_argument>(
+        catalog_.label,
+        "tensor {} has no scales here, though config.json says that the model "
+        "is quantised; open the model's whole folder",
+        quote(record.name));
+  }
   if (const std::optional<QuantFormat> format = options_.quantize;
       format && count_for_quantize(record, *format)) {
     if (record.encoding->format == format) return as_stored;
     return {&derived_.quantized(as_floats(record), *format), DType::u8};
   }
   if (is_kept(record)) return as_stored;
-  const bool has_dtype = options_.dtype && !(options_.keeps_f32_vectors && record.shape.size() < 2);
+  const bool has_dtype = options_.dtype && !(options_.is_for_llama_cpp && record.shape.size() < 2);
   const DType dtype = has_dtype ? *options_.dtype : DType::f32;
   if (options_.dequantize && (record.encoding->format || scaled_.contains(&record))) {
     return {&as_floats(record), dtype};

@@ -21,7 +21,7 @@ struct PlanOptions {
   std::span<const std::string> keep;
   bool dequantize = false;
   std::optional<QuantFormat> quantize{};
-  bool keeps_f32_vectors = false;
+  bool is_for_llama_cpp = false;  ///< Which needs some tensors in f32.
 };
 
 /// A record to read, stored or derived, and the dtype that its values get.
@@ -51,6 +51,7 @@ class Plan {
 
  private:
   bool is_kept(const Record& record) const;
+  bool lacks_its_scales(const Record& record);
   void find_kept(std::span<const std::uint32_t> wanted);
   void find_scaled(std::span<const std::uint32_t> wanted);
   const Record& as_floats(const Record& record);
@@ -63,6 +64,7 @@ class Plan {
   DerivedRecords derived_;
   std::map<const Record*, const Record*> scaled_;  // Each FP8 weight's floats.
   std::set<const Record*> applied_;
+  std::optional<bool> has_scheme_;  // Whether the model's config names one. Read when first needed.
   bool keeps_scaled_weight_ = false;
   ConvertReport::QuantizeCounts counts_;
 };

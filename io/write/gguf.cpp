@@ -11,6 +11,9 @@
 namespace tenon::io {
 namespace {
 
+/// That of a huge page. More would only fill the disk with padding.
+constexpr std::uint32_t max_alignment = 2 << 20;
+
 /// Refuses what a reader would.
 class HeaderWriter {
  public:
@@ -122,6 +125,10 @@ std::uint64_t write_gguf(const WriteJob& job, const AtomicFile& file, const Shar
   }
   const std::uint32_t alignment =
       gguf_alignment(job.label, job.contents.metadata(), job.contents.typed_metadata());
+  if (alignment > max_alignment) {
+    fail<std::invalid_argument>(job.label, "an alignment of {} is over the limit of {}", alignment,
+                                max_alignment);
+  }
   HeaderWriter header(job.label);
   header.append(gguf_magic);
   header.put(gguf_version);
@@ -138,7 +145,7 @@ std::uint64_t write_gguf(const WriteJob& job, const AtomicFile& file, const Shar
   }
   layout.start = aligned_up(header.bytes().size(), alignment);
 
-  // The padding is holes, which read as zeros. ggml expects it after the last tensor too.
+  // Padding is not written, and reads as zeros. ggml expects it after the last tensor too.
   const std::uint64_t size = layout.start + aligned_up(layout.bytes, alignment);
   const std::byte zero{};
   file.reserve(size);

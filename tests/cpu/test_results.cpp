@@ -21,7 +21,8 @@ namespace {
 std::string digests_with_cores(int cores) {
   const Folder folder;
   const std::string command = "TENON_CPU_CORES=" + std::to_string(cores) + " /proc/" +
-                              std::to_string(getpid()) + "/exe '[digests]' > " + folder.path("out");
+                              std::to_string(getpid()) + "/exe '[digests]' --rng-seed 1 > " +
+                              folder.path("out");
   REQUIRE(std::system(command.c_str()) == 0);
   return folder.read("out");
 }

@@ -62,6 +62,15 @@ TEST_CASE("the config gives the size of a block, and loses its quantisation with
              contains(R"(the scheme "awq")"));
 }
 
+TEST_CASE("a weight whose scales are in another shard is never read as its values") {
+  const Folder folder;
+  save(folder.path("m/"), scaled({2, 3}, {2}), {.max_shard_bytes = 8});
+  folder.write("m/config.json", R"({"quantization_config": {"quant_method": "fp8"}})");
+  const std::string shard = folder.path("m/model-00001-of-00002.safetensors");
+  CHECK(load(shard, {.dtype = DType::bf16}).at("a.weight").dtype() == DType::f8_e4m3);
+  CHECK_THAT(error_of([&] { load(shard, dequantizing); }), contains("whole folder"));
+}
+
 TEST_CASE("scaled values are checked for overflow, and other schemes are refused by name") {
   const Folder folder;
   const auto refusal = [&](const Weights& weights) {

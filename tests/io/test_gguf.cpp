@@ -109,6 +109,7 @@ TEST_CASE(
     return gguf_of({{"norm", f32_type, {96}, few},
                     {"kept", f32_type, {32, 3}, few},
                     matrix,
+                    {"blk.0.ffn_gate_inp.weight", f32_type, {32, 3}, few},
                     {"odd", f32_type, {48, 2}, few}},
                    keys);
   };
@@ -118,7 +119,7 @@ TEST_CASE(
   const std::string path = folder.write("m.gguf", model(floats, {u32_key("general.file_type", 0)}));
   const auto counts =
       convert(path, path, {.keep = {"kept"}, .quantize = QuantFormat::q8_0}).quantize;
-  CHECK((counts.quantized == 1 && counts.vectors == 1 && counts.kept == 1 &&
+  CHECK((counts.quantized == 1 && counts.vectors == 1 && counts.kept == 2 &&
          counts.partial_blocks == 1));
   CHECK((folder.read("m.gguf") == model({"w", q8_0_type, {320, 1100}, blocks.bytes},
                                         {u32_key("general.file_type", 7), version})));
