@@ -1,6 +1,7 @@
 // The kernels that are compiled once for each instruction set. None needs aligned input.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -23,9 +24,9 @@ inline std::int64_t bytes_to_next_line(const void* address) {
   return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(address) % cache_line);
 }
 
-/// Rounded down.
+/// Rounded down, and 0 for 0.
 constexpr int log2_of(std::int64_t value) {
-  return 63 - std::countl_zero(static_cast<std::uint64_t>(value) | 1);
+  return std::max(63 - std::countl_zero(static_cast<std::uint64_t>(value)), 0);
 }
 
 /// What tells apart the dtypes that share a kernel.

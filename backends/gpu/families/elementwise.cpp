@@ -24,10 +24,11 @@ enum class LaneStride { any = -1, zero = 0, one = 1 };
 template <class... Numbers>
 std::string with_numbers(std::string_view pattern, Numbers... numbers) {
   const std::int64_t list[] = {static_cast<std::int64_t>(numbers)...};
-  const std::int64_t* next = list;
+  std::size_t next = 0;
   std::string text;
   for (const char letter : pattern) {
-    letter == '#' ? text += std::to_string(*next++) : text += letter;
+    const bool is_slot = letter == '#' && next < sizeof...(numbers);
+    is_slot ? text += std::to_string(list[next++]) : text += letter;
   }
   return text;
 }
