@@ -1,6 +1,7 @@
 #include "vocabulary.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "settings.hpp"
 
@@ -23,7 +24,7 @@ constexpr const char* qwen2_pattern =
     R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 template <class T>
-const std::vector<T>& array_of(const tenon::Checkpoint& gguf, const std::string& key) {
+std::span<const T> array_of(const tenon::Checkpoint& gguf, const std::string& key) {
   const auto found = gguf.typed_metadata().find(key);
   const auto* const array = found == gguf.typed_metadata().end()
                                 ? nullptr
@@ -147,8 +148,8 @@ Vocabulary read_vocabulary(const tenon::Checkpoint& gguf) {
     settings.refuse(at + "pre");
   }
 
-  const auto& spellings = array_of<std::string>(gguf, at + "tokens");
-  const auto& types = array_of<std::int32_t>(gguf, at + "token_type");
+  const auto spellings = array_of<std::string>(gguf, at + "tokens");
+  const auto types = array_of<std::int32_t>(gguf, at + "token_type");
   if (types.size() != spellings.size()) {
     fail("the GGUF metadata has {} tokens, but {} token types", spellings.size(), types.size());
   }
