@@ -157,7 +157,8 @@ Vocabulary read_vocabulary(const tenon::Checkpoint& gguf) {
   for (std::size_t i = 0; i < types.size(); ++i) {
     vocabulary.entries.push_back({spellings[i], kind_of_gguf_type(types[i])});
   }
-  vocabulary.merges = array_of<std::string>(gguf, at + "merges");
+  const auto merges = array_of<std::string>(gguf, at + "merges");
+  vocabulary.merges.assign(merges.begin(), merges.end());
   if (settings.get<bool>(at + "add_bos_token", is_llama3)) {
     vocabulary.begin = settings.get<Token>(at + "bos_token_id");
   }
