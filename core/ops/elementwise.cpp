@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "ops/program_builder.hpp"
@@ -114,10 +115,14 @@ Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& v
                    const OpOptions& options) {
   const Operands inputs = builder.inputs();
   const Call call(operation, inputs, options.stream);
-  Shape shape = inputs[0]->state().shape;
+  // Mostly the shapes are equal, and none has to be built.
+  std::optional<Shape> widened;
   for (const Tensor* input : inputs.subspan(1)) {
-    if (!try_broadcast(shape, input->state().shape)) throw_no_broadcast(operation, inputs);
+    if (input->state().shape == inputs[0]->state().shape) continue;
+    if (!widened) widened = inputs[0]->state().shape;
+    if (!try_broadcast(*widened, input->state().shape)) throw_no_broadcast(operation, inputs);
   }
+  const Shape& shape = widened ? *widened : inputs[0]->state().shape;
   Tensor result = call.prepare(options.out, shape, value.typed.dtype,
                                {.any_layout = true, .any_dtype = true, .in_place = true});
   if (result.state().numel != 0) {
