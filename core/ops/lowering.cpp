@@ -30,6 +30,13 @@ OperandType common(Op op, std::span<const Term> operands) {
   return typed;
 }
 
+DType common_dtype_of(Op op, std::span<const Term> operands) {
+  const DType first = operands[0].typed.dtype;
+  bool are_alike = true;
+  for (const Term& term : operands) are_alike &= term.typed.dtype == first;
+  return are_alike ? first : common(op, operands).dtype;
+}
+
 /// Wide enough for the numbers too, so that comparing or clamping to one does not wrap it.
 DType type_for(DType dtype, std::span<const Term> operands) {
   const DType type = compute_type_of(dtype);
@@ -78,14 +85,14 @@ void require_numbers_fit(Op op, const Term* operands, DType dtype) {
 template <class Body>
 Term ProgramBuilder::arithmetic(Op op, std::span<const Term> operands, Body body) {
   const std::span values = operands.subspan(op == Op::where ? 1 : 0);
-  const DType dtype = common(op, values).dtype;
+  const DType dtype = common_dtype_of(op, values);
   const DType type = type_for(dtype, values);
   return computed(body(dtype, type).index, dtype, operands, is_integer(dtype) && dtype != type);
 }
 
 template <class Body>
 Term ProgramBuilder::function(Op op, std::span<const Term> operands, Body body) {
-  DType dtype = common(op, operands).dtype;
+  DType dtype = common_dtype_of(op, operands);
   if (!is_floating(dtype)) dtype = DType::f32;
   return computed(body(in_type(operands[0], compute_type_of(dtype))).index, dtype, operands);
 }
@@ -236,7 +243,7 @@ ProgramBuilder::Register ProgramBuilder::power(Register base, const Term& expone
 }
 
 Term ProgramBuilder::comparison(Op op, std::span<const Term> operands, Opcode opcode, bool swaps) {
-  const DType dtype = common(op, operands).dtype;
+  const DType dtype = common_dtype_of(op, operands);
   const DType type = type_for(dtype, operands);
   // So that a bf16 made from 0.1 equals 0.1.
   const auto rounded = [&](Term term) {
