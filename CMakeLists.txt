@@ -39,6 +39,7 @@ target_include_directories(tenon_plugin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+add_subdirectory(platform)
 add_subdirectory(core)
 add_subdirectory(backends/cpu)
 tenon_bundle_backend(cpu)

@@ -18,7 +18,7 @@ file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
 add_library(tenon_gpu STATIC disk_cache.cpp iteration_space.cpp kernel_cache.cpp launcher.cpp
             process.cpp source.cpp ${families})
 target_include_directories(tenon_gpu PUBLIC ..)
-target_link_libraries(tenon_gpu PUBLIC tenon::plugin PRIVATE Boost::headers Threads::Threads)
+target_link_libraries(tenon_gpu PUBLIC tenon::plugin tenon::platform PRIVATE Boost::headers Threads::Threads)
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/* ${PROJECT_SOURCE_DIR}/include/tenon/plugin/*.h)
 tenon_embed_files(tenon_gpu kernels ${kernels})
