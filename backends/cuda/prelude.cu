@@ -21,11 +21,21 @@ typedef unsigned long long uint64_t;
 #define TENON_RESTRICT __restrict__
 #define TENON_HAS_F64 1
 
+// The arguments come by value, and act as a pointer.
+template <class Arguments>
+struct ByValue {
+  __device__ __forceinline__ const Arguments* operator->() const { return &value; }
+  __device__ __forceinline__ operator const Arguments*() const { return &value; }
+
+  Arguments value;
+};
+#define TENON_IN_ARGUMENTS
+
 // Or taking the arguments' address could give each thread a copy of them.
 #if __CUDA_ARCH__ >= 700
-#define TENON_ARGUMENTS const __grid_constant__
+#define TENON_ARGUMENTS(Name) const __grid_constant__ ByValue<Name>
 #else
-#define TENON_ARGUMENTS const
+#define TENON_ARGUMENTS(Name) const ByValue<Name>
 #endif
 
 #define group_index() blockIdx.x

@@ -7,7 +7,10 @@
 //   int8_t ... uint64_t, uint4     `uint4` is aligned to 16 bytes, and has only x, y, z and w
 //   TENON_KERNEL                   before an entry's `void`
 //   TENON_HEAVY_KERNEL             the same, if registers must be rationed for two groups to fit
-//   TENON_ARGUMENTS                before the type of an entry's last parameter, a constant struct
+//   TENON_ARGUMENTS(Name)          the type of an entry's last parameter, which acts as a pointer
+//   to
+//                                  a constant `struct Name`, however the API passes that
+//   TENON_IN_ARGUMENTS             in pointers into that struct
 //   TENON_FUNCTION, TENON_RULE     before any other function, which is inlined
 //   TENON_OUTLINED                 before a function that is not
 //   TENON_TABLE                    before a constant array at file scope
@@ -46,7 +49,7 @@ inline constexpr std::size_t max_buffers = 32;
 
 /// The least that the kernels need of a device.
 inline constexpr std::uint64_t min_shared_bytes = 16 << 10;
-inline constexpr std::uint64_t min_argument_bytes = 1024;
+inline constexpr std::uint64_t min_argument_bytes = 4096;
 
 /// The widest access of a thread.
 inline constexpr int access_bytes = 16;

@@ -59,17 +59,19 @@ class Kernel final : public gpu::Kernel {
 
   void launch(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
               std::span<const std::byte> arguments) override {
+    auto& queue = static_cast<Queue&>(stream);
+    const Owned<cl_mem> constants = queue.argument_buffers().get(arguments);
     const std::lock_guard guard(mutex_);
     cl_kernel kernel = kernel_.get();
     cl_uint position = 0;
     for (void* const& buffer : buffers) {
       TENON_CL_CALL(clSetKernelArg, kernel, position++, sizeof(cl_mem), &buffer);
     }
-    TENON_CL_CALL(clSetKernelArg, kernel, position, arguments.size(), arguments.data());
+    cl_mem last = constants.get();
+    TENON_CL_CALL(clSetKernelArg, kernel, position, sizeof(cl_mem), &last);
     const std::size_t group = group_size();
     const std::size_t threads = groups * group;
-    TENON_CL_ENQUEUE(static_cast<Queue&>(stream), clEnqueueNDRangeKernel, kernel, 1, nullptr,
-                     &threads, &group);
+    TENON_CL_ENQUEUE(queue, clEnqueueNDRangeKernel, kernel, 1, nullptr, &threads, &group);
   }
 
  private:
@@ -144,7 +146,7 @@ gpu::Abilities abilities_of(const Hardware& hardware) {
           .max_group_size = static_cast<std::uint32_t>(max_group_size(hardware)),
           .max_groups = UINT32_MAX,  // OpenCL limits only the number of threads, to a `size_t`.
           .max_shared_bytes = hardware.info<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
-          .max_argument_bytes = hardware.info<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE)};
+          .max_argument_bytes = hardware.info<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)};
 }
 
 std::unique_ptr<const gpu::Driver> make_driver(const Hardware& hardware) {

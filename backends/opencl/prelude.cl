@@ -14,7 +14,9 @@
 
 #define TENON_KERNEL __kernel __attribute__((reqd_work_group_size(TENON_GROUP_SIZE, 1, 1)))
 #define TENON_HEAVY_KERNEL TENON_KERNEL
-#define TENON_ARGUMENTS const
+// AMD's and Intel's compilers copy a struct that comes by value to each thread's scratch memory.
+#define TENON_ARGUMENTS(Name) __constant const struct Name* restrict
+#define TENON_IN_ARGUMENTS __constant
 #define TENON_FUNCTION static inline __attribute__((always_inline))
 #define TENON_RULE TENON_FUNCTION
 #define TENON_OUTLINED static __attribute__((noinline))

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "argument_buffers.hpp"
 #include "gpu/stream.hpp"
 #include "hardware.hpp"
 #include "pending_commands.hpp"
@@ -25,6 +26,8 @@ class Queue final : public gpu::Stream {
       return function(queue_.get(), arguments..., 0, nullptr, event);
     });
   }
+
+  ArgumentBuffers& argument_buffers() { return argument_buffers_; }
 
   void* native_handle() noexcept override { return queue_.get(); }
   void check_indices(const std::function<void(void*)>& launch) override;
@@ -57,6 +60,8 @@ class Queue final : public gpu::Stream {
 
   cl_context context_;
   Owned<cl_command_queue> queue_;
+  /// Each queue has its own, since a driver may order the queues that use one buffer.
+  ArgumentBuffers argument_buffers_{context_};
   bool has_clock_ = true;
   std::shared_ptr<PendingCommands> pending_ = PendingCommands::make();
   std::mutex order_;  ///< Keeps `pending_` in the queue's order.

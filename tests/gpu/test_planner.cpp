@@ -198,7 +198,7 @@ TEST_CASE("a job of 40 axes and 2^40 elements is split to fit the kernels' argum
 
 TEST_CASE("a program's numbers fit any device's arguments, and new ones compile nothing") {
   FakeDevice fake({});
-  fake.limits.max_argument_bytes = GENERATE(1024, 4096);
+  fake.limits.max_argument_bytes = gpu::min_argument_bytes;
   const std::int64_t one = 1;
   for (std::uint64_t round = 0; round < 3; ++round) {
     std::vector<Instruction> program{{Opcode::constant, DType::i64, {}, DType::i64, round}};

@@ -5,7 +5,6 @@
 
 #include "gpu/compute.hpp"
 #include "gpu/launcher.hpp"
-#include "gpu/transfer.hpp"
 
 namespace tenon::gpu {
 namespace {
@@ -16,6 +15,8 @@ static_assert(std::size(MapArguments{}.constants) >= most_instructions);
 constexpr std::size_t map_bytes(std::size_t constants) {
   return offsetof(MapArguments, constants) + 8 * constants;
 }
+
+static_assert(sizeof(MapArguments) + std::size_t{8} * max_map_operands <= min_argument_bytes);
 
 /// Between the lanes of an input, as map.c takes it.
 enum class LaneStride { any = -1, zero = 0, one = 1 };
@@ -46,8 +47,7 @@ class MapPlanner {
 
   bool run() {
     if (!launcher_.can_run(uses_f64_ ? DType::f64 : DType::f32, {job_.output}) ||
-        !launcher_.can_access({job_.inputs, static_cast<std::size_t>(job_.input_count)}) ||
-        !try_spill_constants()) {
+        !launcher_.can_access({job_.inputs, static_cast<std::size_t>(job_.input_count)})) {
       return false;
     }
     // One access of the narrowest operand, and at most a packet of the widest.
@@ -89,24 +89,6 @@ class MapPlanner {
     steps_.push_back(step);
   }
 
-  /// Constants for which the arguments have no room go in a buffer, after the operands'. So no
-  /// value is ever part of a kernel's text.
-  bool try_spill_constants() {
-    const std::uint64_t room = launcher_.cache().abilities().max_argument_bytes - map_bytes(0);
-    passed_constants_ = std::min<std::size_t>(constants_.size(), room / 8 - operands_ - 1);
-    const auto spilled = std::as_bytes(std::span(constants_).subspan(passed_constants_));
-    if (spilled.empty()) return true;
-    const std::int64_t pairs = divide_up(std::ssize(spilled), 16);
-    buffers_[operands_] = launcher_.allocate_scratch(16 * pairs);
-    for (std::int64_t i = 0; i < pairs; ++i) {
-      if (!try_fill_run(launcher_.cache(), job_.context.stream,
-                        {DType::c128, buffers_[operands_], i}, 1, spilled.subspan(16 * i))) {
-        return false;
-      }
-    }
-    return true;
-  }
-
   void run_part(const IterationSpace& part, int lanes) {
     const KernelSpec compiled = compiled_spec(part, lanes);
     const KernelSpec interpreter{
@@ -121,9 +103,8 @@ class MapPlanner {
                       : Launcher::Choice{launcher_.cache().get(compiled), true};
     if (!is_compiled) return interpret(*kernel, part);
     MapArguments arguments = arguments_for(part, lanes);
-    launcher_.launch_threads(*kernel, arguments.axes.items,
-                             std::span(buffers_).first(operands_ + 1), arguments,
-                             map_bytes(std::max<std::size_t>(passed_constants_, 1)));
+    launcher_.launch_threads(*kernel, arguments.axes.items, std::span(buffers_).first(operands_),
+                             arguments, map_bytes(std::max<std::size_t>(constants_.size(), 1)));
   }
 
   void interpret(Kernel& kernel, const IterationSpace& part) const {
@@ -134,14 +115,13 @@ class MapPlanner {
     }
     constexpr std::size_t bytes =
         offsetof(InterpreterArguments, map) + map_bytes(max_interpreted_constants);
-    static_assert(bytes + std::size_t{8} * max_interpreted_operands <= min_argument_bytes);
     launcher_.launch_threads(kernel, arguments.map.axes.items,
                              std::span(buffers_).first(max_interpreted_operands), arguments, bytes);
   }
 
   MapArguments arguments_for(const IterationSpace& part, int lanes) const {
     MapArguments arguments{0, {}, part.axes(lanes), {}, {}};
-    std::copy_n(constants_.begin(), passed_constants_, arguments.constants);
+    std::ranges::copy(constants_, arguments.constants);
     for (int i = 0; i < operands_; ++i) {
       arguments.offsets[i] = part.operands[i].offset;
       part.write_strides(
@@ -161,7 +141,7 @@ class MapPlanner {
     KernelSpec spec{"map",
                     KernelSpec::specialised,
                     {{"USES_F64", uses_f64_},
-                     {"CONSTANTS", std::max<std::size_t>(passed_constants_, 1)},
+                     {"CONSTANTS", std::max<std::size_t>(constants_.size(), 1)},
                      {"OUTPUT", job_.output.dtype},
                      {"RESULT", instructions_.back().type},
                      {"RANK", part.axes(1).rank},
@@ -186,9 +166,7 @@ class MapPlanner {
     switch (static_cast<Opcode>(step.opcode)) {
       case Opcode::load:
         return with_numbers("lane_as(&packet#, #, lane, #)", a, operand(a).dtype, step.type);
-      case Opcode::constant:
-        return a < passed_constants_ ? with_numbers("job.constants[#]", a)
-                                     : with_numbers("spilled[#]", a - passed_constants_);
+      case Opcode::constant: return with_numbers("job->constants[#]", a);
       case Opcode::convert:
         return with_numbers("convert_through(#, r#, #, #)", b, a, step.through, step.type);
       default: return with_numbers("operate(#, #, r#, r#, r#)", step.opcode, step.type, a, b, c);
@@ -212,10 +190,9 @@ class MapPlanner {
   int operands_;
   std::span<const Instruction> instructions_;
   bool uses_f64_;
-  std::array<void*, max_map_operands + 1> buffers_{};
+  std::array<void*, max_map_operands> buffers_{};
   std::vector<Step> steps_;
   std::vector<std::uint64_t> constants_;
-  std::size_t passed_constants_ = 0;  ///< So many are in the arguments.
 };
 
 }  // namespace

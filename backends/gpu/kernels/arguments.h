@@ -59,7 +59,7 @@ struct CopyArguments {
   int32_t destination_strides[max_copy_rank];
 };
 
-// The output is operand 0. With the operands' buffers, these fit in the arguments of any device.
+// The output is operand 0.
 enum {
   max_map_operands = 25,
   max_map_strides = 76,

@@ -43,7 +43,8 @@ struct Task {
   int64_t own_key[attention_rows];  ///< The last that the row sees, if there is a window.
 };
 
-TENON_FUNCTION struct Task task_of(const struct AttentionArguments* job, int64_t past) {
+TENON_FUNCTION struct Task task_of(TENON_IN_ARGUMENTS const struct AttentionArguments* job,
+                                   int64_t past) {
   const int64_t team = team_of(job->teams, group_along(&job->grid, 0));
   const int64_t row_sets = (job->rows + attention_rows - 1) / attention_rows;
   const int64_t item = team / row_sets / job->splits;
@@ -86,8 +87,9 @@ TENON_FUNCTION void load_columns(TENON_GLOBAL const uint8_t* memory, int32_t dty
 /// Of each row with the keys `first + k * step`.
 TENON_FUNCTION void dot_with_keys(TENON_GLOBAL const uint8_t* query,
                                   TENON_GLOBAL const uint8_t* key,
-                                  const struct AttentionArguments* job, const struct Task* task,
-                                  int64_t first, int64_t step, struct Partial* dots) {
+                                  TENON_IN_ARGUMENTS const struct AttentionArguments* job,
+                                  const struct Task* task, int64_t first, int64_t step,
+                                  struct Partial* dots) {
   for (int64_t column = 0; column < job->features && first < task->end_key;
        column += attention_columns) {
     float rows[attention_rows][attention_columns];
@@ -115,8 +117,8 @@ TENON_FUNCTION void dot_with_keys(TENON_GLOBAL const uint8_t* query,
 
 /// -infinity if the key is hidden from the row.
 TENON_FUNCTION float score_of(TENON_GLOBAL const uint8_t* mask,
-                              const struct AttentionArguments* job, const struct Task* task,
-                              int32_t row, int64_t key, float dot) {
+                              TENON_IN_ARGUMENTS const struct AttentionArguments* job,
+                              const struct Task* task, int32_t row, int64_t key, float dot) {
   const float hidden = extreme(false);
   const uint64_t behind = (uint64_t)(task->own_key[row] - key);
   if (key >= task->end_key || (job->window != 0 && behind >= (uint64_t)job->window)) return hidden;
@@ -138,19 +140,19 @@ TENON_KERNEL void tenon_attention(TENON_GLOBAL const uint8_t* TENON_RESTRICT que
                                   TENON_GLOBAL const uint8_t* TENON_RESTRICT device_past,
                                   TENON_GLOBAL float* TENON_RESTRICT parts,
                                   TENON_GLOBAL uint8_t* TENON_RESTRICT output,
-                                  TENON_ARGUMENTS struct AttentionArguments job) {
+                                  TENON_ARGUMENTS(AttentionArguments) job) {
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
   TENON_SHARED struct Partial weights[attention_keys * TENON_GROUP_SIZE];
-  const int64_t past = job.past_bits == 0
-                           ? job.past
-                           : clamp_i64(load_index(device_past, job.past_bits, job.past_offset),
-                                       -job.max_past, job.max_past);
-  const struct Task task = task_of(&job, past);
-  const int32_t members = members_of(job.teams);
-  const int32_t member = member_of(job.teams);
+  const int64_t past = job->past_bits == 0
+                           ? job->past
+                           : clamp_i64(load_index(device_past, job->past_bits, job->past_offset),
+                                       -job->max_past, job->max_past);
+  const struct Task task = task_of(job, past);
+  const int32_t members = members_of(job->teams);
+  const int32_t member = member_of(job->teams);
   const int32_t tile_keys = attention_keys * members;
   TENON_IN_SHARED struct Partial* const tile = weights + (thread_index() - member) * attention_keys;
-  const int64_t column = (group_along(&job.grid, 1) * members + member) * attention_columns;
+  const int64_t column = (group_along(&job->grid, 1) * members + member) * attention_columns;
 
   // Every team of the group must reach each barrier, so all take as many tiles as the longest.
   const struct Teams whole_group = {0, (uint32_t)(63 - leading_zeros((uint64_t)TENON_GROUP_SIZE))};
@@ -168,18 +170,18 @@ TENON_KERNEL void tenon_attention(TENON_GLOBAL const uint8_t* TENON_RESTRICT que
   do {
     const int64_t first = task.first_key + (int64_t)done * tile_keys;
     struct Partial scores[attention_keys] = {{{0}}};
-    dot_with_keys(query, key, &job, &task, first + member, members, scores);
+    dot_with_keys(query, key, job, &task, first + member, members, scores);
     struct Partial highest = maxima;
     TENON_UNROLL_FIXED
     for (int32_t k = 0; k < attention_keys; ++k) {
       TENON_UNROLL_FIXED
       for (int32_t r = 0; r < attention_rows; ++r) {
         scores[k].values[r] =
-            score_of(mask, &job, &task, r, first + member + k * members, scores[k].values[r]);
+            score_of(mask, job, &task, r, first + member + k * members, scores[k].values[r]);
       }
       highest = combine(by_maximum, highest, scores[k]);
     }
-    highest = reduce_team(by_maximum, cells, job.teams, highest);
+    highest = reduce_team(by_maximum, cells, job->teams, highest);
 
     TENON_UNROLL_FIXED
     for (int32_t r = 0; r < attention_rows; ++r) {
@@ -201,9 +203,9 @@ TENON_KERNEL void tenon_attention(TENON_GLOBAL const uint8_t* TENON_RESTRICT que
     for (int32_t k = 0; k < min_i64(tile_keys, task.end_key - first); ++k) {
       const struct Partial weight = tile[k];
       float values[attention_columns];
-      load_columns(value, TENON_FIXED(VALUE, job.value.dtype), TENON_VALUE_LANES,
-                   task.value + (first + k) * job.value.row_stride, job.value.column_stride, column,
-                   job.value_features, values);
+      load_columns(value, TENON_FIXED(VALUE, job->value.dtype), TENON_VALUE_LANES,
+                   task.value + (first + k) * job->value.row_stride, job->value.column_stride,
+                   column, job->value_features, values);
       TENON_UNROLL
       for (int32_t i = 0; i < attention_rows * attention_columns; ++i) {
         const int32_t r = i / attention_columns;
@@ -215,26 +217,27 @@ TENON_KERNEL void tenon_attention(TENON_GLOBAL const uint8_t* TENON_RESTRICT que
     wait_for_group();
   } while (++done < tiles);
 
-  totals = reduce_team(by_sum, cells, job.teams, totals);
+  totals = reduce_team(by_sum, cells, job->teams, totals);
   TENON_UNROLL_FIXED
   for (int32_t r = 0; r < attention_rows; ++r) {
     const int64_t row = task.first_row + r;
-    if (row >= job.rows) break;
-    const bool is_split = TENON_FIXED(IS_SPLIT, job.splits > 1) != 0;
-    const int64_t start = is_split ? part_of(&job, task.item, row, task.split)
-                                   : start_of(&job, &job.output, task.item, row);
+    if (row >= job->rows) break;
+    const bool is_split = TENON_FIXED(IS_SPLIT, job->splits > 1) != 0;
+    const int64_t start = is_split ? part_of(job, task.item, row, task.split)
+                                   : start_of(job, &job->output, task.item, row);
     if (is_split && column == 0) {
       parts[start + part_maximum] = maxima.values[r];
       parts[start + part_total] = totals.values[r];
     }
     TENON_UNROLL_FIXED
     for (int32_t i = 0; i < attention_columns; ++i) {
-      if (column + i >= job.value_features) break;
+      if (column + i >= job->value_features) break;
       if (is_split) {
         parts[start + part_sums + column + i] = sums[r][i];
       } else {
-        store_result(output, TENON_FIXED(OUTPUT, job.output.dtype),
-                     start + (column + i) * job.output.column_stride, sums[r][i], totals.values[r]);
+        store_result(output, TENON_FIXED(OUTPUT, job->output.dtype),
+                     start + (column + i) * job->output.column_stride, sums[r][i],
+                     totals.values[r]);
       }
     }
   }

@@ -4,9 +4,9 @@
 #include "values.h"
 
 /// Where a row, which is a query of one head, starts in an operand.
-TENON_FUNCTION int64_t start_of(const struct AttentionArguments* job,
-                                const struct AttentionOperand* operand, uint32_t item,
-                                int64_t row) {
+TENON_FUNCTION int64_t start_of(TENON_IN_ARGUMENTS const struct AttentionArguments* job,
+                                TENON_IN_ARGUMENTS const struct AttentionOperand* operand,
+                                uint32_t item, int64_t row) {
   const int64_t query = row / job->group;
   return position_of(&job->batch, job->batch.rank, 1, &operand->batch, item) +
          query * operand->row_stride + (row - query * job->group) * operand->head_stride;
@@ -15,8 +15,8 @@ TENON_FUNCTION int64_t start_of(const struct AttentionArguments* job,
 /// A split leaves a part for each row: its greatest score, the total of its weights, and its sums.
 enum { part_maximum, part_total, part_sums };
 
-TENON_FUNCTION int64_t part_of(const struct AttentionArguments* job, uint32_t item, int64_t row,
-                               int64_t split) {
+TENON_FUNCTION int64_t part_of(TENON_IN_ARGUMENTS const struct AttentionArguments* job,
+                               uint32_t item, int64_t row, int64_t split) {
   return ((item * job->rows + row) * job->splits + split) * (part_sums + job->value_features);
 }
 

@@ -12,10 +12,10 @@ TENON_FUNCTION void load_lane(TENON_GLOBAL const uint8_t* memory, int64_t positi
 
 TENON_KERNEL void tenon_copy(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
                              TENON_GLOBAL uint8_t* TENON_RESTRICT destination,
-                             TENON_ARGUMENTS struct CopyArguments job) {
-  const uint32_t item = item_index(job.first_group);
-  if (item >= job.items) return;
-  const struct Conversion conversion = conversion_of(&job);
+                             TENON_ARGUMENTS(CopyArguments) job) {
+  const uint32_t item = item_index(job->first_group);
+  if (item >= job->items) return;
+  const struct Conversion conversion = conversion_of(job);
   const int32_t bits = bits_of(conversion.from);
 
   struct Packet input;
@@ -24,19 +24,19 @@ TENON_KERNEL void tenon_copy(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
   const uint32_t first = item * conversion.lanes;
   TENON_UNROLL
   for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
-    load_lane(source, source_of(&job, first + lane), bits, lane, &input);
+    load_lane(source, source_of(job, first + lane), bits, lane, &input);
   }
-  store_converted(conversion, &input, destination, job.destination_offset + first);
+  store_converted(conversion, &input, destination, job->destination_offset + first);
 #else
-  const int64_t first = source_of(&job, item);
+  const int64_t first = source_of(job, item);
   if (TENON_FIXED(READ_LANES, 1) == conversion.lanes) {
     load_packet(source, first, bits, conversion.lanes, &input);
   } else {
     TENON_UNROLL_FIXED
     for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
-      load_lane(source, first + lane * job.source_column_stride, bits, lane, &input);
+      load_lane(source, first + lane * job->source_column_stride, bits, lane, &input);
     }
   }
-  store_converted(conversion, &input, destination, destination_of(&job, item));
+  store_converted(conversion, &input, destination, destination_of(job, item));
 #endif
 }

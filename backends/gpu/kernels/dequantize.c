@@ -7,24 +7,25 @@ TENON_KERNEL void tenon_dequantize(TENON_GLOBAL const uint8_t* TENON_RESTRICT in
                                    TENON_GLOBAL const uint8_t* TENON_RESTRICT indices,
                                    TENON_GLOBAL uint8_t* TENON_RESTRICT output,
                                    TENON_GLOBAL volatile struct BadIndex* bad,
-                                   TENON_ARGUMENTS struct DequantizeArguments job) {
-  const int64_t row = team_of(job.teams, group_along(&job.grid, 1));
-  const int64_t run = group_along(&job.grid, 0) * members_of(job.teams) + member_of(job.teams);
+                                   TENON_ARGUMENTS(DequantizeArguments) job) {
+  const int64_t row = team_of(job->teams, group_along(&job->grid, 1));
+  const int64_t run = group_along(&job->grid, 0) * members_of(job->teams) + member_of(job->teams);
   const int64_t first = run * dequantized_per_thread;
-  if (row >= job.rows.count || first >= job.rows.length) return;
+  if (row >= job->rows.count || first >= job->rows.length) return;
   int64_t source = row;
-  if (job.index_bits != 0) {
-    source = load_index(indices, job.index_bits, job.indices_offset + row);
-    if (is_bad_index(source, job.input_rows, bad)) return;
+  if (job->index_bits != 0) {
+    source = load_index(indices, job->index_bits, job->indices_offset + row);
+    if (is_bad_index(source, job->input_rows, bad)) return;
   }
 
   float values[dequantized_per_thread];
-  decode_run(TENON_FIXED(FORMAT, job.format),
-             input + job.rows.input_offset + source * job.rows.input_stride, first,
+  decode_run(TENON_FIXED(FORMAT, job->format),
+             input + job->rows.input_offset + source * job->rows.input_stride, first,
              dequantized_per_thread, values);
-  const int64_t position = job.rows.output_offset + row * job.rows.length + first;
+  const int64_t position = job->rows.output_offset + row * job->rows.length + first;
   TENON_UNROLL_FIXED
   for (int32_t i = 0; i < dequantized_per_thread; i += TENON_LANES) {
-    store_values(output, TENON_FIXED(DTYPE, job.rows.dtype), position + i, TENON_LANES, values + i);
+    store_values(output, TENON_FIXED(DTYPE, job->rows.dtype), position + i, TENON_LANES,
+                 values + i);
   }
 }

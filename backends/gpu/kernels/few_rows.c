@@ -32,8 +32,9 @@ TENON_FUNCTION struct Partial combine(int32_t how, struct Partial a, struct Part
 
 /// Adds the products of `depths` depths from `first`.
 TENON_FUNCTION void accumulate(TENON_GLOBAL const uint8_t* left, TENON_GLOBAL const uint8_t* right,
-                               const struct MatmulArguments* job, const struct DepthSplit* split,
-                               int64_t first_row, int64_t first_column, int64_t first, int64_t end,
+                               TENON_IN_ARGUMENTS const struct MatmulArguments* job,
+                               const struct DepthSplit* split, int64_t first_row,
+                               int64_t first_column, int64_t first, int64_t end,
                                struct Partial* sums) {
   Value weights[weight_packets][TENON_LANES];
   TENON_UNROLL_FIXED
@@ -79,37 +80,37 @@ TENON_KERNEL void tenon_few_rows(TENON_GLOBAL const uint8_t* TENON_RESTRICT left
                                  TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
                                  TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
                                  TENON_GLOBAL uint8_t* TENON_RESTRICT output,
-                                 TENON_ARGUMENTS struct MatmulArguments job) {
+                                 TENON_ARGUMENTS(MatmulArguments) job) {
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
-  const uint64_t team = team_of(job.teams, group_along(&job.grid, 0));
+  const uint64_t team = team_of(job->teams, group_along(&job->grid, 0));
   const uint64_t teams_in_item =
-      (uint64_t)(job.right.lines + TENON_TEAM_VALUES - 1) / TENON_TEAM_VALUES;
+      (uint64_t)(job->right.lines + TENON_TEAM_VALUES - 1) / TENON_TEAM_VALUES;
   // Teams past the last item are past its last column.
-  const uint32_t item = (uint32_t)min_i64(team / teams_in_item, job.batch.items - 1);
+  const uint32_t item = (uint32_t)min_i64(team / teams_in_item, job->batch.items - 1);
   const int64_t first_column = (team - item * teams_in_item) * TENON_TEAM_VALUES;
-  const struct DepthSplit split = depth_split_of(&job, item);
-  const int64_t first_row = group_along(&job.grid, 1) * TENON_ROWS;
-  const int64_t end = first_column < job.right.lines ? split.end : 0;
+  const struct DepthSplit split = depth_split_of(job, item);
+  const int64_t first_row = group_along(&job->grid, 1) * TENON_ROWS;
+  const int64_t end = first_column < job->right.lines ? split.end : 0;
 
   struct Partial sums[TENON_ROWS] = {{{0}}};
-  const int32_t step = TENON_FIXED(STEP_DEPTHS, job.step_depths);
-  for (int64_t start = split.first + member_of(job.teams) * step; start < end;
-       start += members_of(job.teams) * step) {
+  const int32_t step = TENON_FIXED(STEP_DEPTHS, job->step_depths);
+  for (int64_t start = split.first + member_of(job->teams) * step; start < end;
+       start += members_of(job->teams) * step) {
     for (int32_t done = 0; done < step; done += depths) {
-      accumulate(left, right, &job, &split, first_row, first_column, start + done, end, sums);
+      accumulate(left, right, job, &split, first_row, first_column, start + done, end, sums);
     }
   }
 
   int64_t row = first_row;
   do {
-    struct Partial total = reduce_team(0, cells, job.teams, sums[0]);
+    struct Partial total = reduce_team(0, cells, job->teams, sums[0]);
     TENON_UNROLL_FIXED
     for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) {
-      if (member_of(job.teams) != 0) break;
-      store_sums(bias, output, &job, &split, row, first_column + i, 1, total.values + i);
+      if (member_of(job->teams) != 0) break;
+      store_sums(bias, output, job, &split, row, first_column + i, 1, total.values + i);
     }
     // Indexing the sums by a variable would take them out of the registers.
     TENON_UNROLL
     for (int32_t i = 1; i < TENON_ROWS; ++i) sums[i - 1] = sums[i];
-  } while (++row < min_i64(first_row + TENON_ROWS, job.left.lines));
+  } while (++row < min_i64(first_row + TENON_ROWS, job->left.lines));
 }

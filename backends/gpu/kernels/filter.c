@@ -32,19 +32,19 @@ TENON_KERNEL void tenon_filter(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
                                TENON_GLOBAL const struct Candidate* TENON_RESTRICT unused_runs,
                                TENON_GLOBAL uint8_t* TENON_RESTRICT output,
                                TENON_GLOBAL int64_t* TENON_RESTRICT positions,
-                               TENON_ARGUMENTS struct TopArguments job) {
+                               TENON_ARGUMENTS(TopArguments) job) {
   TENON_SHARED struct Candidate kept[capacity];
   TENON_SHARED uint32_t kept_count[1];
-  const int64_t run = group_along(&job.grid, 0);
-  const int64_t row = group_along(&job.grid, 1);
-  const Word end = (Word)min_i64((run + 1) * job.to.span, job.rows.length);
-  const uint32_t k = (uint32_t)job.to.length;
+  const int64_t run = group_along(&job->grid, 0);
+  const int64_t row = group_along(&job->grid, 1);
+  const Word end = (Word)min_i64((run + 1) * job->to.span, job->rows.length);
+  const uint32_t k = (uint32_t)job->to.length;
   const struct Candidate sentinel = {~(Word)0, ~(Word)0};
 
   struct Candidate threshold = sentinel;
   if (thread_index() == 0) kept_count[0] = 0;
   wait_for_group();
-  Word first = (Word)(run * job.to.span);
+  Word first = (Word)(run * job->to.span);
   do {
     // All of a thread's loads come before its first use of one.
     for (uint32_t at = thread_index(); at < batch; at += 4 * TENON_GROUP_SIZE) {
@@ -52,7 +52,7 @@ TENON_KERNEL void tenon_filter(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
       TENON_UNROLL
       for (uint32_t i = 0; i < 4; ++i) {
         const Word position = first + at + i * TENON_GROUP_SIZE;
-        read[i] = candidate_at(input, &job, row, position < end ? position : first);
+        read[i] = candidate_at(input, job, row, position < end ? position : first);
       }
       TENON_UNROLL
       for (uint32_t i = 0; i < 4; ++i) {
@@ -78,6 +78,6 @@ TENON_KERNEL void tenon_filter(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
   } while (first < end);
 
   for (uint32_t i = thread_index(); i < kept_count[0]; i += TENON_GROUP_SIZE) {
-    put(input, output, positions, &job, row, run, i, kept[i]);
+    put(input, output, positions, job, row, run, i, kept[i]);
   }
 }

@@ -20,7 +20,8 @@ TENON_FUNCTION void philox_block(uint64_t seed, uint64_t counter, uint32_t* word
   }
 }
 
-TENON_FUNCTION void make_uniform(const struct GenerateArguments* job, int64_t item, Value* values) {
+TENON_FUNCTION void make_uniform(TENON_IN_ARGUMENTS const struct GenerateArguments* job,
+                                 int64_t item, Value* values) {
   enum { blocks = sizeof(Value) / 4 };
   uint32_t words[4 * blocks];
   TENON_UNROLL
@@ -51,34 +52,34 @@ TENON_FUNCTION void make_normal(Value* values) {
 #endif
 
 TENON_KERNEL void tenon_generate(TENON_GLOBAL uint8_t* output,
-                                 TENON_ARGUMENTS struct GenerateArguments job) {
-  const int64_t item = group_along(&job.grid, 0) * TENON_GROUP_SIZE + thread_index();
+                                 TENON_ARGUMENTS(GenerateArguments) job) {
+  const int64_t item = group_along(&job->grid, 0) * TENON_GROUP_SIZE + thread_index();
   const int64_t first = item * generated_per_thread;
-  if (first >= job.count) return;
-  const int32_t dtype = TENON_FIXED(DTYPE, job.dtype);
+  if (first >= job->count) return;
+  const int32_t dtype = TENON_FIXED(DTYPE, job->dtype);
 
   Value values[generated_per_thread];
   TENON_UNROLL
   for (int32_t i = 0; i < generated_per_thread; ++i) values[i] = (Value)(first + i);
 #if TENON_IS_REAL
-  const int32_t sequence = TENON_FIXED(SEQUENCE, job.sequence);
-  if (sequence != TENON_RAMP) make_uniform(&job, item, values);
+  const int32_t sequence = TENON_FIXED(SEQUENCE, job->sequence);
+  if (sequence != TENON_RAMP) make_uniform(job, item, values);
   if (sequence == TENON_NORMAL) make_normal(values);
 #endif
   TENON_UNROLL
   for (int32_t i = 0; i < generated_per_thread; ++i) {
-    const Value scaled =
-        TENON_IS_REAL ? values[i] * value_of(job.scale) : value_of(code_of(values[i]) * job.scale);
-    const Value shifted = plus(scaled, value_of(job.shift));
-    values[i] = shifted < value_of(job.ceiling) ? shifted : value_of(job.ceiling);
+    const Value scaled = TENON_IS_REAL ? values[i] * value_of(job->scale)
+                                       : value_of(code_of(values[i]) * job->scale);
+    const Value shifted = plus(scaled, value_of(job->shift));
+    values[i] = shifted < value_of(job->ceiling) ? shifted : value_of(job->ceiling);
   }
 
-  if (TENON_LANES == generated_per_thread && first + generated_per_thread <= job.count) {
-    store_values(output, dtype, job.offset + first, TENON_LANES, values);
+  if (TENON_LANES == generated_per_thread && first + generated_per_thread <= job->count) {
+    store_values(output, dtype, job->offset + first, TENON_LANES, values);
     return;
   }
   TENON_UNROLL
   for (int32_t i = 0; i < generated_per_thread; ++i) {
-    if (first + i < job.count) store_values(output, dtype, job.offset + first + i, 1, values + i);
+    if (first + i < job->count) store_values(output, dtype, job->offset + first + i, 1, values + i);
   }
 }

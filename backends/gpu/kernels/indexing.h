@@ -12,8 +12,9 @@ TENON_FUNCTION uint32_t item_index(int64_t first_group) {
 }
 
 /// How far an item of `lanes` elements lies from the first.
-TENON_FUNCTION int32_t distance_to(const struct Divisor* divisors, int32_t rank, int32_t lanes,
-                                   const int32_t* strides, uint32_t item) {
+TENON_FUNCTION int32_t distance_to(TENON_IN_ARGUMENTS const struct Divisor* divisors, int32_t rank,
+                                   int32_t lanes, TENON_IN_ARGUMENTS const int32_t* strides,
+                                   uint32_t item) {
   int32_t total = 0;
   TENON_UNROLL_FIXED
   for (int32_t i = 0; i < rank; ++i) {
@@ -25,8 +26,10 @@ TENON_FUNCTION int32_t distance_to(const struct Divisor* divisors, int32_t rank,
   return total;
 }
 
-TENON_FUNCTION int64_t position_of(const struct Axes* axes, int32_t rank, int32_t lanes,
-                                   const struct StridedOperand* operand, uint32_t item) {
+TENON_FUNCTION int64_t position_of(TENON_IN_ARGUMENTS const struct Axes* axes, int32_t rank,
+                                   int32_t lanes,
+                                   TENON_IN_ARGUMENTS const struct StridedOperand* operand,
+                                   uint32_t item) {
   return operand->offset + distance_to(axes->divisors, rank, lanes, operand->strides, item);
 }
 
@@ -45,7 +48,7 @@ TENON_FUNCTION bool is_bad_index(int64_t index, int64_t extent,
 }
 
 /// Where this group is along one axis of the whole grid.
-TENON_FUNCTION int64_t group_along(const struct Grid* grid, int32_t axis) {
+TENON_FUNCTION int64_t group_along(TENON_IN_ARGUMENTS const struct Grid* grid, int32_t axis) {
   uint32_t rest = group_index();
   TENON_UNROLL
   for (int32_t i = 0; i < axis; ++i) rest = quotient(rest, grid->divisors[i]);

@@ -3,12 +3,13 @@
 //   TENON_INPUTS(X)   as X(operand, dtype, stride) for each input. The stride is that between
 //                     lanes: 0, 1 for an aligned packet, or -1 for any other
 //   TENON_STEPS       as statements that make `result`, of the type TENON_RESULT, for one `lane`.
-//                     Their constants are in the arguments, or in `spilled` if those are full
+//                     Their constants are in the arguments
 
 #include "opcodes.h"
 
-TENON_FUNCTION void read_lanes(TENON_GLOBAL const uint8_t* memory, const struct MapArguments* job,
-                               int32_t operand, int32_t dtype, int32_t stride, uint32_t item,
+TENON_FUNCTION void read_lanes(TENON_GLOBAL const uint8_t* memory,
+                               TENON_IN_ARGUMENTS const struct MapArguments* job, int32_t operand,
+                               int32_t dtype, int32_t stride, uint32_t item,
                                struct Packet* packet) {
   const int64_t position = map_position(job, TENON_RANK, TENON_LANES, operand, item);
   if (stride == 1) {
@@ -26,14 +27,13 @@ TENON_FUNCTION void read_lanes(TENON_GLOBAL const uint8_t* memory, const struct 
 #define TENON_PARAMETER(operand, dtype, stride) TENON_GLOBAL const uint8_t *input##operand,
 #define TENON_READ(operand, dtype, stride) \
   struct Packet packet##operand;           \
-  read_lanes(input##operand, &job, operand, dtype, stride, item, &packet##operand);
+  read_lanes(input##operand, job, operand, dtype, stride, item, &packet##operand);
 
 // An input may be the output, so no pointer is restricted.
 TENON_KERNEL void tenon_map(TENON_GLOBAL uint8_t* output,
-                            TENON_INPUTS(TENON_PARAMETER) TENON_GLOBAL const uint64_t* spilled,
-                            TENON_ARGUMENTS struct MapArguments job) {
-  const uint32_t item = item_index(job.first_group);
-  if (item >= job.axes.items) return;
+                            TENON_INPUTS(TENON_PARAMETER) TENON_ARGUMENTS(MapArguments) job) {
+  const uint32_t item = item_index(job->first_group);
+  if (item >= job->axes.items) return;
   TENON_INPUTS(TENON_READ)
   struct Packet results;
   TENON_UNROLL
@@ -41,6 +41,6 @@ TENON_KERNEL void tenon_map(TENON_GLOBAL uint8_t* output,
     TENON_STEPS
     set_lane_from(&results, TENON_OUTPUT, lane, TENON_RESULT, result);
   }
-  store_packet(output, map_position(&job, TENON_RANK, TENON_LANES, 0, item), bits_of(TENON_OUTPUT),
+  store_packet(output, map_position(job, TENON_RANK, TENON_LANES, 0, item), bits_of(TENON_OUTPUT),
                TENON_LANES, &results);
 }

@@ -119,7 +119,8 @@ TENON_FUNCTION Value reciprocal_power_of_two(Value magnitude) {
 }
 
 TENON_FUNCTION void store_step(TENON_GLOBAL const uint8_t* weight, TENON_GLOBAL const uint8_t* bias,
-                               TENON_GLOBAL uint8_t* output, const struct NormalizeArguments* job,
+                               TENON_GLOBAL uint8_t* output,
+                               TENON_IN_ARGUMENTS const struct NormalizeArguments* job,
                                const struct Row* row, int64_t position, int64_t first, Value mean,
                                Value scale, const Value* values) {
   const int32_t weight_dtype = TENON_FIXED(WEIGHT, job->weight_dtype);
@@ -150,26 +151,26 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
                                   TENON_GLOBAL const uint8_t* TENON_RESTRICT weight,
                                   TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
                                   TENON_GLOBAL uint8_t* TENON_RESTRICT output,
-                                  TENON_ARGUMENTS struct NormalizeArguments job) {
+                                  TENON_ARGUMENTS(NormalizeArguments) job) {
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
-  const int64_t index = team_of(job.teams, group_along(&job.grid, 0));
-  const int32_t lanes = TENON_FIXED(LANES, job.lanes);
-  struct Row row = {TENON_FIXED(NORMALIZATION, job.normalization),
-                    TENON_FIXED(DTYPE, job.rows.dtype),
+  const int64_t index = team_of(job->teams, group_along(&job->grid, 0));
+  const int32_t lanes = TENON_FIXED(LANES, job->lanes);
+  struct Row row = {TENON_FIXED(NORMALIZATION, job->normalization),
+                    TENON_FIXED(DTYPE, job->rows.dtype),
                     lanes,
-                    TENON_FIXED(PACKETS, job.packets),
-                    (int32_t)members_of(job.teams) * lanes,
-                    job.rows.input_offset + index * job.rows.input_stride,
-                    index < job.rows.count ? job.rows.length : 0,
+                    TENON_FIXED(PACKETS, job->packets),
+                    (int32_t)members_of(job->teams) * lanes,
+                    job->rows.input_offset + index * job->rows.input_stride,
+                    index < job->rows.count ? job->rows.length : 0,
                     1,
                     0};
   const bool is_softmax = row.normalization == TENON_SOFTMAX;
   const bool is_centred = row.normalization == TENON_LAYER_NORM;
-  const int32_t start = (int32_t)member_of(job.teams) * lanes;
+  const int32_t start = (int32_t)member_of(job->teams) * lanes;
   const int32_t step = row.packets * row.packet_stride;
-  const bool is_one_step = job.rows.length <= step;
-  const Value length = (Value)job.rows.length;
-  const Value root_epsilon = value_of(job.root_epsilon);
+  const bool is_one_step = job->rows.length <= step;
+  const Value length = (Value)job->rows.length;
+  const Value root_epsilon = value_of(job->root_epsilon);
   const struct Partial zeros = {{0}};
   Value values[capacity];
 
@@ -180,7 +181,7 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
     load_step(input, &row, first, values);
     add_compensated(true, measure_step(true, &row, first, values, 0.5F / length), &range, &error);
   }
-  range = reduce_team(true, cells, job.teams, range);
+  range = reduce_team(true, cells, job->teams, range);
   if (is_softmax) {
     row.pivot = range.values[greatest];
   } else {
@@ -201,7 +202,7 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
     centre_step(&row, values);
     add_compensated(false, measure_step(false, &row, first, values, 0), &sums, &error);
   }
-  sums = reduce_team(false, cells, job.teams, sums);
+  sums = reduce_team(false, cells, job->teams, sums);
   Value mean = 0;
 #if TENON_TEAM_VALUES > 1
   if (is_centred) mean = sums.values[plain_sum] / length;
@@ -218,7 +219,7 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
       load_step(input, &row, first, values);
       centre_step(&row, values);
     }
-    store_step(weight, bias, output, &job, &row, job.rows.output_offset + index * job.rows.length,
+    store_step(weight, bias, output, job, &row, job->rows.output_offset + index * job->rows.length,
                first, mean, scale, values);
   }
 }

@@ -104,8 +104,8 @@ TENON_FUNCTION uint64_t convert_through(int32_t from, uint64_t code, int32_t thr
   return converted(through, converted(from, code, through), to);
 }
 
-TENON_FUNCTION int64_t map_position(const struct MapArguments* job, int32_t rank, int32_t lanes,
-                                    int32_t operand, uint32_t item) {
+TENON_FUNCTION int64_t map_position(TENON_IN_ARGUMENTS const struct MapArguments* job, int32_t rank,
+                                    int32_t lanes, int32_t operand, uint32_t item) {
   return job->offsets[operand] +
          distance_to(job->axes.divisors, rank, lanes, job->strides + operand * rank, item);
 }

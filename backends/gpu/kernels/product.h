@@ -14,7 +14,8 @@ struct DepthSplit {
   int64_t output;
 };
 
-TENON_FUNCTION struct DepthSplit depth_split_of(const struct MatmulArguments* job, uint32_t item) {
+TENON_FUNCTION struct DepthSplit depth_split_of(
+    TENON_IN_ARGUMENTS const struct MatmulArguments* job, uint32_t item) {
   const int64_t index = group_along(&job->grid, 2);
   const int32_t rank = TENON_FIXED(RANK, job->batch.rank);
   const struct DepthSplit split = {
@@ -30,8 +31,9 @@ TENON_FUNCTION struct DepthSplit depth_split_of(const struct MatmulArguments* jo
 
 /// Adds the bias to `lanes` neighbours of a row, and stores them, if they are part of the output.
 TENON_FUNCTION void store_sums(TENON_GLOBAL const uint8_t* bias, TENON_GLOBAL uint8_t* output,
-                               const struct MatmulArguments* job, const struct DepthSplit* split,
-                               int64_t row, int64_t column, int32_t lanes, Value* sums) {
+                               TENON_IN_ARGUMENTS const struct MatmulArguments* job,
+                               const struct DepthSplit* split, int64_t row, int64_t column,
+                               int32_t lanes, Value* sums) {
   if (row >= job->left.lines || column >= job->right.lines) return;
   const int32_t bias_dtype = TENON_FIXED(BIAS, job->bias_dtype);
   if (bias_dtype >= 0 && split->index == 0) {

@@ -20,16 +20,17 @@ TENON_FUNCTION bool precedes(struct Candidate a, struct Candidate b) {
   return a.key < b.key || (a.key == b.key && a.position < b.position);
 }
 
-TENON_FUNCTION uint64_t code_at(TENON_GLOBAL const uint8_t* input, const struct TopArguments* job,
-                                int64_t row, int64_t position) {
+TENON_FUNCTION uint64_t code_at(TENON_GLOBAL const uint8_t* input,
+                                TENON_IN_ARGUMENTS const struct TopArguments* job, int64_t row,
+                                int64_t position) {
   const int32_t dtype = TENON_FIXED(DTYPE, job->rows.dtype);
   return load_as(input, dtype, job->rows.input_offset + row * job->rows.input_stride + position,
                  dtype);
 }
 
 TENON_FUNCTION struct Candidate candidate_at(TENON_GLOBAL const uint8_t* input,
-                                             const struct TopArguments* job, int64_t row,
-                                             int64_t position) {
+                                             TENON_IN_ARGUMENTS const struct TopArguments* job,
+                                             int64_t row, int64_t position) {
   const struct NumberFormat format = dtypes[TENON_FIXED(DTYPE, job->rows.dtype)].format;
   const Word code = (Word)code_at(input, job, row, position);
   const Word sign = (Word)sign_bit(format);
@@ -45,8 +46,9 @@ TENON_FUNCTION struct Candidate candidate_at(TENON_GLOBAL const uint8_t* input,
 
 /// Puts a candidate at `place` in one of the runs that this launch makes.
 TENON_FUNCTION void put(TENON_GLOBAL const uint8_t* input, TENON_GLOBAL uint8_t* output,
-                        TENON_GLOBAL int64_t* positions, const struct TopArguments* job,
-                        int64_t row, int64_t run, int64_t place, struct Candidate candidate) {
+                        TENON_GLOBAL int64_t* positions,
+                        TENON_IN_ARGUMENTS const struct TopArguments* job, int64_t row, int64_t run,
+                        int64_t place, struct Candidate candidate) {
   const int64_t at = (row * job->to.count + run) * job->to.length + place;
   if (job->to.count > 1) {
     ((TENON_GLOBAL struct Candidate*)output)[at] = candidate;

@@ -69,24 +69,24 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
                                TENON_GLOBAL const int64_t* TENON_RESTRICT positions_in,
                                TENON_GLOBAL uint8_t* TENON_RESTRICT output,
                                TENON_GLOBAL int64_t* TENON_RESTRICT positions_out,
-                               TENON_ARGUMENTS struct ReduceArguments job) {
+                               TENON_ARGUMENTS(ReduceArguments) job) {
   TENON_SHARED struct Partial cells[TENON_GROUP_SIZE];
-  const int32_t reduction = TENON_FIXED(REDUCTION, job.reduction);
-  const int32_t kept_rank = TENON_FIXED(KEPT_RANK, job.kept.rank);
-  const int32_t lanes = TENON_FIXED(LANES, job.lanes);
+  const int32_t reduction = TENON_FIXED(REDUCTION, job->reduction);
+  const int32_t kept_rank = TENON_FIXED(KEPT_RANK, job->kept.rank);
+  const int32_t lanes = TENON_FIXED(LANES, job->lanes);
   const int32_t reduced_lanes = lanes / TENON_TEAM_VALUES;
-  const uint32_t item = (uint32_t)team_of(job.teams, group_along(&job.grid, 0));
-  const uint32_t split = (uint32_t)group_along(&job.grid, 1);
-  const bool has_item = item < job.kept.items;
+  const uint32_t item = (uint32_t)team_of(job->teams, group_along(&job->grid, 0));
+  const uint32_t split = (uint32_t)group_along(&job->grid, 1);
+  const bool has_item = item < job->kept.items;
   const int64_t start =
-      position_of(&job.kept, kept_rank, TENON_TEAM_VALUES, &job.input, has_item ? item : 0) +
-      job.reduced_input.offset;
+      position_of(&job->kept, kept_rank, TENON_TEAM_VALUES, &job->input, has_item ? item : 0) +
+      job->reduced_input.offset;
 
   struct Partial own = neutral(reduction);
   const uint32_t end =
-      has_item ? (uint32_t)min_i64((split + 1) * job.split_items, job.reduced.items) : 0;
-  const uint32_t members = members_of(job.teams);
-  for (uint32_t first = split * job.split_items + member_of(job.teams); first < end;
+      has_item ? (uint32_t)min_i64((split + 1) * job->split_items, job->reduced.items) : 0;
+  const uint32_t members = members_of(job->teams);
+  for (uint32_t first = split * job->split_items + member_of(job->teams); first < end;
        first += loads_per_step * members) {
     // With no branch, all the loads are issued together. Those past the end repeat the first.
     Value values[loads_per_step][TENON_LANES];
@@ -94,9 +94,9 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
     for (uint32_t i = 0; i < loads_per_step; ++i) {
       const uint32_t at = first + i * members < end ? first + i * members : first;
       const int32_t ahead =
-          distance_to(job.reduced.divisors, TENON_FIXED(REDUCED_RANK, job.reduced.rank),
-                      reduced_lanes, job.reduced_input.strides, at);
-      load_values(input, TENON_FIXED(INPUT, job.input_dtype), start + ahead, lanes, values[i]);
+          distance_to(job->reduced.divisors, TENON_FIXED(REDUCED_RANK, job->reduced.rank),
+                      reduced_lanes, job->reduced_input.strides, at);
+      load_values(input, TENON_FIXED(INPUT, job->input_dtype), start + ahead, lanes, values[i]);
     }
     TENON_UNROLL
     for (uint32_t i = 0; i < loads_per_step; ++i) {
@@ -109,30 +109,30 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
       }
     }
   }
-  own = reduce_team(reduction, cells, job.teams, own);
-  if (!has_item || member_of(job.teams) != 0) return;
+  own = reduce_team(reduction, cells, job->teams, own);
+  if (!has_item || member_of(job->teams) != 0) return;
 
   const int64_t first_result =
-      position_of(&job.kept, kept_rank, TENON_TEAM_VALUES, &job.output, item);
+      position_of(&job->kept, kept_rank, TENON_TEAM_VALUES, &job->output, item);
   TENON_UNROLL
   for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) {
     Value value = own.values[i];
-    int64_t position = job.first_position + position_in(&own, i);
-    if (finds_position(reduction) && !job.is_first) {
+    int64_t position = job->first_position + position_in(&own, i);
+    if (finds_position(reduction) && !job->is_first) {
       position =
-          positions_in[start + i + (int32_t)position_in(&own, i) * job.reduced_input.strides[0]];
+          positions_in[start + i + (int32_t)position_in(&own, i) * job->reduced_input.strides[0]];
     }
-    const int64_t result = first_result + i * job.output.strides[0];
-    if (!job.is_last) {
-      const int64_t at = job.first_partial + split * job.partial_split_stride +
-                         (item * TENON_TEAM_VALUES + i) * job.partial_item_stride;
+    const int64_t result = first_result + i * job->output.strides[0];
+    if (!job->is_last) {
+      const int64_t at = job->first_partial + split * job->partial_split_stride +
+                         (item * TENON_TEAM_VALUES + i) * job->partial_item_stride;
       ((TENON_GLOBAL Value*)output)[at] = value;
       if (finds_position(reduction)) positions_out[at] = position;
     } else if (finds_position(reduction)) {
       ((TENON_GLOBAL int64_t*)output)[result] = position;
     } else {
-      if (reduction == TENON_MEAN) value /= value_of(job.count);
-      store_values(output, TENON_FIXED(OUTPUT, job.output_dtype), result, 1, &value);
+      if (reduction == TENON_MEAN) value /= value_of(job->count);
+      store_values(output, TENON_FIXED(OUTPUT, job->output_dtype), result, 1, &value);
     }
   }
 }

@@ -37,40 +37,41 @@ TENON_FUNCTION uint64_t angle_of(uint64_t radians) {
 TENON_KERNEL void tenon_rope(TENON_GLOBAL const uint8_t* input,
                              TENON_GLOBAL const uint8_t* positions,
                              TENON_GLOBAL const uint8_t* frequencies, TENON_GLOBAL uint8_t* output,
-                             TENON_ARGUMENTS struct RopeArguments job) {
-  const uint32_t item = (uint32_t)group_along(&job.grid, 0) * TENON_GROUP_SIZE + thread_index();
-  if (item >= job.axes.items) return;
-  const int32_t rank = TENON_FIXED(RANK, job.axes.rank);
+                             TENON_ARGUMENTS(RopeArguments) job) {
+  const uint32_t item = (uint32_t)group_along(&job->grid, 0) * TENON_GROUP_SIZE + thread_index();
+  if (item >= job->axes.items) return;
+  const int32_t rank = TENON_FIXED(RANK, job->axes.rank);
   const int64_t position =
-      (int64_t)load_as(positions, TENON_FIXED(POSITIONS, job.positions.dtype),
-                       position_of(&job.axes, rank, 1, &job.positions.pairs, item), TENON_I64);
-  const int64_t frequency = position_of(&job.axes, rank, 1, &job.frequencies.pairs, item);
-  const int32_t frequency_dtype = TENON_FIXED(FREQUENCIES, job.frequencies.dtype);
+      (int64_t)load_as(positions, TENON_FIXED(POSITIONS, job->positions.dtype),
+                       position_of(&job->axes, rank, 1, &job->positions.pairs, item), TENON_I64);
+  const int64_t frequency = position_of(&job->axes, rank, 1, &job->frequencies.pairs, item);
+  const int32_t frequency_dtype = TENON_FIXED(FREQUENCIES, job->frequencies.dtype);
   const uint64_t radians =
       frequency_dtype < 0 ? 0 : load_as(frequencies, frequency_dtype, frequency, TENON_F64);
   const uint64_t step =
-      frequency_dtype < 0 ? falling_angle(job.ratio, (uint32_t)frequency) : angle_of(radians);
+      frequency_dtype < 0 ? falling_angle(job->ratio, (uint32_t)frequency) : angle_of(radians);
   const bool is_finite = (radians >> 52 & 0x7FF) != 0x7FF;
   const float half_turns =
       is_finite ? (float)(int64_t)(step * (uint64_t)position) * 0x1p-63F : extreme(true);
   const float sine = sinpi(half_turns);
   const float cosine = cospi(half_turns);
 
-  const int64_t from = position_of(&job.axes, rank, 1, &job.input.pairs, item);
-  const int64_t to = position_of(&job.axes, rank, 1, &job.output.pairs, item);
-  const int64_t first = group_along(&job.grid, 1) * rope_rows;
-  for (int64_t row = first; row < min_i64(first + rope_rows, job.rows); ++row) {
+  const int64_t from = position_of(&job->axes, rank, 1, &job->input.pairs, item);
+  const int64_t to = position_of(&job->axes, rank, 1, &job->output.pairs, item);
+  const int64_t first = group_along(&job->grid, 1) * rope_rows;
+  for (int64_t row = first; row < min_i64(first + rope_rows, job->rows); ++row) {
     float pair[2];
     TENON_UNROLL_FIXED
     for (int32_t i = 0; i < 2; ++i) {
-      load_values(input, TENON_FIXED(INPUT, job.input.dtype),
-                  from + row * job.input.row_stride + i * job.input.member_stride, 1, pair + i);
+      load_values(input, TENON_FIXED(INPUT, job->input.dtype),
+                  from + row * job->input.row_stride + i * job->input.member_stride, 1, pair + i);
     }
     const float turned[2] = {pair[0] * cosine - pair[1] * sine, pair[1] * cosine + pair[0] * sine};
     TENON_UNROLL_FIXED
     for (int32_t i = 0; i < 2; ++i) {
-      store_values(output, TENON_FIXED(OUTPUT, job.output.dtype),
-                   to + row * job.output.row_stride + i * job.output.member_stride, 1, turned + i);
+      store_values(output, TENON_FIXED(OUTPUT, job->output.dtype),
+                   to + row * job->output.row_stride + i * job->output.member_stride, 1,
+                   turned + i);
     }
   }
 }

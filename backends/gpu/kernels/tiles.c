@@ -48,7 +48,7 @@ TENON_FUNCTION struct SlabPlace place_of(struct Slab slab, int32_t staged) {
 }
 
 TENON_FUNCTION void load_slab(struct Slab slab, TENON_GLOBAL const uint8_t* memory,
-                              const struct MatmulOperand* operand, int64_t start,
+                              TENON_IN_ARGUMENTS const struct MatmulOperand* operand, int64_t start,
                               int64_t first_line, int64_t first, int64_t end, Value* staged) {
   TENON_UNROLL
   for (int32_t i = 0; i < slab.lines * tile_depth / TENON_GROUP_SIZE; i += slab.lanes) {
@@ -78,17 +78,17 @@ TENON_HEAVY_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT l
                                     TENON_GLOBAL const uint8_t* TENON_RESTRICT right,
                                     TENON_GLOBAL const uint8_t* TENON_RESTRICT bias,
                                     TENON_GLOBAL uint8_t* TENON_RESTRICT output,
-                                    TENON_ARGUMENTS struct MatmulArguments job) {
+                                    TENON_ARGUMENTS(MatmulArguments) job) {
   TENON_SHARED struct Quad left_tile[tile_depth * (tile_rows / 4 + 1)];
   TENON_SHARED struct Quad right_tile[tile_depth * (tile_columns / 4 + 1)];
-  const struct Slab left_slab = {tile_rows, TENON_LEFT_LANES, TENON_FIXED(LEFT, job.left.dtype),
-                                 TENON_FIXED(LEFT_RUNS_IN_DEPTH, job.left.runs_in_depth) != 0};
+  const struct Slab left_slab = {tile_rows, TENON_LEFT_LANES, TENON_FIXED(LEFT, job->left.dtype),
+                                 TENON_FIXED(LEFT_RUNS_IN_DEPTH, job->left.runs_in_depth) != 0};
   const struct Slab right_slab = {tile_columns, TENON_RIGHT_LANES,
-                                  TENON_FIXED(RIGHT, job.right.dtype),
-                                  TENON_FIXED(RIGHT_RUNS_IN_DEPTH, job.right.runs_in_depth) != 0};
-  const struct DepthSplit split = depth_split_of(&job, (uint32_t)group_along(&job.grid, 3));
-  const int64_t first_column = group_along(&job.grid, 0) * tile_columns;
-  const int64_t first_row = group_along(&job.grid, 1) * tile_rows;
+                                  TENON_FIXED(RIGHT, job->right.dtype),
+                                  TENON_FIXED(RIGHT_RUNS_IN_DEPTH, job->right.runs_in_depth) != 0};
+  const struct DepthSplit split = depth_split_of(job, (uint32_t)group_along(&job->grid, 3));
+  const int64_t first_column = group_along(&job->grid, 0) * tile_columns;
+  const int64_t first_row = group_along(&job->grid, 1) * tile_rows;
   const int32_t x = thread_index() % across;
   const int32_t y = thread_index() / across;
 
@@ -96,16 +96,16 @@ TENON_HEAVY_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT l
   Value left_staged[tile_rows * tile_depth / TENON_GROUP_SIZE];
   Value right_staged[tile_columns * tile_depth / TENON_GROUP_SIZE];
   int64_t next = split.first;
-  load_slab(left_slab, left, &job.left, split.left, first_row, next, split.end, left_staged);
-  load_slab(right_slab, right, &job.right, split.right, first_column, next, split.end,
+  load_slab(left_slab, left, &job->left, split.left, first_row, next, split.end, left_staged);
+  load_slab(right_slab, right, &job->right, split.right, first_column, next, split.end,
             right_staged);
   do {
     store_slab(left_slab, left_staged, left_tile);
     store_slab(right_slab, right_staged, right_tile);
     wait_for_group();
     next += tile_depth;
-    load_slab(left_slab, left, &job.left, split.left, first_row, next, split.end, left_staged);
-    load_slab(right_slab, right, &job.right, split.right, first_column, next, split.end,
+    load_slab(left_slab, left, &job->left, split.left, first_row, next, split.end, left_staged);
+    load_slab(right_slab, right, &job->right, split.right, first_column, next, split.end,
               right_staged);
     TENON_UNROLL_FIXED
     for (int32_t depth = 0; depth < tile_depth; ++depth) {
@@ -131,7 +131,7 @@ TENON_HEAVY_KERNEL void tenon_tiles(TENON_GLOBAL const uint8_t* TENON_RESTRICT l
   for (int32_t i = 0; i < side * side; i += TENON_OUTPUT_LANES) {
     const int32_t row = i / side;
     const int32_t column = i % side;
-    store_sums(bias, output, &job, &split, first_row + (row / 4 * down + y) * 4 + row % 4,
+    store_sums(bias, output, job, &split, first_row + (row / 4 * down + y) * 4 + row % 4,
                first_column + (column / 4 * across + x) * 4 + column % 4, TENON_OUTPUT_LANES,
                &sums[row][column]);
   }

@@ -35,25 +35,25 @@ enum {
 
 TENON_KERNEL void tenon_transpose(TENON_GLOBAL const uint8_t* TENON_RESTRICT source,
                                   TENON_GLOBAL uint8_t* TENON_RESTRICT destination,
-                                  TENON_ARGUMENTS struct CopyArguments job) {
+                                  TENON_ARGUMENTS(CopyArguments) job) {
   // The spare cell spreads a column over the banks.
   TENON_SHARED Cell tile[TENON_TILE][TENON_TILE + 1];
-  const struct Conversion conversion = conversion_of(&job);
-  const uint32_t item = (uint32_t)job.first_group + group_index();
-  const int64_t source_corner = source_of(&job, item);
-  const int64_t destination_corner = destination_of(&job, item);
-  const uint32_t band = quotient(item, job.divisors[0]);
-  const uint32_t columns = job.columns - (item - band * job.divisors[0].extent) * TENON_TILE;
+  const struct Conversion conversion = conversion_of(job);
+  const uint32_t item = (uint32_t)job->first_group + group_index();
+  const int64_t source_corner = source_of(job, item);
+  const int64_t destination_corner = destination_of(job, item);
+  const uint32_t band = quotient(item, job->divisors[0]);
+  const uint32_t columns = job->columns - (item - band * job->divisors[0].extent) * TENON_TILE;
   const uint32_t rows =
-      job.rows - (band - quotient(band, job.divisors[1]) * job.divisors[1].extent) * TENON_TILE;
+      job->rows - (band - quotient(band, job->divisors[1]) * job->divisors[1].extent) * TENON_TILE;
 
   TENON_UNROLL_PASSES
   for (uint32_t first = 0; first < TENON_TILE * reads_per_line; first += TENON_GROUP_SIZE) {
     const uint32_t column = (first + thread_index()) / reads_per_line;
     const uint32_t row = (first + thread_index()) % reads_per_line * TENON_READ_LANES;
     if (column >= TENON_TILE || column >= columns || row >= rows) continue;
-    const int32_t distance =
-        (int32_t)column * (int32_t)job.source_column_stride + (int32_t)row * job.source_row_stride;
+    const int32_t distance = (int32_t)column * (int32_t)job->source_column_stride +
+                             (int32_t)row * job->source_row_stride;
     struct Packet packet;
     load_packet(source, source_corner + distance, TENON_SOURCE_BITS, TENON_READ_LANES, &packet);
     TENON_UNROLL_FIXED
@@ -74,7 +74,7 @@ TENON_KERNEL void tenon_transpose(TENON_GLOBAL const uint8_t* TENON_RESTRICT sou
     for (int32_t lane = 0; lane < TENON_LANES; ++lane) {
       set_lane(&packet, TENON_SOURCE_BITS, lane, from_cell(tile[column + lane][row]));
     }
-    const int32_t distance = (int32_t)row * job.destination_row_stride + (int32_t)column;
+    const int32_t distance = (int32_t)row * job->destination_row_stride + (int32_t)column;
     store_converted(conversion, &packet, destination, destination_corner + distance);
   }
 }

@@ -6,8 +6,9 @@
 #include "indexing.h"
 
 TENON_FUNCTION uint64_t place_of(TENON_GLOBAL const uint8_t* indices,
-                                 const struct IndexArguments* job, uint32_t write) {
-  const struct Axes* const axes = &job->writes.axes;
+                                 TENON_IN_ARGUMENTS const struct IndexArguments* job,
+                                 uint32_t write) {
+  TENON_IN_ARGUMENTS const struct Axes* const axes = &job->writes.axes;
   const int64_t at = position_of(axes, axes->rank, 1, &job->writes.indices, write);
   return position_of(axes, axes->rank, 1, &job->writes.destination, write) +
          (uint64_t)load_index(indices, job->index_bits, at) * job->destination_step;
@@ -15,7 +16,8 @@ TENON_FUNCTION uint64_t place_of(TENON_GLOBAL const uint8_t* indices,
 
 TENON_FUNCTION bool is_last_write(TENON_GLOBAL const uint8_t* indices,
                                   TENON_GLOBAL const uint32_t* table,
-                                  const struct IndexArguments* job, uint32_t write) {
+                                  TENON_IN_ARGUMENTS const struct IndexArguments* job,
+                                  uint32_t write) {
   if (job->writes.table_bits != 0) {
     return table[table[((uint64_t)1 << job->writes.table_bits) + write]] == write + 1;
   }
