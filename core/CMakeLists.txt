@@ -22,7 +22,10 @@ add_library(tenon_core SHARED
   ops/attention.cpp
   ops/attention_parts.cpp
   ops/call.cpp
+  ops/convolution.cpp
+  ops/convolution_parts.cpp
   ops/elementwise.cpp
+  ops/epilogue.cpp
   ops/generate.cpp
   ops/index.cpp
   ops/lowering.cpp

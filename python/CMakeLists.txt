@@ -22,6 +22,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/metadata.cpp
   src/module.cpp
   src/ops.cpp
+  src/products.cpp
   src/quantized.cpp
   src/record.cpp
   src/tensor.cpp

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "ops/call.hpp"
+#include "ops/epilogue.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
-#include "tenon/copy.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon {
@@ -39,19 +39,12 @@ struct MatrixAxes {
   std::int64_t stride = 0;
 };
 
-/// The transpose of a product is that of the transposes, in the other order.
-void swap_sides(MatmulJob& job) {
-  std::swap(job.rows, job.columns);
-  std::swap(job.left, job.right);
-  for (Matrices* each : {&job.left, &job.right, &job.bias, &job.output}) {
-    std::swap(each->row_stride, each->column_stride);
-  }
-}
-
-/// The operands are the output, the two sides and the bias.
-class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
+/// The axes and strides of a product. Its operands are the output, the two sides, the bias and, if
+/// it is fused, the residual.
+template <bool IsFused>
+class ProductLayout {
  public:
-  MatmulCommand(Operands operands, bool transposes) : OpCommand(operands) {
+  ProductLayout(Operands operands, bool transposes) {
     const TensorState& output = operands[0]->state();
     const TensorState& a = operands[1]->state();
     const TensorState& b = operands[2]->state();
@@ -59,11 +52,16 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
     const MatrixAxes left(a, true);
     const MatrixAxes right(b, transposes);
     const std::size_t rank = output.shape.size() + 2 - left.inner - right.inner;
+    const auto residual_stride = [&](std::size_t axis) -> std::int64_t {
+      if (!IsFused || !operands[4]->defined()) return 0;
+      return detail::broadcast_stride(operands[4]->state(), output.shape.size(), axis);
+    };
     for (std::size_t axis = 0; axis < rank; ++axis) {
       batch_.add(output.shape[axis], [&](int operand) {
         return operand == 0   ? output.strides[axis]
                : operand == 1 ? detail::broadcast_stride(a, rank, axis, left.inner)
-                              : detail::broadcast_stride(b, rank, axis, right.inner);
+               : operand == 2 ? detail::broadcast_stride(b, rank, axis, right.inner)
+                              : residual_stride(axis);
       });
     }
     batch_.merge();
@@ -73,28 +71,35 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
     depth_ = left.depth;
     output_ = {left.inner == 2 ? output.strides[rank] : 0,
                right.inner == 2 ? output.strides.back() : 0};
+    residual_ = {left.inner == 2 ? residual_stride(rank) : 0,
+                 right.inner == 2 ? residual_stride(output.shape.size() - 1) : 0};
     left_ = {left.stride, left.depth_stride};
     right_ = {right.depth_stride, right.stride};
     bias_stride_ = bias.defined() ? bias.strides()[0] : 0;
     fold_batch_into_rows();
   }
 
-  MatmulJob job() const {
+  /// `elements(operand, strides)` gives an operand's.
+  MatmulJob product(auto elements) const {
     MatmulJob job{.context = {},
                   .type = type_,
                   .batch = batch_.shape(),
                   .rows = rows_,
                   .columns = columns_,
                   .depth = depth_,
-                  .left = {elements(1, batch_.strides[1]), left_.row, left_.column},
-                  .right = {elements(2, batch_.strides[2]), right_.row, right_.column},
-                  .bias = {elements(3), 0, bias_stride_},
-                  .output = {elements(0, batch_.strides[0]), output_.row, output_.column}};
-    constexpr std::int64_t thin = 8;
-    if (job.columns == 1 ? job.rows > 1 : job.columns <= thin && job.rows > 4 * thin) {
-      swap_sides(job);
+                  .left = matrices(elements(1, batch_.strides[1]), left_),
+                  .right = matrices(elements(2, batch_.strides[2]), right_),
+                  .bias = matrices(elements(3, nullptr), {0, bias_stride_}),
+                  .output = matrices(elements(0, batch_.strides[0]), output_)};
+    if (swaps_sides()) {
+      std::swap(job.rows, job.columns);
+      std::swap(job.left, job.right);
     }
     return job;
+  }
+
+  Matrices residual(auto elements) const {
+    return matrices(elements(4, batch_.strides[3]), residual_);
   }
 
  private:
@@ -103,21 +108,36 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
     std::int64_t column;
   };
 
+  /// A thin side goes on the left: the transpose of a product is that of the transposes, in the
+  /// other order.
+  bool swaps_sides() const {
+    constexpr std::int64_t thin = 8;
+    return columns_ == 1 ? rows_ > 1 : columns_ <= thin && rows_ > 4 * thin;
+  }
+
+  Matrices matrices(const Elements& elements, Strides strides) const {
+    return swaps_sides() ? Matrices{elements, strides.column, strides.row}
+                         : Matrices{elements, strides.row, strides.column};
+  }
+
   /// Items that share their weights are more rows of one product.
   void fold_batch_into_rows() {
     const int last = batch_.rank - 1;
-    const std::int64_t out_step = batch_.strides[0][last];
-    const std::int64_t left_step = batch_.strides[1][last];
+    const auto step = [&](int operand) {
+      return IsFused || operand < 3 ? batch_.strides[operand][last] : 0;
+    };
     const bool is_even =
-        rows_ == 1 || (out_step == rows_ * output_.row && left_step == rows_ * left_.row);
-    if (batch_.strides[2][last] != 0 || !is_even) return;
-    output_.row = out_step / rows_;
-    left_.row = left_step / rows_;
+        rows_ == 1 || (step(0) == rows_ * output_.row && step(1) == rows_ * left_.row &&
+                       step(3) == rows_ * residual_.row);
+    if (step(2) != 0 || !is_even) return;
+    output_.row = step(0) / rows_;
+    left_.row = step(1) / rows_;
+    residual_.row = step(3) / rows_;
     rows_ *= std::exchange(batch_.extents[last], 1);
     batch_.rank = std::max(last, 1);
   }
 
-  plugin::LoopNest<3> batch_;
+  plugin::LoopNest<IsFused ? 4 : 3> batch_;
   DType type_;
   std::int64_t rows_;
   std::int64_t columns_;
@@ -125,16 +145,55 @@ class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
   Strides output_{};
   Strides left_{};
   Strides right_{};
+  Strides residual_{};
   std::int64_t bias_stride_;
 };
 
-DType product_dtype(const char* operation, const TensorState& a, const TensorState& b) {
-  detail::require_float(operation, a);
-  detail::require_float(operation, b);
-  if (a.dtype != b.dtype && bits_of(a.dtype) == bits_of(b.dtype)) {
-    fail("{}: neither of {} and {} is the narrower; convert one with `to`", operation, a.text(),
-         b.text());
+class MatmulCommand : public detail::OpCommand<MatmulCommand, 4> {
+ public:
+  MatmulCommand(Operands operands, bool transposes)
+      : OpCommand(operands), layout_(operands, transposes) {}
+
+  MatmulJob job() const {
+    return layout_.product([this](auto... operand) { return elements(operand...); });
   }
+
+ private:
+  ProductLayout<false> layout_;
+};
+
+class FusedMatmulCommand : public detail::OpCommand<FusedMatmulCommand, 5> {
+ public:
+  FusedMatmulCommand(Operands operands, bool transposes, Activation activation)
+      : OpCommand(operands), layout_(operands, transposes), activation_(activation) {}
+
+  FusedMatmulJob job() const {
+    const auto elements_of = [this](auto... operand) { return elements(operand...); };
+    return {.product = layout_.product(elements_of),
+            .residual = layout_.residual(elements_of),
+            .activation = activation_};
+  }
+
+  static void decompose(Operands operands, bool transposes, Activation activation) {
+    const Tensor& output = *operands[0];
+    const Tensor& right = *operands[2];
+    const DType type = compute_type_of(wider(operands[1]->dtype(), right.dtype()));
+    const Tensor sums = output.dtype() == type
+                            ? output
+                            : detail::empty_result(output.shape(), type, output.device());
+    matmul(*operands[1], transposes ? right.transpose() : right,
+           {.bias = *operands[3], .out = sums});
+    detail::Epilogue{{}, *operands[4], activation}.apply(sums, type, output);
+  }
+
+ private:
+  ProductLayout<true> layout_;
+  Activation activation_;
+};
+
+DType product_dtype(const char* operation, const TensorState& a, const TensorState& b) {
+  const bool left_is_narrower = bits_of(a.dtype) < bits_of(b.dtype);
+  detail::check_weight_dtype(operation, left_is_narrower ? b : a, left_is_narrower ? a : b);
   return wider(a.dtype, b.dtype);
 }
 
@@ -159,46 +218,47 @@ Shape product_shape(const char* operation, const TensorState& a, const TensorSta
 }
 
 Tensor multiply(const char* operation, const Tensor& left, const Tensor& right, bool transposes,
-                const Tensor& bias, const OpOptions& options) {
+                const detail::Epilogue& epilogue, const Tensor& out, const Stream& stream) {
   const TensorState& a = left.state();
   const TensorState& b = right.state();
-  const Tensor* const inputs[] = {&left, &right, &bias};
-  const Call call(operation, inputs, options.stream);
+  const Tensor* const inputs[] = {&left, &right, &epilogue.bias, &epilogue.residual};
+  const Call call(operation, inputs, stream);
   const DType dtype = product_dtype(operation, a, b);
   const Shape shape = product_shape(operation, a, b, transposes);
-  Tensor result = call.prepare(options.out, shape, dtype, {.any_layout = true, .any_dtype = true});
-  if (a.shape.back() == 0) {
-    bias.defined() ? copy(bias.broadcast_to(shape), result) : fill(result, 0);
-  } else if (result.state().numel != 0) {
-    const Tensor* const operands[] = {&result, &left, &right, &bias};
-    call.run<MatmulCommand>(operands, transposes);
+  const bool is_fused = epilogue.residual.defined() || epilogue.activation != Activation::none;
+  if (is_fused || epilogue.bias.defined()) {
+    if (epilogue.bias.defined() && b.rank() == 1) {
+      fail("{}: a bias needs a matrix on the right, and that is {}", operation, b.text());
+    }
+    epilogue.check(operation, shape, shape.empty() ? 1 : shape.back());
   }
-  return Call::deliver(std::move(result), options.out);
+  Tensor result = call.prepare(out, shape, dtype, {.any_layout = true, .any_dtype = true});
+  if (a.shape.back() == 0) {
+    epilogue.apply_to_zeros(compute_type_of(dtype), result);
+  } else if (result.state().numel != 0) {
+    const Tensor* const operands[] = {&result, &left, &right, &epilogue.bias, &epilogue.residual};
+    is_fused ? call.run<FusedMatmulCommand>(operands, transposes, epilogue.activation)
+             : call.run<MatmulCommand>(Operands(operands).first(4), transposes);
+  }
+  return Call::deliver(std::move(result), out);
 }
 
 }  // namespace
 
-Tensor matmul(const Tensor& left, const Tensor& right, const OpOptions& options) {
-  return multiply("matmul", left, right, false, {}, options);
+Tensor matmul(const Tensor& left, const Tensor& right, const MatmulOptions& options) {
+  return multiply("matmul", left, right, false,
+                  {options.bias, options.residual, options.activation}, options.out,
+                  options.stream);
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
-              const OpOptions& options) {
+              const LinearOptions& options) {
   if (weight.rank() != 2) {
     fail("linear: the weight is {}, and must be [out, in]", weight.state().text());
   }
-  if (is_floating(input.dtype()) && bits_of(weight.dtype()) > bits_of(input.dtype())) {
-    fail("linear: the weight, {}, is wider than the input, {}; convert one with `to`",
-         weight.state().text(), input.state().text());
-  }
-  if (bias.defined()) {
-    detail::require_float("linear", bias.state());
-    if (bias.rank() != 1 || bias.shape()[0] != weight.shape()[0]) {
-      fail("linear: the bias is {}, and the weight {} needs one of [{}]", bias.state().text(),
-           weight.state().text(), weight.shape()[0]);
-    }
-  }
-  return multiply("linear", input, weight, true, bias, options);
+  detail::check_weight_dtype("linear", input.state(), weight.state());
+  return multiply("linear", input, weight, true, {bias, options.residual, options.activation},
+                  options.out, options.stream);
 }
 
 }  // namespace tenon

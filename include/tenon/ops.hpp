@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tenon/ops/attention.hpp"
+#include "tenon/ops/convolution.hpp"
 #include "tenon/ops/elementwise.hpp"
 #include "tenon/ops/fuse.hpp"
 #include "tenon/ops/generate.hpp"

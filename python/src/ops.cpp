@@ -75,22 +75,6 @@ void bind_norms(nb::module_& module) {
       nb::kw_only(), optional_argument("bias"), optional_argument("out"));
 }
 
-void bind_products(nb::module_& module) {
-  module.def(
-      "matmul",
-      [](const Tensor& left, const Tensor& right, OptionalTensor out) {
-        return matmul(left, right, {or_undefined(out)});
-      },
-      "left"_a, "right"_a, nb::kw_only(), optional_argument("out"), WithoutGil());
-  module.def(
-      "linear",
-      [](const Tensor& input, const Tensor& weight, OptionalTensor bias, OptionalTensor out) {
-        return linear(input, weight, or_undefined(bias), {or_undefined(out)});
-      },
-      "input"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), optional_argument("out"),
-      WithoutGil());
-}
-
 void bind_attention(nb::module_& module) {
   module.def(
       "scaled_dot_product_attention",

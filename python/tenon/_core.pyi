@@ -2,7 +2,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, Generic, Protocol, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+)
 
 __version__: str
 
@@ -14,6 +25,7 @@ _Device: TypeAlias = Device | str | None
 _Operand: TypeAlias = Tensor | _Number
 _Fused: TypeAlias = Value | _Operand
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+_Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
 _Other = TypeVar("_Other")
 
 class DeviceLostError(RuntimeError): ...
@@ -324,7 +336,15 @@ def rms_norm(
     bias: Tensor | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
-def matmul(left: Tensor, right: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+def matmul(
+    left: Tensor,
+    right: Tensor,
+    *,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    out: Tensor | None = None,
+) -> Tensor: ...
 @overload
 def linear(
     input: Tensor,
@@ -336,7 +356,71 @@ def linear(
 ) -> Tensor: ...
 @overload
 def linear(
-    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: _Integers = 1,
+    padding: _Integers | Literal["same", "valid"] = 0,
+    dilation: _Integers = 1,
+    groups: int = 1,
+    *,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    exact: bool = False,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: _Integers = 1,
+    padding: _Integers | Literal["same", "valid"] = 0,
+    dilation: _Integers = 1,
+    groups: int = 1,
+    *,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    exact: bool = False,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: _Integers = 1,
+    padding: _Integers = 0,
+    output_padding: _Integers = 0,
+    groups: int = 1,
+    dilation: _Integers = 1,
+    *,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    exact: bool = False,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: _Integers = 1,
+    padding: _Integers = 0,
+    output_padding: _Integers = 0,
+    groups: int = 1,
+    dilation: _Integers = 1,
+    *,
+    residual: Tensor | None = None,
+    activation: _Activation | None = None,
+    exact: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor: ...
 def scaled_dot_product_attention(
     query: Tensor,

@@ -5,6 +5,7 @@
 #include "tenon/plugin/attention.hpp"
 #include "tenon/plugin/backend.hpp"
 #include "tenon/plugin/compute.hpp"
+#include "tenon/plugin/convolution.hpp"
 #include "tenon/plugin/opencl.hpp"
 #include "tenon/plugin/parallel.hpp"
 #include "tenon/plugin/quantized.hpp"
@@ -145,6 +146,14 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   LIST_STRUCT(out, RopeJob, struct_size, context, shape, interleaved, input, positions, frequencies,
               base, output)
   LIST_INTERFACE(out, &IAttention::attention, &IAttention::rope);
+  LIST_ENUM(out, Activation, none, relu, gelu, gelu_tanh, silu)
+  LIST_STRUCT(out, FusedMatmulJob, struct_size, context, product, residual, activation)
+  LIST_INTERFACE(out, &IFusedMatmul::fused_matmul);
+  LIST_STRUCT(out, ConvolutionAxis, inputs, outputs, taps, stride, dilation, padding)
+  LIST_STRUCT(out, ConvolutionJob, struct_size, context, type, batch, groups, input_channels,
+              output_channels, height, width, input, weight, bias, residual, output, activation,
+              exact)
+  LIST_INTERFACE(out, &IConvolution::convolution);
   LIST_INTERFACE(out, &IRecorder::begin);
   LIST_INTERFACE(out, &IRecording::stream, &IRecording::finish, &IRecording::replay,
                  &IRecording::release);

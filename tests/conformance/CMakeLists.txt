@@ -24,6 +24,7 @@ add_executable(tenon-conformance
   test_generate.cpp
   test_index.cpp
   test_matmul.cpp test_norms.cpp
+  test_convolution.cpp
   test_attention.cpp
   test_quantize.cpp
   test_quantized.cpp

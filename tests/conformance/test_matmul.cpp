@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conformance/op_check.hpp"
+#include "conformance/epilogue_reference.hpp"
 #include "support/catch.hpp"
 #include "tenon/ops/matmul.hpp"
 
@@ -179,6 +179,52 @@ TEST_CASE("narrow weights are used as they are stored", "[ops][matmul]") {
     const Values values = uniform(random, -2, 2);
     check_matmul({{}, 45, 19, 23}, {dtypes.weights, dense({45, 19}), values},
                  {dtypes.activations, dense({19, 23}), values}, random);
+  }
+}
+
+TEST_CASE("products take a bias, a residual and an activation", "[ops][matmul]") {
+  Random random(645);
+  for (int trial = 0; trial < trials(100); ++trial) {
+    const auto extent = [&] { return random.pick({1, 3, 8, 16, 21, 45, 70}); };
+    const Problem problem{Dims(random.between(0, 1), 2), extent(), 5 * extent(), extent()};
+    const DType dtype = is_quick() ? DType::f32
+                                   : random.pick({DType::f32, DType::f32, DType::bf16, DType::bf16,
+                                                  DType::f16, DType::f64});
+    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+      Dims shape = problem.batch;
+      shape.insert(shape.end(), {rows, columns});
+      return random.one_in(2) ? dense(shape) : draw_layout(shape, random, true);
+    };
+    const Values values = whole(random, -1, 1);
+    const bool is_linear = !random.one_in(3);
+    const Operand left(dtype, matrices(problem.rows, problem.depth), values);
+    const Operand right(dtype,
+                        is_linear ? dense({problem.columns, problem.depth})
+                                  : matrices(problem.depth, problem.columns),
+                        values);
+    const Operand bias(random.pick({dtype, DType::f32}), draw_layout({problem.columns}, random),
+                       values);
+    const Operand residual(
+        random.pick({dtype, DType::f32}),
+        random.one_in(4) ? dense({problem.rows, 1}) : matrices(problem.rows, problem.columns),
+        values);
+    const Activation activation = is_quick() ? Activation::gelu : draw_activation(random);
+    const Tensor added = random.one_in(4) ? Tensor() : residual.tensor();
+
+    Expected expected = multiplied(problem, left, right, is_linear, &bias);
+    auto element = expected.elements.begin();
+    for_each_index(expected.shape, [&](const Dims& index) {
+      if (added.defined()) element->value += residual.at(index);
+      *element = activated(activation, dtype, *element);
+      ++element;
+    });
+    const auto run = [&](const Tensor& out) {
+      return is_linear
+                 ? linear(left.tensor(), right.tensor(), bias.tensor(), {added, activation, out})
+                 : matmul(left.tensor(), right.tensor(), {bias.tensor(), added, activation, out});
+    };
+    check_op({"matmul", "a fused product", run}, {&left, &right, &bias, &residual}, expected,
+             random);
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include "tenon/plugin/attention.hpp"
 #include "tenon/plugin/compute.hpp"
+#include "tenon/plugin/convolution.hpp"
+#include "tenon/plugin/fused_matmul.hpp"
 #include "tenon/plugin/quantized.hpp"
 
 /// Each family as `FAMILY(name, interface)`, then its jobs as `JOB(interface, method, job)`. A job
@@ -29,7 +31,11 @@
   JOB(IQuantized, quantize, QuantizeJob)                \
   FAMILY(attention, IAttention)                         \
   JOB(IAttention, attention, AttentionJob)              \
-  JOB(IAttention, rope, RopeJob)
+  JOB(IAttention, rope, RopeJob)                        \
+  FAMILY(fused_matmul, IFusedMatmul)                    \
+  JOB(IFusedMatmul, fused_matmul, FusedMatmulJob)       \
+  FAMILY(convolution, IConvolution)                     \
+  JOB(IConvolution, convolution, ConvolutionJob)
 
 #define TENON_SKIP(...)
 #define TENON_EACH_FAMILY(X) TENON_JOB_FAMILIES(X, TENON_SKIP)
