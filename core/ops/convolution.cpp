@@ -7,6 +7,7 @@
 #include "ops/call.hpp"
 #include "ops/convolution_parts.hpp"
 #include "ops/epilogue.hpp"
+#include "ops/spatial.hpp"
 #include "support/errors.hpp"
 #include "tenon/text.hpp"
 
@@ -128,11 +129,11 @@ class Convolution {
   }
 
   Tensor run() const {
+    const bool is_last = detail::ChannelOrder(input_.state(), channel_axis()).is_last() ||
+                         detail::ChannelOrder(weight_.state(), 1).is_last();
     Tensor result =
-        !out_.defined() && (is_channels_last(input_, channel_axis()) ||
-                            is_channels_last(weight_, 1) || is_channels_last(weight_, 0))
-            ? empty_channels_last()
-            : call_.prepare(out_, shape_, input_.dtype(), {.any_layout = true, .any_dtype = true});
+        detail::ChannelOrder(channel_axis(), is_last)
+            .prepare(call_, out_, shape_, input_.dtype(), {.any_layout = true, .any_dtype = true});
     if (result.numel() != 0) {
       const Tensor& residual = epilogue_.residual;
       const ConvolutionTensors tensors{
@@ -144,11 +145,10 @@ class Convolution {
   }
 
  private:
-  /// With these bounds, no position of a tap overflows.
-  static constexpr std::int64_t max_option = (std::int64_t{1} << 31) - 1;
+  /// With this bound, no position of a tap overflows.
   static constexpr std::int64_t max_reach = std::int64_t{1} << 59;
 
-  std::size_t channel_axis() const { return input_.rank() - spatial_axes_ - 1; }
+  int channel_axis() const { return input_.rank() - spatial_axes_ - 1; }
 
   void check_operands() const {
     const detail::TensorState& input = input_.state();
@@ -164,7 +164,7 @@ class Convolution {
       fail("{}: the weight is {}, and must be [{}, {}], with a kernel that is not empty",
            operation_, weight.text(), channels, axes);
     }
-    if (groups_ < 1 || groups_ > max_option || weight.shape[0] % groups_ != 0) {
+    if (groups_ < 1 || weight.shape[0] % groups_ != 0) {
       fail("{}: groups is {}, and must be a positive divisor of the first axis of the weight, {}",
            operation_, groups_, weight.text());
     }
@@ -177,14 +177,7 @@ class Convolution {
   }
 
   std::int64_t number(const char* name, const PerAxis& given, int axis, std::int64_t min) const {
-    const Shape& values = given.values;
-    const auto is_valid = [&](std::int64_t value) { return value >= min && value <= max_option; };
-    if ((values.size() != 1 && std::ssize(values) != spatial_axes_) ||
-        !std::ranges::all_of(values, is_valid)) {
-      fail("{}: the {} is {}, and must be {} from {} to {}", operation_, name, to_string(values),
-           spatial_axes_ == 1 ? "one number" : "one or two numbers", min, max_option);
-    }
-    return values[values.size() == 1 ? 0 : axis];
+    return detail::spatial_option(operation_, name, given, axis, spatial_axes_, min);
   }
 
   void require_in_range(std::int64_t count, std::int64_t step) const {
@@ -227,20 +220,6 @@ class Convolution {
       fail("{}: a padding of {} leaves no output of {} by {}", operation_, axis.padding,
            input_.state().text(), weight_.state().text());
     }
-  }
-
-  static bool is_channels_last(const Tensor& tensor, std::size_t axis) {
-    return !tensor.is_contiguous() && tensor.shape()[axis] > 1 && tensor.strides()[axis] == 1;
-  }
-
-  Tensor empty_channels_last() const {
-    Shape stored = shape_;
-    stored.erase(channel_axis());
-    stored.push_back(shape_[channel_axis()]);
-    Shape order;
-    for (std::size_t axis = 0; axis + 1 < stored.size(); ++axis) order.push_back(axis);
-    order.insert(channel_axis(), -1);
-    return detail::empty_result(stored, input_.dtype(), call_.device()).permute(order);
   }
 
   /// With a batch and a height.

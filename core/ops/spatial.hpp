@@ -53,6 +53,7 @@ class ChannelOrder {
       if (!is_last_) return;
     }
   }
+  ChannelOrder(int channel_axis, bool is_last) : axis_(channel_axis), is_last_(is_last) {}
 
   bool is_last() const { return is_last_; }
 

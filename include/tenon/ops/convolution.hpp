@@ -6,23 +6,13 @@
 
 #include <concepts>
 #include <cstdint>
-#include <initializer_list>
 #include <string_view>
-#include <utility>
 
 #include "tenon/ops/options.hpp"
+#include "tenon/ops/per_axis.hpp"
 #include "tenon/plugin/fused_matmul.hpp"
 
 namespace tenon {
-
-/// One number for all the spatial axes, or one for each.
-struct PerAxis {
-  PerAxis(std::integral auto all) : values{static_cast<std::int64_t>(all)} {}
-  PerAxis(std::initializer_list<std::int64_t> each) : values(each) {}
-  PerAxis(Shape each) : values(std::move(each)) {}
-
-  Shape values;
-};
 
 /// The zeros on both sides of each spatial axis, or a name. "valid" is none. "same" keeps the
 /// input's extents, with an odd zero at the end, and needs a stride of 1.
