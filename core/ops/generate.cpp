@@ -47,11 +47,17 @@ std::int64_t ramp_length(Scalar start, Scalar stop, Scalar step, bool is_exact) 
   }
   if (steps >= 0x1p62) fail<std::overflow_error>("arange: {} elements are too many", steps);
   if (!is_exact) return static_cast<std::int64_t>(steps);
-  __extension__ using Wide = __int128;
-  const Wide distance = Wide{stop.to<std::int64_t>()} - start.to<std::int64_t>();
-  const Wide stride = step.to<std::int64_t>();
+  // Unsigned, since the distance between two 64-bit numbers may need all 64 bits.
+  const auto bits = [](Scalar number) {
+    return static_cast<std::uint64_t>(number.to<std::int64_t>());
+  };
+  const bool is_empty = by > 0 ? stop.to<std::int64_t>() <= start.to<std::int64_t>()
+                               : stop.to<std::int64_t>() >= start.to<std::int64_t>();
+  if (is_empty) return 0;
+  const std::uint64_t distance = by > 0 ? bits(stop) - bits(start) : bits(start) - bits(stop);
+  const std::uint64_t stride = by > 0 ? bits(step) : 0 - bits(step);
   // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a step of 0 was refused above.
-  return static_cast<std::int64_t>((distance + stride - (stride > 0 ? 1 : -1)) / stride);
+  return static_cast<std::int64_t>((distance - 1) / stride + 1);
 }
 
 Scalar ramp_value(Scalar start, Scalar step, std::int64_t position, bool is_exact) {

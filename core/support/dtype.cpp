@@ -3,6 +3,7 @@
 #include <limits>
 #include <ostream>
 
+#include "platform/compiler.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -80,9 +81,9 @@ std::size_t storage_bytes(DType dtype, std::size_t count) {
   if (!is_known(dtype)) detail::fail("{} is not a dtype", static_cast<int>(dtype));
   constexpr std::size_t most = std::numeric_limits<std::int64_t>::max();
   std::size_t bytes = count / 2 + count % 2;
-  if (count > most ||
-      (!is_packed(dtype) &&
-       (__builtin_mul_overflow(count, bits_of(dtype) / 8, &bytes) || bytes > most))) {
+  if (count > most || (!is_packed(dtype) && (platform::multiply_overflows<std::size_t>(
+                                                 count, bits_of(dtype) / 8, bytes) ||
+                                             bytes > most))) {
     detail::fail<std::overflow_error>("the size of {} elements of {} does not fit in 63 bits",
                                       count, name_of(dtype));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "platform/compiler.hpp"
 #include "support/errors.hpp"
 
 namespace tenon {
@@ -35,7 +36,7 @@ std::int64_t Shape::numel() const {
   for (const std::int64_t extent : *this) {
     if (extent < 0) detail::fail("shape {} has a negative extent", to_string(*this));
     has_zero |= extent == 0;
-    if (__builtin_mul_overflow(product, std::max<std::int64_t>(extent, 1), &product)) {
+    if (platform::multiply_overflows(product, std::max<std::int64_t>(extent, 1), product)) {
       detail::fail<std::overflow_error>("the size of shape {} does not fit in 63 bits",
                                         to_string(*this));
     }

@@ -1,3 +1,4 @@
+#include "platform/compiler.hpp"
 #include "support/errors.hpp"
 #include "tenon/create.hpp"
 #include "tensor/state.hpp"
@@ -19,7 +20,7 @@ Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis) {
                    first.state().text(), first.device().name(), piece.state().text(),
                    piece.device().name(), along);
     }
-    if (__builtin_add_overflow(total, shape[along], &total)) {
+    if (platform::add_overflows(total, shape[along], total)) {
       detail::fail<std::overflow_error>("cat: the joined extent does not fit in 63 bits");
     }
   }

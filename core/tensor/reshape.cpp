@@ -1,4 +1,5 @@
 // The views that regroup elements: `view`, `reshape` and `bitcast`.
+#include "platform/compiler.hpp"
 #include "support/errors.hpp"
 #include "tensor/state.hpp"
 
@@ -109,7 +110,8 @@ Tensor Tensor::bitcast(DType dtype) const {
       if (matters && count % (to_bits / from_bits) != 0) refuse("it does not divide evenly");
       return count / (to_bits / from_bits);
     }
-    if (__builtin_mul_overflow(count, from_bits / to_bits, &count)) refuse("its size overflows");
+    if (platform::multiply_overflows<std::int64_t>(count, from_bits / to_bits, count))
+      refuse("its size overflows");
     return count;
   };
   view->offset = rescale(base.offset, !is_empty);

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "platform/compiler.hpp"
 #include "support/errors.hpp"
 #include "tenon/create.hpp"
 #include "tensor/state.hpp"
@@ -12,14 +13,18 @@ using detail::TensorState;
 
 /// Everything that is later computed from the layout then fits in 64 bits, in bytes too.
 void check_reach(const TensorState& tensor, const MemoryTraits& traits) {
-  constexpr __int128_t bound = std::int64_t{1} << 56;
-  __int128_t first = tensor.offset;
-  __int128_t last = tensor.offset;
+  constexpr std::int64_t bound = std::int64_t{1} << 56;
+  std::int64_t first = tensor.offset;
+  std::int64_t last = tensor.offset;
   bool fits = -bound < first && last < bound;
   for (std::size_t axis = 0; fits && axis < tensor.shape.size(); ++axis) {
-    const __int128_t stride = tensor.strides[axis];
-    (stride < 0 ? first : last) += stride * std::max<std::int64_t>(tensor.shape[axis] - 1, 0);
-    fits = -bound < first && last < bound && -bound < stride && stride < bound;
+    const std::int64_t stride = tensor.strides[axis];
+    const std::int64_t steps = std::max<std::int64_t>(tensor.shape[axis] - 1, 0);
+    std::int64_t reach = 0;
+    fits = -bound < stride && stride < bound &&
+           !platform::multiply_overflows(std::abs(stride), steps, reach) &&
+           reach < (stride < 0 ? first + bound : bound - last);
+    if (fits) (stride < 0 ? first : last) += stride * steps;
   }
   if (!fits) {
     fail<std::overflow_error>("wrap: {} with strides {} and offset {} reaches past 2^56 elements",

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "errors.hpp"
+#include "platform/compiler.hpp"
 
 namespace tenon::io {
 namespace {
@@ -96,7 +97,7 @@ class Pickle::Parser {
       case Opcode::long1: return push_long(take(next<std::uint8_t>()));
       case Opcode::binfloat:
         return push(
-            {Kind::real, 0, std::bit_cast<double>(__builtin_bswap64(next<std::uint64_t>()))});
+            {Kind::real, 0, std::bit_cast<double>(platform::reverse_bytes(next<std::uint64_t>()))});
       case Opcode::binstring:
       case Opcode::binunicode:
         return push({.kind = Kind::string, .text = take(next<std::uint32_t>())});

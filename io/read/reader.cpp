@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "platform/compiler.hpp"
 #include "read/derived.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
@@ -22,7 +23,7 @@ void swap_words(std::span<std::byte> bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += sizeof(Word)) {
     Word word = 0;
     std::memcpy(&word, bytes.data() + at, sizeof word);
-    word = static_cast<Word>(__builtin_bswap64(word) >> (64 - 8 * sizeof word));
+    word = static_cast<Word>(platform::reverse_bytes(word) >> (64 - 8 * sizeof word));
     std::memcpy(bytes.data() + at, &word, sizeof word);
   }
 }

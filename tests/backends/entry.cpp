@@ -1,8 +1,7 @@
 // The simulator as a plugin. The build gives it a NAME, and FEATURES.
 #include "backends/simulator.hpp"
 
-extern "C" __attribute__((visibility("default"))) const tenon::PluginDescriptor*
-tenon_plugin_entry() {
+extern "C" TENON_EXPORT const tenon::PluginDescriptor* tenon_plugin_entry() {
   using namespace tenon::test;
   static constexpr tenon::PluginDescriptor descriptor{
       .name = NAME, .attach = [](tenon::IHost* host, tenon::Message* message) noexcept {

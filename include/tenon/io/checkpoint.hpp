@@ -68,7 +68,7 @@ struct LoadOptions {
 
 /// A shared handle to an open checkpoint whose headers have been validated. It holds on to its
 /// files, so a later `save` to the same path does not change what it reads. Thread-safe.
-class TENON_API Checkpoint {
+class TENON_IO_API Checkpoint {
  public:
   /// A file of any of the formats, a shard index, any part of a split GGUF, or a model's folder.
   explicit Checkpoint(const std::filesystem::path& path);
@@ -113,7 +113,7 @@ class TENON_API Checkpoint {
 };
 
 /// Each tensor carries its name and, unless it is mapped, is contiguous in memory of its own.
-TENON_API Weights load(const std::filesystem::path& path, const LoadOptions& options = {});
-TENON_API Weights load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+TENON_IO_API Weights load(const std::filesystem::path& path, const LoadOptions& options = {});
+TENON_IO_API Weights load(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
 }  // namespace tenon

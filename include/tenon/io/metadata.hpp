@@ -50,9 +50,9 @@ Variant variant_with_index(std::size_t index) {
 }  // namespace detail
 
 /// For people, as `u32 7` or `string[49152] ["a", "b", ...]`.
-TENON_API std::string to_string(const MetadataValue& value, std::size_t max_items = 8);
+TENON_IO_API std::string to_string(const MetadataValue& value, std::size_t max_items = 8);
 
 /// Floats that are not finite become strings, and bytes that are not UTF-8 become U+FFFD.
-TENON_API std::string to_json(const MetadataValue& value);
+TENON_IO_API std::string to_json(const MetadataValue& value);
 
 }  // namespace tenon

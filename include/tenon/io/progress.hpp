@@ -20,7 +20,7 @@ struct Progress {
 using ProgressCallback = std::function<bool(const Progress&)>;
 
 /// Thrown when a `ProgressCallback` returns false. No file has changed.
-class TENON_API Cancelled : public std::runtime_error {
+class TENON_SHARED_TYPE Cancelled : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

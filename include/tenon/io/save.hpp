@@ -33,8 +33,8 @@ struct SaveOptions {
 };
 
 /// Takes tensors of any device and layout. One that the format cannot hold is an invalid argument.
-TENON_API void save(const std::filesystem::path& path, const Weights& weights,
-                    const SaveOptions& options = {});
+TENON_IO_API void save(const std::filesystem::path& path, const Weights& weights,
+                       const SaveOptions& options = {});
 
 struct ConvertOptions {
   Device device{};  ///< Where values are converted.
@@ -78,8 +78,8 @@ struct ConvertReport {
 
 /// As `load` and then `save`, in memory that does not grow with the data. `output` may be
 /// `input`. From a folder to a folder, the model's side files are copied too.
-TENON_API ConvertReport convert(const std::filesystem::path& input,
-                                const std::filesystem::path& output,
-                                const ConvertOptions& options = {});
+TENON_IO_API ConvertReport convert(const std::filesystem::path& input,
+                                   const std::filesystem::path& output,
+                                   const ConvertOptions& options = {});
 
 }  // namespace tenon

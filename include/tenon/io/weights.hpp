@@ -28,7 +28,7 @@ struct OpaqueTensor {
 };
 
 /// Tensors by name, with a file's metadata. Iteration gives (name, tensor), ordered by name.
-class TENON_API Weights {
+class TENON_IO_API Weights {
  public:
   using Tensors = std::map<std::string, Tensor, std::less<>>;
   using QuantizedTensors = std::map<std::string, QuantizedTensor, std::less<>>;

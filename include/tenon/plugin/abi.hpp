@@ -10,11 +10,13 @@
 // version. Enums may gain values, and a backend declines a job with one that it does not know.
 #pragma once
 
-#if __cplusplus < 202002L
+#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
 #error "Tenon needs C++20: compile with -std=c++20"
 #endif
 
 #include <cstdint>
+
+#include "tenon/plugin/portability.hpp"
 
 namespace tenon {
 

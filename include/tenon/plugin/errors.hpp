@@ -13,7 +13,7 @@
 namespace tenon {
 
 /// A `std::bad_alloc` that says what did not fit.
-class __attribute__((visibility("default"))) OutOfMemory : public std::bad_alloc {
+class TENON_SHARED_TYPE OutOfMemory : public std::bad_alloc {
  public:
   explicit OutOfMemory(const std::string& text) : text_(text) {}
   const char* what() const noexcept override { return text_.what(); }
@@ -23,7 +23,7 @@ class __attribute__((visibility("default"))) OutOfMemory : public std::bad_alloc
 };
 
 /// A device can do no more work in this process. The others go on.
-class __attribute__((visibility("default"))) DeviceLost : public std::runtime_error {
+class TENON_SHARED_TYPE DeviceLost : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

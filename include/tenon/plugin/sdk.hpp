@@ -251,8 +251,7 @@ constexpr PluginDescriptor describe(const char* name) {
 
 /// Defines a plugin's entry. Use it once, outside any namespace.
 #define TENON_PLUGIN(name, BackendType)                                              \
-  extern "C" __attribute__((visibility("default"))) const ::tenon::PluginDescriptor* \
-  tenon_plugin_entry() {                                                             \
+  extern "C" TENON_EXPORT const ::tenon::PluginDescriptor* tenon_plugin_entry() {    \
     static constexpr auto descriptor = ::tenon::plugin::describe<BackendType>(name); \
     return &descriptor;                                                              \
   }

@@ -1,8 +1,7 @@
 // The entry of every toy plugin. CMakeLists.txt sets the TOY_ macros for each.
 #include "toys/toy.hpp"
 
-extern "C" __attribute__((visibility("default"))) const tenon::PluginDescriptor*
-tenon_plugin_entry() {
+extern "C" TENON_EXPORT const tenon::PluginDescriptor* tenon_plugin_entry() {
   using namespace tenon;
   static constexpr PluginDescriptor descriptor{
       .abi_major = abi_major + TOY_MAJOR_AHEAD,
