@@ -72,10 +72,10 @@ add_library(tenon_core SHARED
   transfer/steps.cpp)
 tenon_public_library(tenon_core core)
 set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
-target_include_directories(tenon_core PRIVATE . ..)
+target_include_directories(tenon_core PRIVATE .)
 # GCC would make each loop that copies a few extents a `rep movs`, which takes longer to start.
 target_compile_options(tenon_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 target_compile_definitions(tenon_core PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(tenon_core
   PUBLIC tenon::plugin
-  PRIVATE Boost::headers fmt::fmt spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE tenon::platform Boost::headers fmt::fmt spdlog::spdlog Threads::Threads)

@@ -55,7 +55,7 @@ add_library(tenon_io SHARED
   write/side_files.cpp)
 tenon_public_library(tenon_io io)
 set_target_properties(tenon_io PROPERTIES PARSER_SOURCES "${parser_sources}")
-target_include_directories(tenon_io PRIVATE . ..)
+target_include_directories(tenon_io PRIVATE .)
 target_include_directories(tenon_io SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(tenon_io PUBLIC tenon::core
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})
+  PRIVATE tenon::platform fmt::fmt nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
+#include <filesystem>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -11,17 +11,22 @@
 #include <system_error>
 #include <utility>
 
+#include "platform/path.hpp"
 #include "tenon/text.hpp"
 
 namespace tenon::io {
+
+using platform::path_of;
+using platform::path_text;
 
 /// NumPy's dtype for Python objects, which it stores as a pickle.
 inline constexpr std::string_view numpy_objects = "|O";
 
 /// A path as messages show it: bare, unless something in it needs escaping.
-inline std::string label_of(const std::string& path) {
-  std::string quoted = quote(path);
-  return !path.empty() && quoted.size() == path.size() + 2 ? path : quoted;
+inline std::string label_of(const std::filesystem::path& path) {
+  const std::string text = path_text(path);
+  std::string quoted = quote(text);
+  return !text.empty() && quoted.size() == text.size() + 2 ? text : quoted;
 }
 
 /// The first few, with commas between, and the count of the rest.
@@ -42,10 +47,10 @@ template <class Error = std::runtime_error, class... Args>
   throw Error(fmt::format("{}: {}", label, fmt::format(format, std::forward<Args>(args)...)));
 }
 
-[[noreturn]] inline void fail_with_errno(std::string_view label, std::string_view action) {
-  const int code = errno;
-  throw std::system_error(code, std::generic_category(),
-                          fmt::format("{}: cannot {}", label, action));
+/// Throws if `error` is set.
+inline void require_success(std::error_code error, std::string_view label,
+                            std::string_view action) {
+  if (error) throw std::system_error(error, fmt::format("{}: cannot {}", label, action));
 }
 
 [[noreturn]] inline void fail_missing_tensor(std::string_view label, std::string_view name) {

@@ -8,7 +8,7 @@ if(NOT TENON_BUILD_TESTS)
 endif()
 
 add_library(tenon_test_main STATIC support/folder.cpp support/main.cpp)
-target_link_libraries(tenon_test_main PUBLIC tenon_catch)
+target_link_libraries(tenon_test_main PUBLIC tenon_catch tenon::platform)
 
 add_library(watched_heap OBJECT support/heap.cpp)
 target_include_directories(watched_heap PUBLIC .)

@@ -6,4 +6,4 @@ add_executable(tenon_cli bench.cpp convert.cpp devices.cpp inspect.cpp main.cpp)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_compile_definitions(tenon_cli PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_cli PRIVATE
-  tenon::io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  tenon::io tenon::platform CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

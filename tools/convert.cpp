@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "commands.hpp"
+#include "platform/path.hpp"
 #include "progress_line.hpp"
 #include "tenon/io.hpp"
 #include "tenon/text.hpp"
@@ -51,9 +52,10 @@ void convert(const ConvertArguments& arguments) {
       report.written.extension() == ".gguf"
           ? fmt::format(", the first of {} parts", report.shards)
           : fmt::format(" and {} shard{}", report.shards, report.shards == 1 ? "" : "s");
-  fmt::print("wrote {}{}: converted {} of {} tensors, {} -> {}\n", quote(report.written.native()),
-             report.shards == 0 ? "" : shards, report.converted, report.tensors,
-             format_bytes(report.input_bytes), format_bytes(report.output_bytes));
+  fmt::print("wrote {}{}: converted {} of {} tensors, {} -> {}\n",
+             quote(platform::path_text(report.written)), report.shards == 0 ? "" : shards,
+             report.converted, report.tensors, format_bytes(report.input_bytes),
+             format_bytes(report.output_bytes));
   if (options.quantize) {
     const auto [quantized, vectors, kept, partial_blocks, not_floats] = report.quantize;
     fmt::print(

@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "json_output.hpp"
+#include "platform/path.hpp"
 #include "progress_line.hpp"
 #include "tenon/io.hpp"
 #include "tenon/text.hpp"
@@ -125,7 +126,8 @@ json to_json(const Checkpoint& checkpoint, const std::optional<Statistics>& stat
     tensors.push_back(std::move(tensor));
   }
   json files = json::array();
-  for (const std::filesystem::path& file : checkpoint.files()) files.push_back(file.native());
+  for (const std::filesystem::path& file : checkpoint.files())
+    files.push_back(platform::path_text(file));
   json metadata = checkpoint.metadata();
   for (const auto& [key, value] : checkpoint.typed_metadata()) {
     metadata.emplace(key, json::parse(tenon::to_json(value)));

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdio>
 
+#include "platform/process.hpp"
 #include "tenon/io/progress.hpp"
 #include "tenon/text.hpp"
 
@@ -21,7 +21,7 @@ class ProgressLine {
   }
 
   ProgressCallback callback() {
-    if (::isatty(STDERR_FILENO) == 0) return {};
+    if (!platform::is_stderr_terminal()) return {};
     return [this](const Progress& progress) {
       show(progress);
       return true;

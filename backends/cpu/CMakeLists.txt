@@ -59,4 +59,4 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE simd/compute_kernels.cpp PROPERTY COMPILE_OPTIONS
     -fschedule-insns -fsched-pressure)
 endif()
-target_link_libraries(tenon-cpu PRIVATE hwy::hwy Threads::Threads)
+target_link_libraries(tenon-cpu PRIVATE tenon::platform hwy::hwy Threads::Threads)

@@ -1,10 +1,10 @@
 #include "local_buffer.hpp"
 
-#include <pthread.h>
-
-#include <cstdlib>
 #include <iterator>
 #include <new>
+
+#include "platform/memory.hpp"
+#include "platform/thread.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -15,16 +15,13 @@ struct Arena {
   alignas(cache_line) Byte bytes[256 << 10];
 };
 
-/// Null if it cannot be had. Unlike a `thread_local`, a key outlives the destructors of globals,
-/// and does not abort the process when memory is short.
+/// Null if it cannot be had.
 Arena* arena_of_this_thread() {
-  static pthread_key_t key;
-  static const bool has_key = pthread_key_create(&key, std::free) == 0;
-  if (!has_key) return nullptr;
-  if (void* const arena = pthread_getspecific(key)) return static_cast<Arena*>(arena);
-  void* const memory = std::aligned_alloc(alignof(Arena), sizeof(Arena));
-  if (memory == nullptr || pthread_setspecific(key, memory) != 0) {
-    std::free(memory);
+  static const platform::ThreadSlot slot;
+  if (void* const arena = slot.get()) return static_cast<Arena*>(arena);
+  void* const memory = platform::allocate_aligned(sizeof(Arena), alignof(Arena));
+  if (memory == nullptr || !slot.set(memory)) {
+    platform::free_aligned(memory);
     return nullptr;
   }
   auto* const arena = new (memory) Arena;

@@ -2,21 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string>
 
 #include "tuning.hpp"
 
 namespace tenon::cpu {
-
-struct CgroupLimits {
-  int cpus = std::numeric_limits<int>::max();  ///< The quota, rounded up.
-  std::uint64_t memory_bytes = std::numeric_limits<std::uint64_t>::max();
-};
-
-/// The tightest limits of the process's cgroup and its ancestors, version 1 or 2. Reads
-/// `root`/proc/self/cgroup and `root`/sys/fs/cgroup.
-CgroupLimits cgroup_limits(const std::string& root = "");
 
 struct Machine {
   std::string model;
@@ -24,10 +14,6 @@ struct Machine {
   std::uint32_t cache_line = 64;
   Tuning tuning;  ///< With as many threads as the affinity mask and the cgroup's quota allow.
 };
-
-/// The caches and the kinds of core, from `root`/sys/devices/system/cpu. Fast and slow cores are
-/// numbered in blocks, so it compares only the first and the last that the process may use.
-Tuning inspect_cores(int first, int last, const std::string& root = "");
 
 Machine inspect_machine();
 

@@ -25,7 +25,8 @@ std::string_view setting(const char* name) {
 int count_setting(IHost& host, const std::string& name, int otherwise) {
   const std::string_view text = setting(name.c_str());
   int count = 0;
-  if (std::from_chars(text.begin(), text.end(), count).ptr == text.end() && count > 0) return count;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr == end && count > 0) return count;
   if (!text.empty())
     host.log(LogLevel::warn, (name + " is not a positive number, and is ignored").c_str());
   return otherwise;

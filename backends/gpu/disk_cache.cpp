@@ -2,17 +2,17 @@
 // that two keys of one name do no harm), a zero byte and the binary.
 #include "gpu/disk_cache.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <boost/crc.hpp>
 #include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
 #include <fstream>
 #include <functional>
 #include <tuple>
 #include <vector>
+
+#include "platform/folder.hpp"
+#include "platform/path.hpp"
 
 namespace tenon::gpu {
 namespace {
@@ -20,7 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t checksum_digits = 16;
-constexpr std::string_view partial_prefix = "partial-";
 
 /// CRC-64/XZ, in hexadecimal.
 std::string checksum(std::string_view bytes) {
@@ -34,7 +33,7 @@ std::string checksum(std::string_view bytes) {
 
 /// An entry, or what a killed process left of one. The folder may hold a user's files too.
 bool is_cache_file(const std::string& name) {
-  if (name.starts_with(partial_prefix)) return name.size() == partial_prefix.size() + 6;
+  if (platform::is_temporary_name(name)) return true;
   return name.size() == checksum_digits &&
          name.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
@@ -64,10 +63,11 @@ bool DiskCache::store(std::string_view key, std::string_view binary) const {
   std::error_code error;
   // Entries are code, so nobody else may add one.
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
-  std::string temporary = folder_ / std::string(partial_prefix).append("XXXXXX");
-  const int descriptor = mkstemp(temporary.data());
-  if (descriptor < 0) return false;
-  close(descriptor);
+  const std::string name = platform::temporary_name();
+  const fs::path temporary = folder_ / name;
+  const platform::Folder folder(folder_, error);
+  const platform::Permissions only_the_owner;
+  if (error || !folder.create(name, &only_the_owner, error)) return false;
 
   const std::string body = std::string(key).append(1, '\0').append(binary);
   std::ofstream file(temporary, std::ios::binary);
@@ -87,7 +87,8 @@ void DiskCache::evict() const {
   for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
     const fs::file_time_type used = file->last_write_time(error);
     const std::uintmax_t bytes = file->file_size(error);
-    if (!error && is_cache_file(file->path().filename())) entries.emplace_back(used, bytes, *file);
+    if (!error && is_cache_file(platform::path_text(file->path().filename())))
+      entries.emplace_back(used, bytes, *file);
   }
   std::ranges::sort(entries, std::greater());
   std::uintmax_t total = 0;

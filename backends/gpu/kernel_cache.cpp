@@ -7,13 +7,14 @@
 #include <stdexcept>
 
 #include "gpu/process.hpp"
+#include "platform/path.hpp"
 #include "tenon/plugin/errors.hpp"
 
 namespace tenon::gpu {
 namespace {
 
 std::filesystem::path cache_folder(IHost& host, std::string_view backend) {
-  const std::filesystem::path shared = host.cache_folder();
+  const std::filesystem::path shared = platform::path_of(host.cache_folder());
   return shared.empty() ? shared : shared / backend;
 }
 
@@ -24,7 +25,8 @@ CachePolicy CachePolicy::from_environment(IHost& host) {
   const char* const variable = std::getenv("TENON_SPECIALISE_AFTER");
   const std::string_view text = variable != nullptr ? variable : "";
   std::int64_t elements = -1;
-  if (std::from_chars(text.begin(), text.end(), elements).ptr == text.end() && elements >= 0) {
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, elements).ptr == end && elements >= 0) {
     policy.specialise_after = elements;
   } else if (!text.empty()) {
     host.log(LogLevel::warn, "TENON_SPECIALISE_AFTER is not a number of elements, and is ignored");
@@ -106,7 +108,7 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const Program& program) con
   }
   log(LogLevel::debug, "compiled " + program.description);
   if (!binary.empty() && !disk_.store(key, binary)) {
-    log(LogLevel::info, "cannot keep compiled kernels in " + disk_.folder().string());
+    log(LogLevel::info, "cannot keep compiled kernels in " + platform::path_text(disk_.folder()));
   }
   return kernel;
 }

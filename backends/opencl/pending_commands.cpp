@@ -1,13 +1,12 @@
 #include "pending_commands.hpp"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "gpu/stream.hpp"
+#include "platform/process.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -51,15 +50,11 @@ class AllQueues {
 
 }  // namespace
 
-// The main thread's own objects are destroyed before any static one. An `atexit` handler would run
-// after those that a driver's compiler makes on first use.
+// A driver's compiler makes static objects on first use, and queued work may still need them.
 void finish_work_at_exit() {
-  struct Finisher {
-    ~Finisher() {
-      if (gettid() == getpid() && !gpu::is_forked_child()) AllQueues::instance().finish();
-    }
-  };
-  static thread_local const Finisher finisher;
+  platform::before_exit([] {
+    if (!gpu::is_forked_child()) AllQueues::instance().finish();
+  });
 }
 
 cl_int status_of(cl_event event) {

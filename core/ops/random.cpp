@@ -1,5 +1,4 @@
 // Seeds, and random fills.
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +9,7 @@
 
 #include "ops/generate.hpp"
 #include "ops/promotion.hpp"
+#include "platform/process.hpp"
 #include "support/errors.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
@@ -27,7 +27,8 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// Drawn when it is first needed, and again in a forked child.
 std::uint64_t process_seed() {
   static std::atomic<std::uint64_t> seed{0};
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { seed = 0; });
+  [[maybe_unused]] static const bool registered =
+      platform::on_fork(nullptr, nullptr, [] { seed = 0; });
   std::uint64_t known = seed;
   if (known != 0) return known;
   std::random_device entropy;

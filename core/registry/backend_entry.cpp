@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdlib>
 #include <filesystem>
 
+#include "platform/path.hpp"
+#include "platform/process.hpp"
 #include "support/errors.hpp"
 #include "support/log.hpp"
 #include "tenon/plugin/errors.hpp"
@@ -16,17 +17,13 @@ namespace tenon::detail {
 namespace {
 
 std::string user_cache_folder() {
-  const auto variable = [](const char* name) {
-    const char* const value = secure_getenv(name);
-    return std::filesystem::path(value != nullptr ? value : "");
-  };
   std::error_code ignored;
-  if (const auto own = variable("TENON_CACHE_DIR"); !own.empty()) {
-    return std::filesystem::absolute(own, ignored);
+  if (const std::string own = platform::trusted_variable("TENON_CACHE_DIR").value_or("");
+      !own.empty()) {
+    return platform::path_text(std::filesystem::absolute(platform::path_of(own), ignored));
   }
-  if (const auto caches = variable("XDG_CACHE_HOME"); caches.is_absolute()) return caches / "tenon";
-  if (const auto home = variable("HOME"); home.is_absolute()) return home / ".cache/tenon";
-  return {};
+  const std::filesystem::path caches = platform::user_cache_folder();
+  return caches.empty() ? std::string() : platform::path_text(caches / "tenon");
 }
 
 }  // namespace

@@ -1,15 +1,12 @@
 #include "registry/plugin_files.hpp"
 
-#include <dlfcn.h>
-
 #include <boost/dll/library_info.hpp>
-#include <boost/dll/runtime_symbol_info.hpp>
-#include <boost/dll/shared_library.hpp>
-#include <cstdlib>
-#include <list>
-#include <sstream>
+#include <fstream>
 
-#include "platform/folder.hpp"
+#include "platform/library.hpp"
+#include "platform/path.hpp"
+#include "platform/process.hpp"
+#include "platform/system.hpp"
 #include "support/errors.hpp"
 #include "tenon/text.hpp"
 
@@ -19,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view prefix = "libtenon-";
-constexpr std::string_view suffix = ".so";
+constexpr std::string_view suffix = platform::plugin_suffix;
 
 bool is_plugin_name(std::string_view name) {
   return name.starts_with(prefix) && name.ends_with(suffix);
@@ -28,7 +25,7 @@ bool is_plugin_name(std::string_view name) {
 const fs::path& core_library_folder() noexcept {
   static const fs::path* const folder = [] {
     std::error_code ignored;
-    const fs::path library = boost::dll::symbol_location(prefix, ignored);
+    const fs::path library = platform::file_of_code(&prefix);
     return new fs::path(fs::canonical(library, ignored).parent_path());
   }();
   return *folder;
@@ -57,17 +54,20 @@ void require_whole_library(const fs::path& file) {
   }
 }
 
+platform::Library load_library(const fs::path& file) try {
+  return platform::Library::open(file);
+} catch (const std::runtime_error& reason) {
+  fail<std::runtime_error>("the loader says {}", quote(reason.what()));
+}
+
 }  // namespace
 
 std::vector<fs::path> default_plugin_folders() {
   std::vector<fs::path> folders;
-  const char* const variable = secure_getenv("TENON_PLUGIN_PATH");
-  std::istringstream entries(variable != nullptr ? variable : "");
-  // Unlike in PATH, an empty entry does not mean the working directory.
-  for (std::string entry; std::getline(entries, entry, ':');) {
+  for (const fs::path& entry : platform::trusted_folders("TENON_PLUGIN_PATH")) {
     std::error_code error;
     fs::path folder = fs::absolute(entry, error);
-    if (!entry.empty() && !error) folders.push_back(std::move(folder));
+    if (!error) folders.push_back(std::move(folder));
   }
   if (!core_library_folder().empty()) folders.push_back(core_library_folder() / "tenon/backends");
   return folders;
@@ -77,40 +77,33 @@ std::vector<fs::path> plugin_files_in(const fs::path& folder) {
   std::error_code error;
   const std::set<std::string> names = platform::list_folder(folder, error);
   if (error) {
-    fail<std::runtime_error>("cannot read the plugin folder {}: {}", quote(folder.string()),
-                             error.message());
+    fail<std::runtime_error>("cannot read the plugin folder {}: {}",
+                             quote(platform::path_text(folder)), error.message());
   }
   const fs::path base = fs::absolute(platform::folder_path(folder));
   std::vector<fs::path> files;
   for (const std::string& name : names) {
-    if (is_plugin_name(name)) files.push_back(base / name);
+    if (is_plugin_name(name)) files.push_back(base / platform::path_of(name));
   }
   return files;
 }
 
 std::string plugin_name_of(const fs::path& file) {
-  std::string name = file.filename().string();
+  std::string name = platform::path_text(file.filename());
   if (!is_plugin_name(name)) return name;
   return name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
 }
 
 const PluginDescriptor& open_plugin(const fs::path& file) {
   require_whole_library(file);
-  // Even a refused plugin stays loaded: its constructors have run. The registry serialises calls.
-  static auto& libraries = *new std::list<boost::dll::shared_library>;
-  boost::dll::shared_library& library = libraries.emplace_back();
-  std::error_code error;
-  library.load(file, error, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
-  if (error) {
-    const char* const reason = dlerror();
-    fail<std::runtime_error>("the loader says {}",
-                             quote(reason != nullptr ? reason : error.message()));
-  }
-  if (!library.has(plugin_entry_name)) {
+  // Even a refused plugin stays loaded: its constructors have run.
+  const auto entry =
+      load_library(file).optional_function<const PluginDescriptor* (*)()>(plugin_entry_name);
+  if (entry == nullptr) {
     fail<std::runtime_error>("it does not export {}; define it with TENON_PLUGIN",
                              plugin_entry_name);
   }
-  const PluginDescriptor* descriptor = library.get<const PluginDescriptor*()>(plugin_entry_name)();
+  const PluginDescriptor* descriptor = entry();
   if (descriptor == nullptr) fail<std::runtime_error>("its entry returned no descriptor");
   return *descriptor;
 }

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 
+#include "platform/path.hpp"
 #include "registry/backend_entry.hpp"
 #include "registry/plugin_files.hpp"
 #include "support/errors.hpp"
@@ -51,17 +52,18 @@ class DeviceRegistry::State {
     const std::lock_guard guard(loading_);
     for (BackendEntry* entry : entries()) {
       std::error_code ignored;
-      if (entry->is_attached() && fs::equivalent(entry->path(), file, ignored)) return *entry;
+      if (entry->is_attached() && fs::equivalent(platform::path_of(entry->path()), file, ignored))
+        return *entry;
     }
     return add(
         detail::plugin_name_of(file),
-        file.string(), [&]() -> auto& { return detail::open_plugin(file); });
+        platform::path_text(file), [&]() -> auto& { return detail::open_plugin(file); });
   }
 
   void load_folder(const fs::path& folder) {
     const std::lock_guard guard(loading_);
     for (const fs::path& file : detail::plugin_files_in(folder)) load_file(file);
-    folders_.push_back(quote(folder.string()));
+    folders_.push_back(quote(platform::path_text(folder)));
   }
 
   /// Keeps an entry whether or not the plugin is accepted.
@@ -105,7 +107,7 @@ class DeviceRegistry::State {
         detail::log(LogLevel::info, error.what());
         std::error_code ignored;
         const bool is_file = fs::is_regular_file(folder, ignored);
-        folders_.push_back(quote(folder.string()) +
+        folders_.push_back(quote(platform::path_text(folder)) +
                            (is_file ? " (a file; name its folder)" : " (unreadable)"));
       }
     }

@@ -1,10 +1,10 @@
 #include "support/leaf_lock.hpp"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <mutex>
 #include <thread>
+
+#include "platform/process.hpp"
 
 namespace tenon::detail {
 
@@ -24,8 +24,8 @@ struct LeafLock::List {
 };
 
 LeafLock::LeafLock() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(List::lock_all, List::unlock_all, List::unlock_all);
+  [[maybe_unused]] static const bool registered =
+      platform::on_fork(List::lock_all, List::unlock_all, List::unlock_all);
   const std::lock_guard guard(List::mutex);
   next_ = List::first;
   if (next_ != nullptr) next_->previous_ = this;

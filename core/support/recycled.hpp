@@ -4,20 +4,24 @@
 #include <cstddef>
 #include <new>
 
+#include "platform/system.hpp"
 #include "support/poison.hpp"
 
 namespace tenon::detail {
 
-/// A base that makes `new T` and `delete` skip the heap in steady state.
+/// A base that makes `new T` and `delete` skip the heap in steady state. Where `thread_local` is
+/// emulated, a list could not be emptied when its thread ends, so there is none.
 template <class T>
 class Recycled {
  public:
   static void* operator new(std::size_t bytes) {
+    if constexpr (!platform::has_native_thread_local) return ::operator new(bytes);
     FreeList& list = free_list_;
     return list.count != 0 ? list.take() : ::operator new(bytes);
   }
 
   static void operator delete(void* object) noexcept {
+    if constexpr (!platform::has_native_thread_local) return ::operator delete(object);
     FreeList& list = free_list_;
     if (list.count == list.capacity) return overflow(object);
     poison(object, sizeof(T));

@@ -90,7 +90,7 @@ class Catalog {
 
   std::string label;
   FileFormat format = FileFormat::safetensors;
-  std::string index_path;  ///< Empty unless it is sharded.
+  std::filesystem::path index_path;  ///< Empty unless it is sharded.
   std::deque<Source> files;
   mutable std::map<std::uint32_t, ZipPool> archives;  ///< By file, for zipped records.
   std::deque<Record> records;                         ///< By file, then by offset.

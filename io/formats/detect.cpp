@@ -80,7 +80,7 @@ std::optional<FileFormat> detect_format(const Source& source) {
     if (start.starts_with(signature)) fail(source.label(), "is {}", kind);
   }
   // It is no checkpoint. Its name says which parser can best explain why.
-  if (source.path().ends_with(".json")) return std::nullopt;
+  if (path_text(source.path()).ends_with(".json")) return std::nullopt;
   return FileFormat::safetensors;
 }
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "formats/gguf.hpp"
+#include "platform/path.hpp"
 
 namespace tenon::io {
 
@@ -9,8 +9,8 @@ std::optional<SplitName> SplitName::parse(std::string_view name) {
   constexpr std::size_t ending_bytes = std::string_view("-00001-of-00003.gguf").size();
   if (name.size() < ending_bytes) return std::nullopt;
   const std::string ending(name.substr(name.size() - ending_bytes));
-  if (::fnmatch("-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf", ending.c_str(),
-                0) != 0) {
+  if (!platform::matches_glob("-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf",
+                              ending)) {
     return std::nullopt;
   }
   return SplitName{std::string(name.substr(0, name.size() - ending_bytes)),

@@ -49,12 +49,12 @@ class IndexParser final : public JsonVisitor {
   /// Refuses every "..", since even "link/../x" may lead anywhere.
   std::string checked(const std::string& text) {
     if (text.empty() || text.size() > 4096 || text.find('\0') != std::string::npos) other();
-    const std::filesystem::path path = text;
-    if (path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end()) {
+    const std::filesystem::path path = path_of(text);
+    if (path.has_root_path() || std::find(path.begin(), path.end(), "..") != path.end()) {
       fail(label_, "the shard of tensor {} is {}, which leaves the index's folder", quote(tensor_),
            quote(text));
     }
-    return path.lexically_normal();
+    return path_text(path.lexically_normal());
   }
 
   const std::string& label_;

@@ -37,8 +37,7 @@ QuantizationConfig quantization_of(const Catalog& catalog) {
   if (catalog.format == FileFormat::gguf || catalog.files.empty() ||
       catalog.files.front().path().empty())
     return {};
-  const std::filesystem::path path =
-      std::filesystem::path(catalog.files.front().path()).parent_path() / config_file;
+  const std::filesystem::path path = catalog.files.front().path().parent_path() / config_file;
   return is_present(path) ? quantization_in(Source(path)) : QuantizationConfig();
 }
 

@@ -1,7 +1,5 @@
 #include "read/locate.hpp"
 
-#include <fnmatch.h>
-
 #include "errors.hpp"
 #include "formats/gguf.hpp"
 #include "formats/shard_index.hpp"
@@ -13,6 +11,11 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path index_of(fs::path file) { return file += index_suffix; }
+
+/// As in a shell, no pattern matches a hidden file.
+bool is_named(const char* pattern, const std::string& name) {
+  return !name.starts_with('.') && platform::matches_glob(pattern, name);
+}
 
 /// An index comes before a file, and the conventional name before any other.
 fs::path locate_in_folder(const fs::path& folder) {
@@ -28,29 +31,30 @@ fs::path locate_in_folder(const fs::path& folder) {
   std::string shard;  // Alone, it would load as if it were the whole model.
   std::erase_if(names, [&](const std::string& name) {
     if (const std::optional<SplitName> part = SplitName::parse(name)) {
-      return part->number != 0 || is_present(folder / (part->stem + std::string(gguf_suffix)));
+      return part->number != 0 ||
+             is_present(folder / path_of(part->stem + std::string(gguf_suffix)));
     }
-    const bool is_shard = ::fnmatch("*[0-9]-of-[0-9]*.safetensors", name.c_str(), FNM_PERIOD) == 0;
+    const bool is_shard = is_named("*[0-9]-of-[0-9]*.safetensors", name);
     if (is_shard) shard = name;
-    return is_shard || ::fnmatch("*[0-9]-of-[0-9]*.bin", name.c_str(), FNM_PERIOD) == 0;
+    return is_shard || is_named("*[0-9]-of-[0-9]*.bin", name);
   });
 
   const auto only = [&](const char* pattern) {
     std::string found;
     for (const std::string& name : names) {
-      if (::fnmatch(pattern, name.c_str(), FNM_PERIOD) != 0) continue;
+      if (!is_named(pattern, name)) continue;
       if (!found.empty()) fail(label, "holds both {} and {}; name one", quote(found), quote(name));
       found = name;
     }
     return found;
   };
   for (const char* pattern : {"*.safetensors.index.json", "*.safetensors"}) {
-    if (const std::string file = only(pattern); !file.empty()) return folder / file;
+    if (const std::string file = only(pattern); !file.empty()) return folder / path_of(file);
   }
   if (!shard.empty()) fail(label, "holds the shard {}, but not its index", quote(shard));
   for (const char* pattern : {"*.np[yz]", "pytorch_model.bin.index.json", "pytorch_model.bin",
                               "*.gguf", "*.bin.index.json", "*model*.bin", "*.pt", "*.pth"}) {
-    if (const std::string file = only(pattern); !file.empty()) return folder / file;
+    if (const std::string file = only(pattern); !file.empty()) return folder / path_of(file);
   }
   fail(label, "is a folder with no safetensors, GGUF, NumPy or PyTorch checkpoint");
 }
@@ -61,8 +65,8 @@ fs::path locate_split(const fs::path& file) {
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
   for (const std::string& name : platform::list_folder(folder, absent)) {
     const std::optional<SplitName> part = SplitName::parse(name);
-    if (part && part->number == 0 && part->is_split_of(file.filename().native())) {
-      return file.parent_path() / name;
+    if (part && part->number == 0 && part->is_split_of(path_text(file.filename()))) {
+      return file.parent_path() / path_of(name);
     }
   }
   return file;
@@ -75,7 +79,7 @@ fs::path locate(const fs::path& path) {
   if (fs::is_directory(path, absent)) return locate_in_folder(folder_path(path));
   if (is_present(path)) return path;
   if (is_present(index_of(path))) return index_of(path);
-  return path.native().ends_with(gguf_suffix) ? locate_split(path) : path;
+  return path_text(path).ends_with(gguf_suffix) ? locate_split(path) : path;
 }
 
 }  // namespace tenon::io

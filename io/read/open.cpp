@@ -48,11 +48,11 @@ void list_shards(const Source& index, Catalog& catalog) {
   catalog.label = index.label();
   catalog.index_path = index.path();
   // Beside the index as it was named: in a snapshot, it is a link into a store of blobs.
-  const fs::path folder = fs::path(index.path()).parent_path();
+  const fs::path folder = index.path().parent_path();
   std::map<std::string, std::uint32_t> files;
   for (const std::string& shard : shards_of(index)) {
     files.emplace(shard, files.size());
-    Source source(folder / shard);
+    Source source(folder / path_of(shard));
     const std::optional<FileFormat> format = detect_format(source);
     const bool may_be_shard = format == FileFormat::safetensors || format == FileFormat::npz;
     if (may_be_shard) add_listing(catalog, std::move(source), *format, "");
@@ -67,9 +67,9 @@ void list_shards(const Source& index, Catalog& catalog) {
 
 /// Adds the other parts to a catalog that has listed the first.
 void list_split(Catalog& catalog, const GgufPart& first, const SplitName& name) {
-  const fs::path folder = fs::path(catalog.files.front().path()).parent_path();
+  const fs::path folder = catalog.files.front().path().parent_path();
   for (std::uint64_t number = 1; number < first.count; ++number) {
-    Source source(folder / SplitName{name.stem, number, name.count}.text());
+    Source source(folder / path_of(SplitName{name.stem, number, name.count}.text()));
     const std::string label = source.label();
     if (detect_format(source) != FileFormat::gguf ||
         add_listing(catalog, std::move(source), FileFormat::gguf, "").number != number) {
@@ -102,16 +102,17 @@ std::unique_ptr<Catalog> try_open(Source source) {
   const std::optional<FileFormat> format = detect_format(source);
   if (!format)
     return try_list(source, [&] { list_shards(source, *catalog); }) ? std::move(catalog) : nullptr;
-  const GgufPart part = list_file(*catalog, std::move(source), *format, path.stem().native());
+  const GgufPart part = list_file(*catalog, std::move(source), *format, path_text(path.stem()));
   if (part.count == 1) return catalog;
 
-  const std::optional<SplitName> name = SplitName::parse(path.filename().native());
+  const std::optional<SplitName> name = SplitName::parse(path_text(path.filename()));
   if (!name || name->number != part.number || name->count != part.count) {
     fail(catalog->label, "is one part of a split, so it must be named as {}",
          SplitName{"NAME", part.number, part.count}.text());
   }
   if (part.number != 0) {
-    return try_open(Source(path.parent_path() / SplitName{name->stem, 0, name->count}.text()));
+    return try_open(
+        Source(path.parent_path() / path_of(SplitName{name->stem, 0, name->count}.text())));
   }
   const auto list = [&] { list_split(*catalog, part, *name); };
   return try_list(catalog->files.front(), list) ? std::move(catalog) : nullptr;

@@ -1,7 +1,5 @@
 #include "read/plan.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "errors.hpp"
@@ -15,7 +13,7 @@ bool matches(const std::string& pattern, std::string_view name) {
   if (pattern == name) return true;
   std::string text(name);
   std::ranges::replace(text, '\0', '\1');  // Or only what comes before it would be matched.
-  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+  return platform::matches_glob(pattern.c_str(), text);
 }
 
 /// Marks the names that `pattern` matches, and returns whether there are any. Only those that start

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -10,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "storage/descriptor.hpp"
+#include "platform/folder.hpp"
 #include "storage/source.hpp"
 
 namespace tenon::io {
@@ -22,12 +20,12 @@ class Directory {
 
   const std::string& label() const noexcept { return label_; }
   const std::filesystem::path& path() const noexcept { return path_; }
-  int descriptor() const noexcept { return descriptor_.get(); }
+  const platform::Folder& folder() const noexcept { return folder_; }
 
   /// A dangling link counts.
   bool has(const std::string& name) const;
-  /// Returns whether the name is gone.
-  bool remove(const std::string& name) const noexcept;
+  /// The error, unless the name is gone.
+  std::error_code remove(const std::string& name) const noexcept;
   /// Gives a file a second name, and returns whether the file system could.
   bool link(const std::string& name, const std::string& new_name) const noexcept;
   /// Returns once its names are on disk.
@@ -36,7 +34,7 @@ class Directory {
  private:
   std::string label_;
   std::filesystem::path path_;
-  Descriptor descriptor_;
+  platform::Folder folder_;
 };
 
 /// Makes the saves to one folder take turns, across threads and processes, where the file system
@@ -45,15 +43,15 @@ class FolderLock {
  public:
   /// Calls `while_waiting` now and then, which may throw to give up.
   FolderLock(const Directory& folder, const std::function<void()>& while_waiting);
-  ~FolderLock();
 
  private:
-  Descriptor descriptor_;
+  platform::FolderLock lock_;
 };
 
-/// The status of the file `name`, if there is one. Throws unless it is a regular file that the
+/// The permissions of the file `name`, if there is one. Throws unless it is a regular file that the
 /// caller may write, or a link to a regular file.
-std::optional<struct stat> require_replaceable(const Directory& folder, const std::string& name);
+std::optional<platform::Permissions> require_replaceable(const Directory& folder,
+                                                         const std::string& name);
 
 /// A new file that gets its name in one step, once it is on disk, or else leaves no trace.
 ///
@@ -62,7 +60,7 @@ std::optional<struct stat> require_replaceable(const Directory& folder, const st
 class AtomicFile {
  public:
   enum class TempFile {
-    unnamed,  ///< Not even a kill leaves it behind. Named, on file systems that lack O_TMPFILE.
+    unnamed,  ///< Not even a kill leaves it behind. Named, where the file system needs that.
     named,
   };
 
@@ -91,16 +89,11 @@ class AtomicFile {
   void add(const std::string& name);  ///< Throws if the name is taken.
 
  private:
-  bool open_unnamed(mode_t mode);
-  std::string descriptor_path() const;
-  void inherit_permissions() const;
-
   const Directory& folder_;
   const std::string& label_;
   std::string temp_name_;  // Empty while the file has no name of its own.
-  std::optional<struct stat> replaced_;
-  std::string replaced_acl_;
-  Descriptor file_;
+  std::optional<platform::Permissions> inherited_;
+  platform::File file_;
   bool is_synced_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "errors.hpp"
-#include "platform/folder.hpp"
+#include "platform/path.hpp"
 
 namespace tenon::io {
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
-#include "storage/descriptor.hpp"
+#include "platform/file.hpp"
 
 namespace tenon::io {
 
@@ -18,16 +18,15 @@ namespace tenon::io {
 /// `read` does not map the file: one that shrinks is then an error, where a mapping gives SIGBUS.
 class Source {
  public:
-  explicit Source(const std::string& path);
-  /// Takes the result of a call that opens a file, failed or not.
-  Source(std::string label, int descriptor);
+  explicit Source(const std::filesystem::path& path);
+  Source(std::string label, platform::File file);
   explicit Source(std::span<const std::byte> memory, std::string label = "checkpoint in memory")
       : label_(std::move(label)), size_(memory.size()), memory_(memory) {}
 
   const std::string& label() const noexcept { return label_; }
 
   /// Empty unless it was opened by one.
-  const std::string& path() const noexcept { return path_; }
+  const std::filesystem::path& path() const noexcept { return path_; }
 
   /// When it was opened.
   std::uint64_t size() const noexcept { return size_; }
@@ -51,17 +50,17 @@ class Source {
     std::weak_ptr<const std::byte> bytes;
   };
 
-  void adopt(int descriptor);
-  bool is_same_file(const struct stat& status) const;
-  void read_file(int descriptor, std::uint64_t offset, std::span<std::byte> destination) const;
+  void inspect();
+  bool is_same_file(const std::optional<platform::FileStatus>& status) const;
+  void read_file(const platform::File& file, std::uint64_t offset,
+                 std::span<std::byte> destination) const;
 
   std::string label_;
-  std::string path_;
+  std::filesystem::path path_;
   std::uint64_t size_ = 0;
   std::span<const std::byte> memory_;
-  Descriptor file_;
-  dev_t device_ = 0;
-  ino_t inode_ = 0;
+  platform::File file_;
+  platform::FileId id_;
   std::unique_ptr<SharedMapping> shared_ = std::make_unique<SharedMapping>();
   std::shared_ptr<const std::byte> mapping_;  // Once the descriptor is closed.
 };

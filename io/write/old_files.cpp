@@ -35,7 +35,7 @@ std::string loss_in(const std::filesystem::path& path, std::span<const std::stri
 bool is_shard_of_model(const SaveTarget& target) try {
   const std::string index = fmt::format("{}{}", model_file, index_suffix);
   return target.index() != index && target.folder.has(target.file) && target.folder.has(index) &&
-         shards_of(Source(target.folder.path() / index)).contains(target.file);
+         shards_of(Source(target.folder.path() / path_of(index))).contains(target.file);
 } catch (const std::runtime_error&) {
   return false;  // The index is damaged, so no file is known to be its shard.
 }
@@ -53,7 +53,7 @@ OldFiles::OldFiles(const SaveTarget& target) : target_(target) {
 void OldFiles::find_index() {
   entry_points_.push_back(target_.index());
   try {
-    listed_ = shards_of(Source(target_.folder.path() / target_.index()));
+    listed_ = shards_of(Source(target_.folder.path() / path_of(target_.index())));
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::no_such_file_or_directory) throw;
   } catch (const std::runtime_error&) {
@@ -95,7 +95,7 @@ void OldFiles::refuse_loss(const IContents& contents) const {
         for (std::size_t at = 0; at < contents.size(); ++at) kept.push_back(contents.item(at).name);
         std::ranges::sort(kept);
       }
-      const std::string loss = loss_in(target_.folder.path() / name, kept);
+      const std::string loss = loss_in(target_.folder.path() / path_of(name), kept);
       if (!loss.empty()) losses.push_back(fmt::format("{} ({})", quote(name), loss));
     }
   }
@@ -110,11 +110,21 @@ void OldFiles::remove(const std::string& replaced) const {
   for (const std::string& name : entry_points_) {
     if (name != replaced) remove_or_fail(target_.folder, name);
   }
-  for (const std::string& shard : shards_) target_.folder.remove(shard);
+  // Where case does not count, an old index may spell the new file's name in another way.
+  const auto id_of = [&](const std::string& name) {
+    std::error_code absent;
+    const auto status = platform::status_of(target_.folder.path() / path_of(name), absent);
+    return status ? std::optional(status->id) : std::nullopt;
+  };
+  const auto new_file = replaced.empty() || shards_.empty() ? std::nullopt : id_of(replaced);
+  for (const std::string& shard : shards_) {
+    if (!new_file || id_of(shard) != new_file) target_.folder.remove(shard);
+  }
 }
 
 void remove_or_fail(const Directory& folder, const std::string& name) {
-  if (!folder.remove(name)) fail_with_errno(folder.label(), "remove the old " + quote(name));
+  const std::string action = "remove the old " + quote(name);
+  require_success(folder.remove(name), folder.label(), action);
   folder.sync();
 }
 

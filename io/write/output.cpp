@@ -1,7 +1,5 @@
 #include "write/output.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cctype>
 #include <limits>
@@ -23,7 +21,7 @@ constexpr std::string_view foreign_extensions[] = {
     ".pb",  ".pickle", ".pkl", ".pt",   ".pth",  ".tar",   ".tflite"};
 
 FileFormat format_named_by(const fs::path& file) {
-  std::string extension = file.extension();
+  std::string extension = path_text(file.extension());
   for (char& each : extension) each = static_cast<char>(std::tolower(each & 0xFF));
   if (extension == gguf_suffix) return FileFormat::gguf;
   if (extension == ".npy") return FileFormat::npy;
@@ -35,9 +33,7 @@ FileFormat format_named_by(const fs::path& file) {
 
 /// Each holds a descriptor. Further shards get temporary names, which a kill leaves behind.
 std::size_t max_unnamed_files() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<rlim_t>(256, limit.rlim_cur / 4);
+  return std::min<std::uint64_t>(256, platform::max_open_files() / 4);
 }
 
 /// Refuses what the format cannot hold before any data is written. Returns the bytes of data.
@@ -93,7 +89,7 @@ Output::Output(const fs::path& path) : file_(path) {
   const std::string label = label_of(path);
   if (path.empty()) fail<std::invalid_argument>(label, "the path is empty");
   std::error_code error;
-  if (path.has_filename() && !fs::is_directory(path, error)) named_ = path.filename();
+  if (path.has_filename() && !fs::is_directory(path, error)) named_ = path_text(path.filename());
   if (names_folder()) {
     file_ = folder_path(path) / model_file;
     if (fs::create_directory(path, error)) {
@@ -102,7 +98,7 @@ Output::Output(const fs::path& path) : file_(path) {
     }
     if (error) fail(label, "cannot create the folder: {}", error.message());
   } else if (named_.ends_with(index_suffix) && named_ != index_suffix) {
-    file_ = path.native().substr(0, path.native().size() - index_suffix.size());
+    file_.replace_filename(path_of(named_.substr(0, named_.size() - index_suffix.size())));
   }
   format_ = format_named_by(file_);
   folder_.emplace(label, file_.parent_path());
@@ -122,7 +118,8 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
   const WriteJob job{label, contents, reporter, needs_text ? text : contents.metadata()};
   const std::vector<Shard> shards =
       plan_shards(contents, options.max_shard_bytes.value_or(UINT64_MAX));
-  const SaveTarget target{*folder_, format_, file_.filename(), named_, shards.size() > 1};
+  const SaveTarget target{*folder_, format_, path_text(file_.filename()), named_,
+                          shards.size() > 1};
   const auto checked_old_files = [&] {
     OldFiles old(target);
     if (options.force) return old;
@@ -154,7 +151,7 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
   // If an old index lists the file among other shards, no rename of it replaces them all.
   const bool is_listed = old.listed().contains(target.file);
   if (files.size() > 1 && format_ == FileFormat::gguf) {
-    written.path = file_.parent_path() / publish_split(target, old, files);
+    written.path = file_.parent_path() / path_of(publish_split(target, old, files));
     written.shards = files.size();
   } else if (files.size() > 1 || names_index() || (is_listed && old.listed().size() > 1)) {
     AtomicFile index(*folder_, predecessor);

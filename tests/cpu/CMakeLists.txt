@@ -4,7 +4,7 @@ tenon_add_test(cpu
   test_limits.cpp test_machine.cpp test_quant_matmul.cpp test_recording.cpp test_results.cpp
   test_schedule.cpp test_thread_pool.cpp $<TARGET_OBJECTS:tenon-cpu>)
 target_include_directories(test_cpu PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
-target_link_libraries(test_cpu PRIVATE hwy::hwy watched_heap)
+target_link_libraries(test_cpu PRIVATE tenon::platform hwy::hwy watched_heap)
 add_dependencies(test_cpu tenon-cpu)
 
 # Each of these needs a new process. Sanitizers need memory, threads and stack of their own.

@@ -1,9 +1,9 @@
-// What the backend reads of other machines' cores.
-#include "machine.hpp"
+// What is read of other machines' cores.
+#include "platform/linux/machine.hpp"
 #include "support/catch.hpp"
 #include "support/folder.hpp"
 
-namespace tenon::cpu {
+namespace tenon::platform {
 
 TEST_CASE("cache sizes and slow cores come from the machine") {
   const test::Folder folder;
@@ -11,7 +11,7 @@ TEST_CASE("cache sizes and slow cores come from the machine") {
   const auto write = [&](const std::string& file, const char* text) {
     folder.write("sys/devices/system/cpu/" + file, text);
   };
-  CHECK(inspect_cores(0, 7, root).l2_bytes == 1 << 20);
+  CHECK(inspect_cores(0, 7, root).l2_bytes == 0);
   CHECK_FALSE(inspect_cores(0, 7, root).has_slow_cores);
 
   write("cpu0/cache/index2/size", "1280K");
@@ -30,4 +30,4 @@ TEST_CASE("cache sizes and slow cores come from the machine") {
   CHECK(inspect_cores(0, 7, root).has_slow_cores);
 }
 
-}  // namespace tenon::cpu
+}  // namespace tenon::platform

@@ -9,7 +9,7 @@ add_library(tenon_test_storage OBJECT
   ${io_sources}/storage/atomic_file.cpp ${io_sources}/storage/source.cpp)
 set_target_properties(tenon_test_storage PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(tenon_test_storage PUBLIC ${io_sources})
-target_link_libraries(tenon_test_storage PUBLIC tenon::core fmt::fmt)
+target_link_libraries(tenon_test_storage PUBLIC tenon::core tenon::platform fmt::fmt)
 tenon_cold_target(tenon_test_storage)
 
 tenon_add_test(io

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -233,8 +234,7 @@ TEST_CASE("only a regular file is replaced") {
     return error_of([&] { save(folder.path(name), one_byte()); });
   };
   REQUIRE(mkfifo(folder.path("pipe").c_str(), 0600) == 0);
-  io::Descriptor redirected;
-  redirected.reset(open(folder.write("log", "").c_str(), O_RDONLY));
+  const platform::Handle redirected(open(folder.write("log", "").c_str(), O_RDONLY));
   fs::create_symlink("/proc/self/fd/" + std::to_string(redirected.get()), folder.path("stdout"));
   CHECK_THAT(refusal("pipe"), contains("not a regular file"));
   CHECK_THAT(refusal("stdout"), contains("not a regular file"));

@@ -55,9 +55,7 @@ set_target_properties(tenon-needy PROPERTIES SKIP_BUILD_RPATH ON)
 add_executable(plugin_probe probe/main.cpp probe/scenarios.cpp)
 target_link_libraries(plugin_probe PRIVATE tenon::core toy)
 
-tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp
-  ${PROJECT_SOURCE_DIR}/backends/cpu/machine.cpp)
-target_include_directories(test_plugins PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
+tenon_add_test(plugins sandbox.cpp test_process.cpp test_registry.cpp)
 target_compile_definitions(test_plugins PRIVATE
   PROBE="$<TARGET_FILE:plugin_probe>" TOYS="${toys}" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 if(TENON_SANITIZE)

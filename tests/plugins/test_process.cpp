@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "machine.hpp"
+#include "platform/linux/machine.hpp"
 #include "sandbox.hpp"
 #include "support/catch.hpp"
 
@@ -16,7 +16,7 @@ constexpr int no_quota = std::numeric_limits<int>::max();
 int usable_cpus() {
   cpu_set_t cores;
   REQUIRE(sched_getaffinity(0, sizeof cores, &cores) == 0);
-  return std::min(CPU_COUNT(&cores), cpu::cgroup_limits().cpus);
+  return std::min(CPU_COUNT(&cores), platform::cgroup_limits().cpus);
 }
 
 /// Workers start as they are needed, so fewer than `planned` may be live.
@@ -35,7 +35,7 @@ void expect_silence(const std::string& output) {
 }
 
 void expect_quota(const Sandbox& box, int cpus) {
-  CHECK(cpu::cgroup_limits(box.path("")).cpus == cpus);
+  CHECK(platform::cgroup_limits(box.path("")).cpus == cpus);
 }
 
 }  // namespace
@@ -117,7 +117,7 @@ TEST_CASE("the tightest quota of nested version 2 cgroups holds") {
 
   box.write("sys/fs/cgroup/pods/web/memory.max", "max\n");
   box.write("sys/fs/cgroup/pods/memory.max", "8589934592\n");
-  CHECK(cpu::cgroup_limits(box.path("")).memory_bytes == 8589934592U);
+  CHECK(platform::cgroup_limits(box.path("")).memory_bytes == 8589934592U);
 }
 
 TEST_CASE("the tightest quota of nested version 1 cgroups holds") {
@@ -137,7 +137,7 @@ TEST_CASE("the tightest quota of nested version 1 cgroups holds") {
   expect_quota(box, 2);
 
   box.write("sys/fs/cgroup/memory/jobs/7/memory.limit_in_bytes", "1073741824\n");
-  CHECK(cpu::cgroup_limits(box.path("")).memory_bytes == 1073741824U);
+  CHECK(platform::cgroup_limits(box.path("")).memory_bytes == 1073741824U);
 }
 
 TEST_CASE("a container's quota is found at the root, and a damaged one is no limit") {

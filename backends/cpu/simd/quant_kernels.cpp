@@ -7,10 +7,7 @@
 
 #include <utility>
 
-#if defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
+#include "platform/machine.hpp"
 #include "simd/quant_round-inl.hpp"
 #include "simd/quant_stream-inl.hpp"
 
@@ -149,10 +146,8 @@ void multiply(const QuantProduct& product) {
 bool has_native_dot() {
 #if HWY_TARGET == HWY_AVX3
   return __builtin_cpu_supports("avx512vnni");
-#elif HWY_ARCH_ARM_A64 && defined(__linux__)
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#elif HWY_ARCH_ARM_A64 && !defined(__ARM_FEATURE_DOTPROD)
-  return false;
+#elif HWY_ARCH_ARM_A64
+  return platform::has_arm_dot_product();
 #else
   return true;
 #endif
