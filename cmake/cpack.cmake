@@ -23,7 +23,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tenon)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The libraries, the cpu backend, the commands and the headers.")
 
-foreach(backend cuda opencl)
+foreach(backend cuda hip opencl)
   string(TOUPPER ${backend} component)
   set(CPACK_ARCHIVE_${component}_FILE_NAME tenon-${backend}-${PROJECT_VERSION}-${platform})
   set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "tenon (= ${PROJECT_VERSION})")

@@ -9,11 +9,13 @@
 #include <string>
 #include <type_traits>
 
+#include "cuda_hip/scopes.hpp"
+#include "cuda_hip/stream.hpp"
+#include "driver_api.hpp"
 #include "gemm.hpp"
 #include "gpu/launcher.hpp"
 #include "library.hpp"
-#include "scopes.hpp"
-#include "stream.hpp"
+#include "platform/library.hpp"
 
 #define TENON_BLAS_FUNCTIONS(X)           \
   X(cublasLtGetStatusName)                \
@@ -34,11 +36,13 @@
 
 namespace tenon::cuda {
 
+using namespace cuda_hip;
+
 /// The library's functions, and a handle for one device, which is never destroyed.
 class Blas {
  public:
   /// With the device's context current.
-  explicit Blas(const Library& library) {
+  explicit Blas(const platform::Library& library) {
 #define TENON_LOAD(name) name = library.function<decltype(name)>(#name);
     TENON_BLAS_FUNCTIONS(TENON_LOAD)
 #undef TENON_LOAD
@@ -102,7 +106,7 @@ class BlasProduct {
       // A resource of the program's own may be less aligned.
       workspace =
           static_cast<char*>(launcher.allocate_scratch(choice->workspaceSize + blas_alignment));
-      workspace += -address_of(workspace) % blas_alignment;
+      workspace += -reinterpret_cast<std::uintptr_t>(workspace) % blas_alignment;
     }
     gpu::IterationSpace calls(job_.batch, {gemm_.a.elements, gemm_.b.elements, gemm_.d.elements});
     calls.extents[last_] = 1;
@@ -147,7 +151,8 @@ class BlasProduct {
 
   /// In bytes, of the start of every item.
   std::uint32_t alignment_of(const Elements& elements) const {
-    std::uint64_t bits = blas_alignment | address_of(element_at(elements, elements.offset));
+    std::uint64_t bits =
+        blas_alignment | reinterpret_cast<std::uintptr_t>(element_at(elements, elements.offset));
     for (int axis = 0; elements.strides != nullptr && axis <= last_; ++axis) {
       if (job_.batch.extents[axis] > 1)
         bits |= elements.strides[axis] * gpu::bytes_of(elements.dtype);
@@ -201,7 +206,7 @@ class BlasProduct {
                element_at(gemm_.a.elements, call.operands[0].offset), a_.get(),
                element_at(gemm_.b.elements, call.operands[1].offset), b_.get(), scalar(0), output,
                d_.get(), output, d_.get(), &choice.algo, workspace, choice.workspaceSize,
-               Stream::handle_of(job_.context.stream));
+               reinterpret_cast<cudaStream_t>(Stream::handle_of(job_.context.stream)));
   }
 
   const Blas& blas_;
@@ -233,14 +238,13 @@ Compute::~Compute() = default;
 
 const Blas* Compute::blas() {
   std::call_once(has_searched_, [&] {
-    int version = 0;
-    TENON_CU(cuDriverGetVersion, &version);
     try {
       gpu::call_driver([&] {
         const InContext scope(hardware_.context);
         const RelaxedCapture relaxed;
-        blas_ = newest_for_driver(version / 1000, [](int major) {
-          return std::make_unique<const Blas>(Library("libcublasLt.so." + std::to_string(major)));
+        blas_ = newest_for_driver(driver_major(), [](const std::string& major) {
+          return std::make_unique<const Blas>(
+              platform::Library::find({"libcublasLt.so." + major, "cublasLt64_" + major + ".dll"}));
         });
       });
     } catch (const std::runtime_error& error) {
@@ -261,7 +265,7 @@ bool Compute::try_matmul(const MatmulJob& job) {
                                                     job.bias.elements, job.output.elements});
   const std::optional<Gemm> gemm = suits ? as_gemm(job) : std::nullopt;
   if (gemm && blas() != nullptr) {
-    const NvtxRange range("cublasLtMatmul");
+    const ProfilerRange range("cublasLtMatmul");
     const InContext scope(hardware_.context);
     // The sizes are NVIDIA's advice. They decide the algorithm, and so the order of the sums.
     const std::uint64_t mebibytes = hardware_.architecture >= 90 ? 32 : 4;

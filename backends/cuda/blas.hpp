@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "cuda_hip/hardware.hpp"
 #include "gpu/compute.hpp"
-#include "hardware.hpp"
 
 namespace tenon::cuda {
 
@@ -14,7 +14,7 @@ class Blas;
 /// The shared kernels do all that cuBLASLt does not.
 class Compute final : public gpu::Compute {
  public:
-  Compute(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host);
+  Compute(const cuda_hip::Hardware& hardware, gpu::KernelCache& kernels, IHost& host);
   ~Compute() override;
 
  private:
@@ -23,7 +23,7 @@ class Compute final : public gpu::Compute {
   /// Null if it is not installed.
   const Blas* blas();
 
-  const Hardware& hardware_;
+  const cuda_hip::Hardware& hardware_;
   IHost& host_;
   std::once_flag has_searched_;
   std::unique_ptr<const Blas> blas_;

@@ -1,32 +1,10 @@
-// A vendor's shared library, which is never unloaded.
+// Finding the toolkit's libraries, whose names have CUDA's major release in them.
 #pragma once
-
-#include <dlfcn.h>
 
 #include <stdexcept>
 #include <string>
 
 namespace tenon::cuda {
-
-/// Failures are `std::runtime_error`s in the system's words.
-class Library {
- public:
-  explicit Library(const std::string& file)
-      : handle_(found(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL))) {}
-
-  template <class Pointer>
-  Pointer function(const char* name) const {
-    return reinterpret_cast<Pointer>(found(dlsym(handle_, name)));
-  }
-
- private:
-  static void* found(void* result) {
-    if (result == nullptr) throw std::runtime_error(dlerror());
-    return result;
-  }
-
-  void* handle_;
-};
 
 /// Returns what `load` makes of the newest major release for which it throws no
 /// `std::runtime_error`. A driver runs the code of its own major release and of older ones.
@@ -36,7 +14,7 @@ auto newest_for_driver(int driver_major, Load load) {
   std::string reasons;
   for (int major = driver_major; major >= oldest_major; --major) {
     try {
-      return load(major);
+      return load(std::to_string(major));
     } catch (const std::runtime_error& error) {
       reasons.append(reasons.empty() ? "" : "; ").append(error.what());
     }

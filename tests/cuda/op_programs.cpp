@@ -3,6 +3,31 @@
 #include "gpu/fake_device.hpp"
 
 namespace tenon::test {
+namespace {
+
+gpu::Program copy_program(const char* name, DType from, DType to, int read_lanes, int lanes,
+                          int rank, std::initializer_list<gpu::Constant> more) {
+  const gpu::KernelSpec spec{name,
+                             gpu::KernelSpec::generic,
+                             {{"FROM", from},
+                              {"TO", to},
+                              {"CLAMP", 0},
+                              {"READ_LANES", read_lanes},
+                              {"LANES", lanes},
+                              {"RANK", rank}}};
+  return gpu::program_of(spec.specialised_for(more));
+}
+
+}  // namespace
+
+std::vector<gpu::Program> copy_programs() {
+  using enum DType;
+  return {gpu::program_of({"copy", gpu::KernelSpec::generic, {}}),
+          gpu::program_of({"fill", gpu::KernelSpec::generic, {}}),
+          copy_program("copy", bf16, f8_e4m3, 16, 16, 1, {}),
+          copy_program("transpose", f32, bf16, 4, 8, 2, {{"TILE", 64}, {"SOURCE_BITS", 32}}),
+          copy_program("copy", u8, f32, 1, 8, 3, {{"SPANS_ROWS", 1}})};
+}
 
 std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
   using enum DType;
@@ -115,6 +140,12 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                  .frequencies = {f32, &fake, 0, by_row},
                                  .output = matrix(bf16)});
   return fake.programs;
+}
+
+std::vector<gpu::Program> every_program(std::int64_t specialise_after) {
+  std::vector<gpu::Program> all = op_programs(specialise_after);
+  for (const gpu::Program& program : copy_programs()) all.push_back(program);
+  return all;
 }
 
 }  // namespace tenon::test

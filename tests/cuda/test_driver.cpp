@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <tenon/ops.hpp>
 #include <tenon/plugin/errors.hpp>
+#include <tenon/plugin/identity.hpp>
 #include <tenon/record.hpp>
 
 #include "double/control.hpp"
@@ -39,6 +40,15 @@ int blas_calls(Product product) {
   return calls_of("cublasLtMatmul") - before;
 }
 
+/// The driver's calls in the second run of `work`.
+template <class Work>
+int warm_calls(Work work) {
+  static_cast<void>(work());
+  const int before = driver_calls();
+  static_cast<void>(work());
+  return driver_calls() - before;
+}
+
 Tensor square_product(Device on) {
   return matmul(counted({9, 9}, f32, on), counted({9, 9}, f32, on));
 }
@@ -52,6 +62,8 @@ TEST_CASE("each GPU is listed with its properties and its kinds of memory") {
   CHECK(properties.instruction_set == std::string("sm_75"));
   CHECK(properties.memory_bytes == device_bytes);
   CHECK(properties.compute_units == 4);
+  const CardId& card = *device("cuda:2").extension<IIdentity>()->card_id();
+  CHECK(Ints{card.uuid[0], card.uuid[15], card.pci_bus} == Ints{102, 102, 3});
   const auto managed = [](const char* name) {
     return *device(name).memory_resource(MemoryKind::managed)->traits();
   };
@@ -80,12 +92,12 @@ TEST_CASE("a forked child gets an error, and never calls the driver") {
   Tensor inherited = zeros({4}, i32, gpu, gpu.backend_resource());
   const pid_t child = fork();
   if (child == 0) {
-    const int calls = calls_of("cuCtxGetCurrent");
+    const int calls = driver_calls();
     inherited = {};
     try {
       works(gpu);
     } catch (const DeviceLost&) {
-      _exit(calls_of("cuCtxGetCurrent") == calls && works(Device()) ? 0 : 1);
+      _exit(driver_calls() == calls && works(Device()) ? 0 : 1);
     }
     _exit(2);
   }
@@ -110,17 +122,49 @@ TEST_CASE("pageable memory passes through pinned memory, and pinned memory goes 
   CHECK(calls_of("cuMemcpyAsync") == copies + 9);
 }
 
-TEST_CASE("a warm call on one stream is one launch, and no more work for the driver") {
+TEST_CASE("a warm op is three calls of the driver: a push, a launch and a pop") {
   const Tensor source = zeros({4, 4}, f32, device("cuda"));
-  static_cast<void>(source.to(f16));
-  const auto counts = [] {
-    return Ints{calls_of("cuLaunchKernel"), calls_of("cuMemAlloc"), calls_of("cuEventRecord"),
-                calls_of("cuStreamSynchronize"), calls_of("cuModuleLoadData")};
+  CHECK(warm_calls([&] { return source.to(f16); }) == 3);
+  CHECK(warm_calls([&] { return source + source; }) == 3);
+  CHECK(warm_calls([&] { return matmul(source, source); }) == 3);
+}
+
+TEST_CASE("a stream whose handle was handed out is watched for captures") {
+  const CudaProgram program;
+  const Stream stream(program.gpu);
+  const Tensor x = zeros({4}, f32, program.gpu);
+  const StreamScope scope(stream);
+  CHECK(warm_calls([&] { return x + x; }) == 3);
+  auto* const handle = static_cast<CUstream>(stream.native_handle());
+  CHECK(warm_calls([&] { return x + x; }) <= 10);
+  check(cuStreamBeginCapture(handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CHECK_THROWS_WITH(x + x, contains("is being captured"));
+  CUgraph graph = nullptr;
+  check(cuStreamEndCapture(handle, &graph));
+  check(cuGraphDestroy(graph));
+}
+
+TEST_CASE("a token takes three calls of the driver for each launch, or three in all if replayed") {
+  const Device gpu = device("cuda");
+  const Tensor position = zeros({}, i32, gpu);
+  const Tensor table = counted({5, 16}, f32, gpu);
+  const Tensor weights = counted({16, 16}, f32, gpu);
+  const Tensor cache = zeros({2, 8, 8}, f32, gpu);
+  const Tensor token = zeros({1}, i64, gpu);
+  const auto decode = [&] {
+    Tensor x = index_select(table, 0, token);
+    for (int layer = 0; layer < 3; ++layer) {
+      const Tensor query = linear(rms_norm(x, {16}), weights).view({2, 1, 8});
+      x += scaled_dot_product_attention(query, cache, cache, {.is_causal = true, .past = position})
+               .view({1, 16});
+    }
+    return argmax(linear(x, table), 1, {.out = token});
   };
-  Ints expected = counts();
-  ++expected[0];
-  static_cast<void>(source.to(f16));
-  CHECK(counts() == expected);
+  const int before = calls_of("cuLaunchKernel");
+  const int calls = warm_calls(decode);
+  CHECK(calls <= 3 * (calls_of("cuLaunchKernel") - before) / 2);
+  const Recording step = record(gpu, decode);
+  CHECK(warm_calls([&] { return step.replay(), 0; }) == 3);
 }
 
 TEST_CASE("a replay is one launch of a graph, with cuBLASLt's products in it") {

@@ -187,7 +187,7 @@ int main(int argc, char** argv) try {
   if (argc != 3) throw std::invalid_argument("usage: write_kernels FOLDER REGEX");
   const std::filesystem::path folder = argv[1];
   const std::regex filter(argv[2]);
-  const cuda::Compiler compiler = cuda::Compiler::find(CUDA_MAJOR, 90);
+  const cuda_hip::Compiler compiler = cuda::find_nvrtc(CUDA_MAJOR, 90);
   test::FakeDevice fake({.specialise_after = 0});
   run_jobs(Jobs(fake), [&](const std::string& job) {
     for (const test::FakeDevice::Launch& launch : std::exchange(fake.launches, {})) {

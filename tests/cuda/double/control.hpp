@@ -35,6 +35,9 @@ void shut_down();
 
 int calls_of(const std::string& function);
 
+/// Of all the driver's own functions together.
+int driver_calls();
+
 /// Copied from or to memory that the driver did not allocate.
 std::uint64_t pageable_bytes();
 

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -52,7 +53,8 @@ void release(CUdeviceptr address, bool is_pinned) {
   if (allocation.kind == Allocation::device) allocation.context->used_bytes -= allocation.bytes;
 }
 
-int attribute_of(CUdevice_attribute attribute, int architecture) {
+int attribute_of(CUdevice_attribute attribute, const CUctx_st& device) {
+  const int architecture = device.architecture;
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return architecture / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return architecture % 10;
@@ -62,6 +64,10 @@ int attribute_of(CUdevice_attribute attribute, int architecture) {
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return 48 << 10;
     case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: return 1;
     case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS: return architecture >= 90 ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+      return static_cast<int>(&device - model().contexts.data()) + 1;
+    case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+    case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
     case CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED: return 0;
     default: misuse("an attribute that the double lacks");
@@ -172,6 +178,15 @@ int calls_of(const std::string& function) {
   return model().calls[function];
 }
 
+int driver_calls() {
+  const std::lock_guard guard(model().mutex);
+  int total = 0;
+  for (const auto& [function, count] : model().calls) {
+    if (function.starts_with("cu") && std::isupper(function[2]) != 0) total += count;
+  }
+  return total;
+}
+
 std::uint64_t pageable_bytes() {
   const std::lock_guard guard(model().mutex);
   return model().pageable_bytes;
@@ -240,7 +255,12 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return call(__func__, Needs::start,
-              [&] { *value = attribute_of(attribute, context_of(device).architecture); });
+              [&] { *value = attribute_of(attribute, context_of(device)); });
+}
+
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return call(__func__, Needs::start,
+              [&] { std::memset(uuid->bytes, device, sizeof uuid->bytes); });
 }
 
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice /*device*/) {

@@ -76,16 +76,25 @@ static inline void atomicMax(unsigned* word, unsigned value) {
 static inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 static inline double __fma_rn(double a, double b, double c) { return __builtin_fma(a, b, c); }
 
+namespace cuda_double {
+
 /// It takes the whole block. Each call has the other of two sets of places, so one barrier does.
-template <class Type>
-static Type __shfl_xor_sync(unsigned /*members*/, Type value, unsigned mask) {
+template <unsigned warp_size, class Type>
+static Type shuffle_xor(Type value, unsigned mask) {
   static Type places[2][1024];
   static bool turns[1024];
   const unsigned thread = threadIdx.x;
   Type* const now = places[turns[thread] ^= true];
   now[thread] = value;
   __syncthreads();
-  return now[thread ^ (mask & 31)];
+  return now[thread ^ (mask % warp_size)];
+}
+
+}  // namespace cuda_double
+
+template <class Type>
+static Type __shfl_xor_sync(unsigned /*members*/, Type value, unsigned mask) {
+  return cuda_double::shuffle_xor<32>(value, mask);
 }
 
 #define UNARY(name)                                                    \

@@ -8,17 +8,14 @@
 #include <mutex>
 #include <utility>
 
-#include "api.hpp"
+#include "cuda_hip/api.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 struct Capture {
   std::uint64_t id = 0;  ///< As `IStream::capture_id`.
-  CUgraph graph = nullptr;
+  GraphHandle graph = nullptr;
 };
-
-/// With the stream's context current.
-Capture capture_of(CUstream stream) noexcept;
 
 /// One device's blocks. Each belongs to a graph until that and its launches are gone, and then
 /// serves a later one: freeing it would wait for the whole GPU. Thread-safe.
@@ -26,7 +23,7 @@ class GraphMemory {
  public:
   /// With the context current. Once the result is dropped, later work that is captured from the
   /// same stream may get the same memory.
-  std::shared_ptr<void> allocate(CUstream stream, const Capture& capture, std::uint64_t bytes);
+  std::shared_ptr<void> allocate(StreamHandle stream, const Capture& capture, std::uint64_t bytes);
 
  private:
   struct Block {
@@ -35,7 +32,7 @@ class GraphMemory {
 
     std::shared_ptr<void> memory;  ///< Shared with the job that is using it.
     std::uint64_t bytes;
-    CUstream stream = nullptr;
+    StreamHandle stream = nullptr;
     std::atomic<std::uint64_t> capture_id{0};  ///< 0 while no graph has it.
   };
 
@@ -43,4 +40,4 @@ class GraphMemory {
   std::list<Block> blocks_;
 };
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

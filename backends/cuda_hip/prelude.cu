@@ -1,4 +1,5 @@
-// The dialect of gpu/driver.hpp, for NVRTC. It needs no header, and so no toolkit at run time.
+// The dialect of gpu/driver.hpp, for NVRTC and hiprtc. It needs no header, and so no toolkit at run
+// time.
 
 typedef signed char int8_t;
 typedef unsigned char uint8_t;
@@ -47,8 +48,13 @@ struct ByValue {
 #define multiply_add_f32 __fmaf_rn
 #define multiply_add_f64 __fma_rn
 
+#ifdef __HIP__
+// TENON_WARP_BITS comes as an option: a wavefront has 64 threads on some cards and 32 on others.
+#define exchange_in_warp(value, mask) __shfl_xor(value, mask)
+#else
 #define TENON_WARP_BITS 5
 #define exchange_in_warp(value, mask) __shfl_xor_sync(0xFFFFFFFFU, value, mask)
+#endif
 
 TENON_FUNCTION int32_t leading_zeros(uint64_t value) { return __clzll((int64_t)value); }
 TENON_FUNCTION uint32_t bits_of_float(float value) { return __float_as_uint(value); }
@@ -60,6 +66,7 @@ TENON_FUNCTION double double_of_bits(uint64_t bits) { return __longlong_as_doubl
 // large a value becomes infinity or, with `satfinite`, the largest finite one. The forms for pairs
 // are given one value twice.
 
+#ifdef __CUDA_ARCH__
 #define TENON_CONVERTS_F16
 TENON_FUNCTION float widen_f16(uint32_t code) {
   float value;
@@ -71,6 +78,7 @@ TENON_FUNCTION uint32_t narrow_to_f16(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(code) : "f"(value));
   return code;
 }
+#endif
 
 #if __CUDA_ARCH__ >= 800
 #define TENON_CONVERTS_BF16

@@ -4,11 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 
+#include "cuda_hip/hardware.hpp"
 #include "gpu/transfer.hpp"
-#include "hardware.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 class Transfer final : public gpu::Transfer {
  public:
@@ -23,12 +24,12 @@ class Transfer final : public gpu::Transfer {
 
   void queue_copy(const char* name, const gpu::ByteCopy& copy) const;
 
-  /// The context of that device, with access to its memory enabled, or null if there can be none.
-  CUcontext peer_context(std::int32_t index);
+  /// The context of that device, with access to its memory enabled, unless there can be none.
+  std::optional<Context> peer_context(std::int32_t index);
 
   const Hardware& hardware_;
   std::mutex mutex_;
-  std::map<std::int32_t, CUcontext> peers_;
+  std::map<std::int32_t, std::optional<Context>> peers_;
 };
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

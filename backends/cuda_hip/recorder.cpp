@@ -1,16 +1,19 @@
-#include "recorder.hpp"
+#include "cuda_hip/recorder.hpp"
 
 #include <memory>
 #include <stdexcept>
 
-#include "scopes.hpp"
+#include "cuda_hip/scopes.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 /// Unlike a program's graph, a recording has scratch memory from the core, and a known lifetime.
 class RecordingStream final : public Stream {
  public:
-  using Stream::Stream;
+  RecordingStream(Context context, BadIndexPool& pool, GraphMemory& graph_memory)
+      : Stream(context, nullptr, pool, graph_memory) {
+    allow_capture();
+  }
 
   bool is_recording() const override { return true; }
   std::shared_ptr<void> allocate_for_graph(std::uint64_t /*bytes*/) override { return nullptr; }
@@ -23,11 +26,11 @@ class Recorder::Recording final : public IRecording {
  public:
   explicit Recording(Recorder& owner)
       : owner_(owner),
-        stream_(owner.context_, nullptr, owner.pool_, owner.graph_memory_),
+        stream_(owner.context_, owner.pool_, owner.graph_memory_),
         capture_(owner.mutex_) {
     const InContext scope(owner_.context_);
     // In any other mode, the capture would forbid some calls to the rest of the program.
-    TENON_CU(cuStreamBeginCapture, Stream::handle_of(&stream_), CU_STREAM_CAPTURE_MODE_RELAXED);
+    api.begin_capture(Stream::handle_of(&stream_), CaptureMode::relaxed);
     owner_.is_capturing_ = true;
   }
 
@@ -37,8 +40,8 @@ class Recorder::Recording final : public IRecording {
     return plugin::guard(message, [&] {
       const InContext scope(owner_.context_);
       const RelaxedCapture relaxed;
-      check(end_capture(), "cuStreamEndCapture");
-      TENON_CU(cuGraphInstantiateWithFlags, &executable_, graph_, 0);
+      api.end_capture.check(end_capture());
+      api.instantiate_graph(&executable_, graph_, 0);
       return Status::ok;
     });
   }
@@ -46,8 +49,8 @@ class Recorder::Recording final : public IRecording {
   Status replay(IStream* stream, Message* message) noexcept override {
     return plugin::guard(message, [&] {
       const InContext scope(owner_.context_);
-      const NvtxRange range("replay");
-      if (capture_of(Stream::handle_of(stream)).id != 0) {
+      const ProfilerRange range("replay");
+      if (static_cast<Stream*>(stream)->capture().id != 0) {
         throw std::runtime_error(
             "a recording cannot be replayed into a graph capture; capture the calls themselves");
       }
@@ -57,7 +60,7 @@ class Recorder::Recording final : public IRecording {
         static_cast<Stream*>(stream)->bad_index()->link(stream_.bad_index());
       };
       link();  // It may run out of memory, which must come before the launch.
-      TENON_CU(cuGraphLaunch, executable_, Stream::handle_of(stream));
+      api.launch_graph(executable_, Stream::handle_of(stream));
       link();  // Another thread's wait may have unlinked it meanwhile.
       return Status::ok;
     });
@@ -68,15 +71,15 @@ class Recorder::Recording final : public IRecording {
     if (capture_) end_capture();
     if (!scope.has_failed()) {
       const RelaxedCapture relaxed;
-      if (executable_ != nullptr) api.cuGraphExecDestroy(executable_);
-      if (graph_ != nullptr) api.cuGraphDestroy(graph_);
+      if (executable_ != nullptr) api.destroy_executable.attempt(executable_);
+      if (graph_ != nullptr) api.destroy_graph.attempt(graph_);
     }
     delete this;
   }
 
  private:
-  CUresult end_capture() noexcept {
-    const CUresult code = api.cuStreamEndCapture(Stream::handle_of(&stream_), &graph_);
+  Result end_capture() noexcept {
+    const Result code = api.end_capture.attempt(Stream::handle_of(&stream_), &graph_);
     owner_.is_capturing_ = false;
     capture_.unlock();
     return code;
@@ -86,8 +89,8 @@ class Recorder::Recording final : public IRecording {
   RecordingStream stream_;
   std::unique_lock<std::recursive_mutex> capture_;
   std::mutex replay_;
-  CUgraph graph_ = nullptr;
-  CUgraphExec executable_ = nullptr;
+  GraphHandle graph_ = nullptr;
+  ExecutableHandle executable_ = nullptr;
 };
 
 Status Recorder::begin(IRecording** recording, Message* message) noexcept {
@@ -99,7 +102,7 @@ void Recorder::synchronize_context() {
   const std::lock_guard guard(mutex_);
   if (is_capturing_) throw std::runtime_error("cannot wait for the GPU while recording");
   const RelaxedCapture relaxed;
-  check(api.cuCtxSynchronize(), "cuCtxSynchronize");
+  api.synchronize_context();
 }
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

@@ -1,9 +1,9 @@
-#include "bad_index.hpp"
+#include "cuda_hip/bad_index.hpp"
 
+#include "cuda_hip/scopes.hpp"
 #include "gpu/stream.hpp"
-#include "scopes.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 gpu::BadIndex* BadIndexPool::take() {
   constexpr std::size_t records_per_block = 256;
@@ -13,8 +13,7 @@ gpu::BadIndex* BadIndexPool::take() {
     const InContext scope(context_);
     const RelaxedCapture relaxed;
     void* memory = nullptr;
-    TENON_CU(cuMemHostAlloc, &memory, records_per_block * sizeof(gpu::BadIndex),
-             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    api.allocate_pinned(&memory, records_per_block * sizeof(gpu::BadIndex), api.pinned_flags);
     auto* const records = static_cast<gpu::BadIndex*>(memory);
     for (std::size_t i = 0; i < records_per_block; ++i) free_.push_back(records + i);
   }
@@ -60,4 +59,4 @@ void BadIndexSlot::throw_if_bad() {
   if (bad.extent != 0) gpu::throw_bad_index(bad);
 }
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "hardware.hpp"
+#include "cuda_hip/hardware.hpp"
 #include "tenon/plugin/sdk.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 class Memory final : public plugin::MemoryResource {
  public:
@@ -17,8 +17,8 @@ class Memory final : public plugin::MemoryResource {
  private:
   Allocation do_allocate(const AllocationRequest& request) override;
 
-  CUcontext context_;
+  Context context_;
   std::uint64_t capacity_;
 };
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

@@ -8,21 +8,21 @@
 #include <mutex>
 #include <vector>
 
-#include "api.hpp"
+#include "cuda_hip/api.hpp"
 #include "gpu/arguments.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 /// One device's records. Their memory is never freed, since that would wait for the whole GPU.
 class BadIndexPool {
  public:
-  explicit BadIndexPool(CUcontext context) : context_(context) {}
+  explicit BadIndexPool(Context context) : context_(context) {}
 
   gpu::BadIndex* take();
   void give_back(gpu::BadIndex* record) noexcept;
 
  private:
-  CUcontext context_;
+  Context context_;
   std::mutex mutex_;
   std::vector<gpu::BadIndex*> free_;  ///< With room for them all.
 };
@@ -60,4 +60,4 @@ class BadIndexSlot {
   std::atomic<std::uint64_t> link_count_{0};
 };
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

@@ -1,17 +1,17 @@
-// Recordings, as CUDA graphs that are captured from a stream of their own.
+// Recordings, as graphs that are captured from a stream of their own.
 #pragma once
 
 #include <mutex>
 
-#include "stream.hpp"
+#include "cuda_hip/stream.hpp"
 #include "tenon/plugin/recording.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 
 /// One device's. It captures one recording at a time.
 class Recorder final : public IRecorder {
  public:
-  Recorder(CUcontext context, BadIndexPool& pool, GraphMemory& graph_memory)
+  Recorder(Context context, BadIndexPool& pool, GraphMemory& graph_memory)
       : context_(context), pool_(pool), graph_memory_(graph_memory) {}
 
   Status begin(IRecording** recording, Message* message) noexcept override;
@@ -23,11 +23,11 @@ class Recorder final : public IRecorder {
  private:
   class Recording;
 
-  CUcontext context_;
+  Context context_;
   BadIndexPool& pool_;
   GraphMemory& graph_memory_;
   std::recursive_mutex mutex_;  ///< Held throughout a capture.
   bool is_capturing_ = false;
 };
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip

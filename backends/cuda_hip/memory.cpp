@@ -1,43 +1,41 @@
-#include "memory.hpp"
-
-#include <unistd.h>
+#include "cuda_hip/memory.hpp"
 
 #include <string>
 
-#include "scopes.hpp"
+#include "cuda_hip/scopes.hpp"
+#include "platform/machine.hpp"
 
-namespace tenon::cuda {
+namespace tenon::cuda_hip {
 namespace {
 
 MemoryTraits traits_of(const Hardware& hardware, MemoryKind kind) {
-  const bool is_integrated = hardware.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0;
   MemoryTraits traits;
   traits.kind = kind;
-  traits.backend = "cuda";
+  traits.backend = api.name;
   traits.device_index = hardware.index;
-  traits.alignment = 256;  // The least that CUDA's programming guide promises of any allocation.
+  traits.alignment = 256;  // The least that either API promises of any allocation.
   traits.cache_line = 128;
   traits.simd_bytes = 16;
-  traits.bandwidth = is_integrated ? BandwidthClass::medium : BandwidthClass::high;
+  traits.bandwidth = hardware.is_integrated ? BandwidthClass::medium : BandwidthClass::high;
   traits.handles_are_addresses = true;
   traits.atomics = true;
   traits.host_accessible = traits.concurrent_access = kind != MemoryKind::device;
   if (kind == MemoryKind::pinned) {
-    if (!is_integrated) traits.bandwidth = BandwidthClass::low;
-    traits.atomics = hardware.attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0;
+    if (!hardware.is_integrated) traits.bandwidth = BandwidthClass::low;
+    traits.atomics = hardware.has_host_atomics;
     traits.cache_coherent = traits.zero_copy = true;
     traits.needs_host_sync = false;
   } else if (kind == MemoryKind::managed) {
     // Without this ability, the host faults on any managed page while any kernel runs.
-    traits.cache_coherent = hardware.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0;
+    traits.cache_coherent = hardware.has_concurrent_managed_access;
     traits.needs_host_sync = !traits.cache_coherent;
-    traits.zero_copy = is_integrated;
+    traits.zero_copy = hardware.is_integrated;
   }
   return traits;
 }
 
 std::uint64_t capacity_of(const Hardware& hardware, MemoryKind kind) {
-  const std::uint64_t host = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const std::uint64_t host = platform::inspect_machine().memory_bytes;
   return (kind != MemoryKind::pinned ? hardware.memory_bytes : 0) +
          (kind != MemoryKind::device ? host : 0);
 }
@@ -45,18 +43,18 @@ std::uint64_t capacity_of(const Hardware& hardware, MemoryKind kind) {
 std::string mebibytes(std::uint64_t bytes) { return std::to_string(bytes >> 20) + " MiB"; }
 
 void* allocate_on_device(std::uint64_t bytes, bool is_managed) {
-  CUdeviceptr address = 0;
+  void* address = nullptr;
   try {
-    is_managed ? TENON_CU(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL)
-               : TENON_CU(cuMemAlloc, &address, bytes);
+    is_managed ? api.allocate_managed(&address, bytes, attach_global)
+               : api.allocate(&address, bytes);
   } catch (const OutOfMemory& error) {
     std::size_t free = 0;
     std::size_t total = 0;
-    TENON_CU(cuMemGetInfo, &free, &total);
+    api.get_memory_info(&free, &total);
     throw OutOfMemory(error.what() + ("; the GPU has " + mebibytes(free)) + " free of " +
                       mebibytes(total));
   }
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): CUDA's type.
+  return address;
 }
 
 }  // namespace
@@ -69,7 +67,7 @@ Memory::Memory(const Hardware& hardware, MemoryKind kind)
 Allocation Memory::do_allocate(const AllocationRequest& request) {
   // The driver grants managed memory that it can never back.
   if (request.bytes > capacity_) throw OutOfMemory("there are only " + mebibytes(capacity_));
-  const NvtxRange range("allocate");
+  const ProfilerRange range("allocate");
   const InContext scope(context_);
   const RelaxedCapture relaxed;
   const MemoryKind kind = traits()->kind;
@@ -77,8 +75,7 @@ Allocation Memory::do_allocate(const AllocationRequest& request) {
     return {allocate_on_device(request.bytes, kind == MemoryKind::managed)};
   }
   void* address = nullptr;
-  TENON_CU(cuMemHostAlloc, &address, request.bytes,
-           CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  api.allocate_pinned(&address, request.bytes, api.pinned_flags);
   return {address};
 }
 
@@ -86,10 +83,9 @@ Allocation Memory::do_allocate(const AllocationRequest& request) {
 void Memory::deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept {
   const ContextScope scope(context_);
   if (scope.has_failed()) return;
-  const NvtxRange range("free");
+  const ProfilerRange range("free");
   const RelaxedCapture relaxed;
-  traits()->kind == MemoryKind::pinned ? api.cuMemFreeHost(handle)
-                                       : api.cuMemFree(address_of(handle));
+  (traits()->kind == MemoryKind::pinned ? api.free_pinned : api.free).attempt(handle);
 }
 
-}  // namespace tenon::cuda
+}  // namespace tenon::cuda_hip
