@@ -21,6 +21,7 @@ typedef unsigned long long uint64_t;
 #define TENON_IN_SHARED
 #define TENON_RESTRICT __restrict__
 #define TENON_HAS_F64 1
+#define TENON_CONVERTS_F64
 
 // The arguments come by value, and act as a pointer.
 template <class Arguments>

@@ -47,7 +47,7 @@ TENON_BY_DTYPE uint64_t converted(int32_t from, uint64_t code, int32_t to) {
   }
   if (from == TENON_BF16 && to == TENON_F32) return (uint32_t)code << 16;
   const struct Conversion conversion = {from, to, false, 1};
-  if (hardware_converts(conversion)) return convert_in_hardware(conversion, (uint32_t)code);
+  if (hardware_converts(conversion)) return convert_in_hardware(conversion, code);
   if (is_narrow_float(source) && to == TENON_F32) {
     return widen_small_float(source.format, (uint32_t)code);
   }

@@ -66,7 +66,7 @@ TENON_FUNCTION void store_converted(struct Conversion conversion, const struct P
   if (hardware_converts(conversion)) {
     TENON_UNROLL_FIXED
     for (int32_t lane = 0; lane < conversion.lanes; ++lane) {
-      const uint32_t code = (uint32_t)get_lane(input, bits_of(conversion.from), lane).low;
+      const uint64_t code = get_lane(input, bits_of(conversion.from), lane).low;
       const struct Element element = {convert_in_hardware(conversion, code), 0};
       set_lane(&output, bits, lane, element);
     }
