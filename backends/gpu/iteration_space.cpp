@@ -29,8 +29,21 @@ void IterationSpace::add_dense_operand(std::int64_t step) {
   for (int axis = rank; axis-- > 0; step *= extents[axis]) operand.strides[axis] = step;
 }
 
+void IterationSpace::add_axis(std::int64_t extent) {
+  for (Operand& operand : operands) operand.strides[rank] = 0;
+  extents[rank++] = extent;
+}
+
 std::int64_t IterationSpace::count() const {
   return std::accumulate(extents.data(), extents.data() + rank, std::int64_t{1}, std::multiplies());
+}
+
+std::int64_t IterationSpace::last_position(int operand) const {
+  std::int64_t position = operands[operand].offset;
+  for (int axis = 0; axis < rank; ++axis) {
+    position += (extents[axis] - 1) * std::max<std::int64_t>(operands[operand].strides[axis], 0);
+  }
+  return position;
 }
 
 IterationSpace IterationSpace::slice(int axis, Range range) const {
@@ -132,11 +145,13 @@ int IterationSpace::lanes(int operand, int max_lanes, int axis) const {
 }
 
 Axes IterationSpace::axes(int lanes) const {
-  Axes result{static_cast<std::uint32_t>(count() / lanes), 0, {}};
+  Axes result{1, 0, {}};
   std::ranges::fill(result.divisors, divisor_of(1));
   for (int axis = rank; axis-- > 0;) {
     if (!is_launched(axis)) continue;
-    result.divisors[result.rank++] = divisor_of(extents[axis] / (axis == row_axis() ? lanes : 1));
+    const Divisor divisor = divisor_of(divide_up(extents[axis], axis == row_axis() ? lanes : 1));
+    result.divisors[result.rank++] = divisor;
+    result.items *= divisor.extent;
   }
   return result;
 }

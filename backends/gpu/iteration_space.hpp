@@ -50,11 +50,17 @@ class IterationSpace {
   /// The operand lies in the order of the axes, `step` apart.
   void add_dense_operand(std::int64_t step);
 
+  /// It becomes the row. No operand moves along it.
+  void add_axis(std::int64_t extent);
+
   JobShape shape() const { return {rank, extents.data()}; }
   std::int64_t count() const;
   int row_axis() const { return rank - 1; }
   std::int64_t row_length() const { return extents[row_axis()]; }
   std::int64_t row_stride(int operand) const { return operands[operand].strides[row_axis()]; }
+
+  /// The greatest of the operand's positions.
+  std::int64_t last_position(int operand) const;
 
   IterationSpace slice(int axis, Range range) const;
 
@@ -85,7 +91,7 @@ class IterationSpace {
 
   // A part as a kernel takes it: the fastest axis first, and no other axis of one element.
 
-  /// In items of `lanes` elements.
+  /// In items of `lanes` elements, or of fewer at the end of a row.
   Axes axes(int lanes) const;
   void write_strides(int operand, std::span<std::int32_t> out) const;
   StridedOperand strided(int operand) const;

@@ -5,8 +5,9 @@
 namespace tenon::gpu {
 namespace {
 
-/// However small a job is, it gets its specialised kernel after about so many runs.
-constexpr std::int64_t max_generic_runs = 1024;
+/// A job that ever gets its specialised kernel has it after about so many runs, so that a loop is
+/// soon free of compilations.
+constexpr std::int64_t max_generic_runs = 256;
 
 std::int64_t power_of_two_from(std::int64_t count) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
@@ -33,6 +34,10 @@ bool Launcher::can_access(std::span<const Elements> operands) const {
 
 bool Launcher::is_aligned(const Elements& elements) const {
   return cache_.driver().alignment_of(elements.memory) == access_bytes;
+}
+
+bool Launcher::is_worth_counting(std::int64_t elements) const {
+  return elements >= cache_.policy().specialise_after / max_generic_runs || stream().is_recording();
 }
 
 bool Launcher::should_specialise(const KernelSpec& spec, std::int64_t elements) const {
@@ -96,11 +101,12 @@ std::uint64_t bits_in(DType type, DType from, std::uint64_t value) {
 TeamPlan::TeamPlan(std::int64_t group_size, std::int64_t spacing, std::int64_t members)
     : teams_{log2_of(spacing), log2_of(spacing * members)}, group_size_(group_size) {}
 
-TeamPlan TeamPlan::along(std::int64_t group_size, std::int64_t steps,
-                         std::int64_t steps_per_thread) {
+TeamPlan TeamPlan::along(std::int64_t group_size, std::int64_t steps, std::int64_t steps_per_thread,
+                         std::int64_t min_members) {
   // Eight packets are a cache line.
   const std::int64_t wanted =
-      std::max(divide_up(steps, steps_per_thread), std::min<std::int64_t>(divide_up(steps, 2), 8));
+      std::max({divide_up(steps, steps_per_thread), std::min<std::int64_t>(divide_up(steps, 2), 8),
+                min_members});
   return {group_size, 1, std::min(power_of_two_from(wanted), group_size)};
 }
 

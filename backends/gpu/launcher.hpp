@@ -21,6 +21,19 @@ inline constexpr int packet_bytes = 2 * access_bytes;
 
 constexpr int bytes_of(DType dtype) { return bits_of(dtype) / 8; }
 
+/// How a thread takes neighbouring elements.
+struct Access {
+  int lanes = 1;
+  bool is_shifted = false;  ///< Its packets are not aligned: see kernels/shifted.h.
+};
+
+/// For runs of `run` neighbours, which allow aligned packets of `aligned_lanes`. A shifted packet
+/// takes two loads, so it must be four times as wide to be of use.
+constexpr Access access_for(int aligned_lanes, int max_lanes, std::int64_t run) {
+  const bool shifts = max_lanes >= 4 * aligned_lanes && run >= std::int64_t{4} * max_lanes;
+  return {shifts ? max_lanes : aligned_lanes, shifts};
+}
+
 /// As a kernel takes it: negative if the operand is absent.
 constexpr std::int32_t dtype_or_absent(const Elements& elements) {
   return elements.memory != nullptr ? static_cast<std::int32_t>(elements.dtype) : -1;
@@ -58,6 +71,10 @@ class Launcher {
   int max_lanes(const Elements& elements, int bytes) const {
     return is_aligned(elements) ? bytes / bytes_of(elements.dtype) : 1;
   }
+
+  /// Whether a job is recorded, or large enough for its runs to add up soon. A copy that is neither
+  /// stays generic, since its launch takes longer than its work.
+  bool is_worth_counting(std::int64_t elements) const;
 
   /// As the cache's, but a recorded job counts as a large one.
   bool should_specialise(const KernelSpec& spec, std::int64_t elements) const;
@@ -115,7 +132,8 @@ class Launcher {
 class TeamPlan {
  public:
   /// Teams of neighbouring threads, for steps that are neighbours in memory.
-  static TeamPlan along(std::int64_t group_size, std::int64_t steps, std::int64_t steps_per_thread);
+  static TeamPlan along(std::int64_t group_size, std::int64_t steps, std::int64_t steps_per_thread,
+                        std::int64_t min_members = 1);
 
   /// Neighbouring threads are in different teams, for `results` that are neighbours in memory. At
   /// least `min_teams` are side by side, if there are so many results.

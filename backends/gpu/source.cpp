@@ -112,11 +112,12 @@ KernelSpec KernelSpec::specialised_for(std::initializer_list<Constant> more) con
 
 std::string KernelSpec::key() const {
   std::string bytes;
-  bytes.reserve(name.size() + 1 + 4 * (constants.size() + definitions_key.size()));
+  bytes.reserve(name.size() + 5 + 4 * (constants.size() + definitions_key.size()));
   bytes.append(name) += static_cast<char>(kind);
   const auto append = [&](std::int32_t value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   };
+  append(static_cast<std::int32_t>(group_size));
   for (const Constant& constant : constants) append(constant.value);
   std::ranges::for_each(definitions_key, append);
   return bytes;

@@ -108,6 +108,21 @@ TEST_CASE("tiled transpositions match the cpu") {
       });
 }
 
+TEST_CASE("odd transpositions move packets, and short axes share a tile") {
+  compare_copy("SHIFTED=1 PEELED=1", bf16, turned(67, 131, room - 67 * 131 - 1), bf16,
+               matrix(67, 131, 3));
+  const Shape shape{12, 5, 3, 7, 20};
+  compare_copy(
+      "COLUMN_RANK=2 ROW_RANK=3", f32,
+      [&](const Tensor& all) {
+        return matrix(1, 25'200)(all).view(shape).permute({4, 3, 2, 1, 0});
+      },
+      i8,
+      [](const Tensor& all) {
+        return matrix(1, 25'200)(all).view({20, 7, 3, 5, 12});
+      });
+}
+
 TEST_CASE("a specialised fill matches the cpu") {
   compare("tenon_fill, FROM=u16 TO=u16 CLAMP=0 READ_LANES=8 LANES=8", f16,
           [](const Tensor& all) { fill(matrix(50, 400)(all).slice(1, 3, 390), 3.14F); });

@@ -27,7 +27,10 @@ class Inputs {
   Tensor operator()(const Shape& shape, DType dtype, std::int64_t low = -4, std::int64_t high = 4) {
     const Tensor values = empty(shape, i64);
     for (std::int64_t& value : values.span<std::int64_t>()) value = random_.between(low, high);
-    return values.to(dtype).to(device);
+    // With no spare bytes, so that a sanitizer sees any access past the end.
+    const Tensor result = empty(shape, dtype, device, device.backend_resource());
+    copy(values.to(dtype), result);
+    return result;
   }
 
   const Device device;
@@ -100,7 +103,7 @@ TEST_CASE("compiled programs match the cpu") {
   CHECK_THAT(compare_op(odd), contains("RANK=1 LANES=4"));
 }
 
-TEST_CASE("programs too large for the arguments match the cpu") {
+TEST_CASE("programs too large to interpret match the cpu") {
   const auto widest = [](Inputs& make) {
     std::vector<Tensor> terms(24);
     for (std::size_t i = 0; i < terms.size(); ++i) {
@@ -159,6 +162,8 @@ TEST_CASE("a repeated job keeps its bits when it gets a specialised kernel") {
   check("tenon_normalize", [&] { return layer_norm(x, {200}); });
   check("tenon_normalize", [&] { return softmax(long_row); });
   check("tenon_few_rows", [&] { return linear(x.slice(0, 0, 2), by_rows); });
+  const Tensor odd = draw({5, 131}, f32);
+  check("tenon_reduce", [&] { return sum(odd, 1); });
   const QuantizedTensor blocks =
       quantize(draw({5, 256}, f32).to(Device()), QuantFormat::q6_k).to(strict.tested);
   const Tensor row = draw({256}, f32);
@@ -202,7 +207,7 @@ TEST_CASE("specialised reductions match the cpu") {
     fill(row.select(0, 1).select(0, 70'002), std::numeric_limits<float>::quiet_NaN());
     return argmax(row, 1);
   };
-  CHECK_THAT(compare_op(long_row), contains("TEAM_POSITIONS=1 REDUCTION=5") && contains("LANES=4"));
+  CHECK_THAT(compare_op(long_row), contains("REDUCTION=5") && contains("LANES=4"));
 }
 
 TEST_CASE("specialised scans, norms and softmax match the cpu") {
@@ -230,6 +235,66 @@ TEST_CASE("specialised scans, norms and softmax match the cpu") {
     return softmax(row).slice(0, 0, 8) * 1e8;
   };
   compare_op(longest, 1e-6);
+}
+
+TEST_CASE("odd sizes keep their packets, and match the cpu") {
+  const auto shifted = contains("LANES=8 SHIFTED=1");
+  CHECK_THAT(compare_op([](Inputs& make) {
+               return sum(make({301, 67}, bf16), 0, {.out = make({67}, f32)});
+             }),
+             shifted);
+  CHECK_THAT(compare_op([](Inputs& make) {
+               return argmax(make({37, 203}, f16, -900, -1), 1);
+             }),
+             shifted);
+  const auto norm = [](Inputs& make) {
+    const Tensor weight = make({133}, f32);
+    const Tensor bias = make({134}, f8_e4m3).slice(0, 1, 134);
+    const Tensor input = make({27, 136}, bf16).slice(1, 3, 136);
+    return layer_norm(input, {133}, {.weight = weight, .bias = bias});
+  };
+  CHECK_THAT(compare_op(norm, 0x1p-7), contains("LANES=8 PEELED=1 SHIFTED=1"));
+  const auto scan = [](Inputs& make) {
+    return cumsum(make({3, 20'010}, f16).slice(1, 1, 20'010), 1);
+  };
+  CHECK_THAT(compare_op(scan), contains("LANES=8 PEELED=1 SHIFTED=1"));
+  const auto by_columns = [](Inputs& make) {
+    const Tensor input = make({2, 101}, f32);
+    return matmul(input, make({101, 45}, bf16));
+  };
+  CHECK_THAT(compare_op(by_columns), contains("LANES=8 RIGHT_SHIFTED=1"));
+  // What follows a row is NaN, and must not reach the result.
+  const auto by_rows = [](Inputs& make) {
+    const auto rows = [&](std::int64_t count) {
+      const Tensor padded = make({count, 203}, bf16, -1, 1);
+      fill(padded.select(1, 202), std::numeric_limits<float>::quiet_NaN());
+      return padded.slice(1, 0, 202);
+    };
+    const Tensor input = rows(2);
+    return linear(input, rows(21));
+  };
+  CHECK_THAT(compare_op(by_rows), contains("RIGHT_SHIFTED=1 LEFT_LANES=8 LEFT_SHIFTED=1"));
+}
+
+TEST_CASE("a long row is split between groups") {
+  const auto norm = [](Inputs& make) {
+    return layer_norm(make({2, 20'003}, f32, 9000, 9100), {20'003});
+  };
+  CHECK_THAT(compare_op(norm, 1e-5), contains("IS_SPLIT=1"));
+}
+
+TEST_CASE("the mean of finite values is finite, however large or small they are") {
+  const StrictLog strict;
+  const auto mean_of = [&](std::int64_t count, double value, DType dtype) {
+    return mean(full({count}, value, dtype).to(strict.tested)).to_vector<double>()[0];
+  };
+  CHECK(mean_of(2, 3e38, f32) == double{3e38F});
+  CHECK(mean_of(2, -1.7e308, f64) == -1.7e308);
+  CHECK(mean_of(1001, std::numeric_limits<float>::max(), f32) > 3.4e38);
+  CHECK(std::isfinite(mean_of(1001, std::numeric_limits<float>::max(), f32)));
+  CHECK(mean_of(2, std::numeric_limits<double>::infinity(), f32) > 1e308);
+  // These are split between groups.
+  for (const double value : {0x1p127, 0x1p-126}) CHECK(mean_of(1 << 17, value, f32) == value);
 }
 
 TEST_CASE("specialised top-k match the cpu") {
@@ -312,7 +377,7 @@ TEST_CASE("specialised kernels for a sample of the quantised formats match the c
   for (const QuantFormat format : {q5_k, q5_1, q8_0, mxfp4}) check_specialised_decoding(format);
 }
 
-TEST_CASE("specialised kernels for every quantised format match the cpu", "[.formats]") {
+TEST_CASE("specialised kernels for every quantised format match the cpu too", "[.formats]") {
   for (int i = 0; i < quant_format_count; ++i) check_specialised_decoding(QuantFormat{i});
 }
 

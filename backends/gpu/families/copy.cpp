@@ -6,16 +6,15 @@
 #include <optional>
 #include <tuple>
 
+#include "gpu/families/tiling.hpp"
 #include "gpu/launcher.hpp"
 #include "gpu/transfer.hpp"
 
 namespace tenon::gpu {
 namespace {
 
-enum Side { source_side, destination_side };
-
-/// With a shorter side than this, most of a tile's threads would be idle.
-constexpr std::int64_t min_tile_side = 16;
+/// Planes that are shorter gain nothing from being read together.
+constexpr std::int64_t min_plane_length = 16;
 
 /// A row of fewer packets than this is not worth launches for its unaligned ends.
 constexpr std::int64_t min_packets_to_trim = 16;
@@ -34,16 +33,14 @@ DType unit_of(int bits) {
   }
 }
 
-/// The axis along which the source runs, if this is a transposition into long rows and that axis
-/// has at least `min_extent` elements.
-std::optional<int> source_axis_of(const IterationSpace& space, std::int64_t min_extent) {
-  if (space.row_length() < min_tile_side || space.row_stride(destination_side) != 1 ||
+/// The axis along which the source runs, if this turns channels into planes.
+std::optional<int> channel_axis_of(const IterationSpace& space) {
+  if (space.row_length() < min_plane_length || space.row_stride(destination_side) != 1 ||
       std::abs(space.row_stride(source_side)) <= 1) {
     return std::nullopt;
   }
   for (int axis = space.row_axis(); axis-- > 0;) {
-    const std::int64_t stride = space.operands[source_side].strides[axis];
-    if (std::abs(stride) == 1 && space.extents[axis] >= min_extent) return axis;
+    if (std::abs(space.operands[source_side].strides[axis]) == 1) return axis;
   }
   return std::nullopt;
 }
@@ -99,29 +96,62 @@ class CopyPlanner {
 
   void plan(const IterationSpace& part) {
     const IterationSpace space = part.squeezed();
-    const std::optional<int> source_axis = source_axis_of(space, min_tile_side);
-    if (source_axis ? try_tiles(space, *source_axis) : try_packets(space)) return;
+    if (launcher_.is_worth_counting(space.count())) {
+      const std::optional<Tiling> tiling = tiling_of(space, tile(), bits_of(from_), bits_of(to_));
+      if (tiling ? try_tiles(space, *tiling) : try_packets(space)) return;
+    }
     CopyArguments arguments = arguments_for(space, min_lanes(), space.row_axis());
     launch(*launcher_.cache().get({strided_kernel(), KernelSpec::generic, {}}), arguments);
   }
 
-  bool try_tiles(IterationSpace space, int source_axis) {
-    // A cell of a tile has at least 32 bits, and each row has a spare one. Tiles of more than
-    // 17 KiB would leave room for too few groups on a compute unit.
-    const int bits = bits_of(from_);
-    int tile = 64;
+  /// A cell of a tile has at least 32 bits, and each row has a spare one. Tiles of more than 17 KiB
+  /// would leave room for too few groups on a compute unit.
+  int tile() const {
     const std::uint64_t room =
         std::min<std::uint64_t>(launcher_.cache().abilities().max_shared_bytes, 17 << 10);
-    while (std::uint64_t{1} * tile * (tile + 1) * std::max(bits / 8, 4) > room) tile /= 2;
-    const int read_lanes =
-        space.lanes(source_side, std::clamp(access_bits_ / bits, 1, tile), source_axis);
-    const KernelPtr kernel = specialised("transpose", space, read_lanes,
-                                         space.lanes(destination_side, std::min(max_lanes(), tile)),
-                                         {{"TILE", tile}, {"SOURCE_BITS", bits}});
+    int side = 64;
+    while (std::uint64_t{1} * side * (side + 1) * std::max(bytes_of(from_), 4) > room) side /= 2;
+    return side;
+  }
+
+  /// Elements of 32 bits make accesses that are wide enough, even one by one.
+  static Access tile_access(const TileAxes& axes, DType dtype, int max_lanes) {
+    const bool may_shift = axes.is_dense() && (bits_of(dtype) == 8 || bits_of(dtype) == 16);
+    return access_for(axes.lanes(max_lanes), max_lanes, may_shift ? axes.extent() : 0);
+  }
+
+  bool try_tiles(const IterationSpace& space, const Tiling& tiling) {
+    const int side = tile();
+    const int bits = bits_of(from_);
+    const Access read = tile_access(tiling.rows, from_, std::clamp(access_bits_ / bits, 1, side));
+    Access write = tile_access(tiling.columns, to_, std::min(max_lanes(), side));
+    // Tiles then overlap by a packet.
+    if (write.is_shifted) write.lanes = std::min(write.lanes, side / 8);
+
+    IterationSpace tiles = space;
+    for (int axis = 0; axis < space.rank; ++axis) {
+      if (tiling.columns.has(axis) || tiling.rows.has(axis)) tiles.extents[axis] = 1;
+    }
+    tiles = tiles.squeezed();
+    if (tiles.count() == 1) tiles.rank = 0;
+    const int overlap = write.is_shifted ? write.lanes : 0;
+    tiles.add_axis(divide_up(tiling.rows.extent(), side));
+    tiles.add_axis(divide_up(tiling.columns.extent() + std::max(overlap - 1, 0), side - overlap));
+
+    const KernelPtr kernel =
+        specialised("transpose", space.count(), tiles.rank, read.lanes, write.lanes,
+                    {{"TILE", side},
+                     {"SOURCE_BITS", bits},
+                     {"COLUMN_RANK", tiling.columns.rank()},
+                     {"ROW_RANK", tiling.rows.rank()},
+                     {"SHIFTED", read.is_shifted},
+                     {"PEELED", write.is_shifted}});
     if (!kernel) return false;
-    space.move_axis(source_axis, space.row_axis() - 1);
-    CopyArguments arguments = arguments_for(space, tile, space.row_axis(), tile);
-    launch(*kernel, arguments, kernel->group_size());
+    TransposeArguments arguments{0, arguments_for(tiles, 1, tiles.row_axis()),
+                                 tiling.columns.arguments(), tiling.rows.arguments(),
+                                 space.last_position(source_side) + 1};
+    void* const buffers[] = {job_.source.memory, job_.destination.memory};
+    launcher_.launch_threads(*kernel, tiles.count() * kernel->group_size(), buffers, arguments);
     return true;
   }
 
@@ -131,14 +161,14 @@ class CopyPlanner {
         space.aligned_range(destination_side, max_lanes(), min_packets_to_trim);
     IterationSpace body = space.slice(row, {begin, end});
     const int lanes = body.lanes(destination_side, max_lanes());
-    const std::optional<int> channels = source_axis_of(body, 2);
+    const std::optional<int> channels = channel_axis_of(body);
     if (const int wider = channels ? 0 : spanning_lanes(space, lanes)) {
       return try_spanning_packets(space, wider);
     }
     const bool reads_packets =
         lanes * bits_of(from_) <= packet_bits_ && body.lanes(source_side, lanes) == lanes;
-    const KernelPtr kernel =
-        specialised(strided_kernel(), body, reads_packets ? lanes : 1, lanes, {{"SPANS_ROWS", 0}});
+    const KernelPtr kernel = specialised(strided_kernel(), body.count(), body.rank,
+                                         reads_packets ? lanes : 1, lanes, {{"SPANS_ROWS", 0}});
     if (!kernel) return false;
     // Neighbouring threads take a pixel's channels, or each plane would read the whole source
     // again.
@@ -170,7 +200,8 @@ class CopyPlanner {
     const std::int64_t extent = space.extents[0];
     const std::int64_t end = extent - (space.count() % lanes != 0 ? extent % lanes : 0);
     const IterationSpace body = space.slice(0, {0, end});
-    const KernelPtr kernel = specialised("copy", body, 1, lanes, {{"SPANS_ROWS", 1}});
+    const KernelPtr kernel =
+        specialised("copy", body.count(), body.rank, 1, lanes, {{"SPANS_ROWS", 1}});
     if (!kernel) return false;
     CopyArguments arguments = arguments_for(body, 1, body.row_axis());
     arguments.items /= lanes;
@@ -180,7 +211,7 @@ class CopyPlanner {
   }
 
   /// Null until it is worth compiling. Copies are exact, so any kernel gives the same bits.
-  KernelPtr specialised(const char* name, const IterationSpace& space, int read_lanes, int lanes,
+  KernelPtr specialised(const char* name, std::int64_t count, int rank, int read_lanes, int lanes,
                         std::initializer_list<Constant> more) const {
     KernelSpec spec{name,
                     KernelSpec::specialised,
@@ -189,14 +220,13 @@ class CopyPlanner {
                      {"CLAMP", job_.clamp},
                      {"READ_LANES", read_lanes},
                      {"LANES", lanes},
-                     {"RANK", space.rank}}};
+                     {"RANK", rank}}};
     spec.constants.insert(spec.constants.end(), more);
-    return launcher_.should_specialise(spec, space.count()) ? launcher_.cache().get(spec) : nullptr;
+    return launcher_.should_specialise(spec, count) ? launcher_.cache().get(spec) : nullptr;
   }
 
-  /// An item is `columns` elements along `column_axis`, and `rows` along the axis before it.
-  CopyArguments arguments_for(const IterationSpace& space, int columns, int column_axis,
-                              int rows = 1) const {
+  /// An item is `columns` elements along `column_axis`.
+  CopyArguments arguments_for(const IterationSpace& space, int columns, int column_axis) const {
     const auto& [source, destination] =
         std::tie(space.operands[source_side], space.operands[destination_side]);
     CopyArguments arguments{};
@@ -209,7 +239,7 @@ class CopyPlanner {
     arguments.lanes = columns;
     arguments.items = 1;
     for (int axis = space.rank; axis-- > 0; ++arguments.rank) {
-      const int step = axis == column_axis ? columns : axis == column_axis - 1 ? rows : 1;
+      const int step = axis == column_axis ? columns : 1;
       const std::int64_t steps = divide_up(space.extents[axis], step);
       const auto stride = [&](const IterationSpace::Operand& side) {
         return static_cast<std::int32_t>(steps > 1 ? side.strides[axis] * step : 0);
@@ -219,23 +249,16 @@ class CopyPlanner {
       arguments.destination_strides[arguments.rank] = stride(destination);
       arguments.items *= static_cast<std::uint32_t>(steps);
     }
-    if (rows > 1) {
-      arguments.columns = static_cast<std::uint32_t>(space.extents[column_axis]);
-      arguments.rows = static_cast<std::uint32_t>(space.extents[column_axis - 1]);
-      arguments.source_row_stride = static_cast<std::int32_t>(source.strides[column_axis - 1]);
-      arguments.destination_row_stride =
-          static_cast<std::int32_t>(destination.strides[column_axis - 1]);
-    }
     return arguments;
   }
 
-  void launch(Kernel& kernel, CopyArguments& arguments, std::int64_t threads_per_item = 1) const {
+  void launch(Kernel& kernel, CopyArguments& arguments) const {
     const int bytes = std::max(bytes_of(job_.destination.dtype), 1);
     for (int i = 0; fill_ != nullptr && i < 16; ++i) {
       arguments.pattern[i / 8] |= std::uint64_t{fill_->value[i % bytes]} << i % 8 * 8;
     }
     void* const buffers[] = {job_.source.memory, job_.destination.memory};
-    launcher_.launch_threads(kernel, arguments.items * threads_per_item,
+    launcher_.launch_threads(kernel, arguments.items,
                              std::span(buffers).last(fill_ != nullptr ? 1 : 2), arguments);
   }
 

@@ -1,5 +1,5 @@
-// Matrix products. One with too few groups to fill the device splits its depth (split-K), and the
-// partial products are then added up.
+// Matrix products. A deep one with too few groups to fill the device splits its depth (split-K),
+// and the partial products are then added up.
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -13,8 +13,11 @@
 namespace tenon::gpu {
 namespace {
 
-/// The depth is split before there is a kernel, which may have smaller groups than this.
-constexpr std::int64_t usual_group_size = 256;
+/// A thread takes so many steps in less time than a launch takes to add up the splits.
+constexpr std::int64_t max_unsplit_depth_steps = 4;
+
+/// So many teams side by side read a cache line of weights that run along the columns.
+constexpr std::int64_t line_teams = 8;
 
 /// The rows of the generic few_rows.c.
 constexpr int generic_rows = 2;
@@ -25,7 +28,13 @@ MatmulOperand operand_of(DType dtype, std::int64_t lines, std::int64_t line_stri
   if (depth == 1) depth_stride = 0;
   const bool runs_in_depth =
       line_stride == 0 || (depth_stride != 0 && std::abs(depth_stride) <= std::abs(line_stride));
-  return {{}, lines, line_stride, depth_stride, static_cast<std::int32_t>(dtype), runs_in_depth};
+  return {{}, lines, line_stride, depth_stride, 0, static_cast<std::int32_t>(dtype), runs_in_depth};
+}
+
+/// The position after the last element, given that of the start of the last matrix.
+std::int64_t limit_of(const MatmulOperand& operand, std::int64_t depth, std::int64_t last_start) {
+  return last_start + (operand.lines - 1) * std::max<std::int64_t>(operand.line_stride, 0) +
+         (depth - 1) * std::max<std::int64_t>(operand.depth_stride, 0) + 1;
 }
 
 /// The weights that a thread of few_rows.c takes at each step.
@@ -87,29 +96,39 @@ class MatmulPlanner {
  private:
   void stream_weights() {
     const bool in_depth = arguments_.right.runs_in_depth != 0;
-    const int lanes = blocks_ != nullptr ? int{quantized_lanes}
-                                         : lanes_of(1, arguments_.right, job_.right.elements,
-                                                    packet_bytes / bytes_of(job_.type));
-    const WeightTile tile{in_depth ? weight_packets : lanes, in_depth ? lanes : weight_packets};
-    const TeamPlan usual = teams_for(usual_group_size, tile);
+    const Access right = blocks_ != nullptr ? Access{quantized_lanes}
+                                            : access_of(1, arguments_.right, job_.right.elements,
+                                                        packet_bytes / bytes_of(job_.type));
+    const WeightTile tile{in_depth ? weight_packets : right.lanes,
+                          in_depth ? right.lanes : weight_packets};
+    // Smaller groups spread a small product over more compute units. The depth is split before
+    // there is a kernel, which may have smaller ones still.
+    const std::uint32_t group_size = in_depth ? 128 : 256;
+    const TeamPlan usual = teams_for(group_size, tile);
+    const std::int64_t steps = thread_steps(usual, tile);
     split_depth(usual.groups_for(team_count(tile.columns)),
-                divide_up(job_.depth, tile.depths * usual.members()), 2);
+                steps > max_unsplit_depth_steps ? steps : 1, 2);
 
     const auto rows =
         std::min(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job_.rows)), max_few_rows);
     const QuantizedBlocks blocks = blocks_ != nullptr ? *blocks_ : QuantizedBlocks{};
-    const int left_lanes =
+    const Access left =
         arguments_.left.runs_in_depth != 0
-            ? lanes_of(0, arguments_.left, job_.left.elements, static_cast<int>(tile.depths))
-            : 1;
-    const Launcher::Choice choice = choose(
-        {"few_rows", KernelSpec::generic, {{"TYPE", job_.type}, {"QUANTIZED", blocks_ != nullptr}}},
-        {{"TEAM_VALUES", tile.columns},
-         {"ROWS", rows},
-         {"LANES", lanes},
-         {"LEFT_LANES", left_lanes},
-         {"FORMAT", blocks.format},
-         {"BLOCK_ALIGNMENT", blocks.alignment}});
+            ? access_of(0, arguments_.left, job_.left.elements, static_cast<int>(tile.depths))
+            : Access{};
+    const Launcher::Choice choice =
+        choose({"few_rows",
+                KernelSpec::generic,
+                {{"TYPE", job_.type}, {"QUANTIZED", blocks_ != nullptr}},
+                group_size},
+               {{"TEAM_VALUES", tile.columns},
+                {"ROWS", rows},
+                {"LANES", right.lanes},
+                {"RIGHT_SHIFTED", right.is_shifted},
+                {"LEFT_LANES", left.lanes},
+                {"LEFT_SHIFTED", left.is_shifted},
+                {"FORMAT", blocks.format},
+                {"BLOCK_ALIGNMENT", blocks.alignment}});
     // Teams and steps decide the order of a sum, so both kernels get the specialised one's.
     const TeamPlan teams = teams_for(choice.kernel->group_size(), tile);
     arguments_.teams = teams.teams();
@@ -128,17 +147,29 @@ class MatmulPlanner {
     return divide_up(job_.columns, team_columns) * batch_.count();
   }
 
+  std::int64_t thread_steps(const TeamPlan& teams, WeightTile tile) const {
+    return divide_up(job_.depth, tile.depths * teams.members());
+  }
+
   /// Small teams have less to combine, and large ones make more groups.
   TeamPlan teams_for(std::int64_t group_size, WeightTile tile) const {
+    const bool in_depth = arguments_.right.runs_in_depth != 0;
     const std::int64_t steps = divide_up(job_.depth, tile.depths);
     const std::int64_t results = team_count(tile.columns);
-    for (std::int64_t thread_steps = 16;; thread_steps /= 2) {
-      const TeamPlan teams = arguments_.right.runs_in_depth != 0
-                                 ? TeamPlan::along(group_size, steps, thread_steps)
-                                 : TeamPlan::across(group_size, steps, thread_steps, results, 8);
-      if (thread_steps == 2 || teams.groups_for(results) >= launcher_.groups_to_fill())
-        return teams;
+    const auto plan = [&](std::int64_t each, std::int64_t min_teams) {
+      return in_depth ? TeamPlan::along(group_size, steps, each)
+                      : TeamPlan::across(group_size, steps, each, results, min_teams);
+    };
+    std::int64_t each = 16;
+    while (each > 1 && plan(each, line_teams).groups_for(results) < launcher_.groups_to_fill()) {
+      each /= 2;
     }
+    // Groups that share cache lines cost a small product less than a second launch.
+    std::int64_t width = line_teams;
+    const std::int64_t units = launcher_.cache().abilities().compute_units;
+    while (width > 1 && plan(each, width).groups_for(results) < units) width /= 2;
+    const bool is_small = thread_steps(plan(each, width), tile) <= max_unsplit_depth_steps;
+    return plan(each, is_small ? width : line_teams);
   }
 
   void multiply_tiles() {
@@ -155,7 +186,8 @@ class MatmulPlanner {
 
     // The largest tiles take 17 KiB. Half the threads make half the rows.
     const bool has_room = launcher_.cache().abilities().max_shared_bytes >= 17 << 10;
-    const MatmulOperand output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0};
+    const MatmulOperand output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0,
+                               0};
     const Launcher::Choice choice =
         choose({"tiles", KernelSpec::generic, {{"TYPE", job_.type}}, has_room ? 256U : 128U},
                {{"QUADS", is_large ? 2 : 1},
@@ -175,14 +207,26 @@ class MatmulPlanner {
   /// Along the direction in which the operand runs.
   int lanes_of(int index, const MatmulOperand& operand, const Elements& elements,
                int max_lanes) const {
-    const bool in_depth = operand.runs_in_depth != 0;
-    if ((in_depth ? operand.depth_stride : operand.line_stride) != 1) return 1;
-    // The weights are read once, so each access of theirs must be coalesced.
-    max_lanes = std::min(max_lanes,
-                         launcher_.max_lanes(elements, index == 1 ? access_bytes : packet_bytes));
-    const std::int64_t lengths =
-        in_depth ? job_.depth | operand.line_stride : operand.lines | operand.depth_stride;
+    const std::int64_t lengths = operand.runs_in_depth != 0 ? job_.depth | operand.line_stride
+                                                            : operand.lines | operand.depth_stride;
+    max_lanes = widest_lanes(index, operand, elements, max_lanes);
     return static_cast<int>(std::gcd(batch_.alignment(index, max_lanes), lengths));
+  }
+
+  /// The same, for a kernel that can shift its packets.
+  Access access_of(int index, const MatmulOperand& operand, const Elements& elements,
+                   int max_lanes) const {
+    return access_for(lanes_of(index, operand, elements, max_lanes),
+                      widest_lanes(index, operand, elements, max_lanes),
+                      operand.runs_in_depth != 0 ? job_.depth : operand.lines);
+  }
+
+  int widest_lanes(int index, const MatmulOperand& operand, const Elements& elements,
+                   int max_lanes) const {
+    if ((operand.runs_in_depth != 0 ? operand.depth_stride : operand.line_stride) != 1) return 1;
+    // The weights are read once, so each access of theirs must be coalesced.
+    return std::min(max_lanes,
+                    launcher_.max_lanes(elements, index == 1 ? access_bytes : packet_bytes));
   }
 
   /// Redirects the output to scratch memory if that makes more than one split.
@@ -223,6 +267,8 @@ class MatmulPlanner {
       arguments_.batch = part.axes(1);
       arguments_.left.batch = part.strided(0);
       arguments_.right.batch = part.strided(1);
+      arguments_.left.limit = limit_of(arguments_.left, job_.depth, part.last_position(0));
+      arguments_.right.limit = limit_of(arguments_.right, job_.depth, part.last_position(1));
       arguments_.bias = part.strided(3);
       arguments_.output = part.strided(output_operand_);
       launcher_.launch_grid(kernel, grid(part.count()),

@@ -15,13 +15,14 @@ constexpr std::int64_t max_later_pass_terms = 64;
 /// One pass over the input, or over partial results.
 class ReducePass {
  public:
-  /// `positions` are those of partial results, and `count` is the number of the first pass's terms.
-  ReducePass(Launcher& launcher, const ReduceJob& job, std::int64_t count, void* positions,
+  /// `extras` come with partial results (see reduce.c), and `count` is the number of the first
+  /// pass's terms.
+  ReducePass(Launcher& launcher, const ReduceJob& job, std::int64_t count, void* extras,
              bool is_first)
       : launcher_(launcher),
         job_(job),
         count_(count),
-        positions_(positions),
+        extras_(extras),
         is_first_(is_first),
         finds_position_(job.reduction == Reduction::argmin || job.reduction == Reduction::argmax),
         reduced_(job.reduced, {{.strides = job.reduced_strides}}) {
@@ -45,6 +46,8 @@ class ReducePass {
     std::int64_t splits;
   };
 
+  bool is_mean() const { return job_.reduction == Reduction::mean; }
+
   void run_part(const IterationSpace& kept) {
     // With more, an outer reduction's partial results would not fit in shared memory.
     const int max_lanes =
@@ -55,35 +58,44 @@ class ReducePass {
     reduced_.for_each_aligned_part(0, is_outer_ ? 1 : aligned, [&](const IterationSpace& reduced) {
       const int lanes =
           is_outer_ ? kept.lanes(0, reduced.alignment(0, max_lanes)) : reduced.lanes(0, aligned);
-      splits += plans.emplace_back(plan(kept, reduced, lanes)).splits;
+      const IterationSpace& along = is_outer_ ? kept : reduced;
+      const Access access =
+          access_for(lanes, max_lanes, along.row_stride(0) == 1 ? along.row_length() : 0);
+      splits += plans.emplace_back(plan(kept, reduced, access)).splits;
     });
     if (splits > 1) return run_split(kept, plans, splits);
     plans[0].arguments.is_last = 1;
     launch(plans[0], job_.output.memory, nullptr);
   }
 
-  Plan plan(const IterationSpace& kept, const IterationSpace& reduced, int lanes) const {
+  Plan plan(const IterationSpace& kept, const IterationSpace& reduced, Access access) const {
+    const int lanes = access.lanes;
     ReduceArguments arguments = arguments_for(kept, reduced, is_outer_ ? 1 : lanes);
     const KernelSpec specialised{"reduce",
                                  KernelSpec::specialised,
                                  {{"TYPE", job_.type},
                                   {"TEAM_VALUES", is_outer_ ? lanes : 1},
                                   {"TEAM_POSITIONS", finds_position_},
+                                  {"TEAM_SCALED", is_mean()},
+                                  {"IS_FIRST", is_first_ || !is_mean()},
                                   {"REDUCTION", job_.reduction},
                                   {"INPUT", job_.input.dtype},
                                   {"OUTPUT", job_.output.dtype},
                                   {"KEPT_RANK", arguments.kept.rank},
                                   {"REDUCED_RANK", arguments.reduced.rank},
-                                  {"LANES", lanes}}};
-    const KernelSpec generic{
-        "reduce",
-        KernelSpec::generic,
-        {{"TYPE", job_.type}, {"TEAM_POSITIONS", true}, {"LANES", packet_bytes / 4}}};
+                                  {"LANES", lanes},
+                                  {"SHIFTED", access.is_shifted}}};
+    const KernelSpec generic{"reduce",
+                             KernelSpec::generic,
+                             {{"TYPE", job_.type},
+                              {"TEAM_POSITIONS", true},
+                              {"TEAM_SCALED", is_floating(job_.type)},
+                              {"LANES", packet_bytes / 4}}};
     const auto [kernel, is_specialised] =
         launcher_.choose(specialised, generic, kept.count() * reduced.count());
 
     // Teams and splits decide the order of a sum, so both kernels get the specialised one's.
-    const std::int64_t results = kept.count() / (is_outer_ ? lanes : 1);
+    const std::int64_t results = kept.axes(is_outer_ ? lanes : 1).items;
     const std::int64_t steps = arguments.reduced.items;
     const TeamPlan teams = is_outer_ ? TeamPlan::across(kernel->group_size(), steps, 8, results, 32)
                                      : TeamPlan::along(kernel->group_size(), steps, 8);
@@ -113,6 +125,9 @@ class ReducePass {
     arguments.input = kept.strided(0);
     arguments.reduced_input = reduced.strided(0);
     arguments.output = kept.strided(1);
+    arguments.kept_length = static_cast<std::uint32_t>(kept.row_length());
+    arguments.reduced_length = static_cast<std::uint32_t>(reduced.row_length());
+    arguments.input_limit = kept.last_position(0) + reduced.last_position(0) + 1;
     arguments.first_position = reduced.operands[1].offset;
     arguments.count = bits_in(job_.type, DType::i64, count_);
     arguments.lanes = reduced_lanes;
@@ -132,13 +147,13 @@ class ReducePass {
       return launcher_.allocate_scratch(results * splits * bytes_of(dtype));
     };
     void* const values = allocate(job_.type);
-    void* const positions = finds_position_ ? allocate(DType::i64) : nullptr;
+    void* const extras = finds_position_ || is_mean() ? allocate(DType::i64) : nullptr;
     std::int64_t earlier = 0;
     for (Plan& each : plans) {
       each.arguments.first_partial = earlier * split_stride;
       each.arguments.partial_item_stride = item_stride;
       each.arguments.partial_split_stride = split_stride;
-      launch(each, values, positions);
+      launch(each, values, extras);
       earlier += each.splits;
     }
 
@@ -150,18 +165,18 @@ class ReducePass {
     rest.input = {job_.type, values, 0, partials.operands[0].strides.data()};
     rest.reduced_strides = &split_stride;
     rest.output.offset = kept.operands[1].offset;
-    ReducePass(launcher_, rest, count_, positions, false).run();
+    ReducePass(launcher_, rest, count_, extras, false).run();
   }
 
-  void launch(Plan& plan, void* output, void* positions) const {
+  void launch(Plan& plan, void* output, void* extras) const {
     launcher_.launch_grid(*plan.kernel, {plan.blocks, plan.splits},
-                          {job_.input.memory, positions_, output, positions}, plan.arguments);
+                          {job_.input.memory, extras_, output, extras}, plan.arguments);
   }
 
   Launcher& launcher_;
   const ReduceJob& job_;
   std::int64_t count_;
-  void* positions_;
+  void* extras_;
   bool is_first_;
   bool finds_position_;
   IterationSpace reduced_;  ///< The input and its positions.

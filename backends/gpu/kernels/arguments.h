@@ -6,7 +6,8 @@
 
 enum { max_launch_rank = 8, max_copy_rank = 30, grid_axes = 4 };
 
-/// Items that are counted in 32 bits. An item is one or more neighbours along the first axis.
+/// Items that are counted in 32 bits. An item is one or more neighbours along the first axis. Where
+/// a kernel allows it, the last item of that axis has fewer than the others.
 struct Axes {
   uint32_t items;
   int32_t rank;
@@ -31,7 +32,7 @@ struct Teams {
   uint32_t high_bit;
 };
 
-/// Of a copy, a transposition or a fill. An item is one packet, or one tile.
+/// Of a copy or a fill. An item is one packet.
 struct CopyArguments {
   int64_t first_group;
   int64_t source_offset;
@@ -47,16 +48,30 @@ struct CopyArguments {
   int32_t clamp;
   int32_t lanes;
 
-  // Of a transposition, whose rows are neighbours in the source.
-  uint32_t columns;
-  uint32_t rows;
-  int32_t source_row_stride;
-  int32_t destination_row_stride;
-
   // From item to item, the fastest axis first.
   struct Divisor divisors[max_copy_rank];
   int32_t source_strides[max_copy_rank];
   int32_t destination_strides[max_copy_rank];
+};
+
+enum { max_tile_rank = 4 };
+
+/// The columns or the rows of a transposition: several axes that count as one, the fastest first.
+struct TileSide {
+  uint32_t extent;
+  int32_t rank;
+  struct Divisor divisors[max_tile_rank];
+  int32_t source_strides[max_tile_rank];
+  int32_t destination_strides[max_tile_rank];
+};
+
+/// Columns are neighbours in the destination, and rows in the source.
+struct TransposeArguments {
+  int64_t first_group;
+  struct CopyArguments tiles;  ///< Its first two axes count tiles of columns and of rows.
+  struct TileSide columns;
+  struct TileSide rows;
+  int64_t source_limit;
 };
 
 // The output is operand 0.
@@ -109,6 +124,9 @@ struct ReduceArguments {
   struct StridedOperand reduced_input;  ///< Along `reduced`.
   struct StridedOperand output;
   struct Teams teams;
+  uint32_t kept_length;  ///< The elements of the first axis of `kept`.
+  uint32_t reduced_length;
+  int64_t input_limit;  ///< The position after its last.
   int64_t first_position;
   uint64_t count;  ///< What a mean is divided by, as bits of the type.
 
@@ -122,7 +140,7 @@ struct ReduceArguments {
   int32_t reduction;
   int32_t input_dtype;
   int32_t output_dtype;
-  int32_t is_first;  ///< Otherwise the input is partial results, which come with their positions.
+  int32_t is_first;  ///< Otherwise the input is partial results, which come with their extras.
   int32_t is_last;
 };
 
@@ -145,7 +163,8 @@ struct ScanArguments {
   struct Teams teams;
   int64_t segment_length;
   int64_t segments;
-  int64_t sums_only;  ///< It stores each segment's sum, and no output.
+  int32_t sums_only;     ///< It stores each segment's sum, and no output.
+  int32_t peeled_lanes;  ///< Runs start at multiples of this in the output, not in the row.
 };
 
 /// A row's candidates, in sorted runs. Each run has the best `k` of `span` neighbours.
@@ -167,6 +186,14 @@ struct TopArguments {
   int64_t largest;
 };
 
+/// A row's unaligned ends have fewer elements than this, and a team takes one with each thread.
+enum { min_peeling_team = 32 };
+
+/// A row that is split between groups takes a launch for each pass. The first two leave
+/// `values_per_partial` for each segment.
+enum { range_pass, sums_pass, output_pass, values_per_partial = 3 };
+
+/// The grid's axes are segments of a row, and blocks of rows.
 struct NormalizeArguments {
   struct Grid grid;
   struct RowLayout rows;
@@ -178,7 +205,11 @@ struct NormalizeArguments {
   int32_t bias_dtype;
   int32_t lanes;
   int32_t packets;  ///< That a thread takes at each step.
-  int64_t normalization;
+  int32_t normalization;
+  int32_t is_peeled;
+  int64_t segment_length;
+  int32_t segments;
+  int32_t pass;
 };
 
 enum { generated_per_thread = 4 };
@@ -232,6 +263,7 @@ struct MatmulOperand {
   int64_t lines;
   int64_t line_stride;
   int64_t depth_stride;
+  int64_t limit;  ///< The position after its last.
   int32_t dtype;
   int32_t runs_in_depth;  ///< That is the direction to read it in.
 };

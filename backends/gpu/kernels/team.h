@@ -12,6 +12,9 @@ struct Partial {
 #if TENON_TEAM_POSITIONS
   uint32_t positions[TENON_TEAM_VALUES];
 #endif
+#if TENON_TEAM_SCALED
+  Value scaled[TENON_TEAM_VALUES];
+#endif
 };
 
 /// The order of `a` and `b` must not matter.
@@ -25,10 +28,18 @@ TENON_FUNCTION struct Partial exchange_partial(struct Partial own, uint32_t mask
 #if TENON_TEAM_POSITIONS
     own.positions[i] = exchange_in_warp(own.positions[i], mask);
 #endif
+#if TENON_TEAM_SCALED
+    own.scaled[i] = exchange_in_warp(own.scaled[i], mask);
+#endif
   }
   return own;
 }
 #endif
+
+/// Up to eight are combined at a time, which is all the warps of a group.
+TENON_FUNCTION uint32_t ways_from(struct Teams teams, uint32_t bit) {
+  return teams.high_bit - bit < 3 ? 1U << (teams.high_bit - bit) : 8;
+}
 
 /// Gives each member the whole team's result, and combines that of the earlier members into
 /// `before`. All the group's threads must call it, and `cells` has a place for each.
@@ -45,9 +56,8 @@ TENON_FUNCTION struct Partial scan_team(int32_t how, TENON_IN_SHARED struct Part
   }
   if (bit == teams.high_bit) return own;
 #endif
-  // Up to eight at a time, which is all the warps of a group.
   do {
-    const uint32_t ways = teams.high_bit - bit < 3 ? 1U << (teams.high_bit - bit) : 8;
+    const uint32_t ways = ways_from(teams, bit);
     const uint32_t digit = thread >> bit & (ways - 1);
     const uint32_t first = thread - (digit << bit);
     cells[thread] = own;
@@ -63,8 +73,33 @@ TENON_FUNCTION struct Partial scan_team(int32_t how, TENON_IN_SHARED struct Part
   return own;
 }
 
+/// As `scan_team`, in the same order.
 TENON_FUNCTION struct Partial reduce_team(int32_t how, TENON_IN_SHARED struct Partial* cells,
                                           struct Teams teams, struct Partial own) {
+#ifdef TENON_WARP_BITS
   struct Partial unused = own;
   return scan_team(how, cells, teams, own, &unused);
+#else
+  // Each round goes through shared memory, so only one thread of each eight does its work.
+  const uint32_t thread = thread_index();
+  const uint32_t member = member_of(teams) << teams.low_bit;
+  cells[thread] = own;
+  wait_for_group();
+  uint32_t bit = teams.low_bit;
+  do {
+    const uint32_t ways = ways_from(teams, bit);
+    if ((member & ((ways << bit) - 1)) == 0) {
+      struct Partial total = cells[thread];
+      for (uint32_t way = 1; way < ways; ++way) {
+        total = combine(how, total, cells[thread + (way << bit)]);
+      }
+      cells[thread] = total;
+    }
+    wait_for_group();
+    bit += 3;
+  } while (bit < teams.high_bit);
+  own = cells[thread - member];
+  wait_for_group();
+  return own;
+#endif
 }

@@ -3,6 +3,7 @@
 
 #include "codes.h"
 #include "indexing.h"
+#include "shifted.h"
 
 #if TENON_TYPE == TENON_F32
 typedef float Value;
@@ -68,6 +69,25 @@ TENON_FUNCTION void load_values_if(bool is_inside, TENON_GLOBAL const uint8_t* m
   TENON_UNROLL
   for (int32_t i = 0; i < lanes; ++i) {
     values[i] = has_zero || is_inside ? value_of(lane_as(&packet, dtype, i, TENON_TYPE)) : 0;
+  }
+#endif
+}
+
+/// From any position. It gives zeros from the lane `count` on, which may be any number.
+TENON_FUNCTION void load_shifted_values(TENON_GLOBAL const uint8_t* memory, int32_t dtype,
+                                        const struct Tail* tail, int64_t position, int32_t lanes,
+                                        int32_t count, Value* values) {
+#ifdef TENON_GENERIC
+  for (int32_t i = 0; i < lanes; ++i) {
+    load_values_if(i < count, memory, dtype, position + i, 1, values + i);
+  }
+#else
+  struct Packet packet;
+  load_shifted(count > 0, memory, tail, position, bits_of(dtype), lanes, &packet);
+  TENON_UNROLL
+  for (int32_t i = 0; i < lanes; ++i) {
+    const Value value = value_of(lane_as(&packet, dtype, i, TENON_TYPE));
+    values[i] = i < count ? value : 0;
   }
 #endif
 }
