@@ -22,19 +22,24 @@ add_library(tenon_core SHARED
   ops/attention.cpp
   ops/attention_parts.cpp
   ops/call.cpp
+  ops/channel_norm.cpp
   ops/convolution.cpp
   ops/convolution_parts.cpp
   ops/elementwise.cpp
   ops/epilogue.cpp
   ops/generate.cpp
   ops/index.cpp
+  ops/interpolate.cpp
   ops/lowering.cpp
   ops/matmul.cpp
   ops/normalize.cpp
+  ops/pad.cpp
+  ops/pool.cpp
   ops/program_builder.cpp
   ops/promotion.cpp
   ops/random.cpp
   ops/reduce.cpp
+  ops/resample.cpp
   ops/rope.cpp
   ops/rope_parts.cpp
   ops/scan.cpp

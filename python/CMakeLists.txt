@@ -18,6 +18,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/dlpack.cpp
   src/elementwise.cpp
   src/files.cpp
+  src/images.cpp
   src/indexing.cpp
   src/metadata.cpp
   src/module.cpp

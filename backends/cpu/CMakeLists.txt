@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 tenon_add_backend(cpu
   compute/attention.cpp
   compute/attention_tile.cpp
+  compute/channel_norm.cpp
   compute/context.cpp
   compute/copy.cpp
   compute/dequantize.cpp
@@ -16,6 +17,7 @@ tenon_add_backend(cpu
   compute/quant_matmul.cpp
   compute/quantize.cpp
   compute/reduce.cpp
+  compute/resample.cpp
   compute/rope.cpp
   compute/rows.cpp
   convert/converter.cpp
@@ -31,6 +33,7 @@ tenon_add_backend(cpu
   simd/attention_kernels.cpp
   simd/compute_kernels.cpp
   simd/convert_kernels.cpp
+  simd/image_kernels.cpp
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
   simd/product_kernels.cpp
@@ -48,7 +51,7 @@ endif()
 # Highway includes each of these again for every instruction set.
 set(kernels
   simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
-  simd/quant_kernels.cpp simd/quantize_kernels.cpp simd/attention_kernels.cpp)
+  simd/quant_kernels.cpp simd/quantize_kernels.cpp simd/attention_kernels.cpp simd/image_kernels.cpp)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(TENON_SANITIZE MATCHES address)
   # These checks keep every vector in memory, and take minutes to compile.

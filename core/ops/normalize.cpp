@@ -11,6 +11,7 @@
 namespace tenon {
 namespace {
 
+using detail::affine_row;
 using detail::Call;
 using detail::fail;
 using detail::Operands;
@@ -87,17 +88,6 @@ class NormalizeCommand : public RowsCommand<NormalizeCommand, 4> {
   Normalization normalization_;
   double epsilon_;
 };
-
-/// A row of its own, or undefined.
-Tensor affine_row(const char* operation, const char* name, const Tensor& row, const Shape& shape) {
-  if (!row.defined()) return row;
-  detail::require_float(operation, row.state());
-  if (row.shape() != shape) {
-    fail("{}: the {} is {}, and must have the shape {}", operation, name, row.state().text(),
-         to_string(shape));
-  }
-  return row.contiguous();
-}
 
 /// A row is `axis`, or else the last axes, which are `row_shape`.
 Tensor normalize(const char* operation, Normalization normalization, const Tensor& input,

@@ -6,6 +6,8 @@
 #include <optional>
 
 #include "ops/call.hpp"
+#include "ops/promotion.hpp"
+#include "support/errors.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 #include "tenon/plugin/loop_nest.hpp"
@@ -24,6 +26,18 @@ inline std::optional<std::int64_t> even_stride(const TensorState& tensor, int fi
   }
   nest.merge();
   return nest.rank == 1 ? std::optional(nest.strides[0][0]) : std::nullopt;
+}
+
+/// A norm's weight or bias as a row of its own, or undefined.
+inline Tensor affine_row(const char* operation, const char* name, const Tensor& row,
+                         const Shape& shape) {
+  if (!row.defined()) return row;
+  require_float(operation, row.state());
+  if (row.shape() != shape) {
+    fail("{}: the {} is {}, and must have the shape {}", operation, name, row.state().text(),
+         to_string(shape));
+  }
+  return row.contiguous();
 }
 
 struct RowLayout {

@@ -41,6 +41,43 @@ inline void require_spatial(const char* operation, const TensorState& input, int
   }
 }
 
+/// A kernel's positions along one axis.
+struct SlidingWindow {
+  static SlidingWindow of(const char* operation, const PerAxis& kernel_size, const PerAxis& stride,
+                          const PerAxis& padding, const PerAxis& dilation, int axis, int axes) {
+    return {spatial_option(operation, "kernel size", kernel_size, axis, axes, 1),
+            spatial_option(operation, "stride", stride, axis, axes, 1),
+            spatial_option(operation, "padding", padding, axis, axes, 0),
+            spatial_option(operation, "dilation", dilation, axis, axes, 1)};
+  }
+
+  std::int64_t span() const { return (taps - 1) * dilation + 1; }
+
+  /// Along `axis`, which is negative. Throws if there are none. With `ceil_mode`, the last may hang
+  /// over the end, though it must start before the padding there.
+  std::int64_t count(const char* operation, const TensorState& input, int axis,
+                     bool ceil_mode = false) const {
+    const std::int64_t extent = input.shape[input.rank() + axis];
+    const std::int64_t room = extent + 2 * padding - span() + (ceil_mode ? stride - 1 : 0);
+    if (room < 0) {
+      fail("{}: a window of {} does not fit axis {} of {}, with a padding of {}", operation, span(),
+           input.rank() + axis, input.text(), padding);
+    }
+    const std::int64_t last = room / stride;
+    return ceil_mode && last * stride >= extent + padding ? last : last + 1;
+  }
+
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t padding;
+  std::int64_t dilation;
+};
+
+/// The floats that the jobs of `IImage` take.
+constexpr bool is_image_dtype(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
 /// Whether a tensor's channels are nearer to each other in memory than its pixels are. The ops give
 /// their result the same order.
 class ChannelOrder {

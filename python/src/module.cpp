@@ -32,6 +32,7 @@ void bind(nb::module_& module) {
   bind_creation(module);
   bind_elementwise(module, type);
   bind_ops(module);
+  bind_images(module);
   bind_quantized(module);
   bind_record(module);
   bind_files(module);

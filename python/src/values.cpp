@@ -1,8 +1,11 @@
 #include "values.hpp"
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 #include <string>
+
+#include "tenon/text.hpp"
 
 namespace tenon::python {
 namespace {
@@ -89,6 +92,15 @@ Shape to_shape(nb::handle integers) {
   values.reserve(items.size());
   for (const nb::handle each : items) values.push_back(to_integer(each));
   return values;
+}
+
+std::size_t position_among(const char* what, std::string_view name,
+                           std::initializer_list<std::string_view> names) {
+  const auto* const found = std::ranges::find(names, name);
+  if (found != names.end()) return found - names.begin();
+  std::string text = std::string("the ") + what + " is " + quote(name) + ", and must be one of";
+  for (const std::string_view each : names) text += " " + quote(each);
+  throw std::invalid_argument(text);
 }
 
 std::optional<Scalar> try_scalar(nb::handle number) {

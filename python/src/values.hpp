@@ -42,6 +42,17 @@ std::int64_t to_integer(nb::handle integer);
 /// From one integer, or a sequence of them.
 Shape to_shape(nb::handle integers);
 
+/// The position of `name` among `names`. Any other is a ValueError that lists them.
+std::size_t position_among(const char* what, std::string_view name,
+                           std::initializer_list<std::string_view> names);
+
+/// `names` are in the order of the enum's values.
+template <class Enum>
+Enum to_enum(const char* what, std::string_view name,
+             std::initializer_list<std::string_view> names) {
+  return static_cast<Enum>(position_among(what, name, names));
+}
+
 /// From a number of Python or NumPy, exactly: as bool, i64, u64, f64 or c128.
 std::optional<Scalar> try_scalar(nb::handle number);
 Scalar to_scalar(nb::handle number);

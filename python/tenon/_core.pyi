@@ -445,6 +445,97 @@ def rope(
     out: Tensor | None = None,
 ) -> Tensor: ...
 
+class _MaxPool(Protocol):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: _Integers,
+        stride: _Integers | None = None,
+        padding: _Integers = 0,
+        dilation: _Integers = 1,
+        ceil_mode: bool = False,
+        *,
+        out: Tensor | None = None,
+    ) -> Tensor: ...
+
+class _AvgPool(Protocol):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: _Integers,
+        stride: _Integers | None = None,
+        padding: _Integers = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+        *,
+        out: Tensor | None = None,
+    ) -> Tensor: ...
+
+class _AdaptivePool(Protocol):
+    def __call__(
+        self, input: Tensor, output_size: int | Sequence[int | None], *, out: Tensor | None = None
+    ) -> Tensor: ...
+
+max_pool1d: _MaxPool
+max_pool2d: _MaxPool
+avg_pool1d: _AvgPool
+avg_pool2d: _AvgPool
+adaptive_max_pool1d: _AdaptivePool
+adaptive_max_pool2d: _AdaptivePool
+adaptive_avg_pool1d: _AdaptivePool
+adaptive_avg_pool2d: _AdaptivePool
+
+def interpolate(
+    input: Tensor,
+    size: _Integers | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: Literal["nearest", "nearest-exact", "linear", "bilinear", "bicubic", "area"] = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def pad(
+    input: Tensor,
+    pad: Sequence[SupportsIndex],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: _Number | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def unfold(
+    input: Tensor,
+    kernel_size: _Integers,
+    dilation: _Integers = 1,
+    padding: _Integers = 0,
+    stride: _Integers = 1,
+    *,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    out: Tensor | None = None,
+) -> Tensor: ...
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: Literal[False] = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    *,
+    out: Tensor | None = None,
+) -> Tensor: ...
+
 # For the package's own modules.
 
 def _from_dlpack(source: object) -> Tensor: ...

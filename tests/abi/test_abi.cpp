@@ -6,6 +6,7 @@
 #include "tenon/plugin/backend.hpp"
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/convolution.hpp"
+#include "tenon/plugin/image.hpp"
 #include "tenon/plugin/opencl.hpp"
 #include "tenon/plugin/parallel.hpp"
 #include "tenon/plugin/quantized.hpp"
@@ -157,6 +158,11 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   LIST_INTERFACE(out, &IRecorder::begin);
   LIST_INTERFACE(out, &IRecording::stream, &IRecording::finish, &IRecording::replay,
                  &IRecording::release);
+  LIST_STRUCT(out, AxisWindows, inputs, outputs, max_taps, step, ranges, weights)
+  LIST_STRUCT(out, ResampleJob, struct_size, context, planes, depth, rows, columns, input, output)
+  LIST_STRUCT(out, ChannelNormJob, struct_size, context, items, channels, pixels, channels_last,
+              groups, epsilon, input, output, mean, variance, weight, bias)
+  LIST_INTERFACE(out, &IImage::resample, &IImage::channel_norm);
   require_released(out, "1.1");
 }
 

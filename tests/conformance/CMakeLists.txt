@@ -26,6 +26,9 @@ add_executable(tenon-conformance
   test_matmul.cpp test_norms.cpp
   test_convolution.cpp
   test_attention.cpp
+  test_channel_norms.cpp
+  test_pad.cpp
+  test_resample.cpp
   test_quantize.cpp
   test_quantized.cpp
   test_record.cpp

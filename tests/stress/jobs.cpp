@@ -125,6 +125,17 @@ bool normalize_rows(const Setting& setting) {
          });
 }
 
+bool resample_images(const Setting& setting) {
+  const Tensor images = matrix(setting).view({1, setting.rows, 1, columns});
+  const Tensor padded = pad(images, {1, 1}, {.mode = PadMode::replicate});
+  const Tensor doubled = interpolate(padded, {.scale_factor = {2}});
+  const Tensor same = avg_pool2d(doubled, 2).slice(3, 1, -1);
+  return holds(group_norm(same, setting.rows).view({setting.rows, columns}),
+               [](std::int64_t row, std::int64_t column) {
+                 return (value_at(row, column) - 3.5) / std::sqrt(5.25);
+               });
+}
+
 bool index_rows(const Setting& setting) {
   const Tensor order = arange(setting.rows, DType::i64, setting.device).flip({0});
   const Tensor restored = empty({setting.rows, columns}, DType::f32, setting.device);
@@ -216,6 +227,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"map elements", map_elements},
                                   {"reduce rows", reduce_rows},
                                   {"normalize rows", normalize_rows},
+                                  {"resample images", resample_images},
                                   {"index rows", index_rows},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},

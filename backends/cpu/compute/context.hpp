@@ -57,6 +57,7 @@ struct ComputeContext {
   const QuantKernels& quant;
   const QuantizeKernels& quantizers;
   const AttentionKernels& attention;
+  const ImageKernels& images;
   CopyEngine& engine;
   ThreadPool& threads;
   const Tuning& tuning;

@@ -22,6 +22,8 @@ void run(const ComputeContext& context, const DequantizeJob& job);
 void run(const ComputeContext& context, const QuantizeJob& job);
 void run(const ComputeContext& context, const AttentionJob& job);
 void run(const ComputeContext& context, const RopeJob& job);
+void run(const ComputeContext& context, const ResampleJob& job);
+void run(const ComputeContext& context, const ChannelNormJob& job);
 
 bool declines(const auto& /*job*/) { return false; }
 /// For an exact product, decoding slabs and a dense product is the way.

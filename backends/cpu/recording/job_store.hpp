@@ -79,6 +79,8 @@ class JobStore {
     keep_axes(job.batch, job.query.elements, job.key.elements, job.value.elements,
               job.mask.elements, job.output.elements);
   }
+  void keep_arrays(ResampleJob& job) { keep_strides(2, job.rows.weights, job.columns.weights); }
+  void keep_arrays(ChannelNormJob& /*job*/) {}
   void keep_arrays(RopeJob& job) {
     keep_axes(job.shape, job.input, job.positions, job.output);
     keep_strides(1, job.frequencies);

@@ -168,6 +168,7 @@ struct LayoutKernels {
 
 struct AttentionKernels;
 struct ComputeKernels;
+struct ImageKernels;
 struct ProductKernels;
 struct QuantKernels;
 struct QuantizeKernels;
@@ -181,6 +182,7 @@ struct InstructionSet {
   const QuantKernels* quant = nullptr;
   const QuantizeKernels* quantizers = nullptr;
   const AttentionKernels* attention = nullptr;
+  const ImageKernels* images = nullptr;
 };
 
 /// For one of Highway's target bits.
@@ -191,6 +193,7 @@ const ProductKernels* product_kernels(std::int64_t target);
 const QuantKernels* quant_kernels(std::int64_t target);
 const QuantizeKernels* quantize_kernels(std::int64_t target);
 const AttentionKernels* attention_kernels(std::int64_t target);
+const ImageKernels* image_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

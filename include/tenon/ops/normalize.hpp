@@ -1,4 +1,4 @@
-// Ops that rescale rows of floats. Narrow floats are computed in f32.
+// Ops that rescale rows or channels of floats. Narrow floats are computed in f32.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@ TENON_API Tensor softmax(const Tensor& input, std::int64_t axis, const OpOptions
 }
 
 struct NormOptions {
-  Tensor weight{};  ///< Of the normalized shape, and any float dtype.
+  Tensor weight{};  ///< Of the normalized shape or the channels, and any float dtype.
   Tensor bias{};
-  /// As in PyTorch, the default is 1e-5 for `layer_norm`, and for `rms_norm` the epsilon of the
-  /// type that it computes in.
+  /// As in PyTorch, the default is 1e-5, and for `rms_norm` the epsilon of the type that it
+  /// computes in.
   std::optional<double> eps{};
   Tensor out{};
   Stream stream{};
@@ -36,6 +36,24 @@ TENON_API Tensor rms_norm(const Tensor& input, const Shape& normalized_shape,
                           const NormOptions& options);
 [[nodiscard]] inline Tensor rms_norm(const Tensor& input, const Shape& normalized_shape) {
   return rms_norm(input, normalized_shape, NormOptions{});
+}
+
+// These two take [batch, channels, ...], and a weight and a bias for each channel. The result is
+// channels-last if the input is.
+
+/// As `layer_norm`, over each of `num_groups` groups of neighbouring channels in each item.
+TENON_API Tensor group_norm(const Tensor& input, std::int64_t num_groups,
+                            const NormOptions& options);
+[[nodiscard]] inline Tensor group_norm(const Tensor& input, std::int64_t num_groups) {
+  return group_norm(input, num_groups, NormOptions{});
+}
+
+/// For inference: each channel's mean and variance are given.
+TENON_API Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
+                            const Tensor& running_var, const NormOptions& options);
+[[nodiscard]] inline Tensor batch_norm(const Tensor& input, const Tensor& running_mean,
+                                       const Tensor& running_var) {
+  return batch_norm(input, running_mean, running_var, NormOptions{});
 }
 
 }  // namespace tenon

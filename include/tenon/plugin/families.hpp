@@ -6,6 +6,7 @@
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/convolution.hpp"
 #include "tenon/plugin/fused_matmul.hpp"
+#include "tenon/plugin/image.hpp"
 #include "tenon/plugin/quantized.hpp"
 
 /// Each family as `FAMILY(name, interface)`, then its jobs as `JOB(interface, method, job)`. A job
@@ -35,7 +36,10 @@
   FAMILY(fused_matmul, IFusedMatmul)                    \
   JOB(IFusedMatmul, fused_matmul, FusedMatmulJob)       \
   FAMILY(convolution, IConvolution)                     \
-  JOB(IConvolution, convolution, ConvolutionJob)
+  JOB(IConvolution, convolution, ConvolutionJob)        \
+  FAMILY(image, IImage)                                 \
+  JOB(IImage, resample, ResampleJob)                    \
+  JOB(IImage, channel_norm, ChannelNormJob)
 
 #define TENON_SKIP(...)
 #define TENON_EACH_FAMILY(X) TENON_JOB_FAMILIES(X, TENON_SKIP)

@@ -1,0 +1,197 @@
+#include "simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/image_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "simd/image_kernels.hpp"
+#include "simd/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The codec of u8. It rounds half up, and clamps.
+struct Pixel {
+  using Lane = float;
+  static constexpr int64_t size = 1;
+  static constexpr hn::Rebind<Byte, Tag<float>> bytes{};
+
+  HWY_INLINE Vec<float> read(const Byte* from) const {
+    return hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), hn::LoadU(bytes, from)));
+  }
+  HWY_INLINE void write(Vec<float> value, Byte* to, bool /*stream*/ = false) const {
+    const auto whole = hn::ConvertTo(Tag<int32_t>(), hn::Add(value, splat<float>(0.5)));
+    hn::StoreU(hn::DemoteTo(bytes, whole), bytes, to);
+  }
+  HWY_INLINE void write(Vec<float> first, Vec<float> second, Byte* to, bool /*stream*/) const {
+    write(first, to);
+    write(second, to + lanes<float>);
+  }
+};
+
+// ---- Windows.
+
+struct Window {
+  const Byte* in;
+  int64_t tap_stride;
+  int64_t taps;
+  const float* weights;
+  int64_t weight_stride;
+  Byte* out;
+};
+
+/// For `Vectors` parts in a row, the first of which is `part`.
+template <class In, class Out, bool Weighs, int Vectors, bool IsWhole>
+HWY_INLINE void fold_window(const Window& window, Part<IsWhole> part) {
+  const auto nth = [&](int i) { return Part<IsWhole>{part.first + i * lanes<float>, part.count}; };
+  const Byte* in = window.in;
+  Vec<float> result[Vectors];
+  TENON_EACH(i, Vectors) {
+    result[i] = nth(i).read(In(), in);
+    if constexpr (Weighs) result[i] = hn::Mul(result[i], splat<float>(window.weights[0]));
+  }
+  for (int64_t tap = 1; tap < window.taps; ++tap) {
+    in += window.tap_stride;
+    if constexpr (Weighs) {
+      const Vec<float> weight = splat<float>(window.weights[tap * window.weight_stride]);
+      TENON_EACH(i, Vectors) result[i] = hn::MulAdd(nth(i).read(In(), in), weight, result[i]);
+    } else {
+      TENON_EACH(i, Vectors) result[i] = greater_of(nth(i).read(In(), in), result[i]);
+    }
+  }
+  TENON_EACH(i, Vectors) nth(i).write(Out(), result[i], window.out);
+}
+
+template <class In, class Out, bool Weighs>
+HWY_INLINE void fold_windows(const WindowPass pass) {
+  constexpr int64_t side = lanes<float>;
+  for (int64_t i = 0; i < pass.outputs; ++i) {
+    const Window window{pass.in + (pass.ranges[2 * i] - pass.origin) * pass.in_stride,
+                        pass.step * pass.in_stride,
+                        pass.ranges[2 * i + 1],
+                        Weighs ? pass.weights + i * pass.weight_strides[0] : nullptr,
+                        pass.weight_strides[1],
+                        pass.out + i * pass.out_stride};
+    // The last piece steps back, and makes some outputs again.
+    if (pass.length >= 4 * side) {
+      for (int64_t at = 0; at < pass.length; at = next_piece(at, 4 * side, pass.length)) {
+        fold_window<In, Out, Weighs, 4>(window, Part<true>{at});
+      }
+    } else if (pass.length >= side) {
+      for (int64_t at = 0; at < pass.length; at = next_piece(at, side, pass.length)) {
+        fold_window<In, Out, Weighs, 1>(window, Part<true>{at});
+      }
+    } else {
+      fold_window<In, Out, Weighs, 1>(window, Part<false>{0, pass.length});
+    }
+  }
+}
+
+template <class In, class Out>
+void resample_axis(const WindowPass& pass) {
+  pass.weights != nullptr ? fold_windows<In, Out, true>(pass) : fold_windows<In, Out, false>(pass);
+}
+
+// ---- Norms.
+
+template <class Codec>
+void add_moments(const ChannelBlock& given, const double* pivots, double* sums, double* squares) {
+  constexpr int halves = lanes<float> / lanes<double>;
+  // So many rows share a load and a store of the sums, and are still streams to the prefetcher.
+  constexpr int64_t band = 8;
+  const ChannelBlock block = given;
+  const Tag<double> wide;
+  const hn::Rebind<float, Tag<double>> narrow;
+  for (int64_t first = 0; first < block.rows; first += band) {
+    for_each_part<float>(0, block.length, [&](auto part) TENON_INLINE {
+      Vec<double> sum[halves];
+      Vec<double> square[halves];
+      const auto at = [&](int half) { return part.first + half * lanes<double>; };
+      TENON_EACH(i, halves) {
+        sum[i] = hn::Load(wide, sums + at(i));
+        square[i] = hn::Load(wide, squares + at(i));
+      }
+      for (int64_t row = first; row < std::min(first + band, block.rows); ++row) {
+        HWY_ALIGN float values[lanes<float>];
+        hn::Store(part.read(Codec(), block.in + row * block.length * Codec::size), Tag<float>(),
+                  values);
+        TENON_EACH(i, halves) {
+          const Vec<double> value =
+              hn::PromoteTo(wide, hn::Load(narrow, values + i * lanes<double>));
+          const Vec<double> distance = hn::Sub(value, hn::Load(wide, pivots + at(i)));
+          sum[i] = hn::Add(sum[i], distance);
+          square[i] = hn::MulAdd(distance, distance, square[i]);
+        }
+      }
+      TENON_EACH(i, halves) {
+        hn::Store(sum[i], wide, sums + at(i));
+        hn::Store(square[i], wide, squares + at(i));
+      }
+    });
+  }
+}
+
+template <class Codec, bool ByColumns>
+void rescale(const ChannelBlock& given, const ChannelFactors& each, Byte* out) {
+  const ChannelBlock block = given;
+  const ChannelFactors factors = each;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const int64_t offset = row * block.length * Codec::size;
+    const auto of_row = [&](const float* values)
+                            TENON_INLINE { return splat<float>(ByColumns ? 0 : values[row]); };
+    Vec<float> centre = of_row(factors.centres);
+    Vec<float> scale = of_row(factors.scales);
+    Vec<float> shift = of_row(factors.shifts);
+    for_each_part<float>(0, block.length, [&](auto part) TENON_INLINE {
+      if constexpr (ByColumns) {
+        centre = hn::LoadU(Tag<float>(), factors.centres + part.first);
+        scale = hn::LoadU(Tag<float>(), factors.scales + part.first);
+        shift = hn::LoadU(Tag<float>(), factors.shifts + part.first);
+      }
+      const Vec<float> x = part.read(Codec(), block.in + offset);
+      part.write(Codec(), hn::MulAdd(hn::MulSub(x, splat<float>(0.5), centre), scale, shift),
+                 out + offset);
+    });
+  }
+}
+
+template <class Codec>
+constexpr void add_image_dtype(ImageKernels& kernels, DType dtype) {
+  const std::size_t at = slot(dtype);
+  kernels.windows_from[at] = resample_axis<Codec, Plain<float>>;
+  kernels.windows_to[at] = resample_axis<Plain<float>, Codec>;
+  if constexpr (!std::is_same_v<Codec, Pixel>) {
+    kernels.add_moments[at] = add_moments<Codec>;
+    kernels.rescale_rows[at] = rescale<Codec, false>;
+    kernels.rescale_columns[at] = rescale<Codec, true>;
+  }
+}
+
+const ImageKernels* target_image_kernels() {
+  static constexpr ImageKernels table = [] {
+    ImageKernels kernels;
+    add_image_dtype<Plain<float>>(kernels, DType::f32);
+    add_image_dtype<Half<DType::f16>>(kernels, DType::f16);
+    add_image_dtype<Half<DType::bf16>>(kernels, DType::bf16);
+    add_image_dtype<Pixel>(kernels, DType::u8);
+    return kernels;
+  }();
+  return &table;
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+HWY_EXPORT(target_image_kernels);
+
+const ImageKernels* image_kernels(std::int64_t target) {
+  return TENON_FOR_TARGET(target_image_kernels, target)();
+}
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,58 @@
+// The kernels of pooling, resizing and the norms over channels. Tables are indexed by `slot`.
+#pragma once
+
+#include <cstdint>
+
+#include "simd/kernels.hpp"
+
+namespace tenon::cpu {
+
+/// Resamples one axis. Each of its positions is a run of `length` elements, in the input and in the
+/// output, so the lanes never mix.
+struct WindowPass {
+  const Byte* in;
+  std::int64_t origin;     ///< The position that `in` points to.
+  std::int64_t in_stride;  ///< In bytes, as is `out_stride`.
+  Byte* out;
+  std::int64_t out_stride;
+  std::int64_t outputs;
+  std::int64_t length;
+  std::int64_t step;
+  const std::int64_t* ranges;
+  const float* weights;  ///< Null for a maximum.
+  std::int64_t weight_strides[2];
+};
+
+using WindowKernel = void (*)(const WindowPass& pass);
+
+/// `rows` runs of `length` elements, with no gaps.
+struct ChannelBlock {
+  const Byte* in;
+  std::int64_t rows;
+  std::int64_t length;
+};
+
+/// Adds each column's distances from its pivot to `sums`, and their squares to `squares`. In f64,
+/// no square of an f32 is out of range. The arrays are aligned, and padded to whole cache lines of
+/// f32.
+using MomentKernel = void (*)(const ChannelBlock& block, const double* pivots, double* sums,
+                              double* squares);
+
+/// For `(x / 2 - centre) * scale + shift`. The halving keeps the difference in range.
+struct ChannelFactors {
+  float* centres;
+  float* scales;
+  float* shifts;
+};
+
+using RescaleKernel = void (*)(const ChannelBlock& block, const ChannelFactors& factors, Byte* out);
+
+struct ImageKernels {
+  DTypeTable<WindowKernel> windows_from{};  ///< Into f32.
+  DTypeTable<WindowKernel> windows_to{};    ///< From f32.
+  DTypeTable<MomentKernel> add_moments{};
+  DTypeTable<RescaleKernel> rescale_rows{};     ///< With factors for each row.
+  DTypeTable<RescaleKernel> rescale_columns{};  ///< For each column, padded to whole cache lines.
+};
+
+}  // namespace tenon::cpu
