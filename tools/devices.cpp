@@ -6,6 +6,7 @@
 #include "commands.hpp"
 #include "json_output.hpp"
 #include "tenon/dtype.hpp"
+#include "tenon/plugin/identity.hpp"
 #include "tenon/registry.hpp"
 #include "tenon/text.hpp"
 
@@ -42,6 +43,18 @@ std::vector<std::string_view> native_dtypes(Device device) {
   return names;
 }
 
+/// The other devices that reach the same card.
+std::vector<std::string> same_card_as(Device device, const std::vector<Device>& found) {
+  std::vector<std::string> names;
+  const auto* const own = device.extension<IIdentity>();
+  for (const Device other : found) {
+    const auto* const theirs = other.extension<IIdentity>();
+    if (own == nullptr || theirs == nullptr || other == device) continue;
+    if (is_same_card(*own->card_id(), *theirs->card_id())) names.push_back(other.name());
+  }
+  return names;
+}
+
 json to_json(const MemoryTraits& traits) {
   json memory = {{"kind", name_of(traits.kind)},
                  {"alignment", traits.alignment},
@@ -54,13 +67,14 @@ json to_json(const MemoryTraits& traits) {
   return memory;
 }
 
-json to_json(Device device) {
+json to_json(Device device, const std::vector<Device>& found) {
   const DeviceProperties& properties = device.properties();
   return {{"name", device.name()},
           {"backend", device.backend()},
           {"index", device.index()},
           {"kind", name_of(properties.kind)},
           {"description", properties.description},
+          {"same_card_as", same_card_as(device, found)},
           {"instruction_set", properties.instruction_set},
           {"compute_units", properties.compute_units},
           {"memory_bytes", properties.memory_bytes},
@@ -68,7 +82,7 @@ json to_json(Device device) {
           {"native_dtypes", native_dtypes(device)}};
 }
 
-void print_device(Device device) {
+void print_device(Device device, const std::vector<Device>& found) {
   const DeviceProperties& properties = device.properties();
   const MemoryTraits& traits = *device.backend_resource()->traits();
   const auto print_row = [](std::string_view label, const auto& value) {
@@ -84,6 +98,9 @@ void print_device(Device device) {
 
   fmt::print("{}  {}\n", device.name(), properties.description);
   print_row("kind", name_of(properties.kind));
+  if (const std::vector<std::string> others = same_card_as(device, found); !others.empty()) {
+    print_row("same card as", fmt::format("{}", fmt::join(others, ", ")));
+  }
   print_row("instruction set", properties.instruction_set);
   print_row("compute units", properties.compute_units);
   print_row("memory", fmt::format("{}, {}, {} bandwidth, {} latency", name_of(traits.kind), size,
@@ -97,7 +114,7 @@ void print_device(Device device) {
 
 void print_text(const std::vector<Device>& found, const std::vector<PluginStatus>& plugins) {
   if (found.empty()) fmt::print("no devices; TENON_PLUGIN_PATH names more folders of plugins\n");
-  for (const Device device : found) print_device(device);
+  for (const Device device : found) print_device(device, found);
   for (const PluginStatus& plugin : plugins) {
     if (plugin.problem.empty()) continue;
     fmt::print("plugin {} ({})\n  {}\n", quote(plugin.name), quote(plugin.path), plugin.problem);
@@ -106,7 +123,7 @@ void print_text(const std::vector<Device>& found, const std::vector<PluginStatus
 
 json to_json(const std::vector<Device>& found, const std::vector<PluginStatus>& plugins) {
   json document = {{"devices", json::array()}, {"plugins", json::array()}};
-  for (const Device device : found) document["devices"].push_back(to_json(device));
+  for (const Device device : found) document["devices"].push_back(to_json(device, found));
   for (const PluginStatus& plugin : plugins) {
     document["plugins"].push_back(
         {{"name", plugin.name},

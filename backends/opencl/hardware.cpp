@@ -83,4 +83,17 @@ Hardware::Hardware(cl_device_id device, std::int32_t device_index)
   context = TENON_CL_CREATE(clCreateContext, properties, 1, &id, nullptr, nullptr);
 }
 
+CardId Hardware::card_id() const {
+  // A driver that lacks cl_khr_device_uuid or cl_khr_pci_bus_info refuses the query.
+  CardId card;
+  clGetDeviceInfo(id, CL_DEVICE_UUID_KHR, sizeof card.uuid, card.uuid, nullptr);
+  cl_device_pci_bus_info_khr pci{};
+  if (clGetDeviceInfo(id, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof pci, &pci, nullptr) == CL_SUCCESS) {
+    card.pci_domain = static_cast<std::int32_t>(pci.pci_domain);
+    card.pci_bus = static_cast<std::int32_t>(pci.pci_bus);
+    card.pci_device = static_cast<std::int32_t>(pci.pci_device);
+  }
+  return card;
+}
+
 }  // namespace tenon::opencl

@@ -7,6 +7,7 @@
 
 #include "api.hpp"
 #include "tenon/plugin/backend.hpp"
+#include "tenon/plugin/identity.hpp"
 
 namespace tenon::opencl {
 
@@ -22,6 +23,8 @@ struct Hardware {
   Value info(cl_device_info name) const {
     return TENON_CL_QUERY(Value, clGetDeviceInfo, id, name);
   }
+
+  CardId card_id() const;
 
   cl_device_id id;
   std::int32_t index;

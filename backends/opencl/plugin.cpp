@@ -37,11 +37,13 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
         memory_(*hardware_),
         pinned_(*hardware_),
         transfer_(kernels()),
-        compute_(kernels()) {
+        compute_(kernels()),
+        identity_(hardware_->card_id()) {
     offer_ops(compute_);
     offer<IStreams>(*this);
     offer<IMemoryKinds>(*this);
     offer<IOpenCL>(*this);
+    offer<IIdentity>(identity_);
   }
 
   IMemoryResource* memory() noexcept override { return &memory_; }
@@ -65,6 +67,7 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
   PinnedMemory pinned_;
   Transfer transfer_;
   gpu::Compute compute_;
+  plugin::Identity identity_;
 };
 
 class OpenCLBackend final : public plugin::Backend {

@@ -44,6 +44,11 @@ DeviceName parse_device_name(std::string_view name) {
   return parsed;
 }
 
+/// A vendor's own API gets more from a card than Vulkan does, and Vulkan more than OpenCL.
+int rank_for_auto(const BackendEntry* entry) {
+  return entry->name() == "opencl" ? 2 : entry->name() == "vulkan" ? 1 : 0;
+}
+
 }  // namespace
 
 class DeviceRegistry::State {
@@ -142,9 +147,10 @@ class DeviceRegistry::State {
     return device;
   }
 
-  /// Opens devices in their order, and returns the first that `stops` accepts.
-  std::optional<Device> open_until(const std::function<bool(Device)>& stops) {
-    for (BackendEntry* entry : entries()) {
+  /// Opens the devices of `backends` in order, and returns the first that `stops` accepts.
+  std::optional<Device> open_until(const std::vector<BackendEntry*>& backends,
+                                   const std::function<bool(Device)>& stops) {
+    for (BackendEntry* entry : backends) {
       for (int index = 0; index < entry->device_count(); ++index) {
         try {
           if (const Device device = find({entry->name(), index}); stops(device)) return device;
@@ -234,10 +240,12 @@ Device DeviceRegistry::device(std::string_view name) {
   DeviceName parsed = parse_device_name(name);
   state_->discover();
   if (parsed.backend == "auto") {
+    std::vector<BackendEntry*> backends = state_->entries();
+    std::ranges::stable_sort(backends, {}, rank_for_auto);
     for (const DeviceKind kind : {DeviceKind::gpu, DeviceKind::accelerator}) {
       // Opening a GPU takes some of its memory, so those after the first are left alone.
       const auto suits = [&](Device device) { return device.properties().kind == kind; };
-      if (const std::optional<Device> found = state_->open_until(suits)) return *found;
+      if (const std::optional<Device> found = state_->open_until(backends, suits)) return *found;
     }
     parsed.backend = detail::host_backend;
   }
@@ -252,7 +260,8 @@ Device DeviceRegistry::device(std::string_view name) {
 std::vector<Device> DeviceRegistry::devices() {
   state_->discover();
   std::vector<Device> all;
-  state_->open_until([&](Device device) { return all.push_back(device), false; });
+  state_->open_until(state_->entries(),
+                     [&](Device device) { return all.push_back(device), false; });
   return all;
 }
 

@@ -108,7 +108,8 @@ class TENON_API Device {
 };
 
 /// `name` is "backend" or "backend:index", in any case, or "auto": the first GPU, else the first
-/// accelerator, else the cpu. A missing device is a `std::runtime_error` that says why.
+/// accelerator, else the cpu, with vendors' backends before vulkan, and that before opencl. A
+/// missing device is a `std::runtime_error` that says why.
 TENON_API Device device(std::string_view name);
 
 /// Every device that opens. This starts every backend's driver.

@@ -6,6 +6,7 @@
 #include "tenon/plugin/backend.hpp"
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/convolution.hpp"
+#include "tenon/plugin/identity.hpp"
 #include "tenon/plugin/image.hpp"
 #include "tenon/plugin/opencl.hpp"
 #include "tenon/plugin/parallel.hpp"
@@ -155,6 +156,8 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
               output_channels, height, width, input, weight, bias, residual, output, activation,
               exact)
   LIST_INTERFACE(out, &IConvolution::convolution);
+  LIST_STRUCT(out, CardId, struct_size, uuid, pci_domain, pci_bus, pci_device)
+  LIST_INTERFACE(out, &IIdentity::card_id);
   LIST_INTERFACE(out, &IRecorder::begin);
   LIST_INTERFACE(out, &IRecording::stream, &IRecording::finish, &IRecording::replay,
                  &IRecording::release);

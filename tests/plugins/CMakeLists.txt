@@ -10,6 +10,7 @@ add_custom_target(toy_plugins)
 
 # add_toy(NAME [KEY=VALUE...]), with the keys of toys/entry.cpp.
 function(add_toy name)
+  set(NAME ${name})
   set(KIND accelerator)
   set(FLAW none)
   set(MAJOR_AHEAD 0)
@@ -20,7 +21,7 @@ function(add_toy name)
   endforeach()
   tenon_add_backend(${name} toys/entry.cpp)
   target_link_libraries(tenon-${name} PRIVATE toy)
-  target_compile_definitions(tenon-${name} PRIVATE TOY_NAME="${name}" TOY_KIND=${KIND}
+  target_compile_definitions(tenon-${name} PRIVATE TOY_NAME="${NAME}" TOY_KIND=${KIND}
     TOY_FLAW=${FLAW} TOY_MAJOR_AHEAD=${MAJOR_AHEAD} TOY_MINOR_AHEAD=${MINOR_AHEAD})
   set_target_properties(tenon-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY $<1:${toys}> # The same for every configuration.
@@ -31,6 +32,8 @@ endfunction()
 add_toy(foo)
 add_toy(bar)
 add_toy(graphics KIND=gpu)
+add_toy(a_opencl KIND=gpu NAME=opencl)
+add_toy(b_vulkan KIND=gpu NAME=vulkan)
 add_toy(emulator KIND=cpu)
 add_toy(future MAJOR_AHEAD=1)
 add_toy(newer MINOR_AHEAD=1)

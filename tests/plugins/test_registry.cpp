@@ -245,6 +245,12 @@ TEST_CASE("auto prefers a real GPU, then an accelerator, then the cpu") {
   expect_equal(automatic_choice({}), cpu_works);
 }
 
+TEST_CASE("auto prefers a vendor's API to Vulkan, and Vulkan to OpenCL") {
+  expect_equal(automatic_choice({"a_opencl", "b_vulkan", "graphics"}), "graphics:0 holds 1 2 3\n");
+  expect_equal(automatic_choice({"a_opencl", "b_vulkan", "bar"}), "vulkan:0 holds 1 2 3\n");
+  expect_equal(automatic_choice({"a_opencl", "bar"}), "opencl:0 holds 1 2 3\n");
+}
+
 TEST_CASE("a device name is a backend in any case, and an optional index") {
   const Sandbox box;
   box.add_toys("", {"foo"});

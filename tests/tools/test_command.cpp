@@ -79,6 +79,17 @@ TEST_CASE("the version, help and mistakes of usage") {
   check_fails(folder, "devices >&-", 1, "cannot write");
 }
 
+TEST_CASE("devices says which entries are one card") {
+  const Folder folder;
+  for (const std::string name : {"libtenon-graphics.so", "libtenon-b_vulkan.so"}) {
+    fs::copy_file(TOYS "/" + name, folder.path(name));
+  }
+  const json found = json::parse(output_of(folder, "devices --json")).at("devices");
+  CHECK(named(found, "graphics:1").at("same_card_as") == json::array({"vulkan:1"}));
+  CHECK(named(found, "cpu:0").at("same_card_as").empty());
+  CHECK_THAT(output_of(folder, "devices"), contains("same card as     graphics:0\n"));
+}
+
 TEST_CASE("devices lists each device, and why a plugin was refused") {
   const Folder folder;
   add_opaque_plugin(folder);

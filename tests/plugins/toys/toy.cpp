@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "tenon/plugin/identity.hpp"
 #include "tenon/plugin/sdk.hpp"
 
 namespace tenon::test {
@@ -76,7 +77,11 @@ class Memory final : public plugin::MemoryResource {
 class ToyDevice final : public plugin::Device {
  public:
   ToyDevice(const Toy& toy, std::int32_t index)
-      : Device({.kind = toy.kind}), memory_(toy.name, index, queue_) {}
+      : Device({.kind = toy.kind}),
+        memory_(toy.name, index, queue_),
+        identity_({.pci_bus = index}) {
+    if (toy.kind == DeviceKind::gpu) offer<IIdentity>(identity_);
+  }
 
   IMemoryResource* memory() noexcept override { return &memory_; }
   ITransferOps* transfer() noexcept override { return &queue_; }
@@ -86,6 +91,7 @@ class ToyDevice final : public plugin::Device {
 
   Queue queue_;
   Memory memory_;
+  plugin::Identity identity_;
 };
 
 class ToyBackend final : public plugin::Backend {
