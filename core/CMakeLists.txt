@@ -12,6 +12,7 @@ add_library(tenon_core SHARED
   device/device.cpp
   device/device_state.cpp
   device/names.cpp
+  device/profiling.cpp
   device/recording_scope.cpp
   device/stream.cpp
   device/timeline.cpp
@@ -43,6 +44,9 @@ add_library(tenon_core SHARED
   ops/rope.cpp
   ops/rope_parts.cpp
   ops/scan.cpp
+  profile/call_log.cpp
+  profile/environment.cpp
+  profile/profiler.cpp
   quantized/decomposition.cpp
   quantized/ops.cpp
   quantized/tensor.cpp

@@ -24,6 +24,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/module.cpp
   src/ops.cpp
   src/products.cpp
+  src/profile.cpp
   src/quantized.cpp
   src/record.cpp
   src/tensor.cpp

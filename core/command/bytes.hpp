@@ -18,6 +18,8 @@ struct HostTransferCommand {
     visit(uploads ? *remote : *local, Access::write);
   }
 
+  Work work() const { return {static_cast<double>(remote_bytes.size())}; }
+
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
     const ByteJob job{.host = static_cast<unsigned char*>(local->handle) + local_offset,
                       .memory = remote->handle,
@@ -41,6 +43,8 @@ struct PeerCommand {
     visit(*source, Access::read);
     visit(*destination, Access::write);
   }
+
+  Work work() const { return {static_cast<double>(source_bytes.size())}; }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
     const PeerJob job{.source_device = source->device.index,

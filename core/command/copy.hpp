@@ -122,6 +122,11 @@ struct CopyCommand {
     visit(*destination.storage, Access::write);
   }
 
+  Work work() const {
+    return {distinct_bytes(source.dtype, shape(), source.strides.data()) +
+            distinct_bytes(destination.dtype, shape(), destination.strides.data())};
+  }
+
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
     if (!writes_whole_bytes()) return Status::declined;
     const CopyJob job{.clamp = clamp,

@@ -37,6 +37,8 @@ struct FillCommand {
 
   void for_each_operand(auto visit) const { visit(*destination.storage, Access::write); }
 
+  Work work() const { return {distinct_bytes(destination.dtype, shape(), strides())}; }
+
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
     if (!writes_whole_bytes()) return Status::declined;
     FillJob job{.shape = axes.shape(),

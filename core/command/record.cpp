@@ -14,6 +14,9 @@ namespace tenon {
 
 struct detail::RecordingState : Recorder {
   using Recorder::Recorder;
+
+  /// From before a backend joined them. Only a recording that is made under a profiler keeps them.
+  std::vector<Step> separate_steps;
 };
 
 namespace {
@@ -37,6 +40,9 @@ class NativeRecording final : public IScratch {
     const Status status = step.run(owner_.device, {recording_->stream(), this}, reply.message());
     if (!owner_.device.check(status, reply, step.operation)) return false;
     step.for_each_operand([&](Storage& storage, Access access) { note_use(storage, access); });
+    checks_indices_ |= step.checks_indices;
+    work_.bytes += step.measured.bytes;
+    work_.flops += step.measured.flops;
     return true;
   }
 
@@ -51,7 +57,7 @@ class NativeRecording final : public IScratch {
     const auto refuse = [] {
       detail::fail<std::runtime_error>("replay: the backend declined, which it must not");
     };
-    Step step{"replay", {}, run, refuse, false};
+    Step step{"replay", {}, run, refuse, false, checks_indices_, work_};
     for (const auto& [storage, access] : uses_) step.operands.push_back({storage, access});
     return step;
   }
@@ -88,6 +94,8 @@ class NativeRecording final : public IScratch {
   Recorder& owner_;
   std::shared_ptr<IRecording> recording_;
   std::map<Storage*, Access> uses_;
+  bool checks_indices_ = false;
+  detail::Work work_;
   std::vector<Scratch> scratch_;
   std::ptrdiff_t scratch_in_use_ = 0;  ///< The first blocks, by the present step.
 };
@@ -125,8 +133,17 @@ Recording record(Device device, const std::function<void()>& function) {
     const detail::RecordingScope scope(state.get());
     function();
   }
-  if (auto* const backend = device.extension<IRecorder>()) record_natively(*state, *backend);
+  if (auto* const backend = device.extension<IRecorder>()) {
+    if (detail::is_profiling()) state->separate_steps = state->steps;
+    record_natively(*state, *backend);
+  }
   return Recording(state);
+}
+
+void call_in_order(Device device, std::function<void()> function) {
+  Recorder* const recorder = detail::RecordingScope::current();
+  if (recorder == nullptr) return function();
+  recorder->add_call(device.state(), "call_in_order", std::move(function));
 }
 
 const detail::RecordingState& Recording::state() const {
@@ -142,7 +159,8 @@ void Recording::replay(const Stream& stream) const {
                  device().name());
   }
   const StreamScope scope(stream);
-  for (const Step& step : state().steps) {
+  const bool is_by_op = detail::is_profiling() && !state().separate_steps.empty();
+  for (const Step& step : is_by_op ? state().separate_steps : state().steps) {
     if (Recorder* const outer = detail::RecordingScope::current()) {
       outer->add(state_->device, step);
     } else if (!detail::run_now(state_->device, step, step.operation)) {

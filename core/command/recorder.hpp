@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "device/profiling.hpp"
 #include "storage/storage.hpp"
 #include "tenon/plugin/compute.hpp"
 
@@ -21,12 +22,15 @@ struct Step {
   void for_each_operand(auto visit) const {
     for (const Operand& operand : operands) visit(*operand.storage, operand.access);
   }
+  Work work() const { return measured; }
 
   const char* operation;
   std::vector<Operand> operands;
   std::function<Status(DeviceState&, const JobContext&, Message*)> run;
   std::function<void()> otherwise;  ///< Does the work if the device declines.
   bool is_job = true;               ///< So that a backend's own recording can take it.
+  bool checks_indices = false;
+  Work measured{};
 };
 
 class Recorder {

@@ -10,4 +10,12 @@ Status Scratch::allocate(std::uint64_t bytes, void** handle, Message* message) n
   });
 }
 
+Status run_profiled(DeviceState& device, Timeline* queue, const char* operation, Work work,
+                    const std::function<Status()>& job) {
+  ProfiledCall call = begin_call(operation, device, queue);
+  const Status status = job();
+  if (status == Status::ok) end_call(call, queue, work);
+  return status;
+}
+
 }  // namespace tenon::detail

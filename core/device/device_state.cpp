@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/deferred.hpp"
+#include "device/profiling.hpp"
 #include "support/errors.hpp"
 #include "support/log.hpp"
 #include "tenon/text.hpp"
@@ -186,12 +187,13 @@ void DeviceState::raise(Status status, const plugin::Reply& reply, const char* o
 
 void DeviceState::throw_lost() { why_lost_.raise(Status::device_lost, name + " is lost: "); }
 
-void DeviceState::fall_back(Fallback kind, const std::string& what) {
+void DeviceState::fall_back(Fallback kind, const char* operation, const std::string& what) {
   if (forbids_fallbacks) throw WouldFallBack();
   if (strict) {
     fail<std::runtime_error>(
         "{} cannot do {} by itself, and strict mode refuses the way through the host", name, what);
   }
+  if (is_profiling()) profile_fallback(operation, *this);
   if (fallbacks.at(static_cast<std::size_t>(kind))++ == 0) {
     log(LogLevel::info,
         fmt::format("{} cannot do {} by itself, so it goes through the host. Later fallbacks of "

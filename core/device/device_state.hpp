@@ -104,7 +104,7 @@ class DeviceState {
   // ---- Fallbacks.
 
   /// Counts one, or in strict mode throws. `what` says what the backend declined.
-  void fall_back(Fallback kind, const std::string& what);
+  void fall_back(Fallback kind, const char* operation, const std::string& what);
 
   std::array<std::atomic<std::uint64_t>, fallback_kinds> fallbacks{};
   std::atomic<bool> strict{false};

@@ -75,6 +75,13 @@ void Timeline::unbind() noexcept {
   std::exchange(stream_, nullptr)->release();
 }
 
+Ticket Timeline::submit(const char* operation, bool checks_indices) noexcept {
+  const std::lock_guard guard(mutex_);
+  const Ticket ticket = submit();
+  queued_ops_.add(operation, checks_indices, ticket);
+  return ticket;
+}
+
 Ticket Timeline::submit_foreign() noexcept {
   const std::shared_lock guard(binding_);
   return released_ ? position() : submit();
@@ -231,10 +238,11 @@ void Timeline::suspect_unfinished_work() noexcept {
   first_suspect_ = std::min<Ticket>(first_suspect_, completed_ + 1);
 }
 
-void Timeline::finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept {
+void Timeline::finished(Ticket ticket, Status status, plugin::Reply& reply) noexcept {
   if (status != Status::ok) {
-    device.note(status, reply);
     const std::lock_guard guard(mutex_);
+    queued_ops_.append_suspects(status, completed_, *reply.message());
+    device.note(status, reply);
     if (!failure_) failure_ = {status, reply};
     suspect_unfinished_work();
   }

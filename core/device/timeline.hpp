@@ -19,6 +19,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
+#include "device/queued_ops.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tenon/plugin/memory.hpp"
 #include "tenon/plugin/stream.hpp"
@@ -75,6 +76,9 @@ class Timeline final : public IWorkQueue {
 
   /// Call this after queueing.
   Ticket submit() noexcept { return submitted_.fetch_add(1, std::memory_order_acq_rel) + 1; }
+
+  /// The same for an op, which a failure then names. `operation` is a literal.
+  Ticket submit(const char* operation, bool checks_indices) noexcept;
 
   /// For work that may have been queued at any time before now, by a caller that may have no
   /// handle.
@@ -134,7 +138,7 @@ class Timeline final : public IWorkQueue {
   static constexpr Ticket no_suspect = std::numeric_limits<Ticket>::max();
 
   /// Notes that a wait for `ticket` has returned. Failed work is finished too.
-  void finished(Ticket ticket, Status status, const plugin::Reply& reply) noexcept;
+  void finished(Ticket ticket, Status status, plugin::Reply& reply) noexcept;
   MarkerPtr record(bool timed);
   [[noreturn]] void throw_capturing(const char* action) const;
   MarkerPtr latest();
@@ -161,6 +165,7 @@ class Timeline final : public IWorkQueue {
   MarkerPtr latest_;
   std::unordered_map<const Timeline*, Ticket> waits_for_;
   std::deque<Dependency> dependencies_;
+  QueuedOps queued_ops_;
   std::optional<Failure> failure_;
   Timeline* failed_dependency_ = nullptr;
   std::atomic<Ticket> first_suspect_{no_suspect};

@@ -25,6 +25,16 @@ bool may_overlap(const TensorState& one, const TensorState& other) {
                      byte_range(other.location(), other.shape, other.strides.data()));
 }
 
+double distinct_bytes(Operands operands) {
+  double bytes = 0;
+  for (const Tensor* operand : operands) {
+    if (!operand->defined()) continue;
+    const TensorState& state = operand->state();
+    bytes += distinct_bytes(state.dtype, state.shape, state.strides.data());
+  }
+  return bytes;
+}
+
 HostCopies::HostCopies(Operands operands, std::size_t outputs, bool updates)
     : outputs_(operands.first(outputs)), copies_(operands.size()) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -90,7 +100,8 @@ Tensor Call::deliver(Tensor result, const Tensor& out) {
 
 void Call::count_fallback(Fallback kind, Operands operands) const {
   if (device_.is_host) fail<std::runtime_error>("{}: the cpu backend declined it", operation_);
-  device_.fall_back(kind, fmt::format("{} to {}", operation_, operands[0]->state().text()));
+  device_.fall_back(kind, operation_,
+                    fmt::format("{} to {}", operation_, operands[0]->state().text()));
 }
 
 void Call::throw_elsewhere(const TensorState& tensor) const {

@@ -8,6 +8,7 @@
 
 #include "command/submit.hpp"
 #include "ops/recorded_tensor.hpp"
+#include "ops/work.hpp"
 #include "tensor/state.hpp"
 
 namespace tenon::detail {
@@ -64,6 +65,8 @@ class OpCommand {
 /// True also for views that interleave without sharing an element.
 bool may_overlap(const TensorState& one, const TensorState& other);
 
+double distinct_bytes(Operands operands);
+
 /// Which of the caller's tensors a job can write directly. Any other gets a copy of the result.
 struct OutputSupport {
   bool any_layout = false;
@@ -118,7 +121,8 @@ class Call {
     {
       const C command(operands, arguments...);
       const auto otherwise = [&] { return recorded_otherwise<C>(operands, owned(arguments)...); };
-      if (submit(device_, command, operation_, otherwise)) [[likely]]
+      const auto measure = [&](const C& c) { return work_of(c.job(), distinct_bytes(operands)); };
+      if (submit(device_, command, operation_, otherwise, measure)) [[likely]]
         return;
       updates = command.updates_outputs();
     }

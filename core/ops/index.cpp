@@ -23,6 +23,8 @@ struct IndexMode {
 /// The operands are the destination, the indices and the source.
 class IndexCommand : public detail::OpCommand<IndexCommand, 3> {
  public:
+  static constexpr bool checks_indices = true;
+
   IndexCommand(Operands operands, IndexMode mode) : OpCommand(operands), scatters_(mode.scatters) {
     const TensorState& plain = operands[scatters_ ? 2 : 0]->state();
     const TensorState& indices = operands[1]->state();

@@ -105,6 +105,8 @@ class LinearCommand : public OpCommand<LinearCommand, 4> {
 /// Its operands are the output, a matrix of bytes and the indices.
 class DequantizeCommand : public OpCommand<DequantizeCommand, 3> {
  public:
+  static constexpr bool checks_indices = true;
+
   DequantizeCommand(Operands operands, QuantFormat format)
       : OpCommand(operands),
         input_(matrix_of(format, operands[1]->state())),

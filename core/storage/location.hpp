@@ -53,4 +53,14 @@ inline ByteRange byte_range(const Location& place, std::span<const std::int64_t>
   return bytes_of(place.dtype, first, last);
 }
 
+/// Counts a broadcast element once.
+inline double distinct_bytes(DType dtype, std::span<const std::int64_t> shape,
+                             const std::int64_t* strides) {
+  double bytes = bits_of(dtype) / 8.0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] != 0) bytes *= static_cast<double>(shape[axis]);
+  }
+  return bytes;
+}
+
 }  // namespace tenon::detail

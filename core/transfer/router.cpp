@@ -111,14 +111,15 @@ void split_off_partial_bytes(const CopyCommand& copy, Body body) {
         copy, [&](const CopyCommand& body) { copy_disjoint(body, host_memory); });
   }
   if (&from == &to) {
-    if (!to.is_host) to.fall_back(Fallback::copy, "a copy from " + dtypes());
+    if (!to.is_host) to.fall_back(Fallback::copy, "copy", "a copy from " + dtypes());
   } else if (broadcasts_on_device(copy)) {
     return copy_through_temporary(copy, to, host_memory);
   } else if (is_on_host(copy.source) != is_on_host(copy.destination)) {
     if (is_byte_copy(copy) && try_direct_bytes(copy, host_memory)) return;
   } else if (from.backend == to.backend && !is_on_host(copy.source)) {
     if (is_byte_copy(copy) ? try_peer_copy(copy) : try_relay(copy)) return;
-    to.fall_back(Fallback::peer_copy, fmt::format("a copy from {} of {}", from.name, dtypes()));
+    to.fall_back(Fallback::peer_copy, "peer copy",
+                 fmt::format("a copy from {} of {}", from.name, dtypes()));
   }
   copy_through_host(copy);
 }
@@ -146,7 +147,7 @@ void submit_fill(const FillCommand& fill, Scalar value);
   }
   DeviceState& device = fill.destination.storage->device;
   if (!device.is_host) {
-    device.fall_back(Fallback::fill, fmt::format("a fill of {}", name_of(value.dtype())));
+    device.fall_back(Fallback::fill, "fill", fmt::format("a fill of {}", name_of(value.dtype())));
   }
   copy_through_host(copy);
 }

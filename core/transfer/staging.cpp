@@ -39,8 +39,9 @@ struct Endpoint {
   /// Counted once for the whole copy.
   void fall_back(const char* direction, DType dtype) {
     if (!std::exchange(has_fallen_back, true)) {
-      device.fall_back(Fallback::strided_transfer, std::string(direction) + " of " +
-                                                       std::string(name_of(dtype)) + " with gaps");
+      device.fall_back(
+          Fallback::strided_transfer, "copy",
+          std::string(direction) + " of " + std::string(name_of(dtype)) + " with gaps");
     }
   }
 

@@ -42,4 +42,8 @@ class TENON_API Recording {
 /// Work on another device, a read by the host and a wait throw `std::runtime_error`.
 [[nodiscard]] TENON_API Recording record(Device device, const std::function<void()>& function);
 
+/// Calls `function` now or, if this thread is recording, at each replay, in its place in the work.
+/// So a recording can hold a kernel of your own, or work on the host. It must own its tensors.
+TENON_API void call_in_order(Device device, std::function<void()> function);
+
 }  // namespace tenon

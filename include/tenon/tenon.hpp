@@ -11,6 +11,7 @@
 #include "tenon/ops.hpp"
 #include "tenon/parallel.hpp"
 #include "tenon/plugin/sdk.hpp"
+#include "tenon/profile.hpp"
 #include "tenon/quantized.hpp"
 #include "tenon/record.hpp"
 #include "tenon/registry.hpp"

@@ -35,6 +35,7 @@ void bind(nb::module_& module) {
   bind_images(module);
   bind_quantized(module);
   bind_record(module);
+  bind_profile(module);
   bind_files(module);
 }
 

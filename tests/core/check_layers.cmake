@@ -1,7 +1,7 @@
 # A folder of the core uses only those before it in this list: their headers, and what they define.
 cmake_minimum_required(VERSION 3.25)
 
-set(layers support memory device registry storage command transfer tensor ops quantized)
+set(layers support memory device profile registry storage command transfer tensor ops quantized)
 set(later ${layers})
 foreach(layer IN LISTS layers)
   list(POP_FRONT later)

@@ -84,4 +84,19 @@ TEST_CASE("a replay counts its fallbacks, and strict mode refuses them", "[recor
   CHECK(ints(x) == Ints{2, 2});
 }
 
+TEST_CASE("call_in_order runs a function at once, or in its place at each replay") {
+  const Tensor x = full({1}, 1);
+  std::vector<int> seen;
+  const auto work = [&] {
+    copy(x * 2, x);
+    call_in_order({}, [x, &seen] { seen.push_back(x.item<int>()); });
+    copy(x + 1, x);
+  };
+  work();
+  const Recording step = record({}, work);
+  step.replay();
+  step.replay();
+  CHECK(seen == std::vector<int>{2, 6, 14});
+}
+
 }  // namespace tenon::test

@@ -8,6 +8,7 @@ tenon_add_test(streams
   test_lifetimes.cpp
   test_ops.cpp
   test_ordering.cpp
+  test_profiler.cpp
   test_programs.cpp
   test_routes.cpp)
 target_link_libraries(test_streams PRIVATE simulated_rig)

@@ -49,6 +49,20 @@ TEST_CASE("a failure in queued work is thrown once, by the next wait of any kind
   }
 }
 
+TEST_CASE("a failure in queued work names the ops that had not finished", "[failures]") {
+  const Rig rig;
+  const Tensor tensor = rig.filled(1);
+  const Tensor other = tensor.clone();
+  rig.device.synchronize();
+  rig.backend.inject({.call = Call::fill, .in_queue = true});
+  fill(tensor, 2);
+  CHECK_ERROR("an injected failure (in fill)", rig.device.synchronize());
+  rig.backend.inject({.call = Call::copy, .in_queue = true});
+  fill(tensor, 3);
+  copy(tensor, other);
+  CHECK_ERROR("an injected failure (in fill or copy)", rig.device.synchronize());
+}
+
 TEST_CASE("a failure that a poll or a release meets is kept for the next wait", "[failures]") {
   const Rig rig;
   const Tensor tensor = rig.filled(1);

@@ -211,6 +211,13 @@ bool record_and_replay(const Setting& setting) {
   return holds(values, [](auto row, auto column) { return 4 * value_at(row, column) + 6; });
 }
 
+bool profile_ops(const Setting& setting) {
+  const Tensor values = matrix(setting);
+  const Profiler profiler;
+  const Tensor copied = values.clone();
+  return holds(copied, value_at) && profiler.table().find("copy") != std::string::npos;
+}
+
 bool find_devices(const Setting& setting) {
   return device(setting.device.name()) == setting.device &&
          std::ranges::any_of(DeviceRegistry::instance().plugins(), [&](const PluginStatus& plugin) {
@@ -234,6 +241,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"attend to a cache", attend_to_a_cache},
                                   {"use quantised weights", use_quantized_weights},
                                   {"record and replay", record_and_replay},
+                                  {"profile ops", profile_ops},
                                   {"share work", share_work},
                                   {"save and load", save_and_load},
                                   {"convert a file", convert_a_file},
