@@ -66,3 +66,9 @@ if(TENON_LLAMA)
   # `llama_decode` is the call that old and new versions share.
   target_compile_options(llama_cpp PRIVATE -Wno-deprecated-declarations)
 endif()
+
+if(TARGET tenon::collectives)
+  find_package(fmt REQUIRED)
+  add_executable(bench_collectives collectives.cpp)
+  target_link_libraries(bench_collectives PRIVATE tenon::collectives fmt::fmt)
+endif()

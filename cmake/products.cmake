@@ -4,7 +4,8 @@
 # Each GPU backend is a component of its own.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 
-# Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols.
+# Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols. With OPTIONAL,
+# it is a component of its own, and so is the file tenon-`name`.cmake that defines it.
 function(tenon_public_library target name)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/library_exports.map)
   add_library(tenon::${name} ALIAS ${target})
@@ -17,7 +18,11 @@ function(tenon_public_library target name)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
-  if(TENON_INSTALL)
+  if(TENON_INSTALL AND ARGN STREQUAL OPTIONAL)
+    install(TARGETS ${target} EXPORT tenon-${name} COMPONENT ${name})
+    install(EXPORT tenon-${name} NAMESPACE tenon:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tenon
+            COMPONENT ${name})
+  elseif(TENON_INSTALL)
     install(TARGETS ${target} EXPORT tenon)
   endif()
 endfunction()

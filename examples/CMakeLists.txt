@@ -9,12 +9,3 @@ if(TARGET tenon-opencl)
   target_link_libraries(opencl_kernel PRIVATE tenon::core OpenCL::OpenCL)
   target_compile_definitions(opencl_kernel PRIVATE CL_TARGET_OPENCL_VERSION=120)
 endif()
-
-set(MPI_CXX_SKIP_MPICXX ON)
-if(NOT TENON_SANITIZE AND NOT CMAKE_CROSSCOMPILING) # Open MPI leaks, by a sanitizer's rules.
-  find_package(MPI QUIET COMPONENTS CXX)
-endif()
-if(MPI_FOUND)
-  add_executable(mpi_layer mpi_layer.cpp)
-  target_link_libraries(mpi_layer PRIVATE tenon::io MPI::MPI_CXX)
-endif()

@@ -20,7 +20,7 @@ build_packages=(
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
 # shellcheck disable=SC2034 # The CI script uses it.
 libcxx_packages=(clang libc++-dev libc++abi-dev)
-# For the fuzzer and the MPI example. Only CI installs these; without them their tests are skipped.
+# For the fuzzer and the collectives. Only CI installs these; without them their tests are skipped.
 # shellcheck disable=SC2034 # The CI script uses it.
 io_test_packages=(clang libclang-rt-dev libopenmpi-dev openmpi-bin)
 

@@ -29,6 +29,12 @@ function(tenon_check_backend name)
            COMMAND tenon-conformance --device ${name} --plugin $<TARGET_FILE:tenon-${name}> ${ARGN})
 endfunction()
 
+# Open MPI in any container, on any count of cores, through shared memory alone.
+set(mpi_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1
+  OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1 TENON_NUM_THREADS=1)
+
 add_subdirectory(abi)
 add_subdirectory(backends)
 add_subdirectory(core)
@@ -53,6 +59,7 @@ foreach(backend cuda hip opencl)
     add_subdirectory(${backend})
   endif()
 endforeach()
+add_subdirectory(collectives)
 if(TARGET tenon_dlpack)
   add_subdirectory(dlpack)
 endif()

@@ -11,8 +11,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 add_library(llama_parts STATIC
-  chat.cpp model.cpp model_files.cpp options.cpp sampler.cpp session.cpp text_printer.cpp
-  tokenizer.cpp unicode.cpp vocabulary.cpp)
+  chat.cpp model.cpp model_files.cpp options.cpp run.cpp sampler.cpp session.cpp team.cpp
+  text_printer.cpp tokenizer.cpp unicode.cpp vocabulary.cpp)
 target_include_directories(llama_parts INTERFACE .)
 target_include_directories(llama_parts SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(llama_parts
@@ -25,3 +25,8 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(llama main.cpp)
 target_link_libraries(llama PRIVATE llama_parts)
 tenon_cold_target(llama)
+
+if(TARGET tenon::collectives)
+  add_executable(llama_mpi main_mpi.cpp)
+  target_link_libraries(llama_mpi PRIVATE llama_parts tenon::collectives)
+endif()

@@ -16,29 +16,24 @@ constexpr std::int64_t min_tokens_for_bf16 = 64;
 Layer read_layer(ModelFiles& files, std::int64_t index, bool exact) {
   const Config& config = files.config();
   const Name layer{"blk." + std::to_string(index), "model.layers." + std::to_string(index)};
-  const auto linear = [&](const Name& name, std::int64_t out, std::int64_t in) {
-    return Linear{files.matrix(layer + name, out, in), files.bias(layer + name, out), exact};
+  const auto linear = [&](const Name& name, std::int64_t out, std::int64_t in,
+                          std::int64_t unit = 1) {
+    return Linear{files.matrix(layer + name, out, in, unit), files.bias(layer + name, out, unit),
+                  exact};
   };
   const std::int64_t width = config.width;
   const std::int64_t query_width = config.heads * config.head_size;
   const std::int64_t key_width = config.kv_heads * config.head_size;
   return {.attention_scale = files.scale(layer + Name{".attn_norm", ".input_layernorm"}, width),
-          .query = linear({".attn_q", ".self_attn.q_proj"}, query_width, width),
-          .key = linear({".attn_k", ".self_attn.k_proj"}, key_width, width),
-          .value = linear({".attn_v", ".self_attn.v_proj"}, key_width, width),
+          .query = linear({".attn_q", ".self_attn.q_proj"}, query_width, width,
+                          query_width / config.kv_heads),
+          .key = linear({".attn_k", ".self_attn.k_proj"}, key_width, width, config.head_size),
+          .value = linear({".attn_v", ".self_attn.v_proj"}, key_width, width, config.head_size),
           .attention_out = linear({".attn_output", ".self_attn.o_proj"}, width, query_width),
           .mlp_scale = files.scale(layer + Name{".ffn_norm", ".post_attention_layernorm"}, width),
           .gate = linear({".ffn_gate", ".mlp.gate_proj"}, config.mlp_width, width),
           .up = linear({".ffn_up", ".mlp.up_proj"}, config.mlp_width, width),
           .down = linear({".ffn_down", ".mlp.down_proj"}, width, config.mlp_width)};
-}
-
-/// Mixes the cached values for `queries`, [tokens, heads, head size], which follow `past` tokens.
-Tensor attend(const Tensor& queries, const Tensor& cache, const Tensor& past) {
-  const Tensor mixed = tenon::empty(queries.shape(), queries.device());
-  scaled_dot_product_attention(queries.transpose(0, 1), cache.select(0, 0), cache.select(0, 1),
-                               {.is_causal = true, .past = past, .out = mixed.transpose(0, 1)});
-  return mixed.view({queries.size(0), -1});
 }
 
 }  // namespace
@@ -55,6 +50,8 @@ Tensor Linear::operator()(const Tensor& x, Tensor out) const {
 
 Model::Model(ModelFiles& files, bool exact)
     : config_(files.config()),
+      team_(files.team()),
+      kv_heads_(team_.share(config_.kv_heads).size()),
       rope_frequencies_(tenon::from_values(config_.rope_frequencies).to(files.device())),
       embeddings_(files.matrix(embeddings_name, config_.vocabulary_size, config_.width)),
       final_scale_(files.scale({"output_norm", "model.norm"}, config_.width)),
@@ -66,29 +63,30 @@ Model::Model(ModelFiles& files, bool exact)
 }
 
 Tensor Model::make_cache(std::int64_t capacity) const {
-  return tenon::empty({config_.layers, 2, config_.kv_heads, capacity, config_.head_size},
-                      DType::f16, device());
+  return tenon::empty({config_.layers, 2, kv_heads_, capacity, config_.head_size}, DType::f16,
+                      device());
 }
 
 Tensor Model::forward(const Tensor& ids, const Tensor& positions, const Tensor& cache,
                       std::int64_t outputs) const {
   const std::int64_t tokens = ids.numel();
-  const auto embed = [&](const auto& table) { return index_select(table, 0, ids); };
-  Tensor x = std::visit(embed, embeddings_).to(DType::f32);
+  Tensor x = team_.rows(ids, config_.vocabulary_size, [&](const Tensor& rows) {
+    const auto embed = [&](const auto& table) { return index_select(table, 0, rows); };
+    return std::visit(embed, embeddings_).to(DType::f32);
+  });
   for (std::int64_t i = 0; i < config_.layers; ++i) {
-    const Layer& layer = layers_[i];
-    const Tensor layer_cache = cache.select(0, i);
-    const Tensor queries = project(layer, x, positions, layer_cache);
-
     // Once the last layer's keys and values are cached, only the tokens that give logits matter.
     const std::int64_t first = i + 1 < config_.layers ? 0 : tokens - outputs;
+    const Tensor mixed = attention(layers_[i], x, positions, cache.select(0, i), first);
     if (first == tokens) return tenon::empty({0, config_.vocabulary_size}, device());
+    const std::int64_t query_width = config_.heads * config_.head_size;
     x = x.slice(0, first, tokens);
-    x += layer.attention_out(
-        attend(queries.slice(0, first, tokens), layer_cache, positions.select(0, first)));
-    x += mlp(layer, x);
+    x += team_.join(
+        layers_[i].attention_out(team_.join(mixed, query_width, query_width / config_.kv_heads)),
+        config_.width);
+    x += team_.join(mlp(layers_[i], x), config_.width);
   }
-  return output_(norm(x, final_scale_));
+  return team_.join(output_(norm(x, final_scale_)), config_.vocabulary_size);
 }
 
 Tensor Model::norm(const Tensor& x, const Tensor& scale) const {
@@ -101,9 +99,9 @@ Tensor Model::project(const Layer& layer, const Tensor& x, const Tensor& positio
   // The three lie side by side, so that one call rotates queries and keys, and one call caches keys
   // and values.
   const std::int64_t tokens = x.size(0);
-  const std::int64_t keys = config_.heads;
-  const std::int64_t values = keys + config_.kv_heads;
-  const std::int64_t end = values + config_.kv_heads;
+  const std::int64_t keys = kv_heads_ * (config_.heads / config_.kv_heads);
+  const std::int64_t values = keys + kv_heads_;
+  const std::int64_t end = values + kv_heads_;
   const Tensor heads = tenon::empty({tokens, end, config_.head_size}, device());
   const Tensor normed = norm(x, layer.attention_scale);
   layer.query(normed, heads.slice(1, 0, keys).view({tokens, -1}));
@@ -113,16 +111,31 @@ Tensor Model::project(const Layer& layer, const Tensor& x, const Tensor& positio
   const Tensor rotated = heads.slice(1, 0, values);
   rope(rotated, positions.unsqueeze(1),
        {.frequencies = rope_frequencies_, .interleaved = config_.interleaved_rope, .out = rotated});
-  const Tensor fresh = heads.slice(1, keys, end).view({tokens, 2, config_.kv_heads, -1});
+  const Tensor fresh = heads.slice(1, keys, end).view({tokens, 2, kv_heads_, -1});
   index_copy(cache, 2, positions, fresh.permute({1, 2, 0, 3}).to(cache.dtype()));
   return heads.slice(1, 0, keys);
+}
+
+/// Caches all of `x`, and mixes the cached values for its tokens from `first` on.
+Tensor Model::attention(const Layer& layer, const Tensor& x, const Tensor& positions,
+                        const Tensor& cache, std::int64_t first) const {
+  const std::int64_t tokens = x.size(0);
+  if (kv_heads_ == 0) return tenon::empty({tokens - first, 0}, device());
+  const Tensor queries = project(layer, x, positions, cache).slice(0, first, tokens);
+  if (first == tokens) return {};
+  const Tensor mixed = tenon::empty(queries.shape(), device());
+  scaled_dot_product_attention(
+      queries.transpose(0, 1), cache.select(0, 0), cache.select(0, 1),
+      {.is_causal = true, .past = positions.select(0, first), .out = mixed.transpose(0, 1)});
+  return mixed.view({tokens - first, -1});
 }
 
 Tensor Model::mlp(const Layer& layer, const Tensor& x) const {
   const Tensor normed = norm(x, layer.mlp_scale);
   const Tensor gate = layer.gate(normed);
   const auto swiglu = [](const Value& g, const Value& up) { return silu(g) * up; };
-  return layer.down(tenon::fuse({.out = gate}, swiglu, gate, layer.up(normed)));
+  tenon::fuse({.out = gate}, swiglu, gate, layer.up(normed));
+  return layer.down(team_.join(gate, config_.mlp_width));
 }
 
 }  // namespace llama

@@ -43,9 +43,14 @@ class Model {
   tenon::Tensor norm(const tenon::Tensor& x, const tenon::Tensor& scale) const;
   tenon::Tensor project(const Layer& layer, const tenon::Tensor& x, const tenon::Tensor& positions,
                         const tenon::Tensor& cache) const;
+  tenon::Tensor attention(const Layer& layer, const tenon::Tensor& x,
+                          const tenon::Tensor& positions, const tenon::Tensor& cache,
+                          std::int64_t first) const;
   tenon::Tensor mlp(const Layer& layer, const tenon::Tensor& x) const;
 
   Config config_;
+  Team team_;
+  std::int64_t kv_heads_;  ///< Of this process, which also has their query heads.
   tenon::Tensor rope_frequencies_;
   Matrix embeddings_;
   std::vector<Layer> layers_;

@@ -49,8 +49,8 @@ void scale_as_llama3(std::vector<float>& frequencies, const Settings& json, cons
 }  // namespace
 
 ModelFiles::ModelFiles(const std::filesystem::path& path, tenon::Device device,
-                       std::optional<tenon::QuantFormat> quantize)
-    : checkpoint_(path), device_(device), quantize_(quantize) {
+                       std::optional<tenon::QuantFormat> quantize, Team team)
+    : checkpoint_(path), device_(device), quantize_(quantize), team_(std::move(team)) {
   if (!is_gguf() && !is_directory(path)) {
     fail("{} is neither a GGUF file nor a model's folder", tenon::quote(path.string()));
   }
@@ -122,27 +122,31 @@ Config ModelFiles::read_config_json(const std::filesystem::path& file) const {
   return config;
 }
 
-Matrix ModelFiles::matrix(const Name& name, std::int64_t out, std::int64_t in) {
+Matrix ModelFiles::matrix(const Name& name, std::int64_t out, std::int64_t in, std::int64_t unit) {
   const tenon::TensorEntry& stored = entry(full_name(name, ".weight"), {out, in});
+  const Range own = team_.share(out, unit);
+  const std::vector<tenon::Slice> rows{{.start = own.begin, .stop = own.end}};
   if (quantize_ && stored.quant_format != quantize_) {
     if (!stored.quant_format && in % block_elements_of(*quantize_) == 0) {
-      return tenon::quantize(checkpoint_.read(stored.name), *quantize_).to(device_);
+      return tenon::quantize(checkpoint_.read_slice(stored.name, rows), *quantize_).to(device_);
     }
     ++not_quantized_;
   }
   // The cpu uses the file's pages where they lie.
   const tenon::LoadOptions options{.device = device_, .map = device_ == tenon::Device()};
-  if (stored.quant_format) return checkpoint_.read_quantized(stored.name, {}, options);
-  return checkpoint_.read(stored.name, options);
+  if (stored.quant_format) return checkpoint_.read_quantized(stored.name, rows, options);
+  return checkpoint_.read_slice(stored.name, rows, options);
 }
 
 tenon::Tensor ModelFiles::scale(const Name& name, std::int64_t size) const {
   return vector(full_name(name, ".weight"), size, device_);
 }
 
-tenon::Tensor ModelFiles::bias(const Name& name, std::int64_t size) const {
+tenon::Tensor ModelFiles::bias(const Name& name, std::int64_t out, std::int64_t unit) const {
   const std::string full = full_name(name, ".bias");
-  return checkpoint_.find(full) != nullptr ? vector(full, size, device_) : tenon::Tensor();
+  if (checkpoint_.find(full) == nullptr) return {};
+  const Range own = team_.share(out, unit);
+  return vector(full, out, device_).slice(0, own.begin, own.end);
 }
 
 std::string ModelFiles::full_name(const Name& name, const char* suffix) const {

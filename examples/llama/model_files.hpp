@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "team.hpp"
+
 namespace llama {
 
 struct Config {
@@ -46,18 +48,20 @@ class ModelFiles {
  public:
   /// With `quantize`, each float matrix whose rows are whole blocks is quantised as it is read.
   ModelFiles(const std::filesystem::path& path, tenon::Device device,
-             std::optional<tenon::QuantFormat> quantize = {});
+             std::optional<tenon::QuantFormat> quantize = {}, Team team = {});
 
   const Config& config() const { return config_; }
   tenon::Device device() const { return device_; }
+  const Team& team() const { return team_; }
   const tenon::Checkpoint& checkpoint() const { return checkpoint_; }
   bool is_gguf() const { return checkpoint_.format() == tenon::FileFormat::gguf; }
 
-  // These check the shape, and give a tensor on the device. Vectors are f32.
-  Matrix matrix(const Name& name, std::int64_t out, std::int64_t in);
+  // These check the shape, and give a tensor on the device. Vectors are f32. Of a matrix and its
+  // bias, only the team's share of `out` is read, in whole `unit`s.
+  Matrix matrix(const Name& name, std::int64_t out, std::int64_t in, std::int64_t unit = 1);
   tenon::Tensor scale(const Name& name, std::int64_t size) const;
   /// Undefined if the model has none.
-  tenon::Tensor bias(const Name& name, std::int64_t size) const;
+  tenon::Tensor bias(const Name& name, std::int64_t out, std::int64_t unit = 1) const;
 
   /// Of the matrices read so far, how many `quantize` had to leave as they are.
   int not_quantized() const { return not_quantized_; }
@@ -73,6 +77,7 @@ class ModelFiles {
   tenon::Checkpoint checkpoint_;
   tenon::Device device_;
   std::optional<tenon::QuantFormat> quantize_;
+  Team team_;
   Config config_;
   int not_quantized_ = 0;
 };

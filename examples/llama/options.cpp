@@ -18,7 +18,8 @@ std::string read_text(const std::string& path) {
 
 }  // namespace
 
-std::optional<int> parse_options(int argc, char** argv, Options& options) {
+std::optional<int> parse_options(int argc, char** argv, Options& options, std::ostream& out,
+                                 std::ostream& errors) {
   const CLI::Range count(0, 1'000'000'000);
   CLI::App app("Runs a language model of the Llama or Qwen2 architecture.");
   app.add_option("MODEL", options.model, "A GGUF file, or a Hugging Face folder")->required();
@@ -67,7 +68,7 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error);
+    return app.exit(error, out, errors);
   }
 
   // CLI11's own ranges let NaN through.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iostream>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,7 @@ struct Options {
 };
 
 /// Fills `options`. After `--help` or a mistake, it prints the reason and gives the exit status.
-std::optional<int> parse_options(int argc, char** argv, Options& options);
+std::optional<int> parse_options(int argc, char** argv, Options& options,
+                                 std::ostream& out = std::cout, std::ostream& errors = std::cerr);
 
 }  // namespace llama

@@ -14,6 +14,10 @@ extern tenon::Tensor bias, destination, gate, host, ids, matrix, mine, result, s
 extern const tenon::ITensorBlob& message;
 }  // namespace docs
 
+#ifdef WITH_collectives
+#include <tenon/collectives.hpp>
+#endif
+
 #ifdef WITH_cuda
 #include <cuda_runtime_api.h>
 namespace docs::cuda {

@@ -14,5 +14,12 @@ if(TARGET llama)
   target_compile_definitions(test_llama PRIVATE
     LLAMA="$<TARGET_FILE:llama>" OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
   add_dependencies(test_llama llama tenon-opaque)
-  add_test(NAME llama.cpu COMMAND test_llama ~[opencl])
+  add_test(NAME llama.cpu COMMAND test_llama ~[opencl]~[mpi]~[.])
+  if(TARGET llama_mpi)
+    target_compile_definitions(test_llama PRIVATE
+      MPIEXEC="${MPIEXEC_EXECUTABLE}" LLAMA_MPI="$<TARGET_FILE:llama_mpi>")
+    add_dependencies(test_llama llama_mpi)
+    add_test(NAME llama.mpi COMMAND test_llama [mpi])
+    set_tests_properties(llama.mpi PROPERTIES TIMEOUT 300 ENVIRONMENT "${mpi_environment}")
+  endif()
 endif()

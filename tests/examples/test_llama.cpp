@@ -108,6 +108,27 @@ TEST_CASE("llama matches its reference on opencl", "[opencl]") {
   check_greedy_ids("--device opencl --strict");
 }
 
+#ifdef LLAMA_MPI
+TEST_CASE("two and three ranks give the tokens of one", "[mpi]") {
+  const Folder folder;
+  LlamaReference(Family::qwen2).save_folder(folder);
+  save(folder.path("f32.gguf"), LlamaReference(Family::llama3).gguf());
+  convert(folder.path("f32.gguf"), folder.path("q8.gguf"), {.quantize = QuantFormat::q8_0});
+  const std::string prompt = " --ids 5,99,0 --tokens 12 ";
+  for (const std::string model : {"q8.gguf", ". --temperature 1 --seed 3", ". --quantize q4_0"}) {
+    const Output alone = run(LLAMA, folder, prompt, model);
+    REQUIRE(alone.succeeded);
+    for (const std::string ranks : {"-n 2 '", "-n 3 '"}) {
+      const Output shared = run(MPIEXEC, folder, model + prompt, ranks + LLAMA_MPI "'");
+      CAPTURE(model, ranks, shared.err);
+      CHECK(shared.out == alone.out);
+    }
+  }
+  check_refusal(run(MPIEXEC, folder, "absent --ids 1", "-n 2 '" LLAMA_MPI "'"),
+                "llama_mpi: absent");
+}
+#endif
+
 TEST_CASE("llama rounds a long prompt's activations to bf16, unless it is to be exact") {
   const LlamaReference reference(Family::llama3);
   const Folder folder;

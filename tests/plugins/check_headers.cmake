@@ -7,8 +7,8 @@ if(NOT "tenon/tenon.hpp" IN_LIST headers)
   message(FATAL_ERROR "Tenon's headers are not in ${INCLUDE}")
 endif()
 
-# The optional adapter needs DLPack's header. Its own test includes it first.
-list(REMOVE_ITEM headers tenon/dlpack.hpp)
+# These optional parts need MPI's and DLPack's headers. Their own tests include them first.
+list(REMOVE_ITEM headers tenon/collectives.hpp tenon/dlpack.hpp)
 
 foreach(header ${headers})
   set(own tenon/)

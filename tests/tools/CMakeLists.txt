@@ -5,8 +5,9 @@ if(TENON_BUILD_TOOLS)
   target_compile_definitions(test_command PRIVATE
     TENON_COMMAND="$<TARGET_FILE:tenon_cli>"
     TENON_VERSION="${PROJECT_VERSION}"
-    OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
-  add_dependencies(test_command tenon_cli tenon-cpu tenon-opaque)
+    OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>"
+    TOYS="$<TARGET_FILE_DIR:tenon-graphics>")
+  add_dependencies(test_command tenon_cli tenon-cpu tenon-opaque toy_plugins)
 endif()
 
 # It moves gigabytes, which is slow under a sanitizer.
@@ -21,12 +22,4 @@ if(TENON_BUILD_EXAMPLES)
   add_test(NAME quickstart COMMAND ${CMAKE_COMMAND} -DQUICKSTART=$<TARGET_FILE:quickstart>
     -DPLUGINS=$<TARGET_FILE_DIR:tenon-opaque> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/temporary
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_quickstart.cmake)
-endif()
-
-if(TENON_BUILD_EXAMPLES AND NOT TENON_SANITIZE)
-  add_test(NAME mpi COMMAND ${CMAKE_COMMAND} -DMPIEXEC=${MPIEXEC_EXECUTABLE}
-    -DPROGRAM=$<$<TARGET_EXISTS:mpi_layer>:$<TARGET_FILE_DIR:quickstart>/mpi_layer>
-    -DPLUGINS=$<TARGET_FILE_DIR:tenon-opaque> -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/mpi
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_mpi.cmake)
-  set_tests_properties(mpi PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
 endif()

@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <optional>
+
+#include "nccl_api.hpp"
+#include "tenon/create.hpp"
+#include "tenon/plugin/identity.hpp"
+#include "transport.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr int first_nccl_with_bf16 = 21000;
+
+nccl::Type nccl_type_of(const Tensor& tensor) {
+  switch (tensor.dtype()) {
+    case DType::i32: return nccl::Type::i32;
+    case DType::u32: return nccl::Type::u32;
+    case DType::i64: return nccl::Type::i64;
+    case DType::u64: return nccl::Type::u64;
+    case DType::f16: return nccl::Type::f16;
+    case DType::bf16: return nccl::Type::bf16;
+    case DType::f32: return nccl::Type::f32;
+    case DType::f64: return nccl::Type::f64;
+    default: refuse<std::logic_error>("NCCL cannot reduce {}", name_of(tensor.dtype()));
+  }
+}
+
+nccl::Op nccl_op_of(ReduceOp op) {
+  return op == ReduceOp::sum ? nccl::Op::sum : op == ReduceOp::min ? nccl::Op::min : nccl::Op::max;
+}
+
+class NcclTransport final : public Transport {
+ public:
+  /// Needs no other rank.
+  explicit NcclTransport(Device device) : device_(device) {
+    if (api_.cuStreamGetCtx(Stream::default_of(device).native_handle(), &context_) != 0) {
+      refuse<std::runtime_error>("{} has no CUDA context", device.name());
+    }
+    call("ncclGetVersion", api_.ncclGetVersion, &version_);
+  }
+  NcclTransport(const NcclTransport&) = delete;
+  NcclTransport& operator=(const NcclTransport&) = delete;
+
+  /// Unlike `ncclCommDestroy`, aborting needs no other rank, which may be gone.
+  ~NcclTransport() override {
+    if (comm_ == nullptr) return;
+    try {
+      last_call_.wait();
+    } catch (const std::exception&) {
+      // A failed stream has nothing left to wait for.
+    }
+    in_context(api_.ncclCommAbort, comm_);
+  }
+
+  int version() const { return version_; }
+
+  std::optional<nccl::UniqueId> make_id() {
+    nccl::UniqueId id{};
+    return in_context(api_.ncclGetUniqueId, &id) == 0 ? std::optional(id) : std::nullopt;
+  }
+
+  bool try_join(const Peers& peers, const nccl::UniqueId& id) {
+    nccl::Comm joined = nullptr;
+    rank_ = peers.rank;
+    if (in_context(api_.ncclCommInitRank, &joined, peers.size, id, rank_) == 0) comm_ = joined;
+    return comm_ != nullptr;
+  }
+
+  std::string_view name() const override { return "nccl"; }
+  bool sums_natively(DType dtype) const override {
+    return dtype == DType::f16 || dtype == DType::bf16;
+  }
+  bool can_reach(const Tensor& /*tensor*/) const override { return true; }
+  Tensor make_buffer(const Shape& shape, DType dtype) const override {
+    return empty(shape, dtype, device_);
+  }
+
+  void all_reduce(const Tensor& tensor, ReduceOp op) override {
+    void* const data = address(tensor, Access::write);
+    queue("ncclAllReduce", api_.ncclAllReduce, data, data, tensor.numel(), nccl_type_of(tensor),
+          nccl_op_of(op));
+  }
+
+  void all_gather(const Tensor& input, const Tensor& output) override {
+    queue("ncclAllGather", api_.ncclAllGather, address(input, Access::read),
+          address(output, Access::write), input.storage_bytes(), nccl::Type::u8);
+  }
+
+  void reduce_scatter(const Tensor& input, const Tensor& output, ReduceOp op) override {
+    queue("ncclReduceScatter", api_.ncclReduceScatter, address(input, Access::read),
+          address(output, Access::write), output.numel(), nccl_type_of(output), nccl_op_of(op));
+  }
+
+  void broadcast(const Tensor& tensor, int root) override {
+    void* const data = address(tensor, root == rank_ ? Access::read : Access::write);
+    queue("ncclBroadcast", api_.ncclBroadcast, data, data, tensor.storage_bytes(), nccl::Type::u8,
+          root);
+  }
+
+  void send(const Tensor& tensor, int destination) override {
+    queue("ncclSend", api_.ncclSend, address(tensor, Access::read), tensor.storage_bytes(),
+          nccl::Type::u8, destination);
+  }
+
+  void receive(const Tensor& tensor, int source) override {
+    queue("ncclRecv", api_.ncclRecv, address(tensor, Access::write), tensor.storage_bytes(),
+          nccl::Type::u8, source);
+  }
+
+ private:
+  void* address(const Tensor& tensor, Access access) const {
+    const Elements elements = tensor.native(Stream::current(device_), access);
+    return static_cast<std::byte*>(elements.memory) + elements.offset * bits_of(elements.dtype) / 8;
+  }
+
+  /// NCCL takes its GPU from the thread's context, and the program's own must stay as it is.
+  template <class... Parameters>
+  nccl::Result in_context(nccl::Result (*function)(Parameters...), auto... arguments) const {
+    constexpr nccl::Result unhandled_cuda_error = 1;
+    if (api_.cuCtxPushCurrent_v2(context_) != 0) return unhandled_cuda_error;
+    const nccl::Result result = function(static_cast<Parameters>(arguments)...);
+    void* popped = nullptr;
+    api_.cuCtxPopCurrent_v2(&popped);
+    return result;
+  }
+
+  void call(const char* function_name, auto function, auto... arguments) const {
+    if (const nccl::Result result = in_context(function, arguments...); result != 0) {
+      refuse<std::runtime_error>("{} failed on {}: {}; NCCL_DEBUG=WARN says more", function_name,
+                                 device_.name(), api_.ncclGetErrorString(result));
+    }
+  }
+
+  /// NCCL runs a communicator's calls in order, so the last one's event covers them all.
+  void queue(const char* function_name, auto function, auto... arguments) {
+    const Stream stream = Stream::current(device_);
+    call(function_name, function, arguments..., comm_, stream.native_handle());
+    last_call_ = stream.record();
+  }
+
+  nccl::Api api_;
+  Device device_;
+  void* context_ = nullptr;
+  int version_ = 0;
+  int rank_ = 0;
+  nccl::Comm comm_ = nullptr;
+  Event last_call_;
+};
+
+struct NcclOffer {
+  int version = 0;  ///< 0 if this rank has no NCCL.
+  CardId card;
+  std::optional<nccl::UniqueId> id;  ///< From rank 0.
+};
+
+/// NCCL needs one version everywhere, and a GPU of its own for each rank.
+bool can_use_nccl(std::vector<NcclOffer> offers) {
+  const int version = offers[0].version;
+  if (version < first_nccl_with_bf16 || !offers[0].id) return false;
+  if (std::ranges::count(offers, version, &NcclOffer::version) != std::ssize(offers)) return false;
+  const auto uuid = [](const NcclOffer& offer) { return std::to_array(offer.card.uuid); };
+  std::ranges::sort(offers, {}, uuid);
+  return std::ranges::adjacent_find(offers, {}, uuid) == offers.end();
+}
+
+}  // namespace
+
+std::unique_ptr<Transport> try_nccl_transport(const Peers& peers, Device device) {
+  std::unique_ptr<NcclTransport> transport;
+  NcclOffer offer;
+  const auto* const identity = device.extension<IIdentity>();
+  if (device.backend() == "cuda" && identity != nullptr) {
+    try {
+      transport = std::make_unique<NcclTransport>(device);
+      offer = {transport->version(), *identity->card_id(),
+               peers.rank == 0 ? transport->make_id() : std::nullopt};
+    } catch (const std::runtime_error&) {
+      // The empty offer puts every rank on MPI.
+    }
+  }
+  const std::vector<NcclOffer> offers = peers.gather(offer);
+  const std::optional<nccl::UniqueId>& id = offers[0].id;
+  if (!transport || !id || !can_use_nccl(offers)) return nullptr;
+  const std::vector<int> joined = peers.gather<int>(transport->try_join(peers, *id) ? 1 : 0);
+  if (std::ranges::count(joined, 0) != 0) return nullptr;
+  return transport;
+}
+
+}  // namespace tenon::detail
