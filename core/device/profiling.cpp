@@ -1,10 +1,9 @@
 #include "device/profiling.hpp"
 
-#include <pthread.h>
-
 #include <list>
 
 #include "device/device_state.hpp"
+#include "platform/process.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -16,13 +15,14 @@ struct Observers {
 
   static Observers& instance() {
     static Observers* const observers = [] {
-      auto* const made = new Observers;
+      auto made = std::make_unique<Observers>();
       // The parent's lock may be taken, and its events mean nothing to the child.
-      pthread_atfork(nullptr, nullptr, [] {
+      const auto start_afresh = [] {
         has_call_observers = false;
         new (&instance()) Observers;
-      });
-      return made;
+      };
+      if (!platform::on_fork(nullptr, nullptr, start_afresh)) throw std::bad_alloc();
+      return made.release();
     }();
     return *observers;
   }

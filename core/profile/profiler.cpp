@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "device/device_state.hpp"
+#include "platform/path.hpp"
 #include "profile/call_log.hpp"
 #include "tenon/profile.hpp"
 #include "tenon/text.hpp"
@@ -88,7 +89,7 @@ std::string Profiler::table() const {
 }
 
 void Profiler::save_trace(const std::string& path) const {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(platform::path_of(path), std::ios::binary);
   if (file) log_->read([&](const CallSummary& summary) { write_trace(file, summary); });
   file.close();
   if (!file) {
