@@ -28,6 +28,7 @@ add_library(tenon_core SHARED
   ops/convolution_parts.cpp
   ops/elementwise.cpp
   ops/epilogue.cpp
+  ops/formulas.cpp
   ops/generate.cpp
   ops/index.cpp
   ops/interpolate.cpp

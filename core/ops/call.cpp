@@ -4,6 +4,7 @@
 #include "support/errors.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
+#include "tenon/plugin/loop_nest.hpp"
 #include "transfer/overlap.hpp"
 
 namespace tenon::detail {
@@ -62,10 +63,14 @@ void Call::require_destination(const TensorState& tensor) const {
   require_here(tensor);
   tensor.require_writable(operation_);
   if (tensor.contiguous) return;
-  const Location place = tensor.location();
-  const CopyCommand simplified(tensor.shape, place, nullptr, place, tensor.strides.data(), false);
-  require_distinct_elements(simplified.destination, simplified.shape(),
-                            simplified.destination.strides.data(), operation_);
+  plugin::LoopNest<1> nest;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    nest.add(tensor.shape[axis], [&](int /*operand*/) { return tensor.strides[axis]; });
+  }
+  nest.sort();
+  nest.merge();
+  require_distinct_elements({tensor.storage, tensor.dtype, tensor.offset + nest.offsets[0]},
+                            std::span(nest.extents, nest.rank), nest.strides[0], operation_);
 }
 
 bool Call::can_write(const TensorState& out, DType dtype, OutputSupport support) const {

@@ -36,6 +36,8 @@ class OpCommand {
   }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
+    // As an argument, the job is used within the statement that makes it, so the temporaries of
+    // `job()`, such as the inputs of a `MapCommand`, are still alive.
     const auto in_context = [&](auto&& job) {
       job.context = context;
       return device.families.run(job, message);

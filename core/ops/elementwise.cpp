@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <forward_list>
 #include <optional>
 #include <vector>
 
@@ -113,6 +114,13 @@ class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
 
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
                    const OpOptions& options) {
+  const auto device_of = [](const Tensor* input) { return &input->state().storage->device; };
+  for (const Tensor* input : builder.inputs().subspan(1)) {
+    if (device_of(input) != device_of(builder.inputs()[0])) [[unlikely]] {
+      builder.inline_host_scalars();
+      break;
+    }
+  }
   const Operands inputs = builder.inputs();
   const Call call(operation, inputs, options.stream);
   // Mostly the shapes are equal, and none has to be built.
@@ -130,6 +138,14 @@ Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& v
     call.run<MapCommand>(builder.operands(result), builder.instructions());
   }
   return Call::deliver(std::move(result), options.out);
+}
+
+/// No job reads four-bit elements, so they are first copied to a dtype that holds them exactly.
+Tensor unpacked(const Tensor& tensor, const Stream& stream) {
+  const Tensor* const inputs[] = {&tensor};
+  const Call call("fuse", inputs, stream);
+  const DType dtype = tensor.dtype();
+  return tensor.to(is_floating(dtype) ? DType::bf16 : is_signed(dtype) ? DType::i8 : DType::u8);
 }
 
 }  // namespace
@@ -186,13 +202,18 @@ Tensor run_trace(const Trace& trace, const Value& result, const OpOptions& optio
     }
   }
   ProgramBuilder builder("fuse");
+  std::forward_list<Tensor> copies;
+  const auto readable = [&](const Tensor& tensor) -> const Tensor& {
+    if (!is_packed(tensor.dtype())) return tensor;
+    return copies.emplace_front(unpacked(tensor, options.stream));
+  };
   for (std::size_t i = 0; i < lowered.size(); ++i) {
     if (!lowered[i].is_needed) continue;
     const Trace::Node& node = trace.nodes[i];
     Term terms[3];
     for (std::size_t j = 0; j < 3; ++j) terms[j] = lowered[node.operands[j]].term;
     switch (node.kind) {
-      case Kind::tensor: lowered[i].term = builder.input(node.tensor); break;
+      case Kind::tensor: lowered[i].term = builder.input(readable(node.tensor)); break;
       case Kind::number: lowered[i].term = builder.number(node.number); break;
       case Kind::op: lowered[i].term = builder.apply(node.op, terms); break;
       case Kind::conversion: lowered[i].term = builder.convert(terms[0], node.dtype); break;

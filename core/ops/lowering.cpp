@@ -1,8 +1,10 @@
 // Each elementwise op, as instructions.
+#include <array>
+#include <cmath>
 #include <limits>
-#include <numbers>
 #include <utility>
 
+#include "ops/formulas.hpp"
 #include "ops/program_builder.hpp"
 #include "support/errors.hpp"
 
@@ -54,13 +56,39 @@ void refuse_bool(Op op, bool is_bool) {
        name_of(op));
 }
 
-/// Throws if `term` is a number that can become a result of `dtype`, and does not fit it. With a
-/// `direction`, the result is the greater (1) or the lesser (-1) of it and a value of that dtype.
-void require_fit(Op op, const Term& term, DType dtype, int direction = 0) {
-  if (term.source != Term::Source::number) return;
-  const bool always_loses =
-      !format_of(dtype).has_infinity && value_of(term).to<double>() * direction < 0;
-  if (!always_loses) value_of(term).checked_to(dtype, name_of(op));
+void require_mask(Op op, const char* role, const Term& mask) {
+  if (mask.typed.dtype == DType::boolean) return;
+  fail("{}: the {} is {}, and must be bool", name_of(op), role, tenon::name_of(mask.typed.dtype));
+}
+
+/// Whether an operand can become the result as it is: always, or as a bound on another operand.
+enum class Passes { never, always, as_lower_bound, as_upper_bound };
+
+constexpr std::array<Passes, 3> passed_operands(Op op) {
+  using enum Passes;
+  switch (op) {
+    case Op::minimum:
+    case Op::clamp_max: return {as_upper_bound, as_upper_bound};
+    case Op::maximum:
+    case Op::clamp_min: return {as_lower_bound, as_lower_bound};
+    case Op::clamp: return {always, as_lower_bound, as_upper_bound};
+    case Op::where: return {never, always, always};
+    case Op::masked_fill: return {always, never, always};
+    default: return {};
+  }
+}
+
+/// Throws if a number that `op` passes on does not fit `dtype`. A far bound is a negative lower
+/// one or a positive upper one, which applies only to values that are further out still.
+void require_fit(Op op, const Term* operands, DType dtype, bool allows_far_bounds) {
+  const std::array<Passes, 3> passes = passed_operands(op);
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    if (passes[i] == Passes::never || operands[i].source != Term::Source::number) continue;
+    const Scalar number = value_of(operands[i]);
+    const auto value = number.to<double>();
+    const bool is_far = passes[i] == (value < 0 ? Passes::as_lower_bound : Passes::as_upper_bound);
+    if (!(allows_far_bounds && is_far && !std::isnan(value))) number.checked_to(dtype, name_of(op));
+  }
 }
 
 }  // namespace
@@ -68,18 +96,8 @@ void require_fit(Op op, const Term& term, DType dtype, int direction = 0) {
 const char* name_of(Op op) { return op_table[static_cast<int>(op)].name; }
 
 void require_numbers_fit(Op op, const Term* operands, DType dtype) {
-  const auto check = [&](int operand, int direction) {
-    const Term& term = operands[operand];
-    // A far bound is passed on only for an element that the output could not hold either.
-    if (term.source == Term::Source::number && value_of(term).to<double>() * direction < 0) return;
-    require_fit(op, term, dtype);
-  };
-  if (op == Op::where || op == Op::clamp) {
-    check(1, op == Op::clamp ? 1 : 0);
-    check(2, op == Op::clamp ? -1 : 0);
-  } else if (op == Op::minimum || op == Op::maximum) {
-    for (const int operand : {0, 1}) check(operand, op == Op::maximum ? 1 : -1);
-  }
+  // A far bound is passed on only for an element that the output could not hold either.
+  require_fit(op, operands, dtype, true);
 }
 
 template <class Body>
@@ -90,11 +108,16 @@ Term ProgramBuilder::arithmetic(Op op, std::span<const Term> operands, Body body
   return computed(body(dtype, type).index, dtype, operands, is_integer(dtype) && dtype != type);
 }
 
-template <class Body>
-Term ProgramBuilder::function(Op op, std::span<const Term> operands, Body body) {
-  DType dtype = common_dtype_of(op, operands);
+template <std::size_t Arity, class Body>
+Term ProgramBuilder::function(Op op, const Term* operands, Body body) {
+  const std::span terms(operands, Arity);
+  DType dtype = common_dtype_of(op, terms);
   if (!is_floating(dtype)) dtype = DType::f32;
-  return computed(body(in_type(operands[0], compute_type_of(dtype))).index, dtype, operands);
+  const Formula result = [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return body(Formula(*this, in_type(terms[I], compute_type_of(dtype)))...);
+  }
+  (std::make_index_sequence<Arity>());
+  return computed(result.index(), dtype, terms);
 }
 
 Term ProgramBuilder::apply(Op op, const Term* operands) {
@@ -115,28 +138,43 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     }
     return quotient;
   };
-  const auto extreme = [&](Opcode opcode, int direction) {
-    const Term result = plain(opcode, true);
-    for (const Term& term : terms) require_fit(op, term, result.typed.dtype, direction);
+  // For an op that passes operands on. Only an infinity lies beyond a far bound that does not fit.
+  const auto checked = [&](const Term& result) {
+    const DType dtype = result.typed.dtype;
+    require_fit(op, operands, dtype, !format_of(dtype).has_infinity);
     return result;
   };
   const auto direct = [&](Opcode opcode) {
+    const auto one_opcode = [&](auto... arguments) { return Formula::of(opcode, arguments...); };
     switch (info_of(opcode).kind) {
       case OpcodeClass::floating:
-        return function(op, terms, [&](Register x) {
-          return emit(opcode, x, terms.size() > 1 ? in_type(terms[1], type_of(x)) : x);
-        });
+        return terms.size() == 1 ? function<1>(op, operands, one_opcode)
+                                 : function<2>(op, operands, one_opcode);
+      case OpcodeClass::integer: return bitwise(op, terms, opcode);
       case OpcodeClass::comparison: return comparison(op, terms, opcode);
       case OpcodeClass::move:
       case OpcodeClass::arithmetic: break;
     }
     return plain(opcode);
   };
+  // Of one operand, whose dtype stays. `body` takes it in its compute type.
+  const auto unary = [&](auto body) {
+    return arithmetic(op, terms, [&](DType /*dtype*/, DType type) {
+      return Register{body(Formula(*this, in_type(terms[0], type))).index()};
+    });
+  };
+  const auto rounding = [&](Opcode opcode) {
+    return unary([&](Formula x) { return x.is_float() ? Formula::of(opcode, x) : x; });
+  };
 
   switch (op) {
 #define TENON_CASE(name, arity) \
   case Op::name: static_assert(arity_of(Opcode::name) == (arity)); return direct(Opcode::name);
     TENON_DIRECT_OPS(TENON_CASE)
+#undef TENON_CASE
+#define TENON_CASE(name, arity) \
+  case Op::name: return function<arity>(op, operands, &formulas::name);
+    TENON_FORMULA_OPS(TENON_CASE)
 #undef TENON_CASE
     case Op::add: return plain(Opcode::add, true);
     case Op::sub:
@@ -147,6 +185,8 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     case Op::div: return direct(Opcode::divide);
     case Op::floor_divide: return division(Opcode::floor_divide);
     case Op::remainder: return division(Opcode::remainder);
+    case Op::fmod: return division(Opcode::fmod);
+    case Op::square: return unary([](Formula x) { return x * x; });
     case Op::pow:
       return arithmetic(op, terms, [&](DType dtype, DType type) {
         refuse_bool(op, dtype == DType::boolean);
@@ -154,30 +194,26 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
       });
     case Op::neg: return plain(Opcode::negate);
     case Op::abs: return plain(Opcode::absolute, true);
-    case Op::minimum: return extreme(Opcode::minimum, -1);
-    case Op::maximum: return extreme(Opcode::maximum, 1);
+    case Op::sign: return unary([](Formula x) { return (0 < x) - (x < 0); });
+    case Op::floor: return rounding(Opcode::floor);
+    case Op::ceil: return rounding(Opcode::ceil);
+    case Op::round: return rounding(Opcode::round);
+    case Op::trunc: return rounding(Opcode::trunc);
+    case Op::relu: return unary([](Formula x) { return Formula::of(Opcode::maximum, x, 0); });
+
+    case Op::minimum:
+    case Op::clamp_max: return checked(plain(Opcode::minimum, true));
+    case Op::maximum:
+    case Op::clamp_min: return checked(plain(Opcode::maximum, true));
     case Op::clamp:
-      return arithmetic(op, terms, [&](DType dtype, DType type) {
-        require_fit(op, terms[0], dtype);
-        require_fit(op, terms[1], dtype, 1);
-        require_fit(op, terms[2], dtype, -1);
+      return checked(arithmetic(op, terms, [&](DType /*dtype*/, DType type) {
         const Register raised = emit_on(Opcode::maximum, terms.first(2), type);
         return emit(Opcode::minimum, raised, in_type(terms[2], type));
-      });
+      }));
     case Op::where:
-      return arithmetic(op, terms, [&](DType dtype, DType type) {
-        if (terms[0].typed.dtype != DType::boolean) {
-          fail("where: the condition is {}, and must be bool",
-               tenon::name_of(terms[0].typed.dtype));
-        }
-        for (const Term& term : terms.subspan(1)) require_fit(op, term, dtype);
-        return emit_on(Opcode::select, terms, type);
-      });
-    case Op::relu:
-      return arithmetic(op, terms, [&](DType /*dtype*/, DType type) {
-        const Register x = in_type(terms[0], type);
-        return emit(Opcode::maximum, x, constant(0, x));
-      });
+      require_mask(op, "condition", terms[0]);
+      return checked(plain(Opcode::select, true));
+    case Op::masked_fill: return checked(masked_fill(terms));
 
     case Op::eq: return comparison(op, terms, Opcode::equal);
     case Op::ne: return comparison(op, terms, Opcode::not_equal);
@@ -189,32 +225,17 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     case Op::logical_and: return logic(terms, Opcode::multiply);
     case Op::logical_or: return logic(terms, Opcode::maximum);
     case Op::logical_xor: return logic(terms, Opcode::not_equal);
+    case Op::isnan:
+    case Op::isinf:
+    case Op::isfinite: return classify(op, terms[0]);
 
-    case Op::rsqrt:
-      return function(op, terms, [&](Register x) {
-        const Register root = emit(Opcode::sqrt, x);
-        return emit(Opcode::divide, constant(1, x), root);
-      });
-    case Op::sigmoid:
-      return function(op, terms, [&](Register x) {
-        const Register one = constant(1, x);
-        return logistic(one, emit(Opcode::negate, x));
-      });
-    case Op::silu:
-      return function(op, terms, [&](Register x) { return logistic(x, emit(Opcode::negate, x)); });
-    case Op::gelu:
-      return function(op, terms, [&](Register x) {
-        const Register erf = emit(Opcode::erf, multiply(x, 1 / std::numbers::sqrt2));
-        return emit(Opcode::multiply, multiply(add(erf, 1), 0.5), x);
-      });
-    case Op::gelu_tanh:
-      return function(op, terms, [&](Register x) {
-        // (1 + tanh(u)) / 2 is the logistic function of 2u, which does not cancel below zero.
-        constexpr double slope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-        const Register factor =
-            add(multiply(emit(Opcode::multiply, x, x), 0.044715 * slope), slope);
-        return logistic(x, emit(Opcode::multiply, factor, x));
-      });
+    case Op::bitwise_not: {
+      const bool is_bool = terms[0].typed.dtype == DType::boolean;
+      const Term both[] = {terms[0], is_bool ? number(true) : number(-1)};
+      return bitwise(op, both, Opcode::bitwise_xor);
+    }
+    case Op::bitwise_left_shift: return bitwise(op, terms, Opcode::shift_left);
+    case Op::bitwise_right_shift: return bitwise(op, terms, Opcode::shift_right);
   }
   fail("{} is not an elementwise op", static_cast<int>(op));
 }
@@ -271,18 +292,37 @@ Term ProgramBuilder::logic(std::span<const Term> operands, Opcode opcode) {
   return computed(emit(opcode, a, b).index, DType::boolean, operands);
 }
 
-ProgramBuilder::Register ProgramBuilder::multiply(Register value, double factor) {
-  return emit(Opcode::multiply, value, constant(factor, value));
+Term ProgramBuilder::bitwise(Op op, std::span<const Term> operands, Opcode opcode) {
+  return arithmetic(op, operands, [&](DType dtype, DType type) {
+    if (is_floating(dtype)) {
+      fail("{}: the operands are {}, and must be integers; bitcast them", name_of(op),
+           tenon::name_of(dtype));
+    }
+    const bool shifts = opcode == Opcode::shift_left || opcode == Opcode::shift_right;
+    refuse_bool(op, shifts && dtype == DType::boolean);
+    return emit_on(opcode, operands, type);
+  });
 }
 
-ProgramBuilder::Register ProgramBuilder::add(Register value, double term) {
-  return emit(Opcode::add, value, constant(term, value));
+Term ProgramBuilder::masked_fill(std::span<const Term> operands) {
+  require_mask(Op::masked_fill, "mask", operands[1]);
+  const DType dtype = operands[0].typed.dtype;
+  const Term& given = operands[2];
+  const Term value = given.source == Term::Source::number ? number(value_of(given).to(dtype))
+                     : given.typed.dtype == dtype         ? given
+                                                          : convert(given, dtype);
+  const Term chosen[] = {operands[1], value, operands[0]};
+  return computed(emit_on(Opcode::select, chosen, compute_type_of(dtype)).index, dtype, operands);
 }
 
-/// `numerator / (1 + e ^ exponent)`.
-ProgramBuilder::Register ProgramBuilder::logistic(Register numerator, Register exponent) {
-  const Register growth = emit(Opcode::exp, exponent);
-  return emit(Opcode::divide, numerator, add(growth, 1));
+Term ProgramBuilder::classify(Op op, const Term& operand) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Formula x(*this, in_type(operand, held_type(operand)));
+  const Formula result =
+      op == Op::isnan || !x.is_float()
+          ? Formula::of(op == Op::isfinite ? Opcode::equal : Opcode::not_equal, x, x)
+          : Formula::of(op == Op::isfinite ? Opcode::less : Opcode::equal, abs(x), infinity);
+  return computed(result.index(), DType::boolean, {&operand, 1});
 }
 
 }  // namespace tenon::detail

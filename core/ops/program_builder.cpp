@@ -88,6 +88,29 @@ Term ProgramBuilder::convert(const Term& term, DType dtype) {
   return computed(value.index, dtype, {&term, 1});
 }
 
+void ProgramBuilder::inline_host_scalars() {
+  const auto is_on_host = [](const Tensor* tensor) { return tensor->device().state().is_host; };
+  if (std::ranges::all_of(inputs(), is_on_host)) return;
+  for (int input = input_count_; input-- > 0;) {
+    const Tensor& tensor = *operands_[1 + input];
+    if (tensor.rank() != 0 || !is_on_host(&tensor)) continue;
+    if (is_recording()) {
+      fail<std::runtime_error>(
+          "{}: a replay on another device cannot read {} on the cpu; pass a number, or move it "
+          "there before recording",
+          operation_, tensor.state().text());
+    }
+    const Scalar value = tensor.item();
+    for (Instruction& each : std::span(instructions_, length_)) {
+      if (each.opcode != Opcode::load || static_cast<int>(each.immediate) < input) continue;
+      if (static_cast<int>(each.immediate--) != input) continue;
+      each.opcode = Opcode::constant;
+      each.immediate = value.to(each.type).bits();
+    }
+    std::shift_left(operands_ + 1 + input, operands_ + 1 + input_count_--, 1);
+  }
+}
+
 void ProgramBuilder::finish(const Term& result, DType dtype) {
   Term stored = result;
   stored.may_exceed_dtype &= dtype != result.typed.dtype;  // The store wraps it.

@@ -11,6 +11,8 @@
 
 namespace tenon::detail {
 
+class Formula;
+
 const char* name_of(Op op);
 
 /// An operand or a result. A tensor or a number gets its instruction when an op says in which type.
@@ -51,6 +53,9 @@ class ProgramBuilder {
   Term apply(Op op, const Term* operands);
   Term convert(const Term& term, DType dtype);
 
+  /// Turns the inputs that are 0-d tensors on the cpu into constants, if any input is elsewhere.
+  void inline_host_scalars();
+
   /// Makes `result` the last instruction, to be stored as `dtype`.
   void finish(const Term& result, DType dtype);
 
@@ -65,6 +70,8 @@ class ProgramBuilder {
   }
 
  private:
+  friend class Formula;
+
   /// An instruction, by its position.
   struct Register {
     int index;
@@ -81,18 +88,18 @@ class ProgramBuilder {
   DType type_of(Register value) const { return instructions_[value.index].type; }
   DType held_type(const Term& term) const;
 
-  // `body` emits the result. For `arithmetic` it takes the result's dtype and the compute type, and
-  // for `function`, whose result is a float, the first operand.
+  /// `body` takes the result's dtype and the compute type, and emits the result.
   template <class Body>
   Term arithmetic(Op op, std::span<const Term> operands, Body body);
-  template <class Body>
-  Term function(Op op, std::span<const Term> operands, Body body);
+  /// An op whose result is a float. `body` takes a `Formula` for each operand.
+  template <std::size_t Arity, class Body>
+  Term function(Op op, const Term* operands, Body body);
+  Term bitwise(Op op, std::span<const Term> operands, Opcode opcode);
+  Term masked_fill(std::span<const Term> operands);
+  Term classify(Op op, const Term& operand);
   Term comparison(Op op, std::span<const Term> operands, Opcode opcode, bool swaps = false);
   Term logic(std::span<const Term> operands, Opcode opcode);
-  Register multiply(Register value, double factor);
-  Register add(Register value, double term);
   Register power(Register base, const Term& exponent);
-  Register logistic(Register numerator, Register exponent);
 
   const char* operation_;
   int input_count_ = 0;

@@ -33,27 +33,60 @@ nb::object apply_op(Op op, std::initializer_list<Argument> operands, const Tenso
   return nb::cast(without_gil([&] { return detail::run_op(op, operands, options); }));
 }
 
+auto with_two(Op op) {
+  return [op](nb::handle a, nb::handle b, const Tensor* out) {
+    return apply_op(op, {to_operand(a), to_operand(b)}, out);
+  };
+}
+
+auto with_three(Op op) {
+  return [op](nb::handle a, nb::handle b, nb::handle c, const Tensor* out) {
+    return apply_op(op, {to_operand(a), to_operand(b), to_operand(c)}, out);
+  };
+}
+
+nb::object run_clamp(nb::handle input, nb::handle low, nb::handle high, const Tensor* out) {
+  if (low.is_none() && high.is_none()) throw nb::value_error("clamp: give min, max or both");
+  if (low.is_none()) return with_two(Op::clamp_max)(input, high, out);
+  if (high.is_none()) return with_two(Op::clamp_min)(input, low, out);
+  return with_three(Op::clamp)(input, low, high, out);
+}
+
+/// The ops whose operands have defaults, under PyTorch's keywords. False for any other.
+bool bind_with_defaults(nb::module_& module, const char* name, Op op) {
+  const auto out = "out"_a = nb::none();
+  switch (op) {
+    case Op::leaky_relu:
+      module.def(name, with_two(op), "input"_a, "negative_slope"_a = defaults::negative_slope,
+                 nb::kw_only(), out);
+      return true;
+    case Op::elu:
+    case Op::celu:
+      module.def(name, with_two(op), "input"_a, "alpha"_a = defaults::alpha, nb::kw_only(), out);
+      return true;
+    case Op::softplus:
+      module.def(name, with_three(op), "input"_a, "beta"_a = defaults::beta,
+                 "threshold"_a = defaults::threshold, nb::kw_only(), out);
+      return true;
+    case Op::clamp:
+      module.def(name, run_clamp, "input"_a, "min"_a = nb::none(), "max"_a = nb::none(),
+                 nb::kw_only(), out);
+      return true;
+    default: return false;
+  }
+}
+
 void bind_function(nb::module_& module, const char* name, Op op, int arity) {
-  using Any = nb::handle;
+  if (bind_with_defaults(module, name, op)) return;
   const auto out = "out"_a = nb::none();
   if (arity == 1) {
     module.def(
-        name, [op](Any a, const Tensor* to) { return apply_op(op, {to_operand(a)}, to); }, "a"_a,
-        nb::kw_only(), out);
+        name, [op](nb::handle a, const Tensor* to) { return apply_op(op, {to_operand(a)}, to); },
+        "a"_a, nb::kw_only(), out);
   } else if (arity == 2) {
-    module.def(
-        name,
-        [op](Any a, Any b, const Tensor* to) {
-          return apply_op(op, {to_operand(a), to_operand(b)}, to);
-        },
-        "a"_a, "b"_a, nb::kw_only(), out);
+    module.def(name, with_two(op), "a"_a, "b"_a, nb::kw_only(), out);
   } else {
-    module.def(
-        name,
-        [op](Any a, Any b, Any c, const Tensor* to) {
-          return apply_op(op, {to_operand(a), to_operand(b), to_operand(c)}, to);
-        },
-        "a"_a, "b"_a, "c"_a, nb::kw_only(), out);
+    module.def(name, with_three(op), "a"_a, "b"_a, "c"_a, nb::kw_only(), out);
   }
 }
 
@@ -98,7 +131,9 @@ void bind_operators(Class& type) {
   };
   for (const auto& [name, op] :
        {Row{"add", Op::add}, Row{"sub", Op::sub}, Row{"mul", Op::mul}, Row{"truediv", Op::div},
-        Row{"floordiv", Op::floor_divide}, Row{"mod", Op::remainder}, Row{"pow", Op::pow}}) {
+        Row{"floordiv", Op::floor_divide}, Row{"mod", Op::remainder}, Row{"pow", Op::pow},
+        Row{"and", Op::bitwise_and}, Row{"or", Op::bitwise_or}, Row{"xor", Op::bitwise_xor},
+        Row{"lshift", Op::bitwise_left_shift}, Row{"rshift", Op::bitwise_right_shift}}) {
     bind(name, op, Form::plain);
     bind("r" + name, op, Form::reflected);
     bind("i" + name, op, Form::in_place);
@@ -109,6 +144,7 @@ void bind_operators(Class& type) {
   }
   type.attr("__array_priority__") = 1000;  // NumPy's operators then leave the result to these.
   type.def("__neg__", UnaryOperator{Op::neg}).def("__abs__", UnaryOperator{Op::abs});
+  type.def("__invert__", UnaryOperator{Op::bitwise_not});
 }
 
 Tensor run_fused(nb::handle function, const nb::args& inputs, const Tensor* out) {

@@ -27,6 +27,7 @@ _Fused: TypeAlias = Value | _Operand
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 _Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
 _Other = TypeVar("_Other")
+_Input = TypeVar("_Input", Tensor, Value)
 
 class DeviceLostError(RuntimeError): ...
 
@@ -66,6 +67,16 @@ class _Operators(Generic[_Other]):
     def __rmod__(self, other: _Other, /) -> Self: ...
     def __pow__(self, other: _Other, /) -> Self: ...
     def __rpow__(self, other: _Other, /) -> Self: ...
+    def __and__(self, other: _Other, /) -> Self: ...
+    def __rand__(self, other: _Other, /) -> Self: ...
+    def __or__(self, other: _Other, /) -> Self: ...
+    def __ror__(self, other: _Other, /) -> Self: ...
+    def __xor__(self, other: _Other, /) -> Self: ...
+    def __rxor__(self, other: _Other, /) -> Self: ...
+    def __lshift__(self, other: _Other, /) -> Self: ...
+    def __rlshift__(self, other: _Other, /) -> Self: ...
+    def __rshift__(self, other: _Other, /) -> Self: ...
+    def __rrshift__(self, other: _Other, /) -> Self: ...
     def __eq__(self, other: _Other, /) -> Self: ...  # type: ignore[override]
     def __ne__(self, other: _Other, /) -> Self: ...  # type: ignore[override]
     def __lt__(self, other: _Other, /) -> Self: ...
@@ -74,6 +85,7 @@ class _Operators(Generic[_Other]):
     def __ge__(self, other: _Other, /) -> Self: ...
     def __neg__(self) -> Self: ...
     def __abs__(self) -> Self: ...
+    def __invert__(self) -> Self: ...
 
 @final
 class Tensor(_Operators[_Operand]):
@@ -263,6 +275,35 @@ relu: _Unary
 silu: _Unary
 gelu: _Unary
 gelu_tanh: _Unary
+log1p: _Unary
+expm1: _Unary
+log2: _Unary
+exp2: _Unary
+reciprocal: _Unary
+square: _Unary
+tan: _Unary
+asin: _Unary
+acos: _Unary
+atan: _Unary
+sinh: _Unary
+cosh: _Unary
+asinh: _Unary
+acosh: _Unary
+atanh: _Unary
+selu: _Unary
+mish: _Unary
+softsign: _Unary
+hardsigmoid: _Unary
+hardswish: _Unary
+sign: _Unary
+floor: _Unary
+ceil: _Unary
+round: _Unary
+trunc: _Unary
+isnan: _Unary
+isinf: _Unary
+isfinite: _Unary
+bitwise_not: _Unary
 add: _Binary
 sub: _Binary
 mul: _Binary
@@ -281,9 +322,34 @@ ge: _Binary
 logical_and: _Binary
 logical_or: _Binary
 logical_xor: _Binary
-clamp: _Ternary
+fmod: _Binary
+atan2: _Binary
+copysign: _Binary
+clamp_min: _Binary
+clamp_max: _Binary
+bitwise_and: _Binary
+bitwise_or: _Binary
+bitwise_xor: _Binary
+bitwise_left_shift: _Binary
+bitwise_right_shift: _Binary
+masked_fill: _Ternary
 where: _Ternary
 
+def clamp(
+    input: _Input,
+    min: _Fused | None = None,
+    max: _Fused | None = None,
+    *,
+    out: Tensor | None = None,
+) -> _Input: ...
+def leaky_relu(
+    input: _Input, negative_slope: _Fused = 0.01, *, out: Tensor | None = None
+) -> _Input: ...
+def elu(input: _Input, alpha: _Fused = 1.0, *, out: Tensor | None = None) -> _Input: ...
+def celu(input: _Input, alpha: _Fused = 1.0, *, out: Tensor | None = None) -> _Input: ...
+def softplus(
+    input: _Input, beta: _Fused = 1.0, threshold: _Fused = 20.0, *, out: Tensor | None = None
+) -> _Input: ...
 def fuse(function: Callable[..., Any], *inputs: Tensor, out: Tensor | None = None) -> Tensor: ...
 def sum(
     input: Tensor,

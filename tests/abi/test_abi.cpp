@@ -133,6 +133,8 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.0") {
 
 TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   Listing out;
+  LIST_ENUM(out, Opcode, floor, ceil, round, trunc, log1p, expm1, log2, exp2, atan2, copysign, fmod,
+            bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right)
   LIST_ENUM(out, QuantFormat, q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl,
             iq4_xs, mxfp4)
   LIST_STRUCT(out, QuantizedMatrix, format, memory, offset, row_stride, rows, columns)

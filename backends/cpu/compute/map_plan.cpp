@@ -19,6 +19,9 @@ std::optional<Action> reversed(Opcode opcode) {
     case Opcode::multiply:
     case Opcode::minimum:
     case Opcode::maximum:
+    case Opcode::bitwise_and:
+    case Opcode::bitwise_or:
+    case Opcode::bitwise_xor:
     case Opcode::equal:
     case Opcode::not_equal: return action_of(opcode);
     case Opcode::subtract: return subtract_from_slot;

@@ -76,7 +76,9 @@ struct Accumulator {
   /// Runs the opcode, or else gives the function to `call`.
   template <Opcode Code, bool Swaps = false>
   HWY_INLINE InMemory apply(const Byte* second, const Byte* third) {
-    if constexpr (std::is_floating_point_v<T> || info_of(Code).kind != OpcodeClass::floating) {
+    constexpr auto other =
+        std::is_floating_point_v<T> ? OpcodeClass::integer : OpcodeClass::floating;
+    if constexpr (info_of(Code).kind != other) {
       if constexpr (is_unrolled<T>(Code)) {
         take<Code, Plain<T>, Swaps>(second, third);
       } else {

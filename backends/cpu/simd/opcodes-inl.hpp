@@ -6,7 +6,7 @@
 #define TENON_CPU_OPCODES_INL
 #endif
 
-#include "simd/math-inl.hpp"
+#include "simd/map_math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -23,7 +23,7 @@ HWY_INLINE V magnitude_of(V x) {
   return hn::Max(x, negative_of(x));
 }
 
-/// Arguments past the opcode's arity mean nothing. Those of the class `floating` get only floats.
+/// Arguments past the opcode's arity mean nothing. Each gets only the types of its class.
 template <Opcode Code, class V>
 HWY_INLINE V evaluate(V a, V b, V c) {
   using enum Opcode;
@@ -55,6 +55,19 @@ HWY_INLINE V evaluate(V a, V b, V c) {
   else if constexpr (Code == less) return one_if(hn::Lt(a, b));
   else if constexpr (Code == less_equal) return one_if(hn::Or(hn::Lt(a, b), hn::Eq(a, b)));
   else if constexpr (Code == select) return hn::IfThenElse(hn::Eq(a, splat<T>(0)), c, b);
+  else if constexpr (Code == floor || Code == ceil) return whole_of<Code>(a);
+  else if constexpr (Code == round || Code == trunc) return whole_of<Code>(a);
+  else if constexpr (Code == log1p) return log1p_of(a);
+  else if constexpr (Code == expm1) return expm1_of(a);
+  else if constexpr (Code == log2) return binary_log_of(a);
+  else if constexpr (Code == exp2) return exp2_of(a);
+  else if constexpr (Code == atan2) return atan2_of(a, b);
+  else if constexpr (Code == copysign) return hn::CopySign(a, b);
+  else if constexpr (Code == fmod) return fmod_of(a, b);
+  else if constexpr (Code == bitwise_and) return hn::And(a, b);
+  else if constexpr (Code == bitwise_or) return hn::Or(a, b);
+  else if constexpr (Code == bitwise_xor) return hn::Xor(a, b);
+  else if constexpr (Code == shift_left || Code == shift_right) return shifted_by<Code>(a, b);
   else static_assert(sizeof(V) == 0, "the cpu backend lacks this opcode");
   // clang-format on
 }

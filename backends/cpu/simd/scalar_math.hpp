@@ -44,6 +44,16 @@ T floor_remainder(T a, T b) {
 }
 
 template <std::integral T>
+T truncated_remainder(T a, T b) {
+  return b == 0 || b == -1 ? 0 : a % b;
+}
+
+template <std::floating_point T>
+T truncated_remainder(T a, T b) {
+  return std::fmod(a, b);
+}
+
+template <std::integral T>
 T raise(T base, T exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 != 0 ? base : 1) : 0;
   std::make_unsigned_t<T> result = 1;

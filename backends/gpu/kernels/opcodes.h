@@ -35,6 +35,23 @@
 #define TENON_OPCODE_less(Real) TENON_RULES(a < b, a < b)
 #define TENON_OPCODE_less_equal(Real) TENON_RULES(a <= b, a <= b)
 #define TENON_OPCODE_select(Real) TENON_RULES(a != 0 ? b : c, a != 0 ? b : c)
+#define TENON_OPCODE_floor(Real) TENON_RULES(floor(a), 0)
+#define TENON_OPCODE_ceil(Real) TENON_RULES(ceil(a), 0)
+#define TENON_OPCODE_round(Real) TENON_RULES(rint(a), 0)
+#define TENON_OPCODE_trunc(Real) TENON_RULES(trunc(a), 0)
+#define TENON_OPCODE_log1p(Real) TENON_RULES(log1p(a), 0)
+#define TENON_OPCODE_expm1(Real) TENON_RULES(expm1(a), 0)
+#define TENON_OPCODE_log2(Real) TENON_RULES(log2(a), 0)
+#define TENON_OPCODE_exp2(Real) TENON_RULES(exp2(a), 0)
+#define TENON_OPCODE_atan2(Real) TENON_RULES(atan2(a, b), 0)
+#define TENON_OPCODE_copysign(Real) TENON_RULES(copysign(a, b), 0)
+#define TENON_OPCODE_fmod(Real) TENON_RULES(fmod(a, b), b == 0 || b == -1 ? 0 : a - a / b * b)
+#define TENON_OPCODE_bitwise_and(Real) TENON_RULES(0, (a) & (b))
+#define TENON_OPCODE_bitwise_or(Real) TENON_RULES(0, a | b)
+#define TENON_OPCODE_bitwise_xor(Real) TENON_RULES(0, a ^ b)
+#define TENON_OPCODE_shift_left(Real) \
+  TENON_RULES(0, (uint64_t)b < 64 ? (uint64_t)a << (int32_t)b : 0)
+#define TENON_OPCODE_shift_right(Real) TENON_RULES(0, a >> ((uint64_t)b < 64 ? (int32_t)b : 63))
 
 TENON_FUNCTION uint64_t divide_integers(int64_t a, int64_t b, bool gives_remainder) {
   if (b == 0) return 0;

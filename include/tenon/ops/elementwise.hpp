@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
 #include "tenon/ops/fuse.hpp"
 #include "tenon/ops/options.hpp"
@@ -18,41 +19,89 @@
   X(sin, 1)                 \
   X(cos, 1)                 \
   X(tanh, 1)                \
-  X(erf, 1)
+  X(erf, 1)                 \
+  X(log1p, 1)               \
+  X(expm1, 1)               \
+  X(log2, 1)                \
+  X(exp2, 1)                \
+  X(atan2, 2) /* (y, x) */  \
+  X(copysign, 2)            \
+  X(bitwise_and, 2)         \
+  X(bitwise_or, 2)          \
+  X(bitwise_xor, 2)
+
+/// The functions of floats that take several opcodes. Integers give f32.
+#define TENON_FORMULA_OPS(X)                                        \
+  X(reciprocal, 1)                                                  \
+  X(rsqrt, 1)                                                       \
+  X(tan, 1)                                                         \
+  X(asin, 1)                                                        \
+  X(acos, 1)                                                        \
+  X(atan, 1)                                                        \
+  X(sinh, 1)                                                        \
+  X(cosh, 1)                                                        \
+  X(asinh, 1)                                                       \
+  X(acosh, 1)                                                       \
+  X(atanh, 1)                                                       \
+  X(sigmoid, 1)                                                     \
+  X(silu, 1)                                                        \
+  X(gelu, 1)                                                        \
+  X(gelu_tanh, 1) /* PyTorch's `gelu` with `approximate="tanh"`. */ \
+  X(selu, 1)                                                        \
+  X(mish, 1)                                                        \
+  X(softsign, 1)                                                    \
+  X(hardsigmoid, 1)                                                 \
+  X(hardswish, 1)                                                   \
+  X(leaky_relu, 2) /* (input, negative slope) */                    \
+  X(elu, 2)        /* (input, alpha) */                             \
+  X(celu, 2)       /* (input, alpha) */                             \
+  X(softplus, 3)   /* (input, beta, threshold) */
 
 /// Every elementwise op, as `X(name, number of operands)`. Dividing integers by the number 0 is an
 /// error, and so is a number that could become a result and does not fit the result's dtype.
-#define TENON_ELEMENTWISE_OPS(X)                                              \
-  TENON_DIRECT_OPS(X)                                                         \
-  X(add, 2)                                                                   \
-  X(sub, 2)                                                                   \
-  X(mul, 2)                                                                   \
-  X(div, 2)          /* Integers give f32. */                                 \
-  X(floor_divide, 2) /* An integer divided by an element that is 0 is 0. */   \
-  X(remainder, 2)    /* With the divisor's sign. Such a division leaves 0. */ \
-  X(pow, 2)                                                                   \
-  X(neg, 1)                                                                   \
-  X(abs, 1)                                                                   \
-  X(minimum, 2) /* NaN if either is. */                                       \
-  X(maximum, 2)                                                               \
-  X(clamp, 3) /* (value, low, high) */                                        \
-  X(where, 3) /* (bool condition, if true, if false) */                       \
-  X(eq, 2)                                                                    \
-  X(ne, 2)                                                                    \
-  X(lt, 2)                                                                    \
-  X(le, 2)                                                                    \
-  X(gt, 2)                                                                    \
-  X(ge, 2)                                                                    \
-  X(logical_not, 1)                                                           \
-  X(logical_and, 2)                                                           \
-  X(logical_or, 2)                                                            \
-  X(logical_xor, 2)                                                           \
-  X(rsqrt, 1)                                                                 \
-  X(sigmoid, 1)                                                               \
-  X(relu, 1)                                                                  \
-  X(silu, 1)                                                                  \
-  X(gelu, 1)                                                                  \
-  X(gelu_tanh, 1) /* PyTorch's `gelu` with `approximate="tanh"`. */
+#define TENON_ELEMENTWISE_OPS(X)                                                     \
+  TENON_DIRECT_OPS(X)                                                                \
+  TENON_FORMULA_OPS(X)                                                               \
+  X(add, 2)                                                                          \
+  X(sub, 2)                                                                          \
+  X(mul, 2)                                                                          \
+  X(div, 2)          /* Integers give f32. */                                        \
+  X(floor_divide, 2) /* An integer divided by an element that is 0 is 0. */          \
+  X(remainder, 2)    /* With the divisor's sign. Such a division leaves 0. */        \
+  X(fmod, 2)         /* With the dividend's sign. */                                 \
+  X(square, 1)                                                                       \
+  X(pow, 2)                                                                          \
+  X(neg, 1)                                                                          \
+  X(abs, 1)                                                                          \
+  X(sign, 1) /* 0 for NaN. */                                                        \
+  X(floor, 1)                                                                        \
+  X(ceil, 1)                                                                         \
+  X(round, 1) /* A half goes to the even neighbour. */                               \
+  X(trunc, 1)                                                                        \
+  X(relu, 1)                                                                         \
+  X(minimum, 2) /* NaN if either is. */                                              \
+  X(maximum, 2)                                                                      \
+  X(clamp, 3) /* (value, low, high) */                                               \
+  X(clamp_min, 2)                                                                    \
+  X(clamp_max, 2)                                                                    \
+  X(masked_fill, 3) /* (input, bool mask, value), in the input's dtype. */           \
+  X(where, 3)       /* (bool condition, if true, if false) */                        \
+  X(eq, 2)                                                                           \
+  X(ne, 2)                                                                           \
+  X(lt, 2)                                                                           \
+  X(le, 2)                                                                           \
+  X(gt, 2)                                                                           \
+  X(ge, 2)                                                                           \
+  X(logical_not, 1)                                                                  \
+  X(logical_and, 2)                                                                  \
+  X(logical_or, 2)                                                                   \
+  X(logical_xor, 2)                                                                  \
+  X(isnan, 1)                                                                        \
+  X(isinf, 1)                                                                        \
+  X(isfinite, 1)                                                                     \
+  X(bitwise_not, 1)                                                                  \
+  X(bitwise_left_shift, 2) /* A negative or too large count shifts every bit out. */ \
+  X(bitwise_right_shift, 2)
 
 namespace tenon {
 
@@ -132,6 +181,44 @@ TENON_ELEMENTWISE_OPS(TENON_OP)
 #undef TENON_OP_2
 #undef TENON_OP_3
 
+/// PyTorch's defaults for the activations that take numbers.
+namespace defaults {
+inline constexpr double negative_slope = 0.01;
+inline constexpr double alpha = 1;
+inline constexpr double beta = 1;
+inline constexpr double threshold = 20;
+}  // namespace defaults
+
+#define TENON_WITH_DEFAULTS(name, ...)              \
+  template <TensorLike A>                           \
+  auto name(const A& a, const OpOptions& options) { \
+    return name(a, __VA_ARGS__, options);           \
+  }                                                 \
+  template <TensorLike A>                           \
+  [[nodiscard]] auto name(const A& a) {             \
+    return name(a, __VA_ARGS__);                    \
+  }
+TENON_WITH_DEFAULTS(leaky_relu, defaults::negative_slope)
+TENON_WITH_DEFAULTS(elu, defaults::alpha)
+TENON_WITH_DEFAULTS(celu, defaults::alpha)
+TENON_WITH_DEFAULTS(softplus, defaults::beta, defaults::threshold)
+#undef TENON_WITH_DEFAULTS
+
+template <TensorLike A>
+[[nodiscard]] auto softplus(const A& a, const Element auto& beta) {
+  return softplus(a, beta, defaults::threshold);
+}
+
+// With `std::nullopt` for a bound, `clamp` is one-sided.
+template <TensorLike A>
+auto clamp(const A& a, const auto& low, std::nullopt_t /*high*/, const OpOptions& options = {}) {
+  return clamp_min(a, low, options);
+}
+template <TensorLike A>
+auto clamp(const A& a, std::nullopt_t /*low*/, const auto& high, const OpOptions& options = {}) {
+  return clamp_max(a, high, options);
+}
+
 /// As in PyTorch, these are elementwise for two tensors, and reductions for a tensor and an axis.
 template <TensorLike A, TensorLike B>
 auto min(const A& a, const B& b, const OpOptions& options) {
@@ -174,6 +261,11 @@ TENON_ARITHMETIC(-, sub)
 TENON_ARITHMETIC(*, mul)
 TENON_ARITHMETIC(/, div)
 TENON_ARITHMETIC(%, remainder)
+TENON_ARITHMETIC(&, bitwise_and)
+TENON_ARITHMETIC(|, bitwise_or)
+TENON_ARITHMETIC(^, bitwise_xor)
+TENON_ARITHMETIC(<<, bitwise_left_shift)
+TENON_ARITHMETIC(>>, bitwise_right_shift)
 TENON_OPERATOR(==, eq)
 TENON_OPERATOR(!=, ne)
 TENON_OPERATOR(<, lt)
@@ -192,6 +284,10 @@ template <TensorLike A>
 template <TensorLike A>
 [[nodiscard]] auto operator!(const A& a) {
   return logical_not(a);
+}
+template <TensorLike A>
+[[nodiscard]] auto operator~(const A& a) {
+  return bitwise_not(a);
 }
 
 }  // namespace tenon

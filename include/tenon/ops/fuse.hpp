@@ -38,7 +38,8 @@ TENON_API Tensor run_trace(const Trace& trace, const Value& result, const OpOpti
 }  // namespace detail
 
 /// Calls `function` once, with a `Value` for each input, and computes the `Value` that it returns.
-/// The function may also use numbers, and tensors that it has captured.
+/// The function may also use numbers, and tensors that it has captured. Four-bit tensors are read
+/// as i8, u8 or bf16.
 template <class Function, std::same_as<Tensor>... Inputs>
 Tensor fuse(const OpOptions& options, const Function& function, const Inputs&... inputs) {
   const std::shared_ptr<detail::Trace> trace = detail::start_trace();

@@ -44,7 +44,23 @@ constexpr DType compute_type_of(DType dtype) {
   X(not_equal, 22, 2, comparison, cheap)                                                          \
   X(less, 23, 2, comparison, cheap)                                                               \
   X(less_equal, 24, 2, comparison, cheap)                                                         \
-  X(select, 25, 3, arithmetic, cheap) /* The second where the first is not 0, else the third. */
+  X(select, 25, 3, arithmetic, cheap) /* The second where the first is not 0, else the third. */  \
+  X(floor, 26, 1, floating, cheap)    /* This one and those below are new in ABI 1.1. */          \
+  X(ceil, 27, 1, floating, cheap)                                                                 \
+  X(round, 28, 1, floating, cheap) /* A half goes to the even neighbour. */                       \
+  X(trunc, 29, 1, floating, cheap)                                                                \
+  X(log1p, 30, 1, floating, moderate)                                                             \
+  X(expm1, 31, 1, floating, moderate)                                                             \
+  X(log2, 32, 1, floating, moderate)                                                              \
+  X(exp2, 33, 1, floating, moderate)                                                              \
+  X(atan2, 34, 2, floating, moderate)                                                             \
+  X(copysign, 35, 2, floating, cheap)                                                             \
+  X(fmod, 36, 2, arithmetic, slow) /* With the dividend's sign. An integer % 0 is 0. */           \
+  X(bitwise_and, 37, 2, integer, cheap)                                                           \
+  X(bitwise_or, 38, 2, integer, cheap)                                                            \
+  X(bitwise_xor, 39, 2, integer, cheap)                                                           \
+  X(shift_left, 40, 2, integer, cheap)  /* A negative or too large count shifts every bit out. */ \
+  X(shift_right, 41, 2, integer, cheap) /* The same. It keeps the sign. */
 
 #define TENON_ENUMERATOR(name, value, arity, kind, cost) name = (value),
 enum class Opcode : std::int32_t { TENON_OPCODES(TENON_ENUMERATOR) };
@@ -54,6 +70,7 @@ enum class OpcodeClass {
   move,        ///< Brings a value into a type.
   arithmetic,  ///< Takes integers and floats.
   floating,    ///< Takes floats only.
+  integer,     ///< Takes integers only.
   comparison,  ///< Gives 1 or 0, in the type of its arguments.
 };
 
