@@ -33,13 +33,22 @@ TENON_OPCODES(TENON_REQUIRE)
 void append_file(std::string_view name, std::set<std::string_view>& included, std::string& out) {
   if (included.contains(name)) return;
   constexpr std::string_view include = "#include \"";
+  int number = 1;
+  // So that a compiler's errors name the file and the line.
+  const auto mark = [&] {
+    out.append("#line " + std::to_string(number) + " \"").append(name) += "\"\n";
+  };
+  mark();
   for (std::string_view rest = text_of(name); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    ++number;
     if (line == "#pragma once") {
       included.insert(name);
+      out += '\n';
     } else if (line.starts_with(include)) {
       append_file(line.substr(include.size(), line.rfind('"') - include.size()), included, out);
+      mark();
     } else {
       out.append(line) += '\n';
     }
