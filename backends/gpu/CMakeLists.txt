@@ -16,7 +16,7 @@ endfunction()
 
 file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
 add_library(tenon_gpu STATIC disk_cache.cpp iteration_space.cpp kernel_cache.cpp launcher.cpp
-            process.cpp source.cpp ${families})
+            pending_work.cpp process.cpp source.cpp ${families})
 target_include_directories(tenon_gpu PUBLIC ..)
 target_link_libraries(tenon_gpu PUBLIC tenon::plugin tenon::platform PRIVATE Boost::headers Threads::Threads)
 

@@ -1,12 +1,8 @@
 #include "pending_commands.hpp"
 
-#include <chrono>
-#include <thread>
 #include <utility>
-#include <vector>
 
 #include "gpu/stream.hpp"
-#include "platform/process.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -14,48 +10,7 @@ namespace {
 /// So many commands gather before the driver is asked about them.
 constexpr std::size_t commands_per_poll = 32;
 
-/// Work may be held back by an event of the user's that is never set.
-constexpr std::chrono::seconds max_wait_at_exit{10};
-
-/// The commands of every queue that is in use or unfinished. Never destroyed.
-class AllQueues {
- public:
-  static AllQueues& instance() {
-    static auto* const all = new AllQueues;
-    return *all;
-  }
-
-  void add(std::shared_ptr<PendingCommands> pending) {
-    const std::lock_guard guard(mutex_);
-    std::erase_if(queues_, [](const std::shared_ptr<PendingCommands>& other) {
-      return other.use_count() == 1 && other->has_finished();
-    });
-    queues_.push_back(std::move(pending));
-  }
-
-  void finish() {
-    const std::lock_guard guard(mutex_);
-    const auto deadline = std::chrono::steady_clock::now() + max_wait_at_exit;
-    for (const std::shared_ptr<PendingCommands>& pending : queues_) {
-      while (!pending->has_finished() && std::chrono::steady_clock::now() < deadline) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      }
-    }
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<PendingCommands>> queues_;
-};
-
 }  // namespace
-
-// A driver's compiler makes static objects on first use, and queued work may still need them.
-void finish_work_at_exit() {
-  platform::before_exit([] {
-    if (!gpu::is_forked_child()) AllQueues::instance().finish();
-  });
-}
 
 cl_int status_of(cl_event event) {
   cl_int status = CL_COMPLETE;
@@ -67,14 +22,14 @@ cl_int status_of(cl_event event) {
 std::shared_ptr<PendingCommands> PendingCommands::make() {
   gpu::refuse_forked_child();
   auto pending = std::make_shared<PendingCommands>();
-  AllQueues::instance().add(pending);
+  gpu::keep_until_finished(pending);
   return pending;
 }
 
 std::uint64_t PendingCommands::add(cl_event event, const char* operation,
                                    std::unique_ptr<gpu::BadIndex> report) {
   Command command{Owned<cl_event>(event), operation, std::move(report)};
-  finish_work_at_exit();
+  gpu::finish_work_at_exit();
   try {
     const std::lock_guard guard(mutex_);
     if (commands_.size() % commands_per_poll == 0) drop_finished();

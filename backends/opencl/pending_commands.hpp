@@ -12,11 +12,12 @@
 
 #include "api.hpp"
 #include "gpu/arguments.hpp"
+#include "gpu/pending_work.hpp"
 
 namespace tenon::opencl {
 
 /// Thread-safe. A stream shares it with its events, which may outlive the stream.
-class PendingCommands {
+class PendingCommands final : public gpu::PendingWork {
  public:
   /// One that `finish_work_at_exit` covers.
   static std::shared_ptr<PendingCommands> make();
@@ -33,8 +34,9 @@ class PendingCommands {
   /// Throws, once, the first failure among the finished commands.
   void throw_failure();
 
-  /// Of the commands up to that one, or of all. Never blocks.
-  bool has_finished(std::uint64_t number = UINT64_MAX);
+  /// Of the commands up to that one. Never blocks.
+  bool has_finished(std::uint64_t number);
+  bool has_finished() override { return has_finished(UINT64_MAX); }
 
  private:
   struct Command {
@@ -57,10 +59,6 @@ class PendingCommands {
   std::uint64_t dropped_ = 0;
   std::optional<Failure> failure_;
 };
-
-/// If this is the main thread, has it wait a while at exit for what is left in every queue: a
-/// driver that runs on the processor may crash if its libraries are torn down under it.
-void finish_work_at_exit();
 
 /// Negative if the command failed, or cannot be asked.
 cl_int status_of(cl_event event);

@@ -72,7 +72,7 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
 
 class OpenCLBackend final : public plugin::Backend {
  public:
-  explicit OpenCLBackend(IHost& host) : Backend(host) { finish_work_at_exit(); }
+  explicit OpenCLBackend(IHost& host) : Backend(host) { gpu::finish_work_at_exit(); }
 
  private:
   std::int32_t do_count_devices() override {
