@@ -1,0 +1,39 @@
+# It needs headers alone: the loader is loaded at run time, and so is shaderc if it is not linked.
+
+# Apart from the plugin, so that the dialect is checked with no driver.
+file(GLOB translator CONFIGURE_DEPENDS translator/*.cpp)
+add_library(tenon_vulkan_compiler STATIC compiler.cpp ${translator})
+target_include_directories(tenon_vulkan_compiler SYSTEM PUBLIC
+  ${TENON_VULKAN_INCLUDE_DIR} ${TENON_SHADERC_INCLUDE_DIR})
+target_link_libraries(tenon_vulkan_compiler PUBLIC tenon_gpu)
+# Vulkan's structs are meant to be filled in part.
+target_compile_options(tenon_vulkan_compiler PUBLIC
+  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-missing-field-initializers>)
+file(GLOB preludes CONFIGURE_DEPENDS preludes/*)
+tenon_embed_files(tenon_vulkan_compiler preludes ${preludes})
+
+# Debian 12's shared shaderc cannot be loaded: it leaves glslang's symbols to the program. So its
+# archives are linked where they are, which also leaves users nothing to install.
+foreach(name shaderc_combined SPIRV glslang MachineIndependent GenericCodeGen OSDependent OGLCompiler
+        SPIRV-Tools-opt SPIRV-Tools)
+  find_library(TENON_ARCHIVE_${name} lib${name}.a HINTS ENV VULKAN_SDK PATH_SUFFIXES lib)
+  mark_as_advanced(TENON_ARCHIVE_${name})
+  if(TENON_ARCHIVE_${name})
+    list(APPEND archives ${TENON_ARCHIVE_${name}})
+  endif()
+endforeach()
+if(TENON_ARCHIVE_shaderc_combined)
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_INCLUDES ${TENON_SHADERC_INCLUDE_DIR})
+  set(CMAKE_REQUIRED_LIBRARIES ${archives})
+  check_cxx_source_compiles("#include <shaderc/shaderc.h>
+    int main() { return shaderc_compiler_initialize() == nullptr; }" TENON_LINKS_SHADERC)
+endif()
+if(TENON_LINKS_SHADERC)
+  target_link_libraries(tenon_vulkan_compiler PRIVATE ${archives})
+  target_compile_definitions(tenon_vulkan_compiler PRIVATE TENON_LINKS_SHADERC)
+endif()
+
+tenon_add_backend(vulkan api.cpp block.cpp commands.cpp driver.cpp hardware.cpp memory.cpp plugin.cpp
+                  recorder.cpp stream.cpp timeline.cpp transfer.cpp)
+target_link_libraries(tenon-vulkan PRIVATE tenon_vulkan_compiler)

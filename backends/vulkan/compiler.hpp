@@ -1,0 +1,57 @@
+// From the dialect to SPIR-V. It needs no device.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "gpu/driver.hpp"
+#include "translator/translator.hpp"
+
+namespace tenon::vulkan {
+
+/// The size of every shader's uniform block: the arguments, and as much again for its tables.
+inline constexpr std::uint32_t uniform_bytes = 2 * gpu::min_argument_bytes;
+
+/// How floats of one width can be made to behave as IEEE 754 says.
+struct FloatControls {
+  bool keeps_subnormals = false;
+  bool keeps_special_values = false;  ///< Signed zeros, infinities and NaN.
+  bool rounds_to_even = false;
+};
+
+/// What a device lets its shaders use.
+struct ShaderFeatures {
+  bool has_f64 = false;
+  bool has_narrow_access = false;  ///< Loads and stores of 8 and 16 bits.
+  int subgroup_bits = 0;           ///< 0 unless subgroups are full, and can shuffle.
+  FloatControls f32{};
+  FloatControls f64{};
+
+  bool uses_subgroups(std::uint32_t group_size) const {
+    return subgroup_bits > 0 && group_size >= 1U << subgroup_bits;
+  }
+};
+
+/// Thread-safe. What is at fault in a program is a `gpu::CompileError`.
+class Compiler {
+ public:
+  explicit Compiler(const ShaderFeatures& features);
+
+  const std::string& prelude() const { return prelude_; }
+
+  /// `program` has the prelude in its text. The result's GLSL is a whole shader.
+  Translation translate(const gpu::Program& program) const;
+
+  /// Throws `std::runtime_error` if shaderc is neither linked nor installed.
+  static void load_shaderc();
+
+  static std::vector<std::uint32_t> compile(const gpu::Program& program, const std::string& glsl);
+
+ private:
+  ShaderFeatures features_;
+  std::string definitions_;  ///< For both preludes.
+  std::string prelude_;
+};
+
+}  // namespace tenon::vulkan
