@@ -26,7 +26,12 @@ std::vector<gpu::Program> copy_programs() {
           gpu::program_of({"fill", gpu::KernelSpec::generic, {}}),
           copy_program("copy", bf16, f8_e4m3, 16, 16, 1, {}),
           copy_program("transpose", f32, bf16, 4, 8, 2,
-                       {{"TILE", 64}, {"SOURCE_BITS", 32}, {"COLUMN_RANK", 1}, {"ROW_RANK", 1}}),
+                       {{"TILE", 64},
+                        {"SOURCE_BITS", 32},
+                        {"COLUMN_RANK", 1},
+                        {"ROW_RANK", 1},
+                        {"SHIFTED", 0},
+                        {"PEELED", 0}}),
           copy_program("copy", u8, f32, 1, 8, 3, {{"SPANS_ROWS", 1}})};
 }
 
