@@ -23,13 +23,14 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tenon)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The libraries, the cpu backend, the commands and the headers.")
 
-foreach(backend cuda hip opencl collectives)
+foreach(backend cuda hip opencl vulkan collectives)
   string(TOUPPER ${backend} component)
   set(CPACK_ARCHIVE_${component}_FILE_NAME tenon-${backend}-${PROJECT_VERSION}-${platform})
   set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "tenon (= ${PROJECT_VERSION})")
   set(CPACK_DEBIAN_${component}_DESCRIPTION "The ${backend} backend.")
 endforeach()
 set(CPACK_DEBIAN_COLLECTIVES_DESCRIPTION "Tensors across processes, on MPI and NCCL.")
+set(CPACK_DEBIAN_VULKAN_PACKAGE_RECOMMENDS libvulkan1) # It is loaded at run time.
 
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_IGNORE_FILES "/[.]git(/|$)" "^${PROJECT_SOURCE_DIR}/build[^/]*/" /__pycache__/)

@@ -16,6 +16,8 @@ build_packages=(
   g++ cmake ninja-build "${library_packages[@]}"
   libpcre2-dev libutf8proc-dev       # the llama example
   ocl-icd-opencl-dev pocl-opencl-icd # opencl backend, and a device for its tests
+  libvulkan-dev libshaderc-dev glslang-dev spirv-tools # vulkan backend
+  mesa-vulkan-drivers vulkan-validationlayers          # its tests
 )
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
 # shellcheck disable=SC2034 # The CI script uses it.

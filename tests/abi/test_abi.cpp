@@ -12,6 +12,7 @@
 #include "tenon/plugin/parallel.hpp"
 #include "tenon/plugin/quantized.hpp"
 #include "tenon/plugin/recording.hpp"
+#include "tenon/plugin/vulkan.hpp"
 
 namespace tenon::test {
 namespace {
@@ -160,6 +161,8 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   LIST_INTERFACE(out, &IConvolution::convolution);
   LIST_STRUCT(out, CardId, struct_size, uuid, pci_domain, pci_bus, pci_device)
   LIST_INTERFACE(out, &IIdentity::card_id);
+  LIST_INTERFACE(out, &IVulkan::instance, &IVulkan::physical_device, &IVulkan::device,
+                 &IVulkan::buffer_of, &IVulkan::enqueue);
   LIST_INTERFACE(out, &IRecorder::begin);
   LIST_INTERFACE(out, &IRecording::stream, &IRecording::finish, &IRecording::replay,
                  &IRecording::release);
