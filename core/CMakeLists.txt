@@ -23,6 +23,7 @@ add_library(tenon_core SHARED
   ops/attention.cpp
   ops/attention_parts.cpp
   ops/call.cpp
+  ops/cat.cpp
   ops/channel_norm.cpp
   ops/convolution.cpp
   ops/convolution_parts.cpp
@@ -34,6 +35,7 @@ add_library(tenon_core SHARED
   ops/interpolate.cpp
   ops/lowering.cpp
   ops/matmul.cpp
+  ops/nonzero.cpp
   ops/normalize.cpp
   ops/pad.cpp
   ops/pool.cpp
@@ -44,7 +46,11 @@ add_library(tenon_core SHARED
   ops/resample.cpp
   ops/rope.cpp
   ops/rope_parts.cpp
+  ops/sampling.cpp
   ops/scan.cpp
+  ops/scatter.cpp
+  ops/shape.cpp
+  ops/statistics.cpp
   profile/call_log.cpp
   profile/environment.cpp
   profile/profiler.cpp
@@ -65,7 +71,6 @@ add_library(tenon_core SHARED
   support/shape.cpp
   support/text.cpp
   tensor/buffer.cpp
-  tensor/cat.cpp
   tensor/copy.cpp
   tensor/create.cpp
   tensor/host_access.cpp

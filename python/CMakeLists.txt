@@ -27,6 +27,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/profile.cpp
   src/quantized.cpp
   src/record.cpp
+  src/shape_ops.cpp
   src/tensor.cpp
   src/values.cpp)
 set_target_properties(tenon_python PROPERTIES

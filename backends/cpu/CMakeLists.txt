@@ -10,9 +10,11 @@ tenon_add_backend(cpu
   compute/dequantize.cpp
   compute/generate.cpp
   compute/index.cpp
+  compute/index_add.cpp
   compute/map.cpp
   compute/map_plan.cpp
   compute/matmul.cpp
+  compute/nonzero.cpp
   compute/product_group.cpp
   compute/quant_matmul.cpp
   compute/quantize.cpp
@@ -20,6 +22,7 @@ tenon_add_backend(cpu
   compute/resample.cpp
   compute/rope.cpp
   compute/rows.cpp
+  compute/sort.cpp
   convert/converter.cpp
   convert/routes.cpp
   host_memory.cpp

@@ -101,8 +101,9 @@ std::string define_enumerators() {
     for (const Constant& each : enumerators) text += define(each.name, each.value);
   };
   add({{"sum", Reduction::sum}, {"mean", Reduction::mean}, {"min", Reduction::min}});
-  add({{"argmin", Reduction::argmin}, {"argmax", Reduction::argmax}});
+  add({{"argmin", Reduction::argmin}, {"argmax", Reduction::argmax}, {"prod", Reduction::prod}});
   add({{"softmax", Normalization::softmax}, {"layer_norm", Normalization::layer_norm}});
+  add({{"log_softmax", Normalization::log_softmax}});
   add({{"ramp", Sequence::ramp}, {"normal", Sequence::normal}});
   add({{"load", Opcode::load}, {"constant", Opcode::constant}, {"convert", Opcode::convert}});
 #define TENON_CASE(name, value, ...) " case " #value ": TENON_OPCODE_" #name "(Real);"

@@ -186,7 +186,9 @@ Term ProgramBuilder::apply(Op op, const Term* operands) {
     case Op::floor_divide: return division(Opcode::floor_divide);
     case Op::remainder: return division(Opcode::remainder);
     case Op::fmod: return division(Opcode::fmod);
-    case Op::square: return unary([](Formula x) { return x * x; });
+    case Op::square:
+      refuse_bool(op, terms[0].typed.dtype == DType::boolean);
+      return unary([](Formula x) { return x * x; });
     case Op::pow:
       return arithmetic(op, terms, [&](DType dtype, DType type) {
         refuse_bool(op, dtype == DType::boolean);

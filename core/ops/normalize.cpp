@@ -21,7 +21,14 @@ using detail::RowLayout;
 using detail::RowsCommand;
 using detail::TensorState;
 
-// These two take rows [count, length] of a compute type.
+// These take rows [count, length] of a compute type.
+Tensor log_softmax_by_parts(const Tensor& x) {
+  const Tensor top = max(x, 1, {.keepdim = true});
+  const Tensor powers = fuse([&](const Value& each) { return exp(each - top); }, x);
+  return fuse([&](const Value& each, const Value& total) { return each - top - total; }, x,
+              log(sum(powers, 1, {.keepdim = true})));
+}
+
 Tensor softmax_by_parts(const Tensor& x) {
   const Tensor powers = fuse([](const Value& each, const Value& top) { return exp(each - top); }, x,
                              max(x, 1, {.keepdim = true}));
@@ -76,6 +83,7 @@ class NormalizeCommand : public RowsCommand<NormalizeCommand, 4> {
     Tensor y;
     switch (normalization) {
       case Normalization::softmax: y = softmax_by_parts(x); break;
+      case Normalization::log_softmax: y = log_softmax_by_parts(x); break;
       case Normalization::layer_norm: y = norm_by_parts(x, true, epsilon); break;
       case Normalization::rms_norm: y = norm_by_parts(x, false, epsilon); break;
     }
@@ -124,6 +132,11 @@ Tensor normalize(const char* operation, Normalization normalization, const Tenso
 
 Tensor softmax(const Tensor& input, std::int64_t axis, const OpOptions& options) {
   return normalize("softmax", Normalization::softmax, input, axis, {},
+                   {.out = options.out, .stream = options.stream});
+}
+
+Tensor log_softmax(const Tensor& input, std::int64_t axis, const OpOptions& options) {
+  return normalize("log_softmax", Normalization::log_softmax, input, axis, {},
                    {.out = options.out, .stream = options.stream});
 }
 

@@ -1,41 +1,24 @@
 // The reductions over any axes.
 #include "tenon/ops/reduce.hpp"
 
-#include <bit>
 #include <limits>
 
+#include "ops/axis_set.hpp"
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
 #include "tenon/copy.hpp"
+#include "tenon/ops/elementwise.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon {
 namespace {
 
+using detail::AxisSet;
 using detail::Call;
 using detail::fail;
 using detail::Operands;
 using detail::TensorState;
-
-/// One bit for each axis.
-class AxisSet {
- public:
-  explicit AxisSet(std::uint64_t bits) : bits_(bits) {}
-
-  AxisSet(const char* operation, const TensorState& input, const Shape& axes) {
-    if (axes.empty() && input.rank() > 0) bits_ = rules::low_bits(input.rank());
-    for (std::size_t i = 0; i < axes.size(); ++i) {
-      input.distinct_axis(operation, axes, i, bits_, input.rank() == 0 ? 1 : 0);
-    }
-  }
-
-  bool has(std::size_t axis) const { return (bits_ >> axis & 1) != 0; }
-  int size() const { return std::popcount(bits_); }
-
- private:
-  std::uint64_t bits_ = 0;
-};
 
 /// The reduced axes as one, which comes last. Copies if they are not evenly spaced.
 Tensor with_one_reduced_axis(const Tensor& input, AxisSet reduced) {
@@ -49,7 +32,9 @@ Tensor with_one_reduced_axis(const Tensor& input, AxisSet reduced) {
   return input.permute(order).reshape(shape);
 }
 
-bool is_sum(Reduction kind) { return kind == Reduction::sum || kind == Reduction::mean; }
+bool is_arithmetic(Reduction kind) {
+  return kind == Reduction::sum || kind == Reduction::mean || kind == Reduction::prod;
+}
 bool is_position(Reduction kind) { return kind == Reduction::argmin || kind == Reduction::argmax; }
 
 /// The output has the kept axes in order, and perhaps others of extent 1.
@@ -96,6 +81,22 @@ class ReduceCommand : public detail::OpCommand<ReduceCommand, 2> {
   plugin::LoopNest<1> reduced_;
 };
 
+struct ProductCommand : ReduceCommand {
+  using ReduceCommand::ReduceCommand;
+
+  /// Multiplies one half of each row by the other, until one element is left.
+  static void decompose(Operands operands, Reduction /*reduction*/, DType type, AxisSet axes) {
+    Tensor rows = with_one_reduced_axis(*operands[1], axes).to(type);
+    for (std::int64_t length = rows.size(-1); length > 1; length /= 2) {
+      const std::int64_t half = length / 2;
+      const Tensor products = rows.slice(-1, 0, half) * rows.slice(-1, half, 2 * half);
+      if (length % 2 != 0) products.select(-1, 0) *= rows.select(-1, -1);
+      rows = products;
+    }
+    copy(rows.view(operands[0]->shape()), *operands[0]);
+  }
+};
+
 Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, const AxisList& list,
               const ReduceOptions& options) {
   const TensorState& in = input.state();
@@ -103,25 +104,25 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
   const Call call(operation, inputs, options.stream);
   detail::require_computable(operation, in.dtype);
   if (reduction == Reduction::mean) detail::require_float(operation, in);
-  const bool adds = is_sum(reduction);
+  const bool accumulates = is_arithmetic(reduction);
   const bool locates = is_position(reduction);
 
   AxisSet axes(operation, in, list.axes);
-  Shape shape;
-  for (std::size_t axis = 0; axis < in.shape.size(); ++axis) {
-    if (axes.has(axis) && in.shape[axis] == 0 && !adds) {
+  for (std::size_t axis = 0; in.numel == 0 && !accumulates && axis < in.shape.size(); ++axis) {
+    if (axes.has(axis) && in.shape[axis] == 0) {
       fail("{}: axis {} of {} has no elements to choose from", operation, axis, in.text());
     }
-    if (!axes.has(axis) || options.keepdim) shape.push_back(axes.has(axis) ? 1 : in.shape[axis]);
   }
-  const DType dtype = locates || (adds && !is_floating(in.dtype)) ? DType::i64 : in.dtype;
+  const Shape shape = axes.reduced(in.shape, options.keepdim);
+  const DType dtype = locates || (accumulates && !is_floating(in.dtype)) ? DType::i64 : in.dtype;
   Tensor result =
       call.prepare(options.out, shape, dtype, {.any_layout = true, .any_dtype = !locates});
   if (locates && options.out.defined() && in.numel != 0) {
     detail::require_positions(operation, options.out.state(), in.numel / result.numel());
   }
   if (in.numel == 0) {
-    fill(result, reduction == Reduction::mean ? std::numeric_limits<float>::quiet_NaN() : 0.0F);
+    const float identity = reduction == Reduction::prod ? 1 : 0;
+    fill(result, reduction == Reduction::mean ? std::numeric_limits<float>::quiet_NaN() : identity);
     return Call::deliver(std::move(result), options.out);
   }
 
@@ -130,9 +131,10 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
     regrouped = with_one_reduced_axis(input, axes);
     axes = AxisSet(std::uint64_t{1} << (regrouped.rank() - 1));
   }
-  const DType type = compute_type_of(adds ? dtype : in.dtype);
+  const DType type = compute_type_of(accumulates ? dtype : in.dtype);
   const Tensor* const operands[] = {&result, regrouped.defined() ? &regrouped : &input};
-  call.run<ReduceCommand>(operands, reduction, type, axes);
+  reduction == Reduction::prod ? call.run<ProductCommand>(operands, reduction, type, axes)
+                               : call.run<ReduceCommand>(operands, reduction, type, axes);
   return Call::deliver(std::move(result), options.out);
 }
 
@@ -140,6 +142,9 @@ Tensor reduce(const char* operation, Reduction reduction, const Tensor& input, c
 
 Tensor sum(const Tensor& input, const AxisList& axes, const ReduceOptions& options) {
   return reduce("sum", Reduction::sum, input, axes, options);
+}
+Tensor prod(const Tensor& input, const AxisList& axes, const ReduceOptions& options) {
+  return reduce("prod", Reduction::prod, input, axes, options);
 }
 Tensor mean(const Tensor& input, const AxisList& axes, const ReduceOptions& options) {
   return reduce("mean", Reduction::mean, input, axes, options);

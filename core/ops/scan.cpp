@@ -1,7 +1,9 @@
-// cumsum and topk.
+// Running sums and products, topk and sort.
+#include "ops/prefix_steps.hpp"
 #include "ops/promotion.hpp"
 #include "ops/rows.hpp"
 #include "support/errors.hpp"
+#include "tenon/ops/elementwise.hpp"
 #include "tenon/ops/reduce.hpp"
 
 namespace tenon {
@@ -38,6 +40,43 @@ class TopCommand : public RowsCommand<TopCommand, 3, 2> {
   bool largest_;
 };
 
+/// With no `count`, the whole of each row.
+TopK take_top(const char* operation, const Tensor& input, std::optional<std::int64_t> count,
+              const TopKOptions& options) {
+  const TensorState& in = input.state();
+  const Tensor* const inputs[] = {&input};
+  const Call call(operation, inputs, options.stream);
+  detail::require_computable(operation, in.dtype);
+  const int along = static_cast<int>(detail::op_axis(operation, in, options.axis));
+  Shape shape = in.shape;
+  const std::int64_t k = count.value_or(shape.empty() ? 1 : shape[along]);
+  if (shape.empty() ? k != 1 : k < 0 || k > shape[along]) {
+    fail("topk: cannot take {} along axis {} of {}", k, along, in.text());
+  }
+  if (!shape.empty()) shape[along] = k;
+  const TopK& out = options.out;
+  if (out.values.defined() && out.indices.defined() &&
+      detail::may_overlap(out.values.state(), out.indices.state())) {
+    fail("{}: the outputs for the values and the indices overlap", operation);
+  }
+  if (out.indices.defined() && in.numel != 0) {
+    detail::require_positions(operation, out.indices.state(), shape.empty() ? 1 : in.shape[along]);
+  }
+  const TopK result{call.prepare(out.values, shape, in.dtype),
+                    call.prepare(out.indices, shape, DType::i64)};
+  if (result.values.numel() != 0) {
+    const DType dtype = row_dtype_of(in.dtype);
+    const RowInput rows(input, dtype, along);
+    const TopK output{rows.output_for(result.values, dtype),
+                      rows.output_for(result.indices, DType::i64)};
+    const Tensor* const operands[] = {&output.values, &output.indices, &rows.tensor()};
+    call.run<TopCommand>(operands, rows.layout(), k, options.largest);
+    rows.finish(output.values, result.values);
+    rows.finish(output.indices, result.indices);
+  }
+  return {Call::deliver(result.values, out.values), Call::deliver(result.indices, out.indices)};
+}
+
 }  // namespace
 
 Tensor cumsum(const Tensor& input, std::int64_t axis, const OpOptions& options) {
@@ -59,38 +98,42 @@ Tensor cumsum(const Tensor& input, std::int64_t axis, const OpOptions& options) 
   return Call::deliver(std::move(result), options.out);
 }
 
-TopK topk(const Tensor& input, std::int64_t k, const TopKOptions& options) {
+Tensor cumprod(const Tensor& input, std::int64_t axis, const OpOptions& options) {
   const TensorState& in = input.state();
   const Tensor* const inputs[] = {&input};
-  const Call call("topk", inputs, options.stream);
-  detail::require_computable("topk", in.dtype);
-  const int along = static_cast<int>(detail::op_axis("topk", in, options.axis));
-  Shape shape = in.shape;
-  if (shape.empty() ? k != 1 : k < 0 || k > shape[along]) {
-    fail("topk: cannot take {} along axis {} of {}", k, along, in.text());
-  }
-  if (!shape.empty()) shape[along] = k;
-  const TopK& out = options.out;
-  if (out.values.defined() && out.indices.defined() &&
-      detail::may_overlap(out.values.state(), out.indices.state())) {
-    fail("topk: the outputs for the values and the indices overlap");
-  }
-  if (out.indices.defined() && in.numel != 0) {
-    detail::require_positions("topk", out.indices.state(), shape.empty() ? 1 : in.shape[along]);
-  }
-  const TopK result{call.prepare(out.values, shape, in.dtype),
-                    call.prepare(out.indices, shape, DType::i64)};
-  if (result.values.numel() != 0) {
-    const DType dtype = row_dtype_of(in.dtype);
-    const RowInput rows(input, dtype, along);
-    const TopK output{rows.output_for(result.values, dtype),
-                      rows.output_for(result.indices, DType::i64)};
-    const Tensor* const operands[] = {&output.values, &output.indices, &rows.tensor()};
-    call.run<TopCommand>(operands, rows.layout(), k, options.largest);
-    rows.finish(output.values, result.values);
-    rows.finish(output.indices, result.indices);
-  }
-  return {Call::deliver(result.values, out.values), Call::deliver(result.indices, out.indices)};
+  const Call call("cumprod", inputs, options.stream);
+  detail::require_computable("cumprod", in.dtype);
+  const std::size_t along = detail::op_axis("cumprod", in, axis);
+  const DType dtype = is_floating(in.dtype) ? in.dtype : DType::i64;
+  Tensor result =
+      call.prepare(options.out, in.shape, dtype, {.any_layout = true, .in_place = true});
+  // With the axis first, each step multiplies whole runs of neighbours.
+  const auto axis_first = [&](const Tensor& tensor) {
+    return in.rank() == 0 ? tensor.unsqueeze(0) : tensor.transpose(0, static_cast<int>(along));
+  };
+  const Tensor rows = axis_first(input);
+  const Tensor products = detail::empty_result(rows.shape(), compute_type_of(dtype), call.device());
+  copy(rows, products);
+  detail::for_each_prefix_step(0, rows.size(0), [&](const detail::PrefixStep& step) {
+    step.later(products) *= step.earlier(products);
+  });
+  copy(products, axis_first(result));
+  return Call::deliver(std::move(result), options.out);
+}
+
+TopK topk(const Tensor& input, std::int64_t k, const TopKOptions& options) {
+  return take_top("topk", input, k, options);
+}
+
+TopK sort(const Tensor& input, const SortOptions<TopK>& options) {
+  return take_top("sort", input, {},
+                  {options.axis, options.descending, options.out, options.stream});
+}
+
+Tensor argsort(const Tensor& input, const SortOptions<Tensor>& options) {
+  const TopK out{.indices = options.out};
+  return take_top("argsort", input, {}, {options.axis, options.descending, out, options.stream})
+      .indices;
 }
 
 }  // namespace tenon

@@ -1,4 +1,4 @@
-// The views that regroup elements: `view`, `reshape` and `bitcast`.
+// The views that regroup elements: `view`, `reshape`, `flatten` and `bitcast`.
 #include "platform/compiler.hpp"
 #include "support/errors.hpp"
 #include "tensor/state.hpp"
@@ -84,6 +84,20 @@ Tensor Tensor::view(const Shape& shape) const {
 Tensor Tensor::reshape(const Shape& shape) const {
   Tensor result = try_view("reshape", state(), shape);
   return result.defined() ? result : clone().view(shape);
+}
+
+Tensor Tensor::flatten(std::int64_t first, std::int64_t last) const {
+  const TensorState& base = state();
+  const int extra = base.rank() == 0 ? 1 : 0;
+  const std::size_t begin = base.axis("flatten", first, extra);
+  const std::size_t end = base.axis("flatten", last, extra);
+  if (begin > end) fail("flatten: axis {} of {} comes after axis {}", first, base.text(), last);
+  Shape shape = base.rank() == 0 ? Shape{1} : base.shape;
+  for (std::size_t axis = end; axis > begin; --axis) {
+    shape[axis - 1] *= shape[axis];
+    shape.erase(axis);
+  }
+  return reshape(shape);
 }
 
 Tensor Tensor::bitcast(DType dtype) const {

@@ -1,6 +1,7 @@
 // Making tensors. A null `resource` means the device's.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -41,6 +42,30 @@ namespace tenon {
 }
 [[nodiscard]] inline Tensor ones(const Shape& shape, Device device) {
   return ones(shape, DType::f32, device);
+}
+
+/// With the dtype of `value`. As a template, it leaves a third argument of `{}` to mean a dtype.
+[[nodiscard]] Tensor full(const Shape& shape, Scalar value, std::same_as<Device> auto device) {
+  return full(shape, value, std::nullopt, device);
+}
+
+// Row-major, with the shape of `like`, and by default its dtype and device.
+[[nodiscard]] inline Tensor empty_like(const Tensor& like, std::optional<DType> dtype = {},
+                                       std::optional<Device> device = {}) {
+  return empty(like.shape(), dtype.value_or(like.dtype()), device.value_or(like.device()));
+}
+[[nodiscard]] inline Tensor zeros_like(const Tensor& like, std::optional<DType> dtype = {},
+                                       std::optional<Device> device = {}) {
+  return zeros(like.shape(), dtype.value_or(like.dtype()), device.value_or(like.device()));
+}
+[[nodiscard]] inline Tensor full_like(const Tensor& like, Scalar value,
+                                      std::optional<DType> dtype = {},
+                                      std::optional<Device> device = {}) {
+  return full(like.shape(), value, dtype.value_or(like.dtype()), device.value_or(like.device()));
+}
+[[nodiscard]] inline Tensor ones_like(const Tensor& like, std::optional<DType> dtype = {},
+                                      std::optional<Device> device = {}) {
+  return full_like(like, 1, dtype, device);
 }
 
 namespace detail {
@@ -109,7 +134,8 @@ TENON_API bool is_write_protected(const Tensor& tensor);
 /// Takes over a buffer that has as many elements as `shape`.
 [[nodiscard]] TENON_API Tensor wrap(TensorBuffer&& buffer, const Shape& shape);
 
-/// Joins tensors of one dtype and device whose other extents agree.
+/// Joins tensors of one dtype and device whose other extents agree. ops/shape.hpp has a form
+/// with options.
 [[nodiscard]] TENON_API Tensor cat(const std::vector<Tensor>& tensors, std::int64_t axis = 0);
 
 }  // namespace tenon

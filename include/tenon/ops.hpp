@@ -13,3 +13,4 @@
 #include "tenon/ops/normalize.hpp"
 #include "tenon/ops/pool.hpp"
 #include "tenon/ops/reduce.hpp"
+#include "tenon/ops/shape.hpp"

@@ -96,6 +96,8 @@ class TENON_API Tensor {
                              std::int64_t step = 1) const;
   /// Drops `axis`.
   [[nodiscard]] Tensor select(std::int64_t axis, std::int64_t index) const;
+  /// `select(0, index)`.
+  [[nodiscard]] Tensor operator[](std::int64_t index) const { return select(0, index); }
   /// Axis `i` of the result is `axes[i]`.
   [[nodiscard]] Tensor permute(const Shape& axes) const;
   [[nodiscard]] Tensor transpose(std::int64_t first = -2, std::int64_t second = -1) const;
@@ -120,6 +122,8 @@ class TENON_API Tensor {
   // These copy only if they must, except `clone`, which always does. Copies are contiguous.
 
   [[nodiscard]] Tensor reshape(const Shape& shape) const;
+  /// Makes one axis of those from `first` to `last`.
+  [[nodiscard]] Tensor flatten(std::int64_t first = 0, std::int64_t last = -1) const;
   [[nodiscard]] Tensor contiguous() const;
   [[nodiscard]] Tensor clone() const;
   [[nodiscard]] Tensor to(Device device) const;

@@ -24,6 +24,7 @@ void bind_ops(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_profile(nb::module_& module);
+void bind_shape_ops(nb::module_& module, TensorClass& type);
 void bind_quantized(nb::module_& module);
 void bind_record(nb::module_& module);
 void bind_files(nb::module_& module);

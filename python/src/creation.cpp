@@ -28,6 +28,17 @@ Tensor make_full(nb::handle shape, nb::handle value, nb::handle dtype, nb::handl
   return without_gil([&] { return full(extents, number, type, place); });
 }
 
+Device device_like(const Tensor& input, nb::handle device) {
+  return device.is_none() ? input.device() : to_device(device);
+}
+
+Tensor make_full_like(const Tensor& input, nb::handle value, nb::handle dtype, nb::handle device) {
+  const Scalar number = to_scalar(value);
+  const std::optional<DType> type = to_dtype(dtype);
+  const Device place = device_like(input, device);
+  return without_gil([&] { return full_like(input, number, type, place); });
+}
+
 /// `numbers` as the bytes of a tensor of `dtype`.
 std::vector<std::uint8_t> packed(std::span<const Scalar> numbers, DType dtype) {
   std::vector<std::uint8_t> bytes(storage_bytes(dtype, numbers.size()));
@@ -70,17 +81,50 @@ Tensor make_range(nb::handle start, nb::handle stop, nb::handle step, nb::handle
   return without_gil([&] { return arange(first, end, stride, type, place); });
 }
 
-void bind_maker(nb::module_& module, const char* name,
+/// Binds `name`, and `name_like`.
+void bind_maker(nb::module_& module, const std::string& name,
                 Tensor (*make)(const Shape&, DType, Device)) {
+  const auto run = [make](const Shape& shape, DType dtype, Device device) {
+    return without_gil([&] { return make(shape, dtype, device); });
+  };
   module.def(
-      name,
-      [make](nb::handle shape, nb::handle dtype, nb::handle device) {
-        const Shape extents = to_shape(shape);
-        const DType type = to_dtype(dtype).value_or(DType::f32);
-        const Device place = to_device(device);
-        return without_gil([&] { return make(extents, type, place); });
+      name.c_str(),
+      [run](nb::handle shape, nb::handle dtype, nb::handle device) {
+        return run(to_shape(shape), to_dtype(dtype).value_or(DType::f32), to_device(device));
       },
       "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.def((name + "_like").c_str(),
+             [run](const Tensor& input, nb::handle dtype, nb::handle device) {
+               return run(input.shape(), to_dtype(dtype).value_or(input.dtype()),
+                          device_like(input, device));
+             },
+             "input"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+}
+
+void bind_sampling(nb::module_& module) {
+  const auto draw = [](std::int64_t low, std::int64_t high, nb::handle shape, nb::handle dtype,
+                       nb::handle device) {
+    const Shape extents = to_shape(shape);
+    const DType type = to_dtype(dtype).value_or(DType::i64);
+    const Device place = to_device(device);
+    return without_gil([&] { return randint(low, high, extents, type, place); });
+  };
+  module.def("randint", draw, "low"_a, "high"_a, "shape"_a, "dtype"_a = nb::none(),
+             "device"_a = nb::none());
+  module.def(
+      "randint",
+      [draw](std::int64_t high, nb::handle shape, nb::handle dtype, nb::handle device) {
+        return draw(0, high, shape, dtype, device);
+      },
+      "high"_a, "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.def(
+      "multinomial",
+      [](const Tensor& input, std::int64_t num_samples, bool replacement, OptionalTensor out) {
+        return multinomial(input, num_samples,
+                           {.replacement = replacement, .out = or_undefined(out)});
+      },
+      "input"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), optional_argument("out"),
+      WithoutGil());
 }
 
 void bind_random_fill(nb::module_& module, const char* name, const char* first, const char* second,
@@ -98,15 +142,18 @@ void bind_random_fill(nb::module_& module, const char* name, const char* first, 
 void bind_creation(nb::module_& module) {
   bind_maker(module, "empty", [](const Shape& s, DType t, Device d) { return empty(s, t, d); });
   bind_maker(module, "zeros", [](const Shape& s, DType t, Device d) { return zeros(s, t, d); });
+  bind_maker(module, "ones", [](const Shape& s, DType t, Device d) { return ones(s, t, d); });
   bind_maker(module, "rand", [](const Shape& s, DType t, Device d) { return rand(s, t, d); });
   bind_maker(module, "randn", [](const Shape& s, DType t, Device d) { return randn(s, t, d); });
   module.def("full", make_full, "shape"_a, "value"_a, "dtype"_a = nb::none(),
+             "device"_a = nb::none());
+  module.def("full_like", make_full_like, "input"_a, "value"_a, "dtype"_a = nb::none(),
              "device"_a = nb::none());
   module.def("from_values", make_from_values, "values"_a, "shape"_a = nb::none(),
              "dtype"_a = nb::none(), "device"_a = nb::none());
   module.def("arange", make_range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(),
              "dtype"_a = nb::none(), "device"_a = nb::none());
-  module.def("cat", cat, "tensors"_a, "axis"_a = 0, WithoutGil());
+  bind_sampling(module);
 
   module.def(
       "copy",

@@ -33,6 +33,7 @@ void bind(nb::module_& module) {
   bind_elementwise(module, type);
   bind_ops(module);
   bind_images(module);
+  bind_shape_ops(module, type);
   bind_quantized(module);
   bind_record(module);
   bind_profile(module);

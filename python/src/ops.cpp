@@ -8,21 +8,66 @@
 namespace tenon::python {
 namespace {
 
-/// None is null.
-using OptionalTensor = const Tensor*;
-
-auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
+AxisList to_axes(nb::handle axes) { return axes.is_none() ? Shape() : to_shape(axes); }
 
 void bind_reduction(nb::module_& module, const char* name,
                     Tensor (*op)(const Tensor&, const AxisList&, const ReduceOptions&)) {
   module.def(
       name,
       [op](const Tensor& input, nb::handle axes, bool keepdim, OptionalTensor out) {
-        const AxisList list = axes.is_none() ? Shape() : to_shape(axes);
+        const AxisList list = to_axes(axes);
         return without_gil([&] { return op(input, list, {keepdim, or_undefined(out)}); });
       },
       "input"_a, optional_argument("axes"), nb::kw_only(), "keepdim"_a = false,
       optional_argument("out"));
+}
+
+void bind_variance(nb::module_& module, const char* name,
+                   Tensor (*op)(const Tensor&, const AxisList&, const VarianceOptions&)) {
+  module.def(
+      name,
+      [op](const Tensor& input, nb::handle axes, double correction, bool keepdim,
+           OptionalTensor out) {
+        const AxisList list = to_axes(axes);
+        return without_gil([&] {
+          return op(input, list, {correction, keepdim, or_undefined(out)});
+        });
+      },
+      "input"_a, optional_argument("axes"), nb::kw_only(), "correction"_a = 1.0,
+      "keepdim"_a = false, optional_argument("out"));
+}
+
+template <class Result>
+void bind_closeness(nb::module_& module, const char* name,
+                    Result (*op)(const Tensor&, const Tensor&, const CloseOptions&)) {
+  const CloseOptions usual;
+  module.def(
+      name,
+      [op](const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
+        return op(input, other, {rtol, atol, equal_nan});
+      },
+      "input"_a, "other"_a, "rtol"_a = usual.rtol, "atol"_a = usual.atol, "equal_nan"_a = false,
+      WithoutGil());
+}
+
+/// Every sort is stable, so `stable` changes nothing.
+void bind_sorts(nb::module_& module) {
+  module.def(
+      "sort",
+      [](const Tensor& input, std::int64_t axis, bool descending, bool /*stable*/) {
+        const TopK sorted = sort(input, axis, descending);
+        return std::pair(sorted.values, sorted.indices);
+      },
+      "input"_a, "axis"_a = -1, "descending"_a = false, nb::kw_only(), "stable"_a = true,
+      WithoutGil());
+  module.def(
+      "argsort",
+      [](const Tensor& input, std::int64_t axis, bool descending, bool /*stable*/,
+         OptionalTensor out) {
+        return argsort(input, {axis, descending, or_undefined(out)});
+      },
+      "input"_a, "axis"_a = -1, "descending"_a = false, nb::kw_only(), "stable"_a = true,
+      optional_argument("out"), WithoutGil());
 }
 
 void bind_along_axis(nb::module_& module, const char* name,
@@ -111,7 +156,18 @@ void bind_ops(nb::module_& module) {
   bind_reduction(module, "max", max);
   bind_reduction(module, "argmin", argmin);
   bind_reduction(module, "argmax", argmax);
+  bind_reduction(module, "prod", prod);
+  bind_reduction(module, "any", any);
+  bind_reduction(module, "all", all);
+  bind_reduction(module, "logsumexp", logsumexp);
+  bind_variance(module, "var", var);
+  bind_variance(module, "std", tenon::std);
+  bind_closeness<Tensor>(module, "isclose", isclose);
+  bind_closeness<bool>(module, "allclose", allclose);
+  bind_sorts(module);
   bind_along_axis(module, "cumsum", cumsum);
+  bind_along_axis(module, "cumprod", cumprod);
+  bind_along_axis(module, "log_softmax", log_softmax);
   bind_along_axis(module, "softmax", softmax);
   bind_picker(module, "index_select", index_select);
   bind_picker(module, "gather", gather);

@@ -33,11 +33,6 @@ Tensor move_to(const Tensor& tensor, nb::handle device, nb::handle dtype, bool c
   return without_gil([&] { return tensor.to(place, type, {.clamp = clamp}); });
 }
 
-/// Both `method(2, 3)` and `method((2, 3))` work.
-Shape spread_shape(const nb::args& integers) {
-  return to_shape(integers.size() == 1 ? nb::handle(integers[0]) : nb::handle(integers));
-}
-
 void bind_properties(TensorClass& type) {
   type.def_prop_ro("dtype", [](const Tensor& self) { return name_of(self.dtype()); })
       .def_prop_ro("device", &Tensor::device)

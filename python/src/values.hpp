@@ -26,6 +26,11 @@ const T* instance_of(nb::handle object) {
   return nb::try_cast(object, instance, false) ? instance : nullptr;
 }
 
+/// None is null.
+using OptionalTensor = const Tensor*;
+
+inline auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
+
 inline Tensor or_undefined(const Tensor* tensor) { return tensor != nullptr ? *tensor : Tensor(); }
 
 /// From a name, or a dtype of NumPy or PyTorch. None gives nothing.
@@ -51,6 +56,11 @@ template <class Enum>
 Enum to_enum(const char* what, std::string_view name,
              std::initializer_list<std::string_view> names) {
   return static_cast<Enum>(position_among(what, name, names));
+}
+
+/// Both `method(2, 3)` and `method((2, 3))` work.
+inline Shape spread_shape(const nb::args& integers) {
+  return to_shape(integers.size() == 1 ? nb::handle(integers[0]) : nb::handle(integers));
 }
 
 /// From a number of Python or NumPy, exactly: as bool, i64, u64, f64 or c128.

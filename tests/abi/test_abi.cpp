@@ -12,6 +12,7 @@
 #include "tenon/plugin/parallel.hpp"
 #include "tenon/plugin/quantized.hpp"
 #include "tenon/plugin/recording.hpp"
+#include "tenon/plugin/sparse.hpp"
 #include "tenon/plugin/vulkan.hpp"
 
 namespace tenon::test {
@@ -136,6 +137,12 @@ TEST_CASE("the headers give the layouts, values and method order of ABI 1.1") {
   Listing out;
   LIST_ENUM(out, Opcode, floor, ceil, round, trunc, log1p, expm1, log2, exp2, atan2, copysign, fmod,
             bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right)
+  LIST_ENUM(out, Reduction, prod)
+  LIST_ENUM(out, Normalization, log_softmax)
+  LIST_STRUCT(out, IndexAddJob, struct_size, context, shape, plain, indices, indexed, extent,
+              stride)
+  LIST_STRUCT(out, NonzeroJob, struct_size, context, shape, mask, count, output)
+  LIST_INTERFACE(out, &ISparse::index_add, &ISparse::nonzero);
   LIST_ENUM(out, QuantFormat, q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl,
             iq4_xs, mxfp4)
   LIST_STRUCT(out, QuantizedMatrix, format, memory, offset, row_stride, rows, columns)

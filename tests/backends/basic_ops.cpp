@@ -10,13 +10,31 @@ namespace {
 
 using namespace tenon;
 
+/// Declines the reductions that ABI 1.0 lacks.
+class BasicReduce final : public IReduce {
+ public:
+  Status reduce(const ReduceJob* job, Message* message) noexcept override {
+    return job->reduction == Reduction::prod ? Status::declined : cpu_.reduce(job, message);
+  }
+  Status scan(const ScanJob* job, Message* message) noexcept override {
+    return cpu_.scan(job, message);
+  }
+  Status top(const TopJob* job, Message* message) noexcept override {
+    return cpu_.top(job, message);
+  }
+
+ private:
+  IReduce& cpu_ = *tenon::Device().extension<IReduce>();
+};
+
 class BasicOps final : public plugin::BasicDevice {
  public:
   BasicOps()
       : BasicDevice({.description = "the cpu's simplest jobs",
                      .native_dtypes = tenon::Device().properties().native_dtypes},
                     {.backend = "basic_ops", .alignment = 64}) {
-    borrow<IElementwise, IReduce, IGenerate, IIndex, IMatmul>();
+    borrow<IElementwise, IGenerate, IIndex, IMatmul>();
+    offer<IReduce>(reduce_);
   }
 
   void deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept override {
@@ -48,6 +66,7 @@ class BasicOps final : public plugin::BasicDevice {
   }
 
   tenon::Device cpu_;
+  BasicReduce reduce_;
 };
 
 }  // namespace

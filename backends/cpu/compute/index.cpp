@@ -2,9 +2,8 @@
 // repeat, the last one wins, whatever the threads do.
 #include <cstring>
 
-#include "compute/checked_index.hpp"
-#include "compute/grid.hpp"
 #include "compute/jobs.hpp"
+#include "compute/scatter.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -12,22 +11,9 @@ namespace {
 /// Threads that share a run each take whole pages of it.
 constexpr std::int64_t run_piece_bytes = 4096;
 
-/// Addresses, and their steps along the last axis in bytes.
-struct Run {
-  struct Operand {
-    Byte* at;
-    std::int64_t step;
-  };
-
-  Operand plain;
-  Operand indices;
-  Operand indexed;
-  std::int64_t count;
-};
-
 template <class Index, int Bytes, bool Scatters>
-void move_elements(const IndexJob& job, const Run& whole) {
-  Run run = whole;
+void move_elements(const IndexJob& job, const IndexRun& whole) {
+  IndexRun run = whole;
   const std::int64_t extent = job.extent;
   const std::int64_t stride = job.stride * Bytes;
 #pragma GCC unroll 4
@@ -40,7 +26,7 @@ void move_elements(const IndexJob& job, const Run& whole) {
   }
 }
 
-using Mover = void (*)(const IndexJob& job, const Run& run);
+using Mover = void (*)(const IndexJob& job, const IndexRun& run);
 
 template <class Index, int Bytes = 16>
 Mover mover_for(const IndexJob& job) {
@@ -48,26 +34,6 @@ Mover mover_for(const IndexJob& job) {
     if (size_of(job.plain.dtype) < Bytes) return mover_for<Index, Bytes / 2>(job);
   }
   return job.scatters ? move_elements<Index, Bytes, true> : move_elements<Index, Bytes, false>;
-}
-
-/// Calls `visit` for each stored index, in order. Throws at one that is out of range.
-template <class Index, class Visit>
-[[gnu::flatten]] inline void for_each_index(const IndexJob& job, Visit visit) {
-  plugin::LoopNest<1> stored;
-  for (int axis = 0; axis < job.shape.rank; ++axis) {
-    const std::int64_t stride = job.indices.strides[axis];
-    if (stride != 0) stored.add(job.shape.extents[axis], [&](int /*operand*/) { return stride; });
-  }
-  stored.merge();
-  const Elements indices = stored.elements(0, job.indices);
-  const JobShape shape = stored.shape();
-  const std::int64_t step = indices.strides[shape.rank - 1] * std::int64_t{sizeof(Index)};
-  for_each_run(shape, 0, divide_up(count_of(shape), run_granule),
-               [&](const BoxCursor& row, std::int64_t /*column*/, std::int64_t length) {
-                 const Byte* const first = row.address(indices);
-                 for (std::int64_t i = 0; i < length; ++i)
-                   visit(checked_index<Index>(first + i * step, job.extent));
-               });
 }
 
 /// A scatter's indices, which are checked first so that a bad one leaves the destination as it was.
@@ -94,6 +60,10 @@ class ScatterIndices {
 
   /// Threads would race for an index that repeats. False, too, if finding out takes too long.
   bool can_share(Cost cost) const {
+    for (int axis = 0; axis < job_.shape.rank; ++axis) {
+      const bool is_broadcast = job_.indices.strides[axis] == 0 && job_.indexed.strides[axis] == 0;
+      if (is_broadcast) return false;
+    }
     if (is_increasing_) return true;
     if (!cost.is_worth_sharing() || cost.work < 2 * count_) return false;
     ScratchPool pool(job_.context, range_.end / 8 + 1);
@@ -202,17 +172,15 @@ void move_by_runs(const ComputeContext& context, const IndexJob& job) {
 
 template <class Index>
 void move_by_elements(const ComputeContext& context, const IndexJob& job) {
-  const int last = job.shape.rank - 1;
   const std::int64_t count = count_of(job.shape);
-  Cost cost = count / 2;
-  if (job.scatters && !ScatterIndices<Index>(job).can_share(cost)) cost = 0;
+  const Cost cost = count / 2;
+  const bool may_collide = job.scatters && !ScatterIndices<Index>(job).can_share(cost);
   const Mover mover = mover_for<Index>(job);
+  if (may_collide) {
+    return for_each_run_in_order(context, job, cost, [&](const IndexRun& run) { mover(job, run); });
+  }
   const auto move = [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
-    const auto operand = [&](const Elements& each) -> Run::Operand {
-      const std::int64_t step = each.strides[last] * size_of(each.dtype);
-      return {row.address(each) + column * step, step};
-    };
-    mover(job, {operand(job.plain), operand(job.indices), operand(job.indexed), length});
+    mover(job, IndexRun::at(job, row, column, length));
   };
   context.parallel_for(
       divide_up(count, run_granule), cost,

@@ -16,6 +16,8 @@ void run(const ComputeContext& context, const TopJob& job);
 void run(const ComputeContext& context, const NormalizeJob& job);
 void run(const ComputeContext& context, const GenerateJob& job);
 void run(const ComputeContext& context, const IndexJob& job);
+void run(const ComputeContext& context, const IndexAddJob& job);
+void run(const ComputeContext& context, const NonzeroJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
 void run(const ComputeContext& context, const QuantizedLinearJob& job);
 void run(const ComputeContext& context, const DequantizeJob& job);

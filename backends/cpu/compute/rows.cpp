@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compute/jobs.hpp"
+#include "compute/sort.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -21,6 +22,7 @@ const DTypeTable<RowsKernel>& kernels_of(const ComputeKernels& kernels,
                                          Normalization normalization) {
   switch (normalization) {
     case Normalization::softmax: return kernels.softmax;
+    case Normalization::log_softmax: return kernels.log_softmax;
     case Normalization::layer_norm: return kernels.layer_norm;
     case Normalization::rms_norm: break;
   }
@@ -234,6 +236,7 @@ void run(const ComputeContext& context, const NormalizeJob& job) { RowsPlan(cont
 void record(Recording& recording, const NormalizeJob& job) { recording.add<RowsPlan>(job); }
 
 void run(const ComputeContext& context, const TopJob& job) {
+  if (should_sort(job)) return sort_rows(context, job);
   switch (compute_type_of(job.rows.input.dtype)) {
     case DType::f32: return find_top<float>(context, job);
     case DType::f64: return find_top<double>(context, job);

@@ -66,6 +66,8 @@ class JobStore {
   void keep_arrays(NormalizeJob& job) { keep_strides(1, job.rows.input); }
   void keep_arrays(GenerateJob& /*job*/) {}
   void keep_arrays(IndexJob& job) { keep_axes(job.shape, job.plain, job.indices, job.indexed); }
+  void keep_arrays(IndexAddJob& job) { keep_axes(job.shape, job.plain, job.indices, job.indexed); }
+  void keep_arrays(NonzeroJob& job) { keep(job.shape.extents, job.shape.rank); }
   void keep_arrays(MatmulJob& job) {
     keep_axes(job.batch, job.left.elements, job.right.elements, job.output.elements);
   }

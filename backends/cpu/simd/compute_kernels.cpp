@@ -23,6 +23,7 @@ constexpr void add_stored(ComputeKernels& kernels, DType dtype) {
   kernels.scan[at] = scan_rows<Codec>;
   if constexpr (std::is_floating_point_v<typename Codec::Lane>) {
     kernels.softmax[at] = softmax_rows<Codec>;
+    kernels.log_softmax[at] = log_softmax_rows<Codec>;
     kernels.layer_norm[at] = norm_rows<Codec, true>;
     kernels.rms_norm[at] = norm_rows<Codec, false>;
   }

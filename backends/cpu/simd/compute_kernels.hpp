@@ -116,6 +116,7 @@ struct ComputeKernels {
   DTypeTable<TopSmallKKernel> top_small_k{};
   DTypeTable<RowsKernel> scan{};
   DTypeTable<RowsKernel> softmax{};
+  DTypeTable<RowsKernel> log_softmax{};
   DTypeTable<RowsKernel> layer_norm{};
   DTypeTable<RowsKernel> rms_norm{};
   DTypeTable<GenerateKernel> generate{};

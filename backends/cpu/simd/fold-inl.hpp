@@ -1,4 +1,5 @@
-// Sums and extremes of tiles. A minimum is the maximum of the values with their order reversed.
+// Sums, products and extremes of tiles. A minimum is the maximum of the values with their order
+// reversed.
 #if defined(TENON_CPU_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_FOLD_INL
 #undef TENON_CPU_FOLD_INL
@@ -31,6 +32,22 @@ struct Sum {
       for (int64_t i = 1; i < lanes<T>; ++i) each[0] += each[i];
       return as<T>(hn::Set(Tag<Bits>(), each[0]));
     }
+  }
+};
+
+template <class T>
+struct Product {
+  HWY_INLINE Vec<T> start() const { return splat<T>(1); }
+  HWY_INLINE Vec<T> orient(Vec<T> value) const { return value; }
+  HWY_INLINE Vec<T> join(Vec<T> a, Vec<T> b) const { return product_of(a, b); }
+  HWY_INLINE Vec<T> join_lanes(Vec<T> value) const {
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;
+    HWY_ALIGN Wrapping each[lanes<T>];
+    hn::Store(as<Wrapping>(value), Tag<Wrapping>(), each);
+    for (int64_t half = lanes<T> / 2; half > 0; half /= 2) {
+      for (int64_t i = 0; i < half; ++i) each[i] *= each[half + i];
+    }
+    return as<T>(hn::Set(Tag<Wrapping>(), each[0]));
   }
 };
 
@@ -105,7 +122,7 @@ HWY_INLINE void fold_lines(const FoldTile tile, const Fold& fold) {
         fold, 0, tile.length, [&](auto part) TENON_INLINE { return part.read(Codec(), in); }));
     const T value = hn::GetLane(result);
     std::memcpy(tile.values + line * sizeof(T), &value, sizeof value);
-    if (std::is_same_v<Fold, Sum<T>> || tile.positions == nullptr) continue;
+    if (!std::is_same_v<Fold, Extreme<T>> || tile.positions == nullptr) continue;
     tile.positions[line] = find_first<Codec>(in, tile.length, [&](Vec<T> each) TENON_INLINE {
       return hn::Or(hn::Eq(each, result), is_nan(each));
     });
@@ -120,6 +137,7 @@ template <class Codec>
 void fold_along(const FoldTile& tile) {
   using T = typename Codec::Lane;
   if (is_sum(tile.reduction)) return fold_lines<Codec>(tile, Sum<T>());
+  if (tile.reduction == Reduction::prod) return fold_lines<Codec>(tile, Product<T>());
   fold_lines<Codec>(tile, Extreme<T>(seeks_largest(tile.reduction)));
 }
 
@@ -174,6 +192,7 @@ template <class Codec>
 void fold_across(const FoldTile& tile) {
   using T = typename Codec::Lane;
   if (is_sum(tile.reduction)) return fold_all_columns<Codec, false>(tile, Sum<T>());
+  if (tile.reduction == Reduction::prod) return fold_all_columns<Codec, false>(tile, Product<T>());
   const Extreme<T> extreme(seeks_largest(tile.reduction));
   tile.positions != nullptr ? fold_all_columns<Codec, true>(tile, extreme)
                             : fold_all_columns<Codec, false>(tile, extreme);

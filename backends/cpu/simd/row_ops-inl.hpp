@@ -58,14 +58,18 @@ HWY_INLINE void for_each_row(const RowBlock& rows, Body body) {
   }
 }
 
+template <class Codec, class T = typename Codec::Lane>
+HWY_INLINE Vec<T> greatest_in(const Byte* in, int64_t length) {
+  return fold_terms<T>(Extreme<T>(true), 0, length,
+                       [&](auto part) TENON_INLINE { return part.read(Codec(), in); });
+}
+
 template <class Codec>
 void softmax_rows(const RowBlock& block) {
   using T = typename Codec::Lane;
   const RowBlock rows = block;
   for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
-    const Vec<T> top = fold_terms<T>(Extreme<T>(true), 0, rows.length, [&](auto part) TENON_INLINE {
-      return part.read(Codec(), in);
-    });
+    const Vec<T> top = greatest_in<Codec>(in, rows.length);
     const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
       fetch(part);
       const Vec<T> power = exp_of(hn::Sub(part.read(Codec(), in), top));
@@ -76,6 +80,25 @@ void softmax_rows(const RowBlock& block) {
     for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
       const Vec<T> power = Part<true>{part.first}.read(Plain<T>(), rows.scratch);
       part.write(Codec(), hn::Mul(power, scale), out, rows.stream);
+    });
+  });
+}
+
+template <class Codec>
+void log_softmax_rows(const RowBlock& block) {
+  using T = typename Codec::Lane;
+  const RowBlock rows = block;
+  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
+    const Vec<T> top = greatest_in<Codec>(in, rows.length);
+    const auto shifted = [&](auto part)
+                             TENON_INLINE { return hn::Sub(part.read(Codec(), in), top); };
+    const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
+      fetch(part);
+      return exp_of(shifted(part));
+    });
+    const Vec<T> log_sum = splat<T>(std::log(static_cast<T>(sum)));
+    for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
+      part.write(Codec(), hn::Sub(shifted(part), log_sum), out, rows.stream);
     });
   });
 }

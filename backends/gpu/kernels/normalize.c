@@ -110,7 +110,8 @@ TENON_FUNCTION void centre_step(const struct Row* row, Value* values) {
 /// One step's part of the first pass or the second.
 TENON_FUNCTION struct Partial measure_step(bool is_first_pass, const struct Row* row, int64_t first,
                                            const Value* values, Value sum_scale) {
-  const bool is_softmax = row->normalization == TENON_SOFTMAX;
+  const bool is_log = row->normalization == TENON_LOG_SOFTMAX;
+  const bool is_softmax = row->normalization == TENON_SOFTMAX || is_log;
   const struct Partial neutral = {{is_first_pass ? extreme(false) : 0}};
   struct Partial step = neutral;
   TENON_UNROLL_FIXED
@@ -120,6 +121,7 @@ TENON_FUNCTION struct Partial measure_step(bool is_first_pass, const struct Row*
     for (int32_t lane = 0; lane < row->lanes; ++lane) {
       const Value x = values[i * row->lanes + lane];
       struct Partial term = {{is_softmax ? x : is_first_pass ? fabs(x) : x * x}};
+      if (is_log && !is_first_pass) term.values[spread_sum] = exp(x);
 #if TENON_TEAM_VALUES > 1
       term.values[shifted_sum] = is_first_pass ? x - row->pivot : x;
       term.values[scaled_sum] = is_first_pass ? x * sum_scale : 0;
@@ -251,7 +253,8 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   struct Row ends;
   divide_row(job, index, &row, &ends);
   const bool is_peeled = TENON_FIXED(PEELED, job->is_peeled) != 0;
-  const bool is_softmax = row.normalization == TENON_SOFTMAX;
+  const bool is_log = row.normalization == TENON_LOG_SOFTMAX;
+  const bool is_softmax = row.normalization == TENON_SOFTMAX || is_log;
   const bool is_centred = row.normalization == TENON_LAYER_NORM;
   const int32_t step = row.packets * row.packet_stride;
   const bool stays_in_registers =
@@ -320,7 +323,8 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   Value square = variance + root * fabs(root);
   // Prescaling may make epsilon vanish, but it must still turn a constant row into zeros.
   if (square == 0 && root_epsilon > 0) square = 1;
-  const Value scale = 1 / (is_softmax ? sums.values[spread_sum] : sqrt(square));
+  const Value scale = is_log ? 1 : 1 / (is_softmax ? sums.values[spread_sum] : sqrt(square));
+  if (is_log) mean = log(sums.values[spread_sum]);
 
   for (int64_t first = row.first; first < row.end; first += step) {
     if (!stays_in_registers) {

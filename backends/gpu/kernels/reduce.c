@@ -49,6 +49,10 @@ TENON_FUNCTION void take(int32_t reduction, struct Partial* partial, int32_t i, 
     partial->values[i] = plus(held, value);
     return;
   }
+  if (reduction == TENON_PROD) {
+    partial->values[i] = TENON_IS_REAL ? held * value : value_of(code_of(held) * code_of(value));
+    return;
+  }
   bool is_taken = beats(reduction, value, held);
 #if TENON_TEAM_POSITIONS
   is_taken |= finds_position(reduction) && position < partial->positions[i] &&
@@ -81,7 +85,9 @@ TENON_FUNCTION struct Partial neutral(int32_t reduction) {
   struct Partial partial;
   TENON_UNROLL
   for (int32_t i = 0; i < TENON_TEAM_VALUES; ++i) {
-    partial.values[i] = adds(reduction) ? 0 : extreme(finds_least(reduction));
+    partial.values[i] = adds(reduction)           ? 0
+                        : reduction == TENON_PROD ? 1
+                                                  : extreme(finds_least(reduction));
 #if TENON_TEAM_POSITIONS
     partial.positions[i] = ~0U;
 #endif
@@ -157,6 +163,7 @@ TENON_KERNEL void tenon_reduce(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,
       for (int32_t lane = 0; lane < lanes; ++lane) {
         const int32_t place = lane / TENON_TEAM_VALUES;
         if (!adds(reduction) && place >= taken[i].count) continue;
+        if (reduction == TENON_PROD && is_repeated) continue;
         const Value value = adds(reduction) && is_repeated ? 0 : values[i][lane];
         take(reduction, &own, lane % TENON_TEAM_VALUES, value, taken[i].first + place);
 #if TENON_TEAM_SCALED

@@ -1,6 +1,7 @@
 // Ramps and random numbers.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,6 +22,18 @@ struct GeneratorState;
 [[nodiscard]] inline Tensor arange(Scalar stop, std::optional<DType> dtype = {},
                                    Device device = {}) {
   return arange(0, stop, 1, dtype, device);
+}
+
+// With the default dtype. As templates, they leave an argument of `{}` to mean a dtype.
+[[nodiscard]] Tensor arange(Scalar start, Scalar stop, Scalar step,
+                            std::same_as<Device> auto device) {
+  return arange(start, stop, step, std::nullopt, device);
+}
+[[nodiscard]] Tensor arange(Scalar start, Scalar stop, std::same_as<Device> auto device) {
+  return arange(start, stop, 1, device);
+}
+[[nodiscard]] Tensor arange(Scalar stop, std::same_as<Device> auto device) {
+  return arange(0, stop, 1, device);
 }
 
 /// A seed, and a place in its sequence. Each fill takes the next stretch, from any thread. The
@@ -77,6 +90,44 @@ TENON_API void fill_normal(const Tensor& destination, double mean = 0, double de
 }
 [[nodiscard]] inline Tensor randn(const Shape& shape, Device device) {
   return randn(shape, DType::f32, device);
+}
+
+// With the shape of `like`, and by default its dtype and device.
+[[nodiscard]] inline Tensor rand_like(const Tensor& like, std::optional<DType> dtype = {},
+                                      std::optional<Device> device = {},
+                                      const RandomOptions& options = {}) {
+  return rand(like.shape(), dtype.value_or(like.dtype()), device.value_or(like.device()), options);
+}
+[[nodiscard]] inline Tensor randn_like(const Tensor& like, std::optional<DType> dtype = {},
+                                       std::optional<Device> device = {},
+                                       const RandomOptions& options = {}) {
+  return randn(like.shape(), dtype.value_or(like.dtype()), device.value_or(like.device()), options);
+}
+
+/// Uniform integers in [low, high), of which there are fewer than 2^63, and which `dtype` holds
+/// exactly. Every device gives the same ones.
+[[nodiscard]] TENON_API Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+                                       DType dtype = DType::i64, Device device = {},
+                                       const RandomOptions& options = {});
+[[nodiscard]] inline Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+                                    Device device) {
+  return randint(low, high, shape, DType::i64, device);
+}
+
+struct MultinomialOptions {
+  bool replacement = false;
+  Generator* generator = nullptr;
+  Tensor out{};
+  Stream stream{};
+};
+
+/// Draws `num_samples` i64 positions along the last of one or two axes, each in proportion to its
+/// weight. A row needs a finite sum, no negative weight, and a positive one; without replacement,
+/// one for each sample. A device that queues its work reports any other row as a bad index.
+TENON_API Tensor multinomial(const Tensor& weights, std::int64_t num_samples,
+                             const MultinomialOptions& options);
+[[nodiscard]] inline Tensor multinomial(const Tensor& weights, std::int64_t num_samples) {
+  return multinomial(weights, num_samples, MultinomialOptions{});
 }
 
 }  // namespace tenon

@@ -13,6 +13,12 @@ TENON_API Tensor softmax(const Tensor& input, std::int64_t axis, const OpOptions
   return softmax(input, axis, OpOptions{});
 }
 
+/// The logarithm of `softmax`, which stays finite where that rounds to 0.
+TENON_API Tensor log_softmax(const Tensor& input, std::int64_t axis, const OpOptions& options);
+[[nodiscard]] inline Tensor log_softmax(const Tensor& input, std::int64_t axis = -1) {
+  return log_softmax(input, axis, OpOptions{});
+}
+
 struct NormOptions {
   Tensor weight{};  ///< Of the normalized shape or the channels, and any float dtype.
   Tensor bias{};

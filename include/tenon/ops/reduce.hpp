@@ -35,6 +35,12 @@ TENON_API Tensor sum(const Tensor& input, const AxisList& axes, const ReduceOpti
   return sum(input, axes, ReduceOptions{});
 }
 
+/// Integers and bool give i64, and wrap. That of no elements is 1.
+TENON_API Tensor prod(const Tensor& input, const AxisList& axes, const ReduceOptions& options);
+[[nodiscard]] inline Tensor prod(const Tensor& input, const AxisList& axes = {}) {
+  return prod(input, axes, ReduceOptions{});
+}
+
 /// Of floats. That of no elements is NaN.
 TENON_API Tensor mean(const Tensor& input, const AxisList& axes, const ReduceOptions& options);
 [[nodiscard]] inline Tensor mean(const Tensor& input, const AxisList& axes = {}) {
@@ -62,10 +68,65 @@ TENON_API Tensor argmax(const Tensor& input, const AxisList& axes, const ReduceO
   return argmax(input, axes, ReduceOptions{});
 }
 
+/// Whether any element, or every one, is not 0, as bool.
+TENON_API Tensor any(const Tensor& input, const AxisList& axes, const ReduceOptions& options);
+[[nodiscard]] inline Tensor any(const Tensor& input, const AxisList& axes = {}) {
+  return any(input, axes, ReduceOptions{});
+}
+TENON_API Tensor all(const Tensor& input, const AxisList& axes, const ReduceOptions& options);
+[[nodiscard]] inline Tensor all(const Tensor& input, const AxisList& axes = {}) {
+  return all(input, axes, ReduceOptions{});
+}
+
+/// `log(sum(exp(x)))`, with no overflow on the way. Integers give f32.
+TENON_API Tensor logsumexp(const Tensor& input, const AxisList& axes, const ReduceOptions& options);
+[[nodiscard]] inline Tensor logsumexp(const Tensor& input, const AxisList& axes = {}) {
+  return logsumexp(input, axes, ReduceOptions{});
+}
+
+struct VarianceOptions {
+  double correction = 1;  ///< The squares are divided by their number less this.
+  bool keepdim = false;
+  Tensor out{};
+  Stream stream{};
+};
+
+/// Of floats. Call the second `tenon::std`, since the namespace `std` has its name too.
+TENON_API Tensor var(const Tensor& input, const AxisList& axes, const VarianceOptions& options);
+[[nodiscard]] inline Tensor var(const Tensor& input, const AxisList& axes = {}) {
+  return var(input, axes, VarianceOptions{});
+}
+TENON_API Tensor std(const Tensor& input, const AxisList& axes, const VarianceOptions& options);
+[[nodiscard]] inline Tensor std(const Tensor& input, const AxisList& axes = {}) {
+  return std(input, axes, VarianceOptions{});
+}
+
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+  Tensor out{};
+  Stream stream{};
+};
+
+/// Where the two are equal, or finite with `|input - other| <= atol + rtol * |other|`.
+TENON_API Tensor isclose(const Tensor& input, const Tensor& other, const CloseOptions& options);
+[[nodiscard]] inline Tensor isclose(const Tensor& input, const Tensor& other) {
+  return isclose(input, other, CloseOptions{});
+}
+
+/// Whether that holds everywhere. It waits for the device.
+[[nodiscard]] TENON_API bool allclose(const Tensor& input, const Tensor& other,
+                                      const CloseOptions& options = {});
+
 /// Integers and bool give i64.
 TENON_API Tensor cumsum(const Tensor& input, std::int64_t axis, const OpOptions& options);
 [[nodiscard]] inline Tensor cumsum(const Tensor& input, std::int64_t axis) {
   return cumsum(input, axis, OpOptions{});
+}
+TENON_API Tensor cumprod(const Tensor& input, std::int64_t axis, const OpOptions& options);
+[[nodiscard]] inline Tensor cumprod(const Tensor& input, std::int64_t axis) {
+  return cumprod(input, axis, OpOptions{});
 }
 
 struct TopK {
@@ -84,6 +145,28 @@ struct TopKOptions {
 TENON_API TopK topk(const Tensor& input, std::int64_t k, const TopKOptions& options);
 [[nodiscard]] inline TopK topk(const Tensor& input, std::int64_t k) {
   return topk(input, k, TopKOptions{});
+}
+
+template <class Output>
+struct SortOptions {
+  std::int64_t axis = -1;
+  bool descending = false;
+  Output out{};
+  Stream stream{};
+};
+
+/// A whole row, in the order of `topk`: stable, with NaN as the largest value.
+TENON_API TopK sort(const Tensor& input, const SortOptions<TopK>& options);
+[[nodiscard]] inline TopK sort(const Tensor& input, std::int64_t axis = -1,
+                               bool descending = false) {
+  return sort(input, {.axis = axis, .descending = descending});
+}
+
+/// The indices alone.
+TENON_API Tensor argsort(const Tensor& input, const SortOptions<Tensor>& options);
+[[nodiscard]] inline Tensor argsort(const Tensor& input, std::int64_t axis = -1,
+                                    bool descending = false) {
+  return argsort(input, {.axis = axis, .descending = descending});
 }
 
 }  // namespace tenon

@@ -56,7 +56,15 @@ class IElementwise {
 };
 
 /// NaN is both the least and the greatest value. Of equal values, the first has the position.
-enum class Reduction : std::int32_t { sum = 0, mean = 1, min = 2, max = 3, argmin = 4, argmax = 5 };
+enum class Reduction : std::int32_t {
+  sum = 0,
+  mean = 1,
+  min = 2,
+  max = 3,
+  argmin = 4,
+  argmax = 5,
+  prod = 6,  ///< Since ABI 1.1.
+};
 
 /// Within `kept` and within `reduced`, the input's strides fall, after any that are zero, and are
 /// not negative. For `argmin` and `argmax` there is one reduced axis, with any stride.
@@ -112,7 +120,12 @@ class IReduce {
   ~IReduce() = default;
 };
 
-enum class Normalization : std::int32_t { softmax = 0, layer_norm = 1, rms_norm = 2 };
+enum class Normalization : std::int32_t {
+  softmax = 0,
+  layer_norm = 1,
+  rms_norm = 2,
+  log_softmax = 3,  ///< Since ABI 1.1.
+};
 
 /// Of floats.
 struct NormalizeJob {
@@ -246,7 +259,8 @@ constexpr bool is_known(Reduction reduction) {
     case Reduction::min:
     case Reduction::max:
     case Reduction::argmin:
-    case Reduction::argmax: return true;
+    case Reduction::argmax:
+    case Reduction::prod: return true;
   }
   return false;
 }
@@ -255,7 +269,8 @@ constexpr bool is_known(Normalization normalization) {
   switch (normalization) {
     case Normalization::softmax:
     case Normalization::layer_norm:
-    case Normalization::rms_norm: return true;
+    case Normalization::rms_norm:
+    case Normalization::log_softmax: return true;
   }
   return false;
 }

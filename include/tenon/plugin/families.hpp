@@ -8,6 +8,7 @@
 #include "tenon/plugin/fused_matmul.hpp"
 #include "tenon/plugin/image.hpp"
 #include "tenon/plugin/quantized.hpp"
+#include "tenon/plugin/sparse.hpp"
 
 /// Each family as `FAMILY(name, interface)`, then its jobs as `JOB(interface, method, job)`. A job
 /// has an overload of `is_known`. A new family goes last.
@@ -39,7 +40,10 @@
   JOB(IConvolution, convolution, ConvolutionJob)        \
   FAMILY(image, IImage)                                 \
   JOB(IImage, resample, ResampleJob)                    \
-  JOB(IImage, channel_norm, ChannelNormJob)
+  JOB(IImage, channel_norm, ChannelNormJob)             \
+  FAMILY(sparse, ISparse)                               \
+  JOB(ISparse, index_add, IndexAddJob)                  \
+  JOB(ISparse, nonzero, NonzeroJob)
 
 #define TENON_SKIP(...)
 #define TENON_EACH_FAMILY(X) TENON_JOB_FAMILIES(X, TENON_SKIP)

@@ -1,0 +1,68 @@
+// Adds by index. Each place gets its values in the job's order, whatever the threads do.
+#include <cstring>
+
+#include "compute/jobs.hpp"
+#include "compute/scatter.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// `T` is unsigned for integers, which wrap.
+template <class Index, class T>
+void add_elements(const IndexAddJob& job, const IndexRun& whole) {
+  IndexRun run = whole;
+  const std::int64_t extent = job.extent;
+  const std::int64_t stride = job.stride * std::int64_t{sizeof(T)};
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < run.count; ++i) {
+    Byte* const picked = run.indexed.at + checked_index<Index>(run.indices.at, extent) * stride;
+    T sum;
+    T value;
+    std::memcpy(&sum, picked, sizeof sum);
+    std::memcpy(&value, run.plain.at, sizeof value);
+    sum += value;
+    std::memcpy(picked, &sum, sizeof sum);
+    run.plain.at += run.plain.step;
+    run.indices.at += run.indices.step;
+    run.indexed.at += run.indexed.step;
+  }
+}
+
+template <class Index>
+void add_all(const ComputeContext& context, const IndexAddJob& job) {
+  // A bad index leaves the destination as it was.
+  for_each_index<Index>(job, [](std::int64_t /*index*/) {});
+
+  const DType type = job.plain.dtype;
+  const std::int64_t size = size_of(type);
+  const int last = job.shape.rank - 1;
+  const std::int64_t count = count_of(job.shape);
+  constexpr std::int64_t min_run_length = 16;
+  if (job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
+      job.indexed.strides[last] == 1 && job.shape.extents[last] >= min_run_length) {
+    static constexpr Step program[] = {
+        {action_of(Opcode::load), 0, 0}, {action_of(Opcode::add), 1, 0}, {store_as_is, 0, 0}};
+    const MapKernel map = context.kernels.map[slot(type)];
+    return for_each_run_in_order(
+        context, job, nanoseconds_to_move(3 * count * size), [&](const IndexRun& run) {
+          const std::int64_t index = checked_index<Index>(run.indices.at, job.extent);
+          const Slot slots[] = {{run.indexed.at + index * job.stride * size, size},
+                                {run.plain.at, size}};
+          map(std::begin(program), std::end(program), slots, run.count, false);
+        });
+  }
+  const auto add = type == DType::f32   ? add_elements<Index, float>
+                   : type == DType::f64 ? add_elements<Index, double>
+                   : type == DType::i32 ? add_elements<Index, std::uint32_t>
+                                        : add_elements<Index, std::uint64_t>;
+  for_each_run_in_order(context, job, count / 2, [&](const IndexRun& run) { add(job, run); });
+}
+
+}  // namespace
+
+void run(const ComputeContext& context, const IndexAddJob& job) {
+  job.indices.dtype == DType::i32 ? add_all<std::int32_t>(context, job)
+                                  : add_all<std::int64_t>(context, job);
+}
+
+}  // namespace tenon::cpu
