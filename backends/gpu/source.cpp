@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <fstream>
+#include <iterator>
+#include <map>
 #include <set>
 #include <stdexcept>
 
+#include "platform/path.hpp"
+#include "platform/process.hpp"
 #include "tenon/plugin/quantized.hpp"
 
 namespace tenon::gpu {
@@ -15,19 +20,44 @@ constexpr SourceFile source_files[] = {
 #include "embedded/kernels.inc"
 };
 
-constexpr std::string_view text_of(std::string_view name) {
+constexpr std::string_view embedded_text(std::string_view name) {
   for (const SourceFile& file : source_files) {
     if (file.name == name) return file.text;
   }
   throw std::logic_error("there is no kernel file " + std::string(name));
 }
 
-constexpr std::string_view opcodes_text = text_of("opcodes.h");
+constexpr std::string_view opcodes_text = embedded_text("opcodes.h");
 #define TENON_REQUIRE(name, ...)                                                           \
   static_assert(opcodes_text.find("#define TENON_OPCODE_" #name "(") != std::string::npos, \
                 "kernels/opcodes.h must define the opcode " #name);
 TENON_OPCODES(TENON_REQUIRE)
 #undef TENON_REQUIRE
+
+/// Those of the embedded files that TENON_KERNEL_DIR has too.
+std::map<std::string_view, std::string> read_edited_files() {
+  std::map<std::string_view, std::string> files;
+  const std::string folder = platform::trusted_variable("TENON_KERNEL_DIR").value_or("");
+  if (folder.empty()) return files;
+  for (const auto& [name, text] : source_files) {
+    std::ifstream file(platform::path_of(folder) / name);
+    if (file) files[name].assign(std::istreambuf_iterator<char>(file), {});
+  }
+  for (const std::string_view name : {"arguments.h", "divisor.h"}) {
+    if (files[name] == embedded_text(name)) continue;
+    throw std::runtime_error("TENON_KERNEL_DIR, " + folder + ", must have the " +
+                             std::string(name) +
+                             " that the backend was built with; build the backend again");
+  }
+  return files;
+}
+
+std::string_view text_of(std::string_view name) {
+  // Never destroyed, since a kernel may still be built while the process exits.
+  static const auto& edited = *new auto(read_edited_files());
+  const auto found = edited.find(name);
+  return found != edited.end() ? found->second : embedded_text(name);
+}
 
 /// Appends a file, and those that it includes. `included` are those that had `#pragma once`.
 void append_file(std::string_view name, std::set<std::string_view>& included, std::string& out) {

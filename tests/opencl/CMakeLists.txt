@@ -3,7 +3,8 @@
 tenon_add_test(opencl ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
 target_link_libraries(test_opencl PRIVATE gpu_kernel_tests tenon_gpu OpenCL::OpenCL)
 target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
-  PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
+  PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>"
+  KERNEL_SOURCES="${PROJECT_SOURCE_DIR}/backends/gpu/kernels")
 add_dependencies(test_opencl opencl_probe)
 
 # It exports its clGetDeviceInfo and clFinish, which the plugin then calls in place of the loader's.

@@ -69,6 +69,17 @@ TEST_CASE("a card is chosen by auto, stages through pinned memory, and recovers 
   CHECK(output.ends_with(right));
 }
 
+TEST_CASE("TENON_KERNEL_DIR replaces the kernels, but not what the host shares with them") {
+  const Sandbox box;
+  fs::copy(KERNEL_SOURCES, box.path("kernels"));
+  const Words variables{"TENON_KERNEL_DIR=kernels"};
+  std::ofstream(box.path("kernels/copy.c")) << "#error an edited kernel\n";
+  expect_part(box.probe({"small"}, variables), "an edited kernel");
+  std::ofstream(box.path("kernels/arguments.h"), std::ios::app) << "// An edit.\n";
+  expect_part(box.probe({"small"}, variables),
+              "must have the arguments.h that the backend was built");
+}
+
 TEST_CASE("ops run in small groups, and on the host where they need a missing f64") {
   const Sandbox box;
   CHECK(box.probe({"as-card", "as-without-f64", "multiply-f32", "multiply-f64"}) ==
