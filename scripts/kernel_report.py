@@ -51,9 +51,11 @@ def amd_scratch(clang: str, stem: str) -> str:
     libraries = next(Path("/usr/lib").glob("*/amdgcn/bitcode"))
     define, text = Path(f"{stem}.c").read_text().split("\n", 1)
     prelude = (ROOT / "backends/opencl/prelude.cl").read_text()
-    options = "-x cl -cl-std=CL1.2 -w -O3 -target amdgcn-amd-amdhsa -mcpu=gfx900 -S -o - -".split()
+    options = "-x cl -cl-std=CL1.2 -w -O3 -target amdgcn-amd-amdhsa -mcpu=gfx900 -S -o - -"
     source = f"{define}\n{prelude}{text}"
-    assembly = output_of(clang, f"--rocm-device-lib-path={libraries}", *options, text=source)
+    assembly = output_of(
+        clang, f"--rocm-device-lib-path={libraries}", *options.split(), text=source
+    )
     return number_after("private_segment_fixed_size", assembly)
 
 

@@ -5,6 +5,7 @@
 #include <ATen/ops/add.h>
 #include <ATen/ops/addcmul.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/conv2d.h>
 #include <ATen/ops/exp.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
@@ -58,6 +59,12 @@ inline TorchOp torch_op(const std::string& name) {
       {"rms_norm", [](In x) { return at::rms_norm(x.a, x.b.sizes(), x.b); }},
       {"matmul", [](In x) { return x.a.matmul(x.b); }},
       {"linear", [](In x) { return at::linear(x.a, x.b, x.c); }},
+      {"conv2d", [](In x) { return at::conv2d(x.a, x.b, x.c, 1, "same"); }},
+      {"conv2d_nhwc",
+       [](In x) {
+         return at::conv2d(x.a.permute({0, 3, 1, 2}), x.b.permute({0, 3, 1, 2}), x.c, 1, "same")
+             .permute({0, 2, 3, 1});
+       }},
       {"attention",
        [](In x) { return at::scaled_dot_product_attention(x.a, x.b, x.c, {}, 0, true); }},
   };

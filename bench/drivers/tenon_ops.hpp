@@ -51,6 +51,13 @@ inline TenonOp tenon_op(const std::string& name) {
       {"rms_norm", [](In x) { return rms_norm(x.a, x.b.shape(), {.weight = x.b}); }},
       {"matmul", [](In x) { return matmul(x.a, x.b); }},
       {"linear", [](In x) { return linear(x.a, x.b, x.c); }},
+      {"conv2d", [](In x) { return conv2d(x.a, x.b, x.c, {.padding = "same"}); }},
+      {"conv2d_nhwc",
+       [](In x) {
+         return conv2d(x.a.permute({0, 3, 1, 2}), x.b.permute({0, 3, 1, 2}), x.c,
+                       {.padding = "same"})
+             .permute({0, 2, 3, 1});
+       }},
       {"attention",
        [](In x) { return scaled_dot_product_attention(x.a, x.b, x.c, {.is_causal = true}); }},
   };

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from . import ggml
 from .dtypes import Array
+from .llama_shapes import LLAMA_1B, gguf_settings, seeded_blocks, tensor_list
 from .rig import BUILD, ROOT
 
 EXAMPLE = BUILD / "bin" / "llama"
@@ -26,17 +27,6 @@ NAMES = [
     *(f"smollm-{each}" for each in ("bf16", "q8_0", "q4_0", "q4_k_m")),
     *(f"1b-{each}" for each in ("bf16", "q4_k_m", *ggml.TYPES)),
 ]
-LLAMA_1B = {
-    "num_hidden_layers": 16,
-    "hidden_size": 2048,
-    "intermediate_size": 8192,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "max_position_embeddings": 131072,
-    "vocab_size": 128256,
-    "rope_theta": 5e5,
-    "rms_norm_eps": 1e-5,
-}
 
 
 def smollm_folder() -> Path:
@@ -45,19 +35,8 @@ def smollm_folder() -> Path:
 
 def _start_file(path: Path, config: dict[str, Any]) -> gguf.GGUFWriter:
     writer = gguf.GGUFWriter(path, "llama")
-    counts = {
-        "block_count": "num_hidden_layers",
-        "embedding_length": "hidden_size",
-        "feed_forward_length": "intermediate_size",
-        "attention.head_count": "num_attention_heads",
-        "attention.head_count_kv": "num_key_value_heads",
-        "context_length": "max_position_embeddings",
-        "vocab_size": "vocab_size",
-    }
-    for key, source in counts.items():
-        writer.add_uint32(f"llama.{key}", config[source])
-    writer.add_float32("llama.rope.freq_base", config["rope_theta"])
-    writer.add_float32("llama.attention.layer_norm_rms_epsilon", config["rms_norm_eps"])
+    for key, value in gguf_settings(config).items():
+        (writer.add_float32 if isinstance(value, float) else writer.add_uint32)(key, value)
     return writer
 
 
@@ -104,36 +83,27 @@ def _write_smollm(path: Path) -> None:
 
 
 def _write_1b(path: Path, recipe: str) -> None:
-    """Llama-3.2-1B's shapes. A few random blocks repeat, since quantising all takes minutes."""
+    """Llama-3.2-1B's shapes, with seeded weights."""
     library = ggml.Ggml(Path(os.environ["TENON_LLAMA"]), 1)
-    values = 0.02 * np.random.default_rng(0).standard_normal((4099, 256), np.float32)
+    values = seeded_blocks(0)
     writer = _start_file(path, LLAMA_1B)
     writer.add_tokenizer_model("no_vocab")
 
-    def add(name: str, out: int, depth: int, format_name: str) -> None:
+    for name, shape, format_name in tensor_list(LLAMA_1B, recipe):
+        if len(shape) == 1:
+            writer.add_tensor(name, np.ones(shape, np.float32))
+            continue
         blocks = (
             values.astype(ml_dtypes.bfloat16)
             if format_name == "bf16"
             else library.quantize(format_name, values)
         )
-        rows = np.resize(blocks, (out, depth // 256 * blocks.shape[1]))
-        _add(writer, f"{name}.weight", rows, format_name)
-
-    # The mix of formats is the one that llama.cpp's quantiser chooses for Q4_0, Q8_0 and Q4_K_M.
-    usual = recipe.removesuffix("_m")
-    add("token_embd", 128256, 2048, "q6_k" if recipe in ("q4_0", "q4_k_m") else usual)
-    writer.add_tensor("output_norm.weight", np.ones(2048, np.float32))
-    for layer in range(16):
-        finer = "q6_k" if recipe == "q4_k_m" and layer in (0, 1, 4, 7, 10, 13, 14, 15) else usual
-        for part in ("attn", "ffn"):
-            writer.add_tensor(f"blk.{layer}.{part}_norm.weight", np.ones(2048, np.float32))
-        add(f"blk.{layer}.attn_q", 2048, 2048, usual)
-        add(f"blk.{layer}.attn_k", 512, 2048, usual)
-        add(f"blk.{layer}.attn_v", 512, 2048, finer)
-        add(f"blk.{layer}.attn_output", 2048, 2048, usual)
-        add(f"blk.{layer}.ffn_gate", 8192, 2048, usual)
-        add(f"blk.{layer}.ffn_up", 8192, 2048, usual)
-        add(f"blk.{layer}.ffn_down", 2048, 8192, finer)
+        _add(
+            writer,
+            name,
+            np.resize(blocks, (shape[0], shape[1] // 256 * blocks.shape[1])),
+            format_name,
+        )
     _finish_file(writer)
 
 

@@ -67,6 +67,8 @@ class OpCase:
         """0 unless it is a product."""
         if self.recipe.operation == "attention":  # Two products, half of each masked.
             return self.result.elements * self.result.shape[-2]
+        if self.recipe.operation.startswith("conv2d"):
+            return self.result.elements * math.prod(self.inputs[1].shape[1:])
         is_product = self.recipe.operation in ("matmul", "linear")
         return self.result.elements * self.inputs[0].shape[-1] if is_product else 0
 
