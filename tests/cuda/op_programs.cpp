@@ -104,6 +104,44 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                     {},
                                     {matrix(bf16), side, 1}});
   }
+  // Odd sizes, whose packets are shifted or peeled.
+  static constexpr std::int64_t odd = side + 3;
+  static constexpr std::int64_t odd_square[] = {odd, odd};
+  static constexpr std::int64_t odd_dense[] = {odd, 1};
+  static constexpr std::int64_t odd_turned[] = {1, odd};
+  const Elements ragged{bf16, &fake, 0, odd_dense};
+  const Elements across{bf16, &fake, 0, odd_turned};
+  if (specialise_after == 0) {
+    run(&ITransferOps::copy,
+        CopyJob{
+            .shape = {2, odd_square}, .source = across, .destination = ragged, .stream = &fake});
+  }
+  run(&INormalize::normalize, NormalizeJob{sizeof(NormalizeJob),
+                                           context,
+                                           Normalization::layer_norm,
+                                           {1, 16 * side + 3, ragged, ragged},
+                                           matrix(f32),
+                                           {}});
+  run(&IReduce::reduce, ReduceJob{sizeof(ReduceJob),
+                                  context,
+                                  Reduction::mean,
+                                  f32,
+                                  {1, odd_square},
+                                  {1, odd_square},
+                                  across,
+                                  odd_dense,
+                                  across});
+  run(&IMatmul::matmul, MatmulJob{sizeof(MatmulJob),
+                                  context,
+                                  f32,
+                                  {1, by_row},
+                                  1,
+                                  odd,
+                                  odd,
+                                  {ragged, odd, 1},
+                                  {ragged, 1, odd},
+                                  {},
+                                  {ragged, odd, 1}});
   // Between them: wide and narrow loads, a mask of high bits, and a table of levels.
   for (const QuantFormat format : {QuantFormat::q4_k, QuantFormat::q5_0, QuantFormat::mxfp4}) {
     const QuantizedMatrix blocks{format, &fake, 0, row_bytes_of(format, side), side, side};
