@@ -3,7 +3,6 @@
 #include <cublasLt.h>
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -12,10 +11,9 @@
 #include "cuda_hip/scopes.hpp"
 #include "cuda_hip/stream.hpp"
 #include "driver_api.hpp"
-#include "gemm.hpp"
-#include "gpu/launcher.hpp"
 #include "library.hpp"
 #include "platform/library.hpp"
+#include "steps.hpp"
 
 #define TENON_BLAS_FUNCTIONS(X)           \
   X(cublasLtGetStatusName)                \
@@ -36,13 +34,10 @@
 
 namespace tenon::cuda {
 
-using namespace cuda_hip;
-
 /// The library's functions, and a handle for one device, which is never destroyed.
-class Blas {
- public:
+struct BlasLibrary {
   /// With the device's context current.
-  explicit Blas(const platform::Library& library) {
+  explicit BlasLibrary(const platform::Library& library) {
 #define TENON_LOAD(name) name = library.function<decltype(name)>(#name);
     TENON_BLAS_FUNCTIONS(TENON_LOAD)
 #undef TENON_LOAD
@@ -65,8 +60,11 @@ class Blas {
 
 namespace {
 
-/// That which cuBLASLt assumes of a matrix unless told, and needs of its workspace.
+/// That which cuBLASLt assumes of a matrix unless told.
 constexpr std::uint64_t blas_alignment = 256;
+
+/// Some of its kernels load a bias in such vectors, whatever they are told, and have faulted.
+constexpr std::uint32_t min_bias_alignment = 16;
 
 template <class Handle>
 using Descriptor = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(Handle)>;
@@ -80,14 +78,10 @@ cudaDataType_t blas_type_of(DType dtype) {
   }
 }
 
-char* element_at(const Elements& elements, std::int64_t offset) {
-  return static_cast<char*>(elements.memory) + offset * gpu::bytes_of(elements.dtype);
-}
-
 /// One call takes the batch's last axis, and the others are a loop.
 class BlasProduct {
  public:
-  BlasProduct(const Blas& blas, const MatmulJob& job, const Gemm& gemm)
+  BlasProduct(const BlasLibrary& blas, const MatmulJob& job, const Gemm& gemm)
       : blas_(blas),
         job_(job),
         gemm_(gemm),
@@ -95,27 +89,31 @@ class BlasProduct {
         operation_(describe_operation()),
         a_(describe(gemm.a)),
         b_(describe(gemm.b)),
+        c_(describe(addend())),
         d_(describe(gemm.d)) {}
 
   /// False if the library has no algorithm for it.
   bool run(gpu::Launcher& launcher, std::uint64_t max_workspace) const {
+    if (gemm_.bias.memory != nullptr && alignment_of(gemm_.bias) < min_bias_alignment) return false;
     const std::optional<cublasLtMatmulHeuristicResult_t> choice = choose(max_workspace);
     if (!choice) return false;
-    char* workspace = nullptr;
-    if (choice->workspaceSize != 0) {
-      // A resource of the program's own may be less aligned.
-      workspace =
-          static_cast<char*>(launcher.allocate_scratch(choice->workspaceSize + blas_alignment));
-      workspace += -reinterpret_cast<std::uintptr_t>(workspace) % blas_alignment;
-    }
-    gpu::IterationSpace calls(job_.batch, {gemm_.a.elements, gemm_.b.elements, gemm_.d.elements});
+    void* const workspace = allocate_workspace(launcher, choice->workspaceSize);
+    gpu::IterationSpace calls(
+        job_.batch, {gemm_.a.elements, gemm_.b.elements, addend().elements, gemm_.d.elements});
     calls.extents[last_] = 1;
-    calls.for_each_part([&](const auto& call) { multiply(*choice, workspace, call); },
-                        {.rank = 1, .count = 1});
-    return true;
+    bool is_accepted = true;
+    calls.for_each_part(
+        [&](const auto& call) { is_accepted = is_accepted && try_call(*choice, workspace, call); },
+        {.rank = 1, .count = 1});
+    return is_accepted;
   }
 
  private:
+  bool has_residual() const { return gemm_.c.elements.memory != nullptr; }
+
+  /// Without a residual, the library wants a matrix all the same, and does not read it.
+  const ColumnMajor& addend() const { return has_residual() ? gemm_.c : gemm_.d; }
+
   Descriptor<cublasLtMatmulDesc_t> describe_operation() const {
     cublasLtMatmulDesc_t made = nullptr;
     TENON_BLAS(cublasLtMatmulDescCreate, &made,
@@ -129,7 +127,7 @@ class BlasProduct {
     if (gemm_.b.is_transposed) set(CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
     if (gemm_.bias.memory != nullptr) {
       set(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS});
-      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, element_at(gemm_.bias, gemm_.bias.offset));
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, address_of(gemm_.bias));
     }
     return operation;
   }
@@ -151,8 +149,7 @@ class BlasProduct {
 
   /// In bytes, of the start of every item.
   std::uint32_t alignment_of(const Elements& elements) const {
-    std::uint64_t bits =
-        blas_alignment | reinterpret_cast<std::uintptr_t>(element_at(elements, elements.offset));
+    std::uint64_t bits = blas_alignment | reinterpret_cast<std::uintptr_t>(address_of(elements));
     for (int axis = 0; elements.strides != nullptr && axis <= last_; ++axis) {
       if (job_.batch.extents[axis] > 1)
         bits |= elements.strides[axis] * gpu::bytes_of(elements.dtype);
@@ -174,7 +171,8 @@ class BlasProduct {
     // The bias has no attribute of its own, and may be read in vectors as wide as the output's.
     std::uint32_t written = alignment_of(gemm_.d.elements);
     if (gemm_.bias.memory != nullptr) written = std::min(written, alignment_of(gemm_.bias));
-    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, written);
+    set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
+        std::min(written, alignment_of(addend().elements)));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, written);
     // The other schemes round partial sums to the output's dtype.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
@@ -186,14 +184,14 @@ class BlasProduct {
     int count = 0;
     const cublasStatus_t status =
         blas_.cublasLtMatmulAlgoGetHeuristic(blas_.handle, operation_.get(), a_.get(), b_.get(),
-                                             d_.get(), d_.get(), made, 1, &result, &count);
+                                             c_.get(), d_.get(), made, 1, &result, &count);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
     blas_.check(status, "cublasLtMatmulAlgoGetHeuristic");
     if (count == 0 || result.state != CUBLAS_STATUS_SUCCESS) return std::nullopt;
     return result;
   }
 
-  void multiply(const cublasLtMatmulHeuristicResult_t& choice, void* workspace,
+  bool try_call(const cublasLtMatmulHeuristicResult_t& choice, void* workspace,
                 const gpu::IterationSpace& call) const {
     static constexpr float narrow[] = {0, 1};
     static constexpr double wide[] = {0, 1};
@@ -201,21 +199,28 @@ class BlasProduct {
       if (job_.type == DType::f64) return &wide[value];
       return &narrow[value];
     };
-    void* const output = element_at(gemm_.d.elements, call.operands[2].offset);
-    TENON_BLAS(cublasLtMatmul, blas_.handle, operation_.get(), scalar(1),
-               element_at(gemm_.a.elements, call.operands[0].offset), a_.get(),
-               element_at(gemm_.b.elements, call.operands[1].offset), b_.get(), scalar(0), output,
-               d_.get(), output, d_.get(), &choice.algo, workspace, choice.workspaceSize,
-               reinterpret_cast<cudaStream_t>(Stream::handle_of(job_.context.stream)));
+    const auto start = [&](const ColumnMajor& each, int operand) {
+      return address_of(each.elements, call.operands[operand].offset - each.elements.offset);
+    };
+    const cublasStatus_t status = blas_.cublasLtMatmul(
+        blas_.handle, operation_.get(), scalar(1), start(gemm_.a, 0), a_.get(), start(gemm_.b, 1),
+        b_.get(), scalar(has_residual() ? 1 : 0), start(addend(), 2),
+        has_residual() ? c_.get() : d_.get(), start(gemm_.d, 3), d_.get(), &choice.algo, workspace,
+        choice.workspaceSize,
+        reinterpret_cast<cudaStream_t>(cuda_hip::Stream::handle_of(job_.context.stream)));
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+    blas_.check(status, "cublasLtMatmul");
+    return true;
   }
 
-  const Blas& blas_;
+  const BlasLibrary& blas_;
   const MatmulJob& job_;
   const Gemm& gemm_;
   int last_;
   Descriptor<cublasLtMatmulDesc_t> operation_;
   Descriptor<cublasLtMatrixLayout_t> a_;
   Descriptor<cublasLtMatrixLayout_t> b_;
+  Descriptor<cublasLtMatrixLayout_t> c_;
   Descriptor<cublasLtMatrixLayout_t> d_;
 };
 
@@ -231,47 +236,23 @@ bool suits_blas_calls(const MatmulJob& job) {
 
 }  // namespace
 
-Compute::Compute(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host)
-    : gpu::Compute(kernels), hardware_(hardware), host_(host) {}
+Blas::Blas(const cuda_hip::Hardware& hardware)
+    : hardware_(hardware), library_(newest_for_driver(driver_major(), [](const std::string& major) {
+        return std::make_unique<const BlasLibrary>(
+            platform::Library::find({"libcublasLt.so." + major, "cublasLt64_" + major + ".dll"}));
+      })) {}
 
-Compute::~Compute() = default;
+Blas::~Blas() = default;
 
-const Blas* Compute::blas() {
-  std::call_once(has_searched_, [&] {
-    try {
-      gpu::call_driver([&] {
-        const InContext scope(hardware_.context);
-        const RelaxedCapture relaxed;
-        blas_ = newest_for_driver(driver_major(), [](const std::string& major) {
-          return std::make_unique<const Blas>(
-              platform::Library::find({"libcublasLt.so." + major, "cublasLt64_" + major + ".dll"}));
-        });
-      });
-    } catch (const std::runtime_error& error) {
-      const std::string warning =
-          "GPU " + std::to_string(hardware_.index) +
-          " multiplies matrices without tensor cores. Install cuBLAS: " + error.what();
-      host_.log(LogLevel::warn, warning.c_str());
-    }
-  });
-  return blas_.get();
-}
-
-bool Compute::try_matmul(const MatmulJob& job) {
-  gpu::refuse_forked_child();
-  gpu::Launcher launcher(kernels_, job.context);
-  const bool suits = job.rows > gpu::max_few_rows && suits_blas_calls(job) &&
-                     launcher.can_access(std::array{job.left.elements, job.right.elements,
-                                                    job.bias.elements, job.output.elements});
-  const std::optional<Gemm> gemm = suits ? as_gemm(job) : std::nullopt;
-  if (gemm && blas() != nullptr) {
-    const ProfilerRange range("cublasLtMatmul");
-    const InContext scope(hardware_.context);
-    // The sizes are NVIDIA's advice. They decide the algorithm, and so the order of the sums.
-    const std::uint64_t mebibytes = hardware_.architecture >= 90 ? 32 : 4;
-    if (BlasProduct(*blas_, job, *gemm).run(launcher, mebibytes << 20)) return true;
-  }
-  return gpu::Compute::try_matmul(job);
+bool Blas::try_multiply(gpu::Launcher& launcher, const MatmulJob& job,
+                        const Matrices& residual) const {
+  const std::optional<Gemm> gemm = as_gemm(job, residual);
+  if (!gemm || !suits_blas_calls(job)) return false;
+  const cuda_hip::ProfilerRange range("cublasLtMatmul");
+  const cuda_hip::InContext scope(hardware_.context);
+  // The sizes are NVIDIA's advice. They decide the algorithm, and so the order of the sums.
+  const std::uint64_t mebibytes = hardware_.architecture >= 90 ? 32 : 4;
+  return BlasProduct(*library_, job, *gemm).run(launcher, mebibytes << 20);
 }
 
 }  // namespace tenon::cuda

@@ -1,32 +1,31 @@
-// Matrix products by cuBLASLt, which is loaded at the first one that suits it.
+// Matrix products by cuBLASLt, loaded at run time.
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "cuda_hip/hardware.hpp"
-#include "gpu/compute.hpp"
+#include "gemm.hpp"
+#include "gpu/launcher.hpp"
 
 namespace tenon::cuda {
 
-class Blas;
+struct BlasLibrary;
 
-/// The shared kernels do all that cuBLASLt does not.
-class Compute final : public gpu::Compute {
+/// One device's. Thread-safe.
+class Blas {
  public:
-  Compute(const cuda_hip::Hardware& hardware, gpu::KernelCache& kernels, IHost& host);
-  ~Compute() override;
+  /// With the device's context current. Throws `std::runtime_error` if it is not installed.
+  explicit Blas(const cuda_hip::Hardware& hardware);
+  ~Blas();
+
+  /// Adds any `residual` to the product. False if the library has no algorithm for the job, in
+  /// which case the output may be written in part. The launcher supplies the workspace.
+  bool try_multiply(gpu::Launcher& launcher, const MatmulJob& job,
+                    const Matrices& residual = {}) const;
 
  private:
-  bool try_matmul(const MatmulJob& job) override;
-
-  /// Null if it is not installed.
-  const Blas* blas();
-
   const cuda_hip::Hardware& hardware_;
-  IHost& host_;
-  std::once_flag has_searched_;
-  std::unique_ptr<const Blas> blas_;
+  std::unique_ptr<const BlasLibrary> library_;
 };
 
 }  // namespace tenon::cuda

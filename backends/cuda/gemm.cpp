@@ -7,19 +7,17 @@
 namespace tenon::cuda {
 namespace {
 
-bool has_blas_dtypes(const MatmulJob& job) {
+bool has_blas_dtypes(const MatmulJob& job, const Matrices& residual) {
   const DType input = job.left.elements.dtype;
   const DType output = job.output.elements.dtype;
   const bool is_narrow = input == DType::f16 || input == DType::bf16;
+  const auto is_like_output = [&](const Matrices& each) {
+    return each.elements.memory == nullptr || each.elements.dtype == output;
+  };
   return (is_narrow || input == DType::f32 || input == DType::f64) &&
          job.right.elements.dtype == input && job.type == compute_type_of(input) &&
-         (output == input || output == job.type) &&
-         (job.bias.elements.memory == nullptr || job.bias.elements.dtype == output);
-}
-
-Matrices transposed(Matrices matrices) {
-  std::swap(matrices.row_stride, matrices.column_stride);
-  return matrices;
+         (output == input || output == job.type) && is_like_output(job.bias) &&
+         is_like_output(residual);
 }
 
 std::optional<ColumnMajor> as_columns(const Matrices& matrices, std::int64_t rows,
@@ -38,34 +36,46 @@ std::optional<ColumnMajor> as_factor(const Matrices& matrices, std::int64_t heig
   return plain ? plain : as_columns(transposed(matrices), width, height, true);
 }
 
-std::optional<Gemm> with_columns_out(const MatmulJob& job) {
+std::optional<Gemm> with_columns_out(const MatmulJob& job, const Matrices& residual) {
   const auto a = as_factor(job.left, job.rows, job.depth);
   const auto b = as_factor(job.right, job.depth, job.columns);
   const auto d = as_columns(job.output, job.rows, job.columns, false);
+  const auto c = residual.elements.memory != nullptr
+                     ? as_columns(residual, job.rows, job.columns, false)
+                     : ColumnMajor{};
   const bool bias_fits = job.bias.elements.memory == nullptr ||
                          (job.bias.row_stride == 1 && job.bias.column_stride == 0);
-  if (!a || !b || !d || !bias_fits) return std::nullopt;
-  return Gemm{*a, *b, *d, job.bias.elements};
+  if (!a || !b || !c || !d || !bias_fits) return std::nullopt;
+  return Gemm{*a, *b, *c, *d, job.bias.elements};
 }
 
 }  // namespace
 
-std::optional<Gemm> as_gemm(const MatmulJob& job) {
-  const int last = job.batch.rank - 1;
-  const auto steps_back = [&](const Matrices& each) { return each.elements.strides[last] < 0; };
-  if (!has_blas_dtypes(job) || steps_back(job.left) || steps_back(job.right) ||
-      steps_back(job.output)) {
-    return std::nullopt;
-  }
-  // The transpose of a product is that of the transposes, in the other order.
+Matrices transposed(Matrices matrices) {
+  std::swap(matrices.row_stride, matrices.column_stride);
+  return matrices;
+}
+
+MatmulJob transposed(const MatmulJob& job) {
   MatmulJob turned = job;
   std::swap(turned.rows, turned.columns);
   turned.left = transposed(job.right);
   turned.right = transposed(job.left);
   turned.bias = transposed(job.bias);
   turned.output = transposed(job.output);
-  const std::optional<Gemm> gemm = with_columns_out(turned);
-  return gemm ? gemm : with_columns_out(job);
+  return turned;
+}
+
+std::optional<Gemm> as_gemm(const MatmulJob& job, const Matrices& residual) {
+  const auto steps_back = [&](const Matrices& each) {
+    return each.elements.memory != nullptr && each.elements.strides[job.batch.rank - 1] < 0;
+  };
+  if (!has_blas_dtypes(job, residual) || steps_back(job.left) || steps_back(job.right) ||
+      steps_back(residual) || steps_back(job.output)) {
+    return std::nullopt;
+  }
+  const std::optional<Gemm> gemm = with_columns_out(transposed(job), transposed(residual));
+  return gemm ? gemm : with_columns_out(job, residual);
 }
 
 }  // namespace tenon::cuda

@@ -1,8 +1,8 @@
 // The cuda backend: the shared host code on CUDA's driver, NVRTC, and NVIDIA's libraries.
 #include <stdexcept>
 
-#include "blas.hpp"
 #include "compiler.hpp"
+#include "compute.hpp"
 #include "cuda_hip/backend.hpp"
 #include "driver_api.hpp"
 

@@ -29,7 +29,7 @@ class Compute : public plugin::ComputeOps {
   bool try_matmul(const MatmulJob& job) override;
   bool try_quantized_linear(const QuantizedLinearJob& job) final;
   bool try_dequantize(const DequantizeJob& job) final;
-  bool try_attention(const AttentionJob& job) final;
+  bool try_attention(const AttentionJob& job) override;
   bool try_rope(const RopeJob& job) final;
 
   KernelCache& kernels_;

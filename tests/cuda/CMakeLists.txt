@@ -4,16 +4,21 @@ add_subdirectory(double)
 
 tenon_add_test(cuda test_interop.cpp)
 target_link_libraries(test_cuda PRIVATE gpu_kernel_tests cuda_double)
-# With no path to the double in it, it runs on a real driver too.
-set_target_properties(test_cuda PROPERTIES
+tenon_add_test(cuda_libraries test_libraries.cpp)
+target_link_libraries(test_cuda_libraries PRIVATE cuda_double tenon_platform)
+# With no path to the double in them, they run on a real driver too.
+set_target_properties(test_cuda test_cuda_libraries PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH OFF)
 tenon_add_test(cuda_driver test_driver.cpp)
 target_link_libraries(test_cuda_driver PRIVATE cuda_double stress_jobs)
-foreach(case auto fault shutdown no_blas no_gpu no_nvrtc sweep)
+foreach(case auto disable fault shutdown no_blas no_gpu no_nvrtc sweep)
   add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
 endforeach()
 add_dependencies(cuda_double nvrtc_double)
-add_dependencies(test_cuda_driver cublasLt_double)
+foreach(test test_cuda_driver test_cuda_libraries)
+  add_dependencies(${test} cublasLt_double)
+  target_compile_definitions(${test} PRIVATE HAS_CUDNN=$<TARGET_EXISTS:tenon_cudnn_headers>)
+endforeach()
 
 add_test(NAME conformance.cuda COMMAND tenon-conformance --device cuda:0 --peer cuda:1 --quick)
 if(NOT TENON_SANITIZE)
@@ -27,6 +32,7 @@ add_test(NAME conformance.cuda.sm_75
 # Libraries that cannot be loaded, and that hide any real ones.
 set(absent ${CMAKE_CURRENT_BINARY_DIR}/absent)
 file(WRITE ${absent}/driver/libcuda.so.1 "")
+file(WRITE ${absent}/blas/libcudnn_graph.so.9 "")
 foreach(major 12 ${CUDAToolkit_VERSION_MAJOR})
   file(WRITE ${absent}/nvrtc/libnvrtc.so.${major} "")
   file(WRITE ${absent}/blas/libcublasLt.so.${major} "")
@@ -34,11 +40,16 @@ endforeach()
 
 set(driver $<TARGET_FILE_DIR:cuda_double>)
 set(doubles ${driver}:$<TARGET_FILE_DIR:nvrtc_double>:$<TARGET_FILE_DIR:cublasLt_double>)
+if(TARGET cudnn_graph_double)
+  string(APPEND doubles :$<TARGET_FILE_DIR:cudnn_graph_double>)
+endif()
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS cuda ENVIRONMENT
   "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")
 set_property(TEST cuda APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
-set_property(TEST cuda_driver.sweep APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=1000000000000000)
+set_property(TEST cuda_driver.disable APPEND PROPERTY ENVIRONMENT "TENON_CUDA_DISABLE=cudnn,mixed_matmul,cublas")
+set_property(TEST cuda_driver.sweep cuda_libraries APPEND PROPERTY ENVIRONMENT
+  TENON_SPECIALISE_AFTER=1000000000000000)
 set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
   NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)
 set_property(TEST cuda_driver.no_blas APPEND PROPERTY ENVIRONMENT

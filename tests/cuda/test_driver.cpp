@@ -53,6 +53,19 @@ Tensor square_product(Device on) {
   return matmul(counted({9, 9}, f32, on), counted({9, 9}, f32, on));
 }
 
+Tensor mixed_product(Device on) {
+  return matmul(counted({9, 128}, f32, on), counted({128, 128}, bf16, on));
+}
+
+/// Equal scores, over values that are the same for every key.
+auto attention_of(std::int64_t length) {
+  return [=](Device on) {
+    const Tensor zero = zeros({length, 8}, bf16, on);
+    const Tensor values = counted({8}, bf16, on).broadcast_to({length, 8}).contiguous();
+    return (scaled_dot_product_attention(zero, zero, values) + 3.5).to(i32);
+  };
+}
+
 }  // namespace
 
 TEST_CASE("each GPU is listed with its properties and its kinds of memory") {
@@ -297,7 +310,7 @@ TEST_CASE("a profiler sees each piece of work as a range") {
 TEST_CASE("cuBLASLt takes products of one dtype, in the layouts that it has") {
   CHECK(blas_calls([](Device on) {
           return linear(counted({20, 6}, bf16, on, 1), counted({11, 6}, bf16, on),
-                        counted({11}, bf16, on, 3));
+                        counted({11}, bf16, on, 8));
         }) == 1);
   CHECK(blas_calls([](Device on) {
           return matmul(counted({3, 5, 9}, f16, on).transpose(),
@@ -323,7 +336,51 @@ TEST_CASE("Tenon's own kernels take the products that cuBLASLt does not") {
   CHECK(calls_with(9, f32, 2) == 0);
   fail_next("cublasLtMatmulAlgoGetHeuristic", static_cast<CUresult>(15));  // Not supported.
   CHECK(calls_with(9, f32, 1) == 0);
+  fail_next("cublasLtMatmul", static_cast<CUresult>(15));
+  CHECK(calls_with(9, f32, 1) == 1);
+  CHECK(
+      blas_calls([](Device on) {
+        return linear(counted({9, 8}, f32, on), counted({8, 8}, f32, on), counted({8}, f32, on, 2));
+      }) == 0);  // The bias is aligned to 8 bytes.
   CHECK(device("cuda").fallback_count(Fallback::matmul) == 0);
+}
+
+TEST_CASE("a job passes to the next route when a library declines it") {
+  fail_next("cublasLtMatmul", static_cast<CUresult>(15));
+  CHECK(blas_calls(mixed_product) == 1);
+#if HAS_CUDNN
+  CHECK(blas_calls(attention_of(32)) == 0);
+  fail_next("cudnnBackendExecute", CUDA_ERROR_NOT_SUPPORTED);
+  CHECK(blas_calls(attention_of(32)) == 2);
+  fail_next("cudnnBackendExecute", CUDA_ERROR_UNKNOWN);
+  CHECK_THROWS_WITH(attention_of(32)(device("cuda")), contains("CUDNN_STATUS_EXECUTION_FAILED"));
+
+  // A shape that it could not plan is not tried again, so its bits never change.
+  fail_next("cudnnPlan", CUDA_ERROR_UNKNOWN);
+  CHECK(blas_calls(attention_of(40)) + blas_calls(attention_of(40)) == 4);
+  fail_next("cublasLtMatmulAlgoGetHeuristic", static_cast<CUresult>(15));
+  CHECK(blas_calls(attention_of(40)) == 0);
+#endif
+  CHECK(device("cuda").fallback_count(Fallback::attention) == 0);
+}
+
+TEST_CASE("a card without tensor cores for bf16 keeps to Tenon's kernels") {
+  const int before = calls_of("cublasLtMatmul") + calls_of("cudnnBackendExecute");
+  static_cast<void>(mixed_product(device("cuda:2")));
+  static_cast<void>(attention_of(32)(device("cuda:2")));
+  CHECK(calls_of("cublasLtMatmul") + calls_of("cudnnBackendExecute") == before);
+}
+
+TEST_CASE("a variable switches routes off, and an unknown name gets a warning", "[.disable]") {
+  std::vector<std::string> log;
+  set_log_handler([&](LogLevel, std::string_view line) { log.emplace_back(line); });
+  CHECK(blas_calls(square_product) == 1);
+  CHECK(blas_calls(mixed_product) == 0);
+  CHECK(blas_calls(attention_of(32)) == 2);
+  CHECK(calls_of("cudnnCreate") == 0);
+  set_log_handler({});
+  REQUIRE(log.size() == 1);
+  CHECK_THAT(log[0], contains(R"("cublas" is ignored; the names are all, cublaslt, )"));
 }
 
 TEST_CASE("a failure of cuBLASLt is named, and leaks nothing") {
@@ -338,11 +395,13 @@ TEST_CASE("a failure of cuBLASLt is named, and leaks nothing") {
   CHECK(live_objects() == objects);
 }
 
-TEST_CASE("without cuBLASLt there is one warning, and products stay on the GPU", "[.no_blas]") {
+TEST_CASE("without the libraries there is one warning, and products stay on the GPU",
+          "[.no_blas]") {
   std::vector<std::string> log;
   set_log_handler([&](LogLevel, std::string_view line) { log.emplace_back(line); });
   device("cuda").set_strict(true);
   CHECK(blas_calls(square_product) + blas_calls(square_product) == 0);
+  CHECK(blas_calls(mixed_product) + blas_calls(attention_of(32)) == 0);
   set_log_handler({});
   REQUIRE(log.size() == 1);
   CHECK_THAT(log[0], contains("Install cuBLAS") && contains("libcublasLt.so.12"));

@@ -1,4 +1,4 @@
-# Doubles of CUDA's driver, cuBLASLt and NVRTC, under the real libraries' names. Never installed.
+# Doubles of CUDA's driver, cuBLASLt, cuDNN and NVRTC, under the real libraries' names. Never installed.
 
 # Builds lib`name`.so.`version` in a folder of its own.
 function(tenon_add_double name version)
@@ -15,6 +15,12 @@ target_link_libraries(cuda_double PRIVATE ${CMAKE_DL_LIBS})
 
 tenon_add_double(cublasLt ${CUDAToolkit_VERSION_MAJOR} blas.cpp)
 target_link_libraries(cublasLt_double PRIVATE cuda_double)
+
+if(TARGET tenon_cudnn_headers)
+  tenon_add_double(cudnn_graph 9 dnn.cpp dnn_graph.cpp)
+  target_link_libraries(cudnn_graph_double PRIVATE cuda_double tenon_cudnn_headers)
+  add_dependencies(cublasLt_double cudnn_graph_double)
+endif()
 
 # A misaligned access faults on a GPU, and so it does here.
 set(checks "-fsanitize=alignment -fsanitize-undefined-trap-on-error")

@@ -114,6 +114,7 @@ struct Multiplication {
                  cublasLtMatrixLayout_t output)
       : a(left, attributes_of(handle)[CUBLASLT_MATMUL_DESC_TRANSA] == CUBLAS_OP_T),
         b(right, attributes_of(handle)[CUBLASLT_MATMUL_DESC_TRANSB] == CUBLAS_OP_T),
+        c(addend, false),
         d(output, false),
         bias(d) {
     const auto& operation = attributes_of(handle);
@@ -125,11 +126,14 @@ struct Multiplication {
                 (d.type == a.type || d.type == scale),
             "types that are not in the table");
     require(a.rows == d.rows && a.columns == b.rows && b.columns == d.columns &&
-                a.items == d.items && b.items == d.items && addend == output,
+                a.items == d.items && b.items == d.items && c.rows == d.rows &&
+                c.columns == d.columns && c.items == d.items && c.type == d.type,
             "shapes that do not fit");
     bias.item_stride = bias.column_stride = 0;
     if (operation[CUBLASLT_MATMUL_DESC_EPILOGUE] == CUBLASLT_EPILOGUE_DEFAULT) return;
     require(operation[CUBLASLT_MATMUL_DESC_EPILOGUE] == CUBLASLT_EPILOGUE_BIAS, "an epilogue");
+    require(operation[CUBLASLT_MATMUL_DESC_BIAS_POINTER] % 16 == 0,
+            "a bias that has faulted on some cards");
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     bias.bind(reinterpret_cast<const void*>(operation[CUBLASLT_MATMUL_DESC_BIAS_POINTER]), 1);
   }
@@ -141,6 +145,7 @@ struct Multiplication {
       const std::int64_t column = i / d.rows % d.columns;
       const std::int64_t item = i / d.rows / d.columns;
       double sum = bias.memory.allocation ? bias.read(0, row, 0) : 0;
+      if (c.memory.allocation) sum += c.read(item, row, column);
       for (std::int64_t k = 0; k < a.columns; ++k) {
         sum += a.read(item, row, k) * b.read(item, k, column);
       }
@@ -148,7 +153,7 @@ struct Multiplication {
     }
   }
 
-  Operand a, b, d, bias;
+  Operand a, b, c, d, bias;
   Reference workspace{};
 };
 
@@ -251,6 +256,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
     require(reinterpret_cast<CUcontext>(handle) == current_context(), "another device's handle");
     require(wanted > 0, "no algorithm is wanted");
     const Multiplication checked(operation, a, b, c, d);
+    require(checked.d.items <= 65535, "more items than a grid is high");
     const auto& allowed = attributes_of(preference);
     require(
         (allowed[CUBLASLT_MATMUL_PREF_IMPL_MASK] & CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32) == 0,
@@ -282,10 +288,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
       return product.a.type == CUDA_R_64F ? *static_cast<const double*>(value)
                                           : *static_cast<const float*>(value);
     };
-    require(scalar(alpha) == 1 && scalar(beta) == 0 && c == d, "a kind that the double lacks");
+    require(scalar(alpha) == 1 && (scalar(beta) == 0 || scalar(beta) == 1),
+            "a kind that the double lacks");
+    require(c != d || c_layout == d_layout, "in place, with two layouts");
+    if (scalar(beta) == 1) product.c.bind(c, algorithm->data[alignment_of_c]);
     product.a.bind(a, algorithm->data[alignment_of_a]);
     product.b.bind(b, algorithm->data[alignment_of_b]);
-    product.d.bind(d, std::max(algorithm->data[alignment_of_c], algorithm->data[alignment_of_d]));
+    product.d.bind(d, algorithm->data[alignment_of_d]);
     const auto bias = attributes_of(operation)[CUBLASLT_MATMUL_DESC_BIAS_POINTER];
     require(bias % algorithm->data[alignment_of_d] == 0,
             "a bias that is less aligned than the heuristic was told");

@@ -17,7 +17,8 @@ namespace cuda_double {
 inline constexpr std::size_t device_bytes = std::size_t{3} << 30;
 
 /// The next call of `function`, as "cuMemAlloc", does nothing and returns `code`. For one of
-/// cuBLASLt's, that stands for the status with its number.
+/// cuBLASLt's, that stands for the status with its number, and for cuDNN's, for the one with its
+/// meaning. "cudnnPlan" is the finalizing of a plan.
 void fail_next(const std::string& function, CUresult code);
 
 /// As `fail_next`, for any call that makes or queues something, after so many such calls. Those

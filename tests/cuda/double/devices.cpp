@@ -77,7 +77,7 @@ int attribute_of(CUdevice_attribute attribute, const CUctx_st& device) {
 bool makes_or_queues(const std::string& function) {
   return std::ranges::any_of(
              std::array{"Alloc", "Create", "Launch", "Memcpy", "Memset", "Record", "WaitEvent",
-                        "Matmul"},
+                        "Matmul", "Execute"},
              [&](const char* word) { return function.find(word) != std::string::npos; }) &&
          !function.ends_with("Destroy");
 }
@@ -200,6 +200,9 @@ std::size_t live_objects() {
 }  // namespace cuda_double
 
 using namespace cuda_double;
+
+/// For a test that also runs on a real driver, and so looks this up.
+extern "C" int double_calls_of(const char* function) { return calls_of(function); }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h has another style.
 
