@@ -59,3 +59,8 @@ target_include_directories(tenon_io PRIVATE .)
 target_include_directories(tenon_io SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(tenon_io PUBLIC tenon::core
   PRIVATE tenon::platform fmt::fmt nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})
+if(LIBZIP_LIBRARY MATCHES "zip[.]a$") # A static library does not name those that it needs.
+  find_package(ZLIB REQUIRED)
+  target_compile_definitions(tenon_io PRIVATE ZIP_STATIC)
+  target_link_libraries(tenon_io PRIVATE ZLIB::ZLIB $<$<PLATFORM_ID:Windows>:bcrypt>)
+endif()

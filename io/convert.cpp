@@ -202,6 +202,10 @@ ConvertReport convert(const std::filesystem::path& input, const std::filesystem:
   if (!how.max_shard_bytes && is_sharded && (target.names_folder() || target.names_index())) {
     how.max_shard_bytes = io::largest_shard_bytes(*catalog);
   }
+  // The output may be the input, and some of Windows' file systems cannot replace an open file.
+  how.close_input = [&] {
+    for (io::Source& file : catalog->files) file.close();
+  };
   io::unzip_strided(*catalog, target.folder());
   const io::Written written = target.write(conversion, how);
   report.written = written.path;

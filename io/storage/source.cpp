@@ -83,4 +83,10 @@ void Source::close_descriptor() {
   file_ = {};
 }
 
+void Source::close() noexcept {
+  file_ = {};
+  memory_ = {};
+  mapping_.reset();
+}
+
 }  // namespace tenon::io

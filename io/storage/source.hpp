@@ -44,6 +44,9 @@ class Source {
   /// read opens the path again, and uses the mapping only if the file has lost that name.
   void close_descriptor();
 
+  /// Lets go of the file. It must not be read again.
+  void close() noexcept;
+
  private:
   struct SharedMapping {
     std::mutex mutex;

@@ -145,6 +145,7 @@ Written Output::write(const IContents& contents, const WriteOptions& options) co
     file.sync();
   }
   reporter.finish();
+  if (options.close_input) options.close_input();
 
   const FolderLock lock(*folder_, [&] { reporter.finish(); });
   const OldFiles old = checked_old_files();

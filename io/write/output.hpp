@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,6 +18,8 @@ struct WriteOptions {
   bool force = false;
   ProgressCallback progress{};
   const SideFiles* side_files = nullptr;
+  /// Called once the contents have been read for the last time, before any file is replaced.
+  std::function<void()> close_input{};
 };
 
 struct Written {

@@ -21,11 +21,17 @@ tenon_add_test(io
   test_gguf.cpp
   test_load.cpp
   test_numpy.cpp
-  test_process.cpp
+  test_paths.cpp
   test_pytorch.cpp
   test_replace.cpp
   test_save.cpp
   test_shards.cpp)
+if(LINUX)
+  target_sources(test_io PRIVATE test_linux_files.cpp test_linux_steps.cpp test_process.cpp)
+elseif(WIN32)
+  target_sources(test_io PRIVATE windows/test_files.cpp)
+  set_source_files_properties(windows/test_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 target_link_libraries(test_io PRIVATE tenon::io tenon_test_files tenon_test_storage simulator)
 target_compile_definitions(test_io PRIVATE OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
 add_dependencies(test_io tenon-cpu tenon-opaque)

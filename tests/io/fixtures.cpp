@@ -95,6 +95,9 @@ void check_refused(const std::string& file, const std::string& cause) {
   CHECK(error.size() < path.size() + 300);
 }
 
+Weights one_byte() { return {{"w", from_values<std::uint8_t>({'x'})}}; }
+std::string one_byte_file() { return file_of({{"w", "U8", "1", "x"}}); }
+
 Weights spelling(const std::string& word) {
   Weights weights;
   for (const char each : word) {
@@ -110,6 +113,13 @@ std::string word_in(const std::string& path) {
     for (const auto& [name, tensor] : load(path)) word += stored_bytes(tensor);
   });
   return error == "no error" ? word : error;
+}
+
+void lay_out(const Folder& folder, Form form, const std::string& word) {
+  save(folder.root(), spelling(word),
+       {form == Form::sharded ? in_shards.max_shard_bytes : std::nullopt, true});
+  if (form == Form::indexed_single)
+    folder.write(index_file, index_of({{"1002", "model.safetensors"}}));
 }
 
 std::vector<Stored> one_of_each_dtype() {

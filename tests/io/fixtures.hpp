@@ -32,11 +32,24 @@ std::string error_of(const std::function<void()>& action);
 /// Opening alone must refuse the file, before any tensor is allocated.
 void check_refused(const std::string& file, const std::string& cause);
 
+/// The smallest weights, and their file.
+Weights one_byte();
+std::string one_byte_file();
+
 /// One byte-sized tensor for each letter, named by its position.
 Weights spelling(const std::string& word);
 
 /// The bytes of all the tensors, or else the error.
 std::string word_in(const std::string& path);
+
+inline const std::string index_file = "model.safetensors.index.json";
+inline const SaveOptions in_shards{1};
+
+/// A file, shards, or a file with an index of its own.
+enum class Form { single, sharded, indexed_single };
+
+/// Saves `word` in the folder, by force.
+void lay_out(const Folder& folder, Form form, const std::string& word);
 
 /// One tensor of each dtype of the format, named after Tenon's dtype, in the order of a saved file.
 std::vector<Stored> one_of_each_dtype();

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "io/fixtures.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
@@ -44,14 +42,6 @@ TEST_CASE("other kinds of file are named") {
   check_refused(rest, "not a safetensors file?");
   check_refused(raw<std::uint64_t>({100'000'001}) + "{}", "over the limit of 100 MB");
   check_refused(raw<std::uint64_t>({~std::uint64_t{0}}) + "{}", "over the limit of 100 MB");
-}
-
-TEST_CASE("what is not a regular file is refused at once") {
-  const Folder folder;
-  REQUIRE(mkfifo(folder.path("pipe").c_str(), 0600) == 0);
-  CHECK_THAT(error_of([&] { load(folder.path("pipe")); }), contains("not a regular file"));
-  CHECK_THAT(error_of([&] { load(folder.path("a\x1b")); }),
-             contains(R"(a\x1b": cannot open: No such file)"));
 }
 
 TEST_CASE("offsets must tile the data") {

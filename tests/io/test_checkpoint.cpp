@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "io/fixtures.hpp"
+#include "platform/system.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
 #include "tenon/copy.hpp"
@@ -109,12 +110,13 @@ TEST_CASE("mapped tensors are read-only views that outlive their checkpoint") {
                                     {"odd", "I32", "2", counting(2)},
                                     {"none", "I32", "0", ""}});
   const std::string path = folder.write("a", file);
-  const auto is_mapped = [&] {
-    return Folder::read_file("/proc/self/maps").find(path) != std::string::npos;
+  const auto check_mapped = [&](bool expected) {
+    if (platform::this_system != platform::System::gnu_linux) return;
+    CHECK((Folder::read_file("/proc/self/maps").find(path) != std::string::npos) == expected);
   };
   {
     const Weights weights = load(path, {.map = true});
-    CHECK(is_mapped());
+    check_mapped(true);
     CHECK(weights.at("byte").bytes().data() == weights.at("w").bytes().data() + 24);
     for (const auto& [name, tensor] : weights)
       CHECK((tensor.is_read_only() && tensor.name() == name));
@@ -123,7 +125,7 @@ TEST_CASE("mapped tensors are read-only views that outlive their checkpoint") {
     CHECK(reinterpret_cast<std::uintptr_t>(weights.at("odd").data<const int>()) % 4 == 0);
     CHECK_THAT(error_of([&] { fill(weights.at("w"), 0); }), contains("read-only"));
   }
-  CHECK(!is_mapped());
+  check_mapped(false);
 
   const Tensor row = open_bytes(file).read_slice("w", {{0, 1}}, {.map = true});
   CHECK(static_cast<const void*>(row.data<const int>()) == &file[file.size() - 21]);

@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 std::map<std::string, std::string> snapshot_of(const Folder& folder) {
   std::map<std::string, std::string> files;
   for (const auto& entry : fs::recursive_directory_iterator(folder.root())) {
-    files[entry.path()] = entry.is_regular_file() ? Folder::read_file(entry.path()) : "";
+    files[entry.path().string()] =
+        entry.is_regular_file() ? Folder::read_file(entry.path().string()) : "";
   }
   return files;
 }
@@ -96,7 +97,8 @@ TEST_CASE("files that appear while a save writes its data are protected too") {
   CHECK(word_in(folder.root()) == "abc");
 }
 
-TEST_CASE("a folder carries its side files, with the config's dtype brought up to date") {
+TEST_CASE("a folder carries its side files, with the config's dtype brought up to date",
+          "[posix]") {
   const Folder folder;
   save(folder.path("in/"), spelling("ab"), {1});
   folder.write("blob", R"({"limit": [Infinity], "text_config": {"dtype": "float32"},

@@ -1,8 +1,8 @@
 #include "support/folder.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <set>
 #include <sstream>
 
@@ -10,8 +10,12 @@ namespace tenon::test {
 
 namespace fs = std::filesystem;
 
-Folder::Folder() : root_(fs::canonical(fs::temp_directory_path()) / "tenon-test-XXXXXX") {
-  if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot make " + root_);
+Folder::Folder() {
+  const fs::path parent = fs::canonical(fs::temp_directory_path());
+  std::random_device random;
+  do {
+    root_ = (parent / ("tenon-test-" + std::to_string(random()))).generic_string();
+  } while (!fs::create_directory(root_));
 }
 
 Folder::~Folder() {
@@ -42,7 +46,7 @@ std::string Folder::read_file(const std::string& path) {
 std::string Folder::listing(const std::string& name) const {
   std::set<std::string> names;
   for (const auto& entry : fs::directory_iterator(path(name)))
-    names.insert(entry.path().filename());
+    names.insert(entry.path().filename().string());
   std::string text;
   for (const std::string& each : names) text += (text.empty() ? "" : " ") + each;
   return text;
