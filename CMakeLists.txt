@@ -19,6 +19,7 @@ option(TENON_BUILD_BENCH "Define the targets that bench/run builds" ${PROJECT_IS
 option(TENON_INSTALL "Install all of Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat compiler warnings as errors" OFF)
 set(TENON_PYTHON "" CACHE FILEPATH "The Python to build the package for; none if empty")
+set(TENON_CUDA_HEADERS "" CACHE PATH "The CUDA Toolkit's include folder, for a cross build")
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
@@ -39,6 +40,7 @@ target_include_directories(tenon_plugin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+find_package(Threads REQUIRED)
 add_subdirectory(platform)
 add_subdirectory(core)
 add_subdirectory(backends/cpu)
@@ -48,6 +50,10 @@ if(NOT CMAKE_CROSSCOMPILING OR CUDAToolkit_ROOT) # CMake would take the host's t
 endif()
 if(CUDAToolkit_FOUND AND CUDA_nvrtc_LIBRARY AND CUDA_cublasLt_LIBRARY) # A toolkit may be installed in part.
   find_file(tenon_has_cuda nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
+endif()
+if(TENON_CUDA_HEADERS) # The plugin links nothing of NVIDIA's, and the headers serve every system.
+  set(CUDAToolkit_INCLUDE_DIRS ${TENON_CUDA_HEADERS})
+  set(tenon_has_cuda ON)
 endif()
 find_package(OpenCL 1.2 QUIET)
 add_subdirectory(backends/gpu)
@@ -109,6 +115,9 @@ if(TENON_BUILD_TESTS OR TENON_BUILD_CONFORMANCE)
   tenon_install_program(tenon-conformance)
 endif()
 
+if(WIN32)
+  include(cmake/windows_programs.cmake)
+endif()
 if(TENON_INSTALL)
   include(cmake/package.cmake)
 endif()

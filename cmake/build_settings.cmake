@@ -31,6 +31,15 @@ if(TENON_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(WIN32)
+  add_compile_definitions(_WIN32_WINNT=0x0A00 NOMINMAX)
+endif()
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC keeps Windows' stack aligned to 16 bytes, yet spills AVX vectors there with aligned moves
+  # (its bug 54412). Unaligned ones are as fast. A unit may also have more than 32,767 sections.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move,-mbig-obj>")
+endif()
+
 if(TENON_SANITIZE)
   # The vptr check needs RTTI, which does not cross the plugin boundary.
   add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all

@@ -1,8 +1,10 @@
-# What `cpack` builds: a .deb and a tarball of Tenon, and of each GPU backend.
+# What `cpack` builds: a .deb and a tarball of Tenon, and of each GPU backend. On Windows, a zip.
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
-if(DPKG_SHLIBDEPS)
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+elseif(LINUX AND DPKG_SHLIBDEPS)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
@@ -11,9 +13,11 @@ set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/cpack_generator.cmake)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 
-set(platform linux-${CMAKE_SYSTEM_PROCESSOR})
+string(TOLOWER ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} platform)
 set(CPACK_PACKAGE_FILE_NAME tenon-${PROJECT_VERSION}-${platform})
-set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+if(NOT WIN32) # One zip has all the backends, since one without its driver is only refused.
+  set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+endif()
 set(CPACK_ARCHIVE_MAIN_FILE_NAME ${CPACK_PACKAGE_FILE_NAME})
 
 set(CPACK_DEB_COMPONENT_INSTALL ON)

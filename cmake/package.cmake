@@ -10,6 +10,19 @@ install(DIRECTORY examples/backend examples/queued_backend
 install(TARGETS tenon_plugin EXPORT tenon)
 install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION ${package_dir})
 
+# Windows has none of MinGW's own libraries.
+if(MINGW)
+  foreach(name libgcc_s_seh-1 libstdc++-6 libwinpthread-1)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${name}.dll
+      OUTPUT_VARIABLE file OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(NOT IS_ABSOLUTE ${file}) # On Windows itself they are beside the compiler.
+      cmake_path(REPLACE_FILENAME CMAKE_CXX_COMPILER ${name}.dll OUTPUT_VARIABLE file)
+    endif()
+    file(COPY ${file} DESTINATION ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    install(PROGRAMS ${file} TYPE BIN)
+  endforeach()
+endif()
+
 # The sources of a program for an earlier version build, after any steps in the changelog.
 write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(

@@ -4,6 +4,15 @@
 # Each GPU backend is a component of its own.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 
+# Windows has no run paths, so there the libraries lie beside the programs.
+set(tenon_library_dir ${CMAKE_INSTALL_LIBDIR})
+set(tenon_origin $ORIGIN)
+if(WIN32)
+  set(tenon_library_dir ${CMAKE_INSTALL_BINDIR})
+elseif(APPLE)
+  set(tenon_origin @loader_path)
+endif()
+
 # Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols. With OPTIONAL,
 # it is a component of its own, and so is the file tenon-`name`.cmake that defines it.
 function(tenon_public_library target name)
@@ -13,11 +22,15 @@ function(tenon_public_library target name)
     EXPORT_NAME ${name}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-    INSTALL_RPATH $ORIGIN
-    LINK_DEPENDS ${exports})
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
-  target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
+    PREFIX lib
+    INSTALL_RPATH ${tenon_origin})
+  # Other systems bind each symbol to its library, so one that is exported by chance does no harm.
+  if(LINUX)
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--as-needed)
+  endif()
   if(TENON_INSTALL AND ARGN STREQUAL OPTIONAL)
     install(TARGETS ${target} EXPORT tenon-${name} COMPONENT ${name})
     install(EXPORT tenon-${name} NAMESPACE tenon:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tenon
@@ -40,13 +53,13 @@ function(tenon_bundle_backend name)
   endif()
   if(TENON_INSTALL)
     install(TARGETS tenon-${name}
-      DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon/backends COMPONENT ${component})
+      DESTINATION ${tenon_library_dir}/tenon/backends COMPONENT ${component})
   endif()
 endfunction()
 
 function(tenon_install_program target)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH ${tenon_origin}/${libraries})
   if(TENON_INSTALL)
     install(TARGETS ${target})
   endif()

@@ -3,7 +3,7 @@
 #
 # Installs TARGET with Tenon's libraries, the cpu backend and the named ones, and nothing else of
 # Tenon. A name is that of a backend that Tenon has, or one from tenon_add_backend. The destinations
-# are relative to the prefix, which can then be moved.
+# are relative to the prefix, which can then be moved. On Windows the libraries go beside TARGET.
 function(tenon_install_application target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESTINATION;LIBRARY_DESTINATION;COMPONENT" BACKENDS)
   if(arg_UNPARSED_ARGUMENTS)
@@ -12,7 +12,9 @@ function(tenon_install_application target)
   if(NOT arg_DESTINATION)
     set(arg_DESTINATION bin)
   endif()
-  if(NOT arg_LIBRARY_DESTINATION)
+  if(WIN32)
+    set(arg_LIBRARY_DESTINATION ${arg_DESTINATION})
+  elseif(NOT arg_LIBRARY_DESTINATION)
     set(arg_LIBRARY_DESTINATION lib)
   endif()
   set(component "")
@@ -21,10 +23,12 @@ function(tenon_install_application target)
   endif()
 
   file(RELATIVE_PATH to_libraries /${arg_DESTINATION} /${arg_LIBRARY_DESTINATION})
-  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+  set_property(TARGET ${target} APPEND PROPERTY
+    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${to_libraries})
   install(TARGETS ${target} DESTINATION ${arg_DESTINATION} ${component})
 
-  set(libraries LIBRARY DESTINATION ${arg_LIBRARY_DESTINATION} ${component})
+  set(place DESTINATION ${arg_LIBRARY_DESTINATION} ${component})
+  set(libraries RUNTIME ${place} LIBRARY ${place})
   get_target_property(installed_core tenon::core IMPORTED_CONFIGURATIONS)
   if(installed_core)
     install(IMPORTED_RUNTIME_ARTIFACTS tenon::core tenon::io ${libraries})
@@ -38,10 +42,11 @@ function(tenon_install_application target)
   set(names cpu ${arg_BACKENDS})
   list(REMOVE_DUPLICATES names)
   foreach(name ${names})
+    set(file libtenon-${name}${CMAKE_SHARED_MODULE_SUFFIX})
     if(TARGET tenon-${name})
       install(TARGETS tenon-${name} ${backends})
-    elseif(installed_core AND EXISTS ${installed_backends}/libtenon-${name}.so)
-      install(PROGRAMS ${installed_backends}/libtenon-${name}.so ${backends})
+    elseif(installed_core AND EXISTS ${installed_backends}/${file})
+      install(PROGRAMS ${installed_backends}/${file} ${backends})
     else()
       message(FATAL_ERROR "tenon_install_application: there is no backend \"${name}\". Tenon was "
                           "built or installed without it, and no tenon_add_backend has made it.")

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <random>
 #include <string>
 #include <tenon/io.hpp>
 #include <tenon/tenon.hpp>
@@ -45,9 +46,10 @@ void convert_to_bf16(const std::string& device_name, const fs::path& input,
 /// Removed, with what it holds, at the end of its scope.
 struct TemporaryFolder {
   TemporaryFolder() {
-    std::string name = fs::temp_directory_path() / "tenon-quickstart-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot create " + name);
-    path = name;
+    std::random_device random;
+    do {
+      path = fs::temp_directory_path() / ("tenon-quickstart-" + std::to_string(random()));
+    } while (!fs::create_directory(path));
   }
   ~TemporaryFolder() {
     std::error_code ignored;

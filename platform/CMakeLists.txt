@@ -1,8 +1,6 @@
 # Every call to the operating system. It is static and needs only the system's libraries, so that a
 # plugin can link it without the core.
 
-find_package(Threads REQUIRED)
-
 if(WIN32)
   find_package(Boost 1.74 REQUIRED CONFIG)
   set(sources file.cpp folder.cpp glob.cpp library.cpp machine.cpp memory.cpp path.cpp process.cpp

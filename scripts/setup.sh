@@ -99,11 +99,13 @@ install_llama_cpp() {
     --no-deps --no-cache-dir --no-binary llama-cpp-python --target "$TENON_LLAMA" llama-cpp-python >&2
 }
 
+jobs_to_run() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"; }
+
 # build PRESET [TARGET...]: builds in build/PRESET, on all cores. Standard output stays free for
 # the program that runs next.
 build() {
   local preset=$1
   shift
   cmake -S "$root" --preset "$preset" --log-level=WARNING >/dev/null
-  cmake --build "$root/build/$preset" --parallel "$(nproc)" --target "${@:-all}" >&2
+  cmake --build "$root/build/$preset" --parallel "$(jobs_to_run)" --target "${@:-all}" >&2
 }

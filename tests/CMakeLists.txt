@@ -14,13 +14,20 @@ add_library(watched_heap OBJECT support/heap.cpp)
 target_include_directories(watched_heap PUBLIC .)
 target_compile_features(watched_heap PRIVATE cxx_std_20)
 
+if(WIN32)
+  set(excluded_cases ~[.]~[posix]) # Those need symbolic links or modes.
+  if(CMAKE_CROSSCOMPILING)
+    string(APPEND excluded_cases ~[in_use]) # Wine cannot replace a file that is open.
+  endif()
+endif()
+
 # Builds the Catch2 program test_`name` from the remaining arguments, and has CTest run it.
 function(tenon_add_test name)
   add_executable(test_${name} ${ARGN})
   target_link_libraries(test_${name} PRIVATE tenon_test_main)
   # Optimising a test takes longer than it saves.
   target_compile_options(test_${name} PRIVATE -O0)
-  add_test(NAME ${name} COMMAND test_${name})
+  add_test(NAME ${name} COMMAND test_${name} ${excluded_cases})
 endfunction()
 
 # Has CTest run the suite on the first device of the plugin tenon-`name`, with any more arguments.
@@ -35,15 +42,21 @@ set(mpi_environment
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1
   OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1 TENON_NUM_THREADS=1)
 
-add_subdirectory(abi)
 add_subdirectory(backends)
 add_subdirectory(core)
-add_subdirectory(cpu)
-add_subdirectory(streams)
-add_subdirectory(stress)
-add_subdirectory(tutorial)
-add_subdirectory(plugins)
 add_subdirectory(io)
+add_subdirectory(platform)
+add_subdirectory(streams)
+add_subdirectory(tutorial)
+
+# The rest fork, set limits, read ELF files or run a shell.
+if(NOT LINUX)
+  return()
+endif()
+add_subdirectory(abi)
+add_subdirectory(cpu)
+add_subdirectory(stress)
+add_subdirectory(plugins)
 add_subdirectory(docs)
 add_subdirectory(fuzz)
 add_subdirectory(tools)

@@ -23,7 +23,9 @@ else()
   target_sources(tenon-cuda PRIVATE no_dnn.cpp)
 endif()
 
-# The last place to look for NVIDIA's libraries, since not every installer tells the loader of it.
-set_target_properties(tenon-cuda PROPERTIES
-  BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR} INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
-target_link_options(tenon-cuda PRIVATE LINKER:--enable-new-dtags)
+if(LINUX AND CUDAToolkit_FOUND)
+  # The last place to look for NVIDIA's libraries, since not every installer tells the loader of it.
+  set_target_properties(tenon-cuda PROPERTIES
+    BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR} INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  target_link_options(tenon-cuda PRIVATE LINKER:--enable-new-dtags)
+endif()

@@ -18,6 +18,9 @@ target_include_directories(llama_parts SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF
 target_link_libraries(llama_parts
   PUBLIC tenon::io fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})
+if(PCRE2_LIBRARY MATCHES "-8[.]a$") # Or their headers would import from a DLL.
+  target_compile_definitions(llama_parts PRIVATE PCRE2_STATIC UTF8PROC_STATIC)
+endif()
 tenon_cold_target(llama_parts)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

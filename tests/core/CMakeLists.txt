@@ -2,7 +2,6 @@ tenon_add_test(core
   helpers.cpp
   test_attention.cpp
   test_buffer.cpp
-  test_cache.cpp
   test_copy.cpp
   test_dtype.cpp
   test_host_access.cpp
@@ -11,7 +10,6 @@ tenon_add_test(core
   test_ops.cpp
   test_parallel.cpp
   test_print.cpp
-  test_process.cpp
   test_quantized.cpp
   test_record.cpp
   test_resources.cpp
@@ -24,6 +22,11 @@ target_compile_definitions(test_core PRIVATE
   TENON_BASIC_OPS_PLUGIN="$<TARGET_FILE:tenon-basic_ops>"
   TENON_OPAQUE_PLUGIN="$<TARGET_FILE:tenon-opaque>")
 add_dependencies(test_core tenon-basic_ops tenon-cpu tenon-opaque)
+
+if(NOT LINUX)
+  return()
+endif()
+target_sources(test_core PRIVATE test_cache.cpp test_process.cpp)
 
 add_test(NAME core.log_level_from_environment COMMAND test_core [log_environment])
 set_tests_properties(core.log_level_from_environment PROPERTIES ENVIRONMENT TENON_LOG=Debug)
