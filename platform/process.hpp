@@ -8,8 +8,8 @@
 
 namespace tenon::platform {
 
-/// A variable that chooses code to load. Nothing if it is not set, or if the process has more
-/// rights than the user who started it.
+/// A variable that names code to load or a file to write. Nothing if it is not set, or if the
+/// process has more rights than the user who started it.
 std::optional<std::string> trusted_variable(const char* name);
 
 /// The entries of such a variable that lists folders, as PATH does. Empty ones are left out.
@@ -25,8 +25,11 @@ std::filesystem::path file_of_code(const void* address);
 [[nodiscard]] bool on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept;
 
 /// If this is the main thread, has `exit` call `finish` before it destroys any static object. A
-/// library can register one function. Windows ends the other threads first, so there is no call.
+/// library can register one function. Windows needs no call: it ends the other threads first.
 void before_exit(void (*finish)());
+
+/// As `std::atexit`, but from a DLL too the call comes while the other threads still run.
+[[nodiscard]] bool at_exit(void (*call)()) noexcept;
 
 /// Whether standard error is a terminal that understands escape sequences.
 bool is_stderr_terminal() noexcept;

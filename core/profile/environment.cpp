@@ -1,10 +1,10 @@
 // TENON_PROFILE, which profiles the whole process and reports at its exit.
 #include <cstdio>
-#include <cstdlib>
 #include <set>
 #include <string>
 
 #include "device/profiling.hpp"
+#include "platform/process.hpp"
 #include "support/log.hpp"
 #include "tenon/profile.hpp"
 
@@ -15,9 +15,9 @@ namespace {
 class ProcessProfile final : public CallObserver {
  public:
   static void start_if_asked() noexcept try {
-    const char* const value = std::getenv("TENON_PROFILE");
-    if (value == nullptr || *value == '\0' || std::string_view(value) == "0") return;
-    instance_ = new ProcessProfile(std::string_view(value) == "1" ? "" : value);
+    const std::string value = platform::trusted_variable("TENON_PROFILE").value_or("");
+    if (value.empty() || value == "0") return;
+    instance_ = new ProcessProfile(value == "1" ? "" : value);
     add_observer({std::shared_ptr<CallObserver>(), instance_});
   } catch (const std::exception& error) {
     log(LogLevel::error, error.what());
@@ -29,7 +29,7 @@ class ProcessProfile final : public CallObserver {
   /// Exit handlers run in reverse, so one that is added after a driver has started can still use
   /// it.
   void add_call(const ProfiledCall& call) override {
-    if (devices_.insert(call.device).second && std::atexit(report) != 0) throw std::bad_alloc();
+    if (devices_.insert(call.device).second && !platform::at_exit(report)) throw std::bad_alloc();
   }
   void add_fallback(const char* /*operation*/, const DeviceState& /*device*/) override {}
 

@@ -10,6 +10,12 @@
 
 #include "tenon/ops/options.hpp"
 
+#ifdef tenon_collectives_EXPORTS
+#define TENON_COLLECTIVES_API TENON_EXPORT
+#else
+#define TENON_COLLECTIVES_API TENON_IMPORT
+#endif
+
 namespace tenon {
 
 namespace detail {
@@ -34,7 +40,7 @@ struct CommunicatorOptions {
 /// A shared handle to a group of processes, each with one device. Tensors are on that device, with
 /// any layout. Every rank makes the same calls in the same order, from one thread at a time; only
 /// `send` and `receive` concern two ranks alone. Calls can be recorded.
-class TENON_API Communicator {
+class TENON_COLLECTIVES_API Communicator {
  public:
   /// Every rank of `ranks` calls this, after `MPI_Init`. Its messages never meet the program's own.
   Communicator(MPI_Comm ranks, Device device, const CommunicatorOptions& options = {});

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "platform/posix/variant.hpp"
 
 namespace tenon::platform {
@@ -33,6 +35,8 @@ void before_exit(void (*finish)()) {
   };
   static thread_local const Finisher finisher{finish};
 }
+
+bool at_exit(void (*call)()) noexcept { return std::atexit(call) == 0; }
 
 bool is_stderr_terminal() noexcept { return ::isatty(STDERR_FILENO) != 0; }
 

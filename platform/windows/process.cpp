@@ -1,5 +1,7 @@
 #include "platform/process.hpp"
 
+#include <corecrt_startup.h>
+
 #include <boost/nowide/convert.hpp>
 
 #include "platform/windows/win32.hpp"
@@ -28,6 +30,17 @@ bool on_fork(void (* /*before*/)(), void (* /*in_parent*/)(), void (* /*in_child
 }
 
 void before_exit(void (* /*finish*/)()) {}
+
+// A DLL's own `atexit` waits until it is unloaded. The C library keeps the program's list.
+bool at_exit(void (*call)()) noexcept {
+#ifdef _UCRT
+  return _crt_atexit(call) == 0;
+#else
+  const auto add =
+      reinterpret_cast<void (*)()>(GetProcAddress(GetModuleHandleW(L"msvcrt.dll"), "atexit"));
+  return add != nullptr && reinterpret_cast<int (*)(void (*)())>(add)(call) == 0;
+#endif
+}
 
 bool is_stderr_terminal() noexcept {
   const HANDLE console = GetStdHandle(STD_ERROR_HANDLE);

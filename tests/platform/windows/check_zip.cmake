@@ -61,4 +61,8 @@ if(NOT count EQUAL 3)
   message(FATAL_ERROR "Two shards and an index should be left, and there are: ${files}")
 endif()
 
+set(ENV{TENON_PROFILE} 轨迹.json)
 expect("saved as bf16" ${EMULATOR} ${QUICKSTART})
+if(NOT EXISTS ${WORK}/轨迹.json)
+  message(FATAL_ERROR "No trace was written at the exit")
+endif()
