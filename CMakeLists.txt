@@ -30,6 +30,7 @@ include(cmake/build_settings.cmake)
 include(cmake/find_dlpack.cmake)
 include(cmake/products.cmake)
 include(cmake/tenon_add_backend.cmake)
+include(cmake/tenon_embed_files.cmake)
 include(cmake/tenon_install_application.cmake)
 
 add_library(tenon_plugin INTERFACE)

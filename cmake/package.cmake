@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
 
 install(DIRECTORY include/tenon TYPE INCLUDE)
-install(DIRECTORY examples/backend examples/queued_backend
+install(DIRECTORY examples/backend examples/kernel_backend examples/queued_backend
   DESTINATION ${CMAKE_INSTALL_DATADIR}/tenon/examples PATTERN build EXCLUDE)
 install(TARGETS tenon_plugin EXPORT tenon)
 install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION ${package_dir})
@@ -27,7 +27,8 @@ endif()
 write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(
   FILES cmake/plugin_exports.map cmake/tenon_add_backend.cmake cmake/tenon-config.cmake
-        cmake/tenon_install_application.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
+        cmake/tenon_embed_files.cmake cmake/tenon_install_application.cmake
+        ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
   DESTINATION ${package_dir})
 
 file(RELATIVE_PATH headers_from_libraries

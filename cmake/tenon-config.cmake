@@ -1,6 +1,7 @@
 # Read by find_package(tenon). Only the component `collectives` has a dependency to find.
 include(${CMAKE_CURRENT_LIST_DIR}/tenon-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/tenon_add_backend.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/tenon_embed_files.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/tenon_install_application.cmake)
 
 if("collectives" IN_LIST tenon_FIND_COMPONENTS)

@@ -2,23 +2,22 @@
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 
-# Lets `target` include "embedded/NAME.inc", which is a list of `{"file name", "text"},`.
-function(tenon_embed_files target name)
-  foreach(file ${ARGN})
-    cmake_path(GET file FILENAME file_name)
-    file(READ ${file} text)
-    string(APPEND list "{\"${file_name}\", R\"embedded(${text})embedded\"},\n")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  endforeach()
-  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "@list@" @ONLY)
-  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-endfunction()
-
 file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
 add_library(tenon_gpu STATIC disk_cache.cpp iteration_space.cpp kernel_cache.cpp launcher.cpp
             pending_work.cpp process.cpp source.cpp ${families})
-target_include_directories(tenon_gpu PUBLIC ..)
-target_link_libraries(tenon_gpu PUBLIC tenon::plugin tenon::platform PRIVATE Boost::headers Threads::Threads)
+add_library(tenon::gpu ALIAS tenon_gpu)
+set_target_properties(tenon_gpu PROPERTIES EXPORT_NAME gpu)
+set(headers ${CMAKE_INSTALL_INCLUDEDIR}/tenon-gpu)
+target_include_directories(tenon_gpu PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/..> $<INSTALL_INTERFACE:${headers}>)
+target_link_libraries(tenon_gpu PUBLIC tenon::plugin tenon::platform
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:Threads::Threads>)
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/* ${PROJECT_SOURCE_DIR}/include/tenon/plugin/*.h)
 tenon_embed_files(tenon_gpu kernels ${kernels})
+
+if(TENON_INSTALL)
+  install(TARGETS tenon_gpu tenon_platform EXPORT tenon)
+  install(DIRECTORY . DESTINATION ${headers}/gpu
+          FILES_MATCHING PATTERN *.hpp PATTERN *.h PATTERN *.c PATTERN families EXCLUDE)
+endif()

@@ -21,8 +21,13 @@ if(NOT TENON_SANITIZE)
   set_tests_properties(package.example.libcxx PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
   add_package_test(package.queued check_backend.cmake
     -DSOURCE=queued_backend -DNAME=queued -DRUNTIME=usual)
+  add_package_test(package.kit check_backend.cmake
+    -DSOURCE=kernel_backend -DNAME=kit -DRUNTIME=usual -DSTRICT_CASES=[index],[matmul],[reduce])
 endif()
 
 # Never built here: it gives clang-tidy and editors the commands for the outside project's files.
 add_library(package_sources OBJECT EXCLUDE_FROM_ALL outside/acme.cpp outside/program.cpp)
 target_link_libraries(package_sources PRIVATE tenon::core)
+add_library(kit_sources OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/kernel_backend/kit.cpp)
+target_link_libraries(kit_sources PRIVATE tenon::gpu)
+tenon_embed_files(kit_sources prelude ${PROJECT_SOURCE_DIR}/examples/kernel_backend/prelude.h)

@@ -1,0 +1,11 @@
+# Lets `target` include "embedded/NAME.inc", which is a list of `{"file name", "text"},`.
+function(tenon_embed_files target name)
+  foreach(file ${ARGN})
+    cmake_path(GET file FILENAME file_name)
+    file(READ ${file} text)
+    string(APPEND list "{\"${file_name}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "@list@" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
