@@ -7,9 +7,8 @@
 //   int8_t ... uint64_t, uint4     `uint4` is aligned to 16 bytes, and has only x, y, z and w
 //   TENON_KERNEL                   before an entry's `void`
 //   TENON_HEAVY_KERNEL             the same, if registers must be rationed for two groups to fit
-//   TENON_ARGUMENTS(Name)          the type of an entry's last parameter, which acts as a pointer
-//   to
-//                                  a constant `struct Name`, however the API passes that
+//   TENON_ARGUMENTS(Name)          the type of an entry's last parameter, which acts as a
+//                                  pointer to a constant `struct Name`, however the API passes that
 //   TENON_IN_ARGUMENTS             in pointers into that struct
 //   TENON_FUNCTION, TENON_RULE     before any other function, which is inlined
 //   TENON_OUTLINED                 before a function that is not

@@ -1,4 +1,5 @@
 // Fits the dialect of gpu/driver.hpp to this device: C++, with one thread in a group.
+#include <fenv.h>
 #include <math.h>
 #include <stdint.h>
 
@@ -50,8 +51,12 @@ static void run_groups(void (*kernel)(Pointers...), uint32_t groups, void* const
   struct Call {
     Call(decltype(kernel) each, Pointers... arguments) { each(arguments...); }
   };
+  fenv_t callers;  // The calling thread may flush subnormals, or round in another way.
+  fegetenv(&callers);
+  fesetenv(FE_DFL_ENV);
   for (this_group = 0; this_group < groups; ++this_group) {
     void* const* next = pointers;
     Call{kernel, (Pointers)*next++...};  // Braces evaluate from left to right.
   }
+  fesetenv(&callers);
 }

@@ -157,8 +157,10 @@ void Operand::require(const Expected& expected, const std::string& occasion,
                       std::initializer_list<const Operand*> inputs) const {
   const auto fail = [&](const std::string& problem, const Dims* index) {
     const Device device = tensor_.device();
+    const bool names_row = index != nullptr && !expected.row_ops.empty();
     std::string report =
-        fmt::format("{} on {} {}\n", occasion, device.name(), device.properties().instruction_set);
+        fmt::format("{} on {} {}\n", names_row ? expected.row_ops[index->front()] : occasion,
+                    device.name(), device.properties().instruction_set);
     for (const Operand* input : inputs) {
       report += "from " + input->text();
       if (index != nullptr && input->shape() == shape()) {

@@ -41,9 +41,10 @@ struct Bounded {
 struct Expected {
   DType dtype;
   Dims shape;
-  std::vector<Bounded> elements{};  ///< Row-major.
-  bool has_signed_zeros = false;    ///< Where there is no slack.
-  bool may_be_unwritten = false;    ///< An element may instead keep its value.
+  std::vector<Bounded> elements{};     ///< Row-major.
+  bool has_signed_zeros = false;       ///< Where there is no slack.
+  bool may_be_unwritten = false;       ///< An element may instead keep its value.
+  std::vector<std::string> row_ops{};  ///< If each row of the result shows another op, their names.
 };
 
 /// Gives the value for a row-major position.

@@ -1,4 +1,6 @@
 // Elementwise ops and `fuse`.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -176,8 +178,7 @@ void check_rules(std::span<const Rule> rules, DType dtype, Random& random) {
   }
   expected.has_signed_zeros = rules.size() == 1 && rules.data() >= std::begin(float_rules) &&
                               rules.data() < std::end(float_rules);
-  std::string names;
-  for (const Rule& rule : rules) names += std::string(names.empty() ? "" : ", ") + rule.name;
+  for (const Rule& rule : rules) expected.row_ops.emplace_back(rule.name);
   const auto program = [&](V x, V y, V which) {
     Value result = rules[0].apply(x, y);
     for (std::size_t i = 1; i < rules.size(); ++i) {
@@ -185,7 +186,7 @@ void check_rules(std::span<const Rule> rules, DType dtype, Random& random) {
     }
     return result;
   };
-  check_op({"elementwise", names,
+  check_op({"elementwise", fmt::format("{}", fmt::join(expected.row_ops, ", ")),
             [&](const Tensor& out) {
               return fuse({.out = out}, program, a.tensor(), b.tensor(), row.tensor());
             }},

@@ -22,7 +22,7 @@ if(NOT TENON_SANITIZE)
   add_package_test(package.queued check_backend.cmake
     -DSOURCE=queued_backend -DNAME=queued -DRUNTIME=usual)
   add_package_test(package.kit check_backend.cmake
-    -DSOURCE=kernel_backend -DNAME=kit -DRUNTIME=usual -DSTRICT_CASES=[index],[matmul],[reduce])
+    -DSOURCE=kernel_backend -DNAME=kit -DRUNTIME=usual -DOPTIONS=--strict)
 endif()
 
 # Never built here: it gives clang-tidy and editors the commands for the outside project's files.

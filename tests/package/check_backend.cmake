@@ -1,5 +1,5 @@
 # Builds the installed example SOURCE against an installed Tenon, on the C++ runtime RUNTIME, and runs
-# the installed tenon-conformance on its device NAME: every case, or only STRICT_CASES with no fallback.
+# the installed tenon-conformance on its device NAME, with any OPTIONS.
 cmake_minimum_required(VERSION 3.25)
 
 set(flags "")
@@ -39,11 +39,8 @@ if(DEFINED absent_${RUNTIME})
 endif()
 
 set(suite ${moved}/bin/tenon-conformance --device ${NAME} --plugin ${plugin})
-if(STRICT_CASES)
-  set(ENV{TENON_CACHE_DIR} ${WORK}/cache)
-  set(cases --strict ${STRICT_CASES})
-endif()
-run(${suite} --quick ${cases})
+set(ENV{TENON_CACHE_DIR} ${WORK}/cache)
+run(${suite} --quick ${OPTIONS})
 expect_output("All tests passed")
 
 # An exception that is thrown inside the plugin comes out as a status and its words.
