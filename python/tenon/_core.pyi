@@ -194,11 +194,11 @@ def full_like(
 ) -> Tensor: ...
 @overload
 def randint(
-    low: int, high: int, shape: _Integers, dtype: _DType = None, device: _Device = None
+    high: int, shape: _Integers, *, dtype: _DType = None, device: _Device = None
 ) -> Tensor: ...
 @overload
 def randint(
-    high: int, shape: _Integers, *, dtype: _DType = None, device: _Device = None
+    low: int, high: int, shape: _Integers, dtype: _DType = None, device: _Device = None
 ) -> Tensor: ...
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = False, *, out: Tensor | None = None

@@ -11,6 +11,7 @@ add_executable(tenon-conformance
   quant_reference.cpp
   reference.cpp
   report.cpp
+  rule_check.cpp
   samples.cpp
   test_memory.cpp
   test_transfers.cpp
@@ -20,9 +21,14 @@ add_executable(tenon-conformance
   test_layouts.cpp
   test_view_chains.cpp
   test_elementwise.cpp
+  test_functions.cpp
   test_reductions.cpp
+  test_statistics.cpp
   test_generate.cpp
+  test_sampling.cpp
   test_index.cpp
+  test_scatter.cpp
+  test_shape_ops.cpp
   test_matmul.cpp test_norms.cpp
   test_convolution.cpp
   test_attention.cpp

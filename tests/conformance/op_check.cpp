@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
 
 #include "conformance/report.hpp"
@@ -218,6 +219,15 @@ void check_op(const OpCall& call, std::initializer_list<const Operand*> inputs,
               const Expected& expected, const Operand& out) {
   count_as(call.family, expected.shape, [&] { call.run(out.tensor()); });
   out.require(expected, call.name, inputs);
+}
+
+void require_refusal(const std::function<void()>& call) {
+  const auto call_and_wait = [&] {
+    call();
+    device_under_test().synchronize();
+  };
+  REQUIRE_THROWS_AS(call_and_wait(), std::invalid_argument);
+  REQUIRE_NOTHROW(device_under_test().synchronize());
 }
 
 std::vector<DType> dtypes_to_check(std::vector<DType> all, std::size_t quick) {

@@ -114,6 +114,9 @@ void check_op(const OpCall& call, std::initializer_list<const Operand*> inputs,
 void check_op(const OpCall& call, std::initializer_list<const Operand*> inputs,
               const Expected& expected, const Operand& out);
 
+/// The call, or the next wait, must throw `std::invalid_argument`, and the device then work again.
+void require_refusal(const std::function<void()>& call);
+
 /// `all`, or under `--quick` the first `quick` of them: each may cost a GPU a kernel.
 std::vector<DType> dtypes_to_check(std::vector<DType> all, std::size_t quick);
 

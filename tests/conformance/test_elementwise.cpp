@@ -1,12 +1,10 @@
 // Elementwise ops and `fuse`.
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <span>
 
-#include "conformance/op_check.hpp"
+#include "conformance/rule_check.hpp"
 #include "support/catch.hpp"
 #include "tenon/create.hpp"
 #include "tenon/ops.hpp"
@@ -16,15 +14,6 @@ namespace {
 
 using V = const Value&;
 using Bits = std::uint64_t;
-
-/// The error may be `epsilons` times the result, or with `of_argument`, times the argument.
-struct Rule {
-  const char* name;
-  Value (*apply)(V, V);
-  Real (*reference)(Real, Real);
-  int epsilons = 0;
-  bool of_argument = false;
-};
 
 // Exact arithmetic is done in f64: a sum or product of two f32 values may be rounded from there.
 double narrow(Real value) { return static_cast<double>(value); }
@@ -50,20 +39,6 @@ Real integer_power(Real base, Real exponent) {
   }
   return wrapped(DType::i64, power);
 }
-
-#define TENON_UNARY(name, formula, ...)                                                            \
-  {                                                                                                \
-#name, [](V x, V /*y*/) { return name(x); },                                                   \
-                                              [](Real a,                                           \
-                                                 Real /*b*/) -> Real { return formula; },          \
-                                                                                       __VA_ARGS__ \
-  }
-#define TENON_BINARY(name, formula, ...)                                                         \
-  {                                                                                              \
-#name, [](V x, V y) { return name(x, y); }, [](Real a,                                       \
-                                                   Real b) -> Real { return formula; },          \
-                                                                                     __VA_ARGS__ \
-  }
 
 const Rule selections[] = {
     TENON_BINARY(minimum, either_nan(a, b, std::min(a, b)), 0),
@@ -128,75 +103,11 @@ const Rule integer_rules[] = {
     TENON_BINARY(pow, integer_power(a, b), 0),
 };
 
-#undef TENON_UNARY
-#undef TENON_BINARY
-
-Bounded outcome(const Rule& rule, DType dtype, Real a, Real b) {
-  const Real value = rule.reference(a, b);
-  if (!is_floating(dtype)) return {wrapped(dtype, bits_of_integer(value))};
-  if (rule.epsilons == 0) return {in_compute_type(dtype, value)};
-  const Real size = std::fabs(rule.of_argument ? a : value);
-  return {value, rule.epsilons * epsilon(dtype) * size + smallest_normal(dtype)};
-}
-
-/// Every pair of special values, and then drawn pairs.
-std::vector<std::pair<Real, Real>> argument_pairs(DType dtype, int drawn, Random& random) {
-  const Real largest = decode(format(dtype), encode(format(dtype), inf, true));
-  const Real least = decode(format(dtype), 1);
-  const Reals special =
-      is_floating(dtype)
-          ? Reals{0,   -0.0L, 1,    -1,   0.5,  2,   -3,  0.1L,    88.5,     89,   -100,
-                  710, -740,  4e4L, 1e9L, -inf, inf, nan, largest, -largest, least}
-          : Reals{0, 1, -1, 2, -2, 3, -7, 31, 64, 127, 255, 46341, 0x1p32L + 1, -inf, inf};
-  std::vector<std::pair<Real, Real>> pairs;
-  for (const Real a : special) {
-    for (const Real b : special) pairs.emplace_back(a, b);
-  }
-  const auto draw = [&]() -> Real {
-    if (random.one_in(4)) return decode(format(dtype), random.bits() & format(dtype).mask());
-    const Real size = random.pick({1, 4, 12, 100});
-    return uniform(random, -size, size)(0);
-  };
-  while (drawn-- > 0) {
-    const Real a = draw();
-    pairs.emplace_back(a, draw());
-  }
-  return pairs;
-}
-
-/// One program for all the rules: row `i` of the result shows rule `i`.
-void check_rules(std::span<const Rule> rules, DType dtype, Random& random) {
-  const auto pairs = argument_pairs(dtype, trials(400), random);
-  const std::int64_t count = std::ssize(pairs);
-  const Dims shape{std::ssize(rules), count};
-  const Operand a(dtype, dense(shape), [&](std::int64_t i) { return pairs[i % count].first; });
-  const Operand b(dtype, dense(shape), [&](std::int64_t i) { return pairs[i % count].second; });
-  const Operand row(DType::i32, dense(shape), [&](std::int64_t i) { return i / count; });
-  Expected expected{dtype, shape};
-  for (std::int64_t i = 0; i < product(shape); ++i) {
-    expected.elements.push_back(outcome(rules[i / count], dtype, a.values()[i], b.values()[i]));
-  }
-  expected.has_signed_zeros = rules.size() == 1 && rules.data() >= std::begin(float_rules) &&
-                              rules.data() < std::end(float_rules);
-  for (const Rule& rule : rules) expected.row_ops.emplace_back(rule.name);
-  const auto program = [&](V x, V y, V which) {
-    Value result = rules[0].apply(x, y);
-    for (std::size_t i = 1; i < rules.size(); ++i) {
-      result = where(which == static_cast<int>(i), rules[i].apply(x, y).to(dtype), result);
-    }
-    return result;
-  };
-  check_op({"elementwise", fmt::format("{}", fmt::join(expected.row_ops, ", ")),
-            [&](const Tensor& out) {
-              return fuse({.out = out}, program, a.tensor(), b.tensor(), row.tensor());
-            }},
-           {&a, &b}, expected, {dtype, dense(shape)});
-}
-
 /// Under `--quick`, in one program.
 void check_each_rule(std::span<const Rule> rules, DType dtype, Random& random) {
   if (is_quick()) return check_rules(rules, dtype, random);
-  for (const Rule& rule : rules) check_rules({&rule, 1}, dtype, random);
+  for (const Rule& rule : rules)
+    check_rules({&rule, 1}, dtype, random, rules.data() == std::begin(float_rules));
 }
 
 /// `a * b + c`, which is not contracted.
@@ -301,6 +212,40 @@ TEST_CASE("a fused program changes type as copies do", "[ops][elementwise]") {
   check_op({"elementwise", "conversions to bool",
             [&](const Tensor& out) { return fuse({.out = out}, both, x.tensor(), n.tensor()); }},
            {&x, &n}, expected, {DType::boolean, dense({333})});
+}
+
+TEST_CASE("a fused program reads four-bit tensors", "[ops][elementwise]") {
+  Random random(607);
+  for (const DType dtype : dtypes_to_check({DType::i4, DType::u4, DType::f4_e2m1}, 1)) {
+    const Operand codes(dtype, dense({5, 14}), whole(random, -8, 15));
+    const Operand scales(DType::f32, dense({5, 1}), whole(random, -9, 9));
+    Expected expected{DType::f32, {5, 14}};
+    for_each_index(expected.shape, [&](const Dims& index) {
+      expected.elements.push_back({codes.at(index) * 2 * scales.at(index)});
+    });
+    const auto scaled = [](V code, V scale) { return (code + code) * scale; };
+    check_op({"elementwise", "four bits",
+              [&](const Tensor& out) {
+                return fuse({.out = out}, scaled, codes.tensor(), scales.tensor());
+              }},
+             {&codes, &scales}, expected, random);
+  }
+}
+
+TEST_CASE("a 0-d tensor on the cpu works beside the device's", "[ops][elementwise]") {
+  Random random(608);
+  const Operand x(DType::bf16, dense({7}), whole(random, -9, 9));
+  const Tensor factor = full({}, 2.5, DType::f64);
+  const Tensor term = full({}, 3);
+  Expected expected{DType::bf16, {7}};
+  for (const Real value : x.values()) expected.elements.push_back({2.5 * value - 3 + value});
+  const auto formula = [&](V scale, V each) { return scale * each - term + each; };
+  check_op({"elementwise", "0-d tensors",
+            [&](const Tensor& out) { return fuse({.out = out}, formula, factor, x.tensor()); }},
+           {&x}, expected, random);
+  const Tensor both = term - full({}, 5, device_under_test());
+  REQUIRE(both.device() == device_under_test());
+  REQUIRE(both.item<int>() == -2);
 }
 
 TEST_CASE("a program may read 24 tensors, and keep many values alive", "[ops][elementwise]") {

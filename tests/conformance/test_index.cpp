@@ -89,15 +89,6 @@ void check_index_ops(DType dtype, DType index_dtype, const Dims& shape, std::int
                       "index_copy along " + std::to_string(axis), {&source, &distinct});
 }
 
-void require_refusal(const std::function<void()>& call) {
-  const auto call_and_wait = [&] {
-    call();
-    device_under_test().synchronize();
-  };
-  REQUIRE_THROWS_AS(call_and_wait(), std::invalid_argument);
-  REQUIRE_NOTHROW(device_under_test().synchronize());
-}
-
 }  // namespace
 
 TEST_CASE("the index ops move any dtype, in any layout", "[ops][index]") {

@@ -1,5 +1,6 @@
 tenon_add_test(core
   helpers.cpp
+  test_array_ops.cpp
   test_attention.cpp
   test_buffer.cpp
   test_copy.cpp

@@ -143,6 +143,17 @@ bool index_rows(const Setting& setting) {
   return holds(restored, value_at);
 }
 
+bool sort_scatter_and_sample(const Setting& setting) {
+  const Tensor values = matrix(setting);
+  const Tensor order = argsort(values);
+  const Tensor sorted = scatter_add(zeros_like(values), 1, values.to(DType::i32), values);
+  const Tensor ranked = sort(repeat(values, {1, 10})).values.slice(1, 0, 10 * columns, 10);
+  const Tensor is_last = (values == columns - 1).to(DType::f32);
+  return is_all(stack({sorted - ranked, gather(values, 1, order) - ranked}).flatten(1), 0) &&
+         is_all(var(values, 1, {.keepdim = true}), 6) &&
+         is_all(multinomial(is_last, 1) - nonzero(is_last).slice(1, 1, 2), 0);
+}
+
 bool draw_numbers(const Setting& setting) {
   const auto draw = [&](Device device) {
     Generator generator(7);
@@ -236,6 +247,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"normalize rows", normalize_rows},
                                   {"resample images", resample_images},
                                   {"index rows", index_rows},
+                                  {"sort, scatter and sample", sort_scatter_and_sample},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
                                   {"attend to a cache", attend_to_a_cache},

@@ -211,12 +211,20 @@ template <TensorLike A>
 
 // With `std::nullopt` for a bound, `clamp` is one-sided.
 template <TensorLike A>
-auto clamp(const A& a, const auto& low, std::nullopt_t /*high*/, const OpOptions& options = {}) {
+auto clamp(const A& a, const auto& low, std::nullopt_t /*high*/, const OpOptions& options) {
   return clamp_min(a, low, options);
 }
 template <TensorLike A>
-auto clamp(const A& a, std::nullopt_t /*low*/, const auto& high, const OpOptions& options = {}) {
+auto clamp(const A& a, std::nullopt_t /*low*/, const auto& high, const OpOptions& options) {
   return clamp_max(a, high, options);
+}
+template <TensorLike A>
+[[nodiscard]] auto clamp(const A& a, const auto& low, std::nullopt_t /*high*/) {
+  return clamp_min(a, low);
+}
+template <TensorLike A>
+[[nodiscard]] auto clamp(const A& a, std::nullopt_t /*low*/, const auto& high) {
+  return clamp_max(a, high);
 }
 
 /// As in PyTorch, these are elementwise for two tensors, and reductions for a tensor and an axis.
