@@ -71,6 +71,43 @@ TEST_CASE("a quantised product is right in several slabs and passes") {
   }
 }
 
+TEST_CASE("one row's product is right wherever its columns end, and is the same in each") {
+  Generator generator(17);
+  for (int number = 0; number < quant_format_count; ++number) {
+    const auto format = static_cast<QuantFormat>(number);
+    for (const std::int64_t blocks : {15, 16, 17, 18, 20, 31, 50}) {
+      const std::int64_t depth = blocks * block_elements_of(format);
+      if (depth > 5000) continue;
+      const QuantizedTensor weight = normal_weights({37, depth}, format, generator);
+      check_product(signs({1, depth}, generator), weight, signs({37}, generator));
+      const Tensor input = randn({1, depth}, DType::f32, {}, {.generator = &generator});
+      CHECK(linear(input, weight.slice(0, 5, 37)).to_vector<float>() ==
+            linear(input, weight).slice(1, 5, 37).to_vector<float>());
+    }
+  }
+}
+
+TEST_CASE("one row's product does not overflow at the extreme codes and scales") {
+  for (int number = 0; number < quant_format_count; ++number) {
+    const auto format = static_cast<QuantFormat>(number);
+    const rules::QuantLayout& layout = layout_of(format);
+    for (const int byte : {0x00, 0x7F, 0x80, 0xFF}) {
+      CAPTURE(name_of(format), byte);
+      const Tensor bytes =
+          full({16, 1024 / layout.block_elements, layout.block_bytes}, byte, DType::u8);
+      // As f16 that is 0.78, and as an exponent 2^-70.
+      const std::int64_t scale_bytes = format == QuantFormat::mxfp4 ? 1
+                                       : rules::has_min(layout)     ? 4
+                                                                    : 2;
+      fill(bytes.slice(2, layout.d_offset, layout.d_offset + scale_bytes), 0x3A);
+      const QuantizedTensor weight(format, bytes.view({16, -1}));
+      const Tensor values = weight.dequantize();
+      const Tensor error = abs(linear(ones({1, 1024}), weight) - sum(values, 1));
+      CHECK(max(error).item<double>() <= 1e-5 * max(sum(abs(values), 1)).item<double>());
+    }
+  }
+}
+
 TEST_CASE("a quantised product converts wide results piece by piece") {
   Generator generator(16);
   const QuantizedTensor weight = normal_weights({4500, 64}, QuantFormat::q8_0, generator);

@@ -19,7 +19,8 @@ void run(const ComputeContext& context, const IndexJob& job);
 void run(const ComputeContext& context, const IndexAddJob& job);
 void run(const ComputeContext& context, const NonzeroJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
-void run(const ComputeContext& context, const QuantizedLinearJob& job);
+/// This thread has `prefetched` so many bytes of the weights.
+void run(const ComputeContext& context, const QuantizedLinearJob& job, std::int64_t prefetched = 0);
 void run(const ComputeContext& context, const DequantizeJob& job);
 void run(const ComputeContext& context, const QuantizeJob& job);
 void run(const ComputeContext& context, const AttentionJob& job);

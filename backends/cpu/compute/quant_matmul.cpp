@@ -2,7 +2,6 @@
 // share out the columns. With few rows, a kernel streams the weights as they are stored. With more,
 // a few panels at a time are unpacked into int8 tiles, which stay in the cache while the rows pass.
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "compute/grid.hpp"
@@ -19,6 +18,9 @@ constexpr std::int64_t max_rounded_bytes = 8 << 20;
 /// Unpacking takes as long as multiplying by five rows, so no fewer than these share it.
 constexpr std::int64_t min_rows = 48;
 
+/// For so many, unpacking hardly counts.
+constexpr std::int64_t many_rows = 192;
+
 /// Those of a kernel's registers.
 constexpr std::int64_t row_multiple = 6;
 
@@ -30,19 +32,12 @@ constexpr std::int64_t converted_columns = 1024;
 /// Of streamed weights with gaps. Read in place, they would come at half the speed.
 constexpr std::int64_t gathered_bytes = 64 << 10;
 
-/// What stays in the first-level cache while as much again is prefetched.
-constexpr std::int64_t first_level_bytes = 17 << 10;
-
 /// A task starts with nothing prefetched, so tasks are long.
 constexpr std::int64_t task_nanoseconds = 200'000;
 
 // On one core, with weights that come from memory.
 constexpr std::int64_t int8_multiplications_per_nanosecond = 400;
 constexpr std::int64_t nanoseconds_to_round_a_step = 3;
-
-[[gnu::always_inline]] inline void prefetch_range(const Byte* first, std::int64_t bytes) {
-  for (std::int64_t at = 0; at < bytes; at += cache_line) prefetch(first + at);
-}
 
 /// The operands for some rows of one expert.
 struct QuantPass {
@@ -51,6 +46,7 @@ struct QuantPass {
   const Byte* weights;
   const Byte* bias;  ///< Null, or f32 for whole panels.
   Matrix output;
+  std::int64_t prefetched;  ///< How many bytes of the weights are in the cache already.
 };
 
 /// Does one pass. It holds copies of all that it needs, since another core would follow pointers
@@ -67,11 +63,11 @@ class QuantMultiplier {
         steps_(weight_.columns / quant_step),
         row_bytes_(row_bytes_of(weight_.format, weight_.columns)),
         streams_(job.rows <= max_streamed_rows && kernels_.stream_rows != nullptr),
+        is_flat_(job.rows == 1 && kernels_.stream_flat != nullptr && steps_ >= flat_steps),
         unit_(streams_ ? panel_ : unpacked_columns),
         across_(divide_up(weight_.rows, unit_)),
         nanoseconds_(estimate_nanoseconds()),
         rows_(choose_rows()),
-        segments_(choose_segments()),
         slab_steps_(choose_slab_steps()),
         pool_(job.context, kernel_bytes() + sums_bytes() + gather_bytes()) {}
 
@@ -82,7 +78,7 @@ class QuantMultiplier {
     const std::int64_t tasks =
         std::min(items, even * divide_up(nanoseconds_, even * task_nanoseconds));
     context_.parallel_for(tasks, cost, [this, items, tasks](std::int64_t begin, std::int64_t end) {
-      prefetch_range(reinterpret_cast<const Byte*>(this), sizeof *this);
+      prefetch_range(this, sizeof *this);
       multiply_items(begin * items / tasks, end * items / tasks);
     });
   }
@@ -95,28 +91,16 @@ class QuantMultiplier {
            weight_.rows * weight_.columns / int8_multiplications_per_nanosecond * pass_.rows;
   }
 
-  /// An item is so many rows by `unit_` columns. Rows are cut only if the columns are too few.
+  /// An item is so many rows by `unit_` columns. Rows are cut if the columns are too few. They
+  /// are also cut if each thread gets many: other ops share out rows, and so leave a thread's input
+  /// in its own cache, and look for its output there.
   std::int64_t choose_rows() const {
     if (pass_.rows <= min_rows) return pass_.rows;
     const std::int64_t threads = context_.threads_for(nanoseconds_);
-    const std::int64_t down = threads == 1 ? 1 : divide_up(8 * threads, across_);
+    const std::int64_t down = threads == 1 || pass_.rows >= threads * many_rows
+                                  ? threads
+                                  : divide_up(8 * threads, across_);
     return even_share(pass_.rows, std::max(divide_up(pass_.rows, down), min_rows), row_multiple);
-  }
-
-  /// Memory gives its full speed only while a panel and the next fit in the first-level cache, so a
-  /// single row cuts long columns into segments. Their activations must fit there too.
-  std::int64_t choose_segments() const {
-    if (!streams_ || pass_.rows != 1 || panel_ * row_bytes_ <= first_level_bytes) return 1;
-    const std::int64_t blocks = weight_.columns / block_elements_of(weight_.format);
-    // Under eight steps, a segment costs more to add up than it gains.
-    const auto wanted = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(steps_ / 8));
-    const std::int64_t segments =
-        std::clamp<std::int64_t>(wanted, 1, std::min(blocks & -blocks, panel_));
-    return segment_bytes(segments) <= first_level_bytes ? segments : 1;
-  }
-
-  std::int64_t segment_bytes(std::int64_t segments) const {
-    return steps_ / segments * panel_ * std::int64_t{sizeof(RoundedStep)};
   }
 
   /// How many steps are unpacked at once. Eight are whole blocks of any format.
@@ -137,7 +121,7 @@ class QuantMultiplier {
   // The parts of a thread's memory.
   std::int64_t kernel_bytes() const {
     if (!streams_) return unit_ / panel_ * slab_steps_ * kernels_.tile_bytes;
-    return segments_ == 1 ? 0 : segment_bytes(segments_);
+    return is_flat_ ? flat_length(steps_) * std::int64_t{sizeof(RoundedStep)} : 0;
   }
   /// For results that cannot be written in place.
   std::int64_t sums_bytes() const {
@@ -178,6 +162,8 @@ class QuantMultiplier {
         is_in_place ? output : Matrix{DType::f32, memory + kernel_bytes(), panels * panel_};
     // A kernel reads many columns at once, which the hardware's prefetchers do not follow.
     const std::int64_t next = streams_ ? column : column + count;
+    const std::int64_t next_end = std::min(next + count, last) * row_bytes_;
+    const std::int64_t next_begin = std::clamp(pass_.prefetched, next * row_bytes_, next_end);
     QuantProduct product{.rows = std::min(rows_, pass_.rows - row),
                          .panels = panels,
                          .steps = steps_,
@@ -189,14 +175,14 @@ class QuantMultiplier {
                          .start_stride = 0,
                          .out = sums.address,
                          .out_stride = sums.row_stride * 4,
-                         .next = pass_.weights + (has_gaps() ? 0 : next * row_bytes_),
-                         .next_bytes = has_gaps() ? 0 : std::min(count, last - next) * row_bytes_};
+                         .next = pass_.weights + (has_gaps() ? 0 : next_begin),
+                         .next_bytes = has_gaps() ? 0 : next_end - next_begin};
     if (count < panel_ || has_gaps())
       gather(product, count, memory + kernel_bytes() + sums_bytes());
     if (!streams_) {
       unpack_and_multiply(product, memory);
-    } else if (segments_ > 1) {
-      kernels_.stream_segments(product, segments_, memory);
+    } else if (is_flat_) {
+      kernels_.stream_flat(product, memory);
     } else {
       (product.rows == 1 ? kernels_.stream_row : kernels_.stream_rows)(product);
     }
@@ -241,11 +227,11 @@ class QuantMultiplier {
   std::int64_t steps_;
   std::int64_t row_bytes_;
   bool streams_;
+  bool is_flat_;
   std::int64_t unit_;
   std::int64_t across_;
   std::int64_t nanoseconds_;
   std::int64_t rows_;
-  std::int64_t segments_;
   std::int64_t slab_steps_;
   ScratchPool pool_;
 };
@@ -270,7 +256,7 @@ Matrix matrix_of_expert(const Elements& side, std::int64_t expert) {
 
 }  // namespace
 
-void run(const ComputeContext& context, const QuantizedLinearJob& job) {
+void run(const ComputeContext& context, const QuantizedLinearJob& job, std::int64_t prefetched) {
   const std::int64_t columns = job.weight.rows;
   const std::int64_t panel = context.quant.panel_columns;
   const std::int64_t row_bytes = job.weight.columns / quant_step * sizeof(RoundedStep);
@@ -292,8 +278,12 @@ void run(const ComputeContext& context, const QuantizedLinearJob& job) {
       bias = copy.address;
     }
     for (std::int64_t row = 0; row < job.rows; row += rows) {
-      const QuantPass pass{std::min(rows, job.rows - row), rounded, weights, bias,
-                           matrix_of_expert(job.output, expert).from(row, 0)};
+      const QuantPass pass{std::min(rows, job.rows - row),
+                           rounded,
+                           weights,
+                           bias,
+                           matrix_of_expert(job.output, expert).from(row, 0),
+                           prefetched};
       round_rows(context, job.weight, matrix_of_expert(job.input, expert).from(row, 0), pass.rows,
                  rounded);
       QuantMultiplier(context, job, pass).run();

@@ -86,6 +86,11 @@ inline constexpr std::int64_t bytes_ahead = 2048;
   __builtin_prefetch(address, 0, 2);
 }
 
+[[gnu::always_inline]] inline void prefetch_range(const void* first, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < bytes; at += cache_line)
+    prefetch(static_cast<const Byte*>(first) + at);
+}
+
 /// The nearest level that holds all of a job's data.
 enum class CacheLevel { l2, l3, memory };
 

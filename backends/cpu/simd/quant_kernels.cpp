@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "platform/machine.hpp"
+#include "simd/quant_flat-inl.hpp"
 #include "simd/quant_round-inl.hpp"
 #include "simd/quant_stream-inl.hpp"
 
@@ -35,7 +36,7 @@ HWY_NOINLINE void unpack(const Byte* weights, int64_t stride, int64_t steps, Byt
     TENON_EACH(i, step_words) to.codes[i] = tile.codes[i];
     TENON_EACH(i, T::factor_count) to.factors[i] = tile.factors[i];
   };
-  Unpacker<Format>::for_each_tile(weights, stride, steps, false, keep);
+  Unpacker<Format>::for_each_tile(weights, stride, steps, keep);
 }
 
 /// Writes the values of the first `count` columns of some tiles, one column after another.
@@ -168,7 +169,11 @@ QuantFormatKernels format_kernels() {
   if (has_native_dot()) {
     kernels.stream_row = stream_rows<Format, 1>;
     kernels.stream_rows = stream_rows<Format, max_streamed_rows>;
-    kernels.stream_segments = stream_segments<Format>;
+#if HWY_TARGET == HWY_AVX3
+    if (!has_byte_ops()) return kernels;
+    if constexpr (T::block_steps == 1) kernels.stream_flat = stream_flat<Format>;
+    if constexpr (is_narrow<Format>) kernels.stream_row = stream_rows<Format, 1, true>;
+#endif
   } else if constexpr (HWY_ARCH_ARM_A64) {
     kernels.multiply = multiply<T, PortableDot>;
   }

@@ -41,17 +41,27 @@ struct QuantProduct {
   std::int64_t start_stride;
   Byte* out;
   std::int64_t out_stride;
-  /// Memory that is wanted next, and is prefetched evenly during the product.
+  /// Memory that is wanted next, and is prefetched evenly during the product. For a kernel that
+  /// streams, it is the last part of the weights.
   const Byte* next;
   std::int64_t next_bytes;
 };
 
 using QuantProductKernel = void (*)(const QuantProduct& product);
 
-/// For one row, and columns with no gaps. Each is cut into `segments` of whole blocks, a power of
-/// two up to the lanes. They get a lane each, so that fewer columns are read at once. `scratch` is
-/// aligned, and has a `RoundedStep` for each lane and step of a segment.
-using SegmentsKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
+/// For one row of at least `flat_steps` steps, and columns with no gaps. `scratch` is aligned, and
+/// has `flat_length` rounded steps.
+using FlatKernel = void (*)(const QuantProduct& product, Byte* scratch);
+
+inline constexpr std::int64_t flat_steps = 16;
+
+constexpr std::int64_t flat_period(std::int64_t steps) {
+  return steps % 4 == 0 ? steps : steps % 2 == 0 ? 2 * steps : 4 * steps;
+}
+
+constexpr std::int64_t flat_length(std::int64_t steps) {
+  return (flat_period(steps) + 2 * flat_steps - 1) & -flat_steps;
+}
 
 /// Makes one tile for each step of a panel. `tiles` is aligned to a vector.
 using UnpackKernel = void (*)(const Byte* weights, std::int64_t stride, std::int64_t steps,
@@ -69,7 +79,7 @@ struct QuantFormatKernels {
   // With the weights as they are stored, which are also what is prefetched. All may be null.
   QuantProductKernel stream_row = nullptr;
   QuantProductKernel stream_rows = nullptr;  ///< For up to `max_streamed_rows`.
-  SegmentsKernel stream_segments = nullptr;
+  FlatKernel stream_flat = nullptr;
 
   UnpackKernel unpack = nullptr;
   QuantProductKernel multiply = nullptr;  ///< With unpacked weights.

@@ -14,12 +14,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
+HWY_INLINE void store_low_bytes(Words words, Byte* out) {
+#if HWY_TARGET == HWY_AVX3
+  // Highway 1.0.3 takes four instructions.
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm512_maskz_cvtepi32_epi8(0xFFFF, words.raw));
+#else
+  const hn::Rebind<Byte, Tag<uint32_t>> bytes;
+  hn::StoreU(hn::TruncateTo(bytes, words), bytes, out);
+#endif
+}
+
 /// Sets the codes and the scales of whole blocks.
 template <class Codec, int BlockSteps>
 HWY_NOINLINE void round_blocks(const Byte* in, int64_t steps, RoundedStep* out) {
   constexpr int vectors = quant_step / lanes<float>;
   const Tag<float> tag;
-  const hn::Rebind<Byte, Tag<uint32_t>> bytes;
   const auto read = [in](int64_t step, int v) TENON_INLINE {
     return Codec().read(in + (step * quant_step + v * lanes<float>)*Codec::size);
   };
@@ -52,8 +61,7 @@ HWY_NOINLINE void round_blocks(const Byte* in, int64_t steps, RoundedStep* out) 
         // Adding 1.5 * 2^23 leaves the nearest integer in the low bits. NaN gives any code.
         const Words codes =
             as<uint32_t>(hn::MulAdd(read(step, v), inverse, splat<float>(0x1.8p23F)));
-        hn::StoreU(hn::TruncateTo(bytes, codes), bytes,
-                   reinterpret_cast<Byte*>(out[step].codes) + v * lanes<float>);
+        store_low_bytes(codes, reinterpret_cast<Byte*>(out[step].codes) + v * lanes<float>);
       }
     }
   }

@@ -8,6 +8,7 @@
 #define TENON_CPU_QUANT_UNPACK_INL
 #endif
 
+#include "simd/byte_ops-inl.hpp"
 #include "simd/quant_tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -101,6 +102,13 @@ HWY_INLINE Words look_up(const std::array<Byte, 16>& table, Words indices) {
 #endif
 }
 
+/// `2^(code - 128)`, which is subnormal for 0 and 1.
+HWY_INLINE Vec<float> power_of_two(Words codes) {
+  const Vec<int32_t> normal = hn::ShiftLeft<23>(hn::Sub(as<int32_t>(codes), splat<int32_t>(1)));
+  return as<float>(
+      hn::Max(normal, hn::ShiftLeft<21>(hn::Add(as<int32_t>(codes), splat<int32_t>(1)))));
+}
+
 /// The f16 in the low half of each word.
 HWY_INLINE Vec<float> widen_low_f16(Words words) {
   const hn::Rebind<uint16_t, Tag<uint32_t>> halves;
@@ -109,17 +117,19 @@ HWY_INLINE Vec<float> widen_low_f16(Words words) {
   return Half<DType::f16>().read(bytes);
 }
 
-template <QuantFormat Format>
+/// With `IsNarrow`, it needs `has_byte_ops`, and leaves the scales and mins of sub-blocks as
+/// integers: each factor of a tile is 256 times one, in the low 16 bits of a lane.
+template <QuantFormat Format, bool IsNarrow = false>
 class Unpacker {
   static constexpr rules::QuantLayout layout = layout_of(Format);
   static constexpr rules::BitField low = layout.values.low;
   static constexpr rules::BitField high = layout.values.high;
   static constexpr int sub_blocks = quant_step / layout.sub_block_elements;
+
+ public:
   static constexpr int bits = layout.levels == rules::levels_iq4    ? 8
                               : layout.levels == rules::levels_e2m1 ? 5
                                                                     : low.bits + high.bits;
-
- public:
   static constexpr int block_steps = layout.block_elements / quant_step;
   static constexpr int block_bytes = layout.block_bytes;
   static constexpr int zero_point = bits == 8 ? (std::is_signed_v<Code> ? 0 : 128)
@@ -127,17 +137,32 @@ class Unpacker {
                                         ? 12
                                         : layout.values.zero_point;
 
+  /// What each code of a format that is not linear stands for.
+  static constexpr std::array<Byte, 16> levels = [] {
+    std::array<Byte, 16> table{};
+    for (int code = 0; code < 16; ++code) {
+      table[code] = static_cast<Byte>(rules::level_of(layout, code) + zero_point);
+    }
+    return table;
+  }();
+
   /// Formats share a type of tile, and so its kernels, wherever they can.
   using Result = Tile<block_steps, sub_blocks, rules::has_min(layout),
                       HWY_ARCH_X86 && TENON_HAS_VECTORS && !has_masks ? std::max(bits, 4) : 8>;
 
-  /// Calls `use(tile, step)` for each of a panel's steps, in order. It is faster if it
-  /// `may_look_back`: read up to 16 bytes before each column.
+  /// Calls `use(tile, step)` for each of a panel's steps, in order.
   template <class Use>
   static HWY_INLINE void for_each_tile(const Byte* weights, int64_t stride, int64_t steps,
-                                       bool may_look_back, Use use) {
+                                       Use use) {
+    for_each_tile(weights, stride, steps, use, [](auto... /*block*/) TENON_INLINE {});
+  }
+
+  /// It also calls `end_block(first step, scale, min)` after the tiles of each block.
+  template <class Use, class EndBlock>
+  static HWY_INLINE void for_each_tile(const Byte* weights, int64_t stride, int64_t steps, Use use,
+                                       EndBlock end_block) {
     for (int64_t first = 0; first < steps; first += block_steps, weights += block_bytes) {
-      Unpacker unpacker({weights, stride}, may_look_back || first != 0);
+      Unpacker unpacker({weights, stride}, first != 0);
       // Unrolled, the loop is up to a third slower on Zen 5 once the weights outgrow its L2 cache.
 #pragma GCC unroll 1
       for (int chunk = 0; chunk < chunks; ++chunk) {
@@ -146,12 +171,13 @@ class Unpacker {
           use(unpacker.tile_at(chunk, i), first + chunk * chunk_steps + i);
         }
       }
+      end_block(first, unpacker.d_, unpacker.m_);
     }
   }
 
  private:
-  /// A block is unpacked in chunks of up to two steps.
-  static constexpr int chunk_steps = std::min(block_steps, 2);
+  /// A block is unpacked in chunks of a few steps.
+  static constexpr int chunk_steps = std::min(block_steps, IsNarrow ? 4 : 2);
   static constexpr int chunk_elements = chunk_steps * quant_step;
   static constexpr int chunks = block_steps / chunk_steps;
 
@@ -167,14 +193,7 @@ class Unpacker {
                                      : layout.scales.high.bits != 0 ? layout.scales.low.offset - 4
                                                                     : layout.scales.low.offset;
 
-  static constexpr std::array<Byte, 16> levels = [] {
-    std::array<Byte, 16> table{};
-    for (int code = 0; code < 16; ++code) {
-      table[code] = static_cast<Byte>(rules::level_of(layout, code) + zero_point);
-    }
-    return table;
-  }();
-
+  /// It is faster if it `may_look_back`: read up to 16 bytes before each block.
   HWY_INLINE Unpacker(Blocks blocks, bool may_look_back) : blocks_(blocks) {
     if constexpr (is_short) {
       read_short(may_look_back);
@@ -197,14 +216,11 @@ class Unpacker {
       d = hn::ShiftRightSame(last[3], 8 * (layout.d_offset + 4 - block_bytes));
     }
     if constexpr (layout.scaling == rules::scaling_power_of_two) {
-      // 2^(d - 128) is subnormal for 0 and 1.
-      const Vec<int32_t> code = as<int32_t>(d);
-      const Vec<int32_t> normal = hn::ShiftLeft<23>(hn::Sub(code, splat<int32_t>(1)));
-      d_ = as<float>(hn::Max(normal, hn::ShiftLeft<21>(hn::Add(code, splat<int32_t>(1)))));
+      d_ = power_of_two(d);
     } else {
       d_ = widen_low_f16(d);
     }
-    if constexpr (Result::has_min) m_ = widen_low_f16(hn::ShiftRight<16>(d));
+    m_ = Result::has_min ? widen_low_f16(hn::ShiftRight<16>(d)) : splat<float>(0);
   }
 
   HWY_INLINE void read_short(bool may_look_back) {
@@ -265,8 +281,25 @@ class Unpacker {
     }
   }
 
-  HWY_INLINE Vec<float> scale_at(unsigned item) const {
-    return hn::ConvertTo(Tag<float>(), signed_byte(scales_[item / 4], item % 4));
+  /// `of_block` is the block's scale or min.
+  HWY_INLINE Vec<float> factor_at(unsigned item, Vec<float> of_block) const {
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (IsNarrow) {
+      // An index with its top bit set gives 0.
+      const Words starts =
+          hn::ShiftLeft<10>(hn::And(hn::Iota(Tag<uint32_t>(), 0), splat<uint32_t>(3)));
+      const Words places = hn::Or(starts, splat<uint32_t>(0x80800080U | item % 4 << 8));
+      return as<float>(hn::TableLookupBytesOr0(as<Byte>(scales_[item / 4]), as<Byte>(places)));
+    }
+#endif
+    return hn::Mul(of_block, hn::ConvertTo(Tag<float>(), signed_byte(scales_[item / 4], item % 4)));
+  }
+
+  static HWY_INLINE Words bits_of_codes(Words words, int count, int from, int to) {
+#if HWY_TARGET == HWY_AVX3
+    if (IsNarrow && from != to) return {extract_bits(words.raw, count, from, to)};
+#endif
+    return move_bits(words, count, from, to);
   }
 
   /// Makes `words` start with a field's bits for the chunk at `element`.
@@ -290,8 +323,8 @@ class Unpacker {
 
   /// The codes of `element` of the chunk, and of the three after it.
   HWY_INLINE Words codes_at(int element) const {
-    const Words codes = move_bits(low_[(rules::field_byte(low, element) - low.offset) / 4],
-                                  low.bits, rules::field_shift(low, element), 0);
+    const Words codes = bits_of_codes(low_[(rules::field_byte(low, element) - low.offset) / 4],
+                                      low.bits, rules::field_shift(low, element), 0);
     if constexpr (layout.levels != rules::levels_linear) {
       return look_up(levels, codes);
     } else if constexpr (high.bits == 0) {
@@ -313,8 +346,8 @@ class Unpacker {
       return hn::OrAnd(codes, hn::Mul(four, splat<uint32_t>(0x02040810)),
                        splat<uint32_t>(0x10101010));
     } else {
-      return hn::Or(codes, move_bits(high_[element % 32 / 4], high.bits,
-                                     rules::field_shift(high, element), low.bits));
+      return hn::Or(codes, bits_of_codes(high_[element % 32 / 4], high.bits,
+                                         rules::field_shift(high, element), low.bits));
     }
   }
 
@@ -327,9 +360,9 @@ class Unpacker {
     } else {
       TENON_EACH(sub, sub_blocks) {
         const int item = (chunk * chunk_steps + step) * sub_blocks + sub;
-        tile.factors[sub] = hn::Mul(d_, scale_at(item));
+        tile.factors[sub] = factor_at(item, d_);
         if constexpr (Result::has_min) {
-          tile.factors[sub_blocks + sub] = hn::Mul(m_, scale_at(block_steps * sub_blocks + item));
+          tile.factors[sub_blocks + sub] = factor_at(block_steps * sub_blocks + item, m_);
         }
       }
     }
