@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -26,11 +27,16 @@ using detail::Recorder;
 using detail::Step;
 using detail::Storage;
 
+void release(IRecording* recording) { recording->release(); }
+
+using Owned = std::unique_ptr<IRecording, decltype(&release)>;
+
 /// A backend's recording of consecutive steps.
-class NativeRecording final : public IScratch {
+class NativeRecording final : public IScratch,
+                              public std::enable_shared_from_this<NativeRecording> {
  public:
-  NativeRecording(Recorder& owner, IRecording& recording)
-      : owner_(owner), recording_(&recording, [](IRecording* each) { each->release(); }) {}
+  NativeRecording(Recorder& owner, Owned recording)
+      : owner_(owner), replay_scratch_(owner.device), recording_(std::move(recording)) {}
 
   /// False if the backend declines.
   bool add(const Step& step) {
@@ -50,20 +56,23 @@ class NativeRecording final : public IScratch {
   std::optional<Step> finish() {
     plugin::Reply reply;
     if (!owner_.device.check(recording_->finish(reply.message()), reply, "recording")) return {};
-    const auto run = [recording = recording_](DeviceState& /*device*/, const JobContext& context,
-                                              Message* message) {
-      return recording->replay(context.stream, message);
+    is_finished_ = true;
+    const auto run = [self = shared_from_this()](DeviceState& /*device*/, const JobContext& context,
+                                                 Message* message) {
+      return self->recording_->replay(context.stream, message);
     };
     const auto refuse = [] {
       detail::fail<std::runtime_error>("replay: the backend declined, which it must not");
     };
     Step step{"replay", {}, run, refuse, false, checks_indices_, work_};
-    for (const auto& [storage, access] : uses_) step.operands.push_back({storage, access});
+    for (const auto& [storage, access] : std::exchange(uses_, {}))
+      step.operands.push_back({storage, access});
     return step;
   }
 
   /// Steps run one after another, so they share their scratch memory.
   Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override {
+    if (is_finished_) return replay_scratch_.allocate(bytes, handle, message);
     return plugin::guard(message, [&] {
       const auto unused = scratch_.begin() + scratch_in_use_;
       auto block = std::find_if(unused, scratch_.end(),
@@ -91,8 +100,10 @@ class NativeRecording final : public IScratch {
     if (access == Access::write) known = access;
   }
 
-  Recorder& owner_;
-  std::shared_ptr<IRecording> recording_;
+  Recorder& owner_;  ///< Only until it is finished.
+  bool is_finished_ = false;
+  detail::Scratch replay_scratch_;
+  Owned recording_;
   std::map<Storage*, Access> uses_;
   bool checks_indices_ = false;
   detail::Work work_;
@@ -110,9 +121,9 @@ void record_natively(Recorder& recorder, IRecorder& backend) {
     std::optional<Step> joined;
     if (first->is_job &&
         recorder.device.check(backend.begin(&begun, reply.message()), reply, "recording")) {
-      NativeRecording recording(recorder, *begun);
-      while (end != steps.end() && recording.add(*end)) ++end;
-      if (end != first) joined = recording.finish();
+      const auto recording = std::make_shared<NativeRecording>(recorder, Owned(begun, release));
+      while (end != steps.end() && recording->add(*end)) ++end;
+      if (end != first) joined = recording->finish();
     }
     if (joined) {
       recorder.steps.push_back(std::move(*joined));

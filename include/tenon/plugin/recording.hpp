@@ -10,7 +10,8 @@
 namespace tenon {
 
 /// Such as a CUDA graph or a command buffer. One thread gives it its jobs and calls `finish`. The
-/// memory that the jobs name, their scratch memory too, stays valid for every replay.
+/// memory that the jobs name, their scratch memory too, stays valid for every replay. On a
+/// device without streams, a replay may ask a job's `IScratch` for more, which then stays too.
 class IRecording {
  public:
   /// A copy, fill or op that names this stream is checked and planned, and kept rather than run.
