@@ -95,7 +95,7 @@ TEST_CASE("a replay of any job gives the bits of a call, on its present inputs",
 }
 
 TEST_CASE("neighbouring products give the bits of calls, whichever memory they share", "[record]") {
-  constexpr std::int64_t depth = 256;
+  constexpr std::int64_t depth = 512;
   Random random(9);
   Generator generator(9);
   const auto drawn = [&](const Shape& shape) {
@@ -104,6 +104,7 @@ TEST_CASE("neighbouring products give the bits of calls, whichever memory they s
   const Tensor dense = drawn({700, depth});
   const Tensor halves = dense.to(DType::bf16);
   const QuantizedTensor blocks = quantize(dense, QuantFormat::q4_k);
+  const QuantizedTensor short_blocks = quantize(dense, QuantFormat::q5_0);
   for (int trial = 0; trial < 40; ++trial) {
     CAPTURE(trial);
     const auto rows = random.pick<std::int64_t>({1, 1, 2, 4});
@@ -120,15 +121,22 @@ TEST_CASE("neighbouring products give the bits of calls, whichever memory they s
         const Tensor out = places.select(0, written).slice(1, 0, columns);
         const std::int64_t kind = choices.between(0, 2);
         kind == 0
-            ? linear(input, blocks.slice(0, 0, columns), bias, {.out = out})
+            ? linear(input, (product % 2 == 0 ? blocks : short_blocks).slice(0, 0, columns), bias,
+                     {.out = out})
             : linear(input, (kind == 1 ? dense : halves).slice(0, 0, columns), bias, {.out = out});
       }
     };
     const Tensor called = drawn({6, rows, 700});
     const Tensor replayed = called.clone();
     run(called);
-    record({}, [&] { run(replayed); }).replay();
-    REQUIRE(first_difference({replayed}, {called}) == -1);
+    const Tensor start = replayed.clone();
+    const Recording step = record({}, [&] { run(replayed); });
+    // The threads' shares move from one replay to the next.
+    for (int round = 0; round < (trial < 3 ? 40 : 1); ++round) {
+      copy(start, replayed);
+      step.replay();
+      REQUIRE(first_difference({replayed}, {called}) == -1);
+    }
   }
 }
 
@@ -170,6 +178,19 @@ TEST_CASE("only the first replay allocates scratch memory", "[record]") {
   step.replay();
   CHECK(heap::allocations() == before);
   CHECK(y.select(0, 9).item<double>() == 0x1p-15);
+}
+
+TEST_CASE("a replay's scratch memory counts towards a limit", "[record]") {
+  constexpr std::int64_t length = 1 << 20;
+  const Tensor x = zeros({length});
+  const Tensor y = empty({length});
+  const Recording step = record({}, [&] { softmax(x, -1, {.out = y}); });
+  Device().set_memory_resource(
+      std::make_shared<LimitResource>(Device().backend_resource(), length));
+  CHECK_THROWS_AS(step.replay(), OutOfMemory);
+  Device().set_memory_resource(nullptr);
+  step.replay();
+  CHECK(y.select(0, 9).item<double>() == 0x1p-20);
 }
 
 TEST_CASE("a replay stops at a bad index, and names it", "[record]") {

@@ -72,6 +72,31 @@ bool reverses_axes(CopyEngine& engine, const std::vector<std::int64_t>& extents)
 
 }  // namespace
 
+TEST_CASE("each part runs once, with the read-ahead of its thread, whoever else has the workers") {
+  ThreadPool pool({.threads = 5});
+  const auto run_parts = [&] {
+    const std::thread::id caller = std::this_thread::get_id();
+    ReadAhead own;
+    std::atomic<bool> is_right{true};
+    for (int round = 0; round < 100; ++round) {
+      // It is freed while the workers still prefetch it.
+      std::vector<Byte> visits(1 << 16);
+      const std::int64_t parts = 1 + round % 5;
+      pool.for_each_part(parts, long_job, own, [&](std::int64_t part, ReadAhead& ahead) {
+        if ((&ahead == &own) != (std::this_thread::get_id() == caller)) is_right = false;
+        ++visits[part];
+        ahead.reset(std::ssize(visits), visits);
+        ahead.add(visits);
+      });
+      if (std::count(visits.begin(), visits.end(), 1) != parts) is_right = false;
+    }
+    return is_right.load();
+  };
+  auto other = std::async(std::launch::async, run_parts);
+  CHECK(run_parts());
+  CHECK(other.get());
+}
+
 TEST_CASE("a long job has all the threads at once, whether they were unstarted or asleep") {
   for (const int threads : {2, 7, 128}) {
     ThreadPool pool({threads});

@@ -45,8 +45,10 @@ class Attender {
     const ScratchPool::Lease part_memory(part_buffer);
     auto* const parts = reinterpret_cast<float*>(part_memory.data());
     context_.parallel_for(blocks_ * splits_, cost(), [&](std::int64_t begin, std::int64_t end) {
+      AttentionTask next = task_at(begin);
+      prefetch_start(job_, next);
       const AttentionTile tile(context_, job_, rows());
-      for (AttentionTask next = task_at(begin); begin < end; ++begin) {
+      for (; begin < end; ++begin) {
         AttentionTask task = next;
         if (begin + 1 < end) {
           next = task_at(begin + 1);

@@ -56,6 +56,15 @@ void copy_rows(const ComputeContext& context, const AttentionTask& task, std::in
   context.copy(nest, {to.first.dtype, to.first.address}, {from.first.dtype, from.first.address});
 }
 
+void prefetch_start(const AttentionJob& job, const AttentionTask& task) {
+  const std::int64_t keys = std::min(task.keys.size(), streamed_block_keys(job));
+  for (const auto& [rows, columns] :
+       {std::pair{task.key, job.features}, {task.value, job.value_features}}) {
+    if (rows.row_stride != columns) continue;
+    prefetch_range(rows.from(task.keys.begin, 0).address, keys * columns * size_of(rows.dtype));
+  }
+}
+
 AttentionTile::AttentionTile(const ComputeContext& context, const AttentionJob& job,
                              std::int64_t rows)
     : context_(context),

@@ -36,6 +36,9 @@ struct AttentionTask {
 void copy_rows(const ComputeContext& context, const AttentionTask& task, std::int64_t columns,
                const HeadMatrices& to, const HeadMatrices& from);
 
+/// Prefetches the first keys and values of a thread's first task. The kernels prefetch the rest.
+void prefetch_start(const AttentionJob& job, const AttentionTask& task);
+
 /// Takes the keys a block at a time, with a running softmax. With many rows, each has a lane, and
 /// so the softmax needs no sums across lanes. With few, the lanes run along the keys and features,
 /// and the cache is decoded in registers.

@@ -1,7 +1,8 @@
 // Products of a few rows, such as those of a decoding step, take as long as reading their weights.
 // So neighbours in a recording that do not depend on each other are one parallel job: each thread
-// takes an equal stretch of all their weights, and runs it as products of its own. There is then
-// one handoff for the group, and no thread reads a plan or a rounded input from another's cache.
+// takes a stretch of all their weights, and runs it as products of its own. There is then one
+// handoff for the group, and no thread reads a plan or a rounded input from another's cache. From
+// one group to the next, a thread that has nothing to do prefetches its next stretch.
 #pragma once
 
 #include <cstdint>

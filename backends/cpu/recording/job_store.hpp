@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "simd/kernels.hpp"
 #include "tenon/plugin/families.hpp"
 
 namespace tenon::cpu {
@@ -19,6 +20,11 @@ class JobStore {
   T& make(Arguments&&... arguments) {
     static_assert(std::is_trivially_destructible_v<T>);
     return *new (memory_.allocate(sizeof(T), alignof(T))) T{std::forward<Arguments>(arguments)...};
+  }
+
+  /// Aligned to a cache line.
+  Byte* allocate(std::size_t bytes) {
+    return static_cast<Byte*>(memory_.allocate(bytes, cache_line));
   }
 
   /// Points `array` at a copy of its first `count` items, and gives that copy.

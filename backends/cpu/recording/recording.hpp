@@ -1,8 +1,8 @@
 // A recording is a list of plans, which a replay runs in turn on the calling thread.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -24,7 +24,10 @@ class Recording final : public IRecording, private IScratch {
   template <class Job>
   const Job& keep(const Job& job) {
     Job& kept = store_.keep(job);
-    if constexpr (requires { job.context; }) kept.context = {.scratch = this};
+    if constexpr (requires { job.context; }) {
+      if (job.context.scratch != nullptr) source_ = job.context;
+      kept.context = {.scratch = this};
+    }
     if (!steps_.empty()) steps_.back().next = reinterpret_cast<const Byte*>(&kept);
     return kept;
   }
@@ -35,12 +38,18 @@ class Recording final : public IRecording, private IScratch {
     steps_.push_back({run_plan<Plan>, &store_.make<Plan>(context_, arguments...)});
   }
 
-  /// The latest plan, if it is a `Plan`.
+  /// The latest `Plan`, or null.
   template <class Plan>
-  Plan* last() {
-    if (steps_.empty() || steps_.back().run != run_plan<Plan>) return nullptr;
-    return static_cast<Plan*>(steps_.back().plan);
+  Plan* latest() {
+    const auto step =
+        std::ranges::find(steps_.rbegin(), steps_.rend(), &run_plan<Plan>, &Step::run);
+    return step == steps_.rend() ? nullptr : static_cast<Plan*>(step->plan);
   }
+
+  bool ends_with(const void* plan) const { return !steps_.empty() && steps_.back().plan == plan; }
+
+  /// That of the thread that replays.
+  ReadAhead& read_ahead() { return read_ahead_; }
 
   const ComputeContext& context() const { return context_; }
   JobStore& store() { return store_; }
@@ -58,8 +67,8 @@ class Recording final : public IRecording, private IScratch {
   };
 
   struct Block {
-    std::unique_ptr<Byte[]> memory;
-    std::uint64_t bytes = 0;
+    void* memory;
+    std::uint64_t bytes;
   };
 
   template <class Plan>
@@ -67,14 +76,16 @@ class Recording final : public IRecording, private IScratch {
     static_cast<Plan*>(plan)->run();
   }
 
-  /// Steps share the blocks, which grow as replays need and then stay.
+  /// Steps share the blocks, which are added as replays need them and then stay.
   Status allocate(std::uint64_t bytes, void** handle, Message* message) noexcept override;
 
   ComputeContext context_;
   JobStore store_;
   std::vector<Step> steps_;
+  ReadAhead read_ahead_;
   std::mutex replay_mutex_;
   std::mutex scratch_mutex_;
+  JobContext source_{};  ///< Of the blocks, which it owns.
   std::vector<Block> scratch_;
   std::size_t scratch_in_use_ = 0;  ///< The first blocks, by the present step.
 };

@@ -33,22 +33,22 @@ struct alignas(64) ParallelJob {
 
   /// Runs the slices of threads [first, end). In a dynamic job it runs one chunk, of slice `first`
   /// while that lasts and then of the others. False when nothing is left for this thread.
-  bool run_next(int first, int end) noexcept {
-    if (!schedule.is_dynamic) return run(first, end), false;
+  bool run_next(int first, int end, ReadAhead* ahead) noexcept {
+    if (!schedule.is_dynamic) return run(first, end, ahead), false;
     const std::int64_t chunks = schedule.chunks_per_slice;
     for (std::int64_t i = first; i < first + schedule.threads; ++i) {
       const std::int64_t slice = i < schedule.threads ? i : i - schedule.threads;
       const std::int64_t chunk =
           counters[slice].take(chunks, slice != first, i < end ? 0 : schedule.spared_chunks);
-      if (chunk >= 0) return run(slice * chunks + chunk, slice * chunks + chunk + 1), true;
+      if (chunk >= 0) return run(slice * chunks + chunk, slice * chunks + chunk + 1, ahead), true;
     }
     return false;
   }
 
-  void run(std::int64_t first_chunk, std::int64_t end_chunk) noexcept {
+  void run(std::int64_t first_chunk, std::int64_t end_chunk, ReadAhead* ahead) noexcept {
     try {
       const Range range = schedule.chunks(first_chunk, end_chunk);
-      if (range.size() != 0) call(body, range);
+      if (range.size() != 0) call(body, range, ahead);
     } catch (...) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
@@ -56,7 +56,7 @@ struct alignas(64) ParallelJob {
 
   Schedule schedule;
   const void* body;
-  void (*call)(const void*, Range);
+  void (*call)(const void*, Range, ReadAhead*);
   bool may_wake;
   std::atomic<bool> has_failed{false};
   Counter* counters = nullptr;
@@ -93,27 +93,27 @@ Status ThreadPool::run(std::int64_t count, std::int64_t grain, Task task, void* 
   if (count <= 0) return Status::ok;
   const std::int64_t chunks = (count - 1) / std::max<std::int64_t>(grain, 1) + 1;
   const auto body = [=](Range range) { task(context, range.begin, range.end); };
-  const auto call = [](const void* erased, Range range) {
+  const auto call = [](const void* erased, Range range, ReadAhead* /*ahead*/) {
     (*static_cast<decltype(&body)>(erased))(range);
   };
   return plugin::guard(message, [&] {
     // Its cost is not known, so it is taken for a long job.
     execute(Schedule::dynamic(count, std::min<std::int64_t>(chunks, tuning_.threads), chunks),
-            Tuning::wake, &body, call);
+            Tuning::wake, nullptr, &body, call);
     return Status::ok;
   });
 }
 
-void ThreadPool::execute(const Schedule& schedule, std::int64_t work, const void* body,
-                         void (*call)(const void*, Range)) {
-  if (schedule.threads == 1 || has_forked()) return call(body, {0, schedule.count});
+void ThreadPool::execute(const Schedule& schedule, std::int64_t work, ReadAhead* ahead,
+                         const void* body, void (*call)(const void*, Range, ReadAhead*)) {
+  if (schedule.threads == 1 || has_forked()) return call(body, {0, schedule.count}, ahead);
   // Waking pays for a long job, or for a short one that seems to be part of a series.
   ParallelJob job{schedule, body, call, work >= Tuning::wake || follows_another_job()};
   const std::int64_t counters = schedule.is_dynamic ? schedule.threads : 0;
   const LocalBuffer memory(counters * cache_line);
   job.counters = reinterpret_cast<ParallelJob::Counter*>(memory.data());
   std::uninitialized_default_construct_n(job.counters, counters);
-  run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake);
+  run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake, ahead);
   if (job.failure) std::rethrow_exception(job.failure);
 }
 
@@ -127,16 +127,17 @@ bool ThreadPool::follows_another_job() noexcept {
 /// Does the work of threads [first, end) as thread `first`. It hands the upper half of them to a
 /// worker, which does the same, so n threads start and end in log n steps. A dynamic job keeps
 /// trying between its chunks, and so takes over the workers that other jobs set free.
-void ThreadPool::run_team(ParallelJob& job, int first, int end, bool may_wake) noexcept {
+void ThreadPool::run_team(ParallelJob& job, int first, int end, bool may_wake,
+                          ReadAhead* ahead) noexcept {
   int helper = first;
   while ((helper = recruit(first, end, may_wake)) == first) {
-    if (!job.run_next(first, end)) return;
+    if (!job.run_next(first, end, ahead)) return;
   }
   Worker& worker = workers_[helper];
   worker.mailbox.offer(job, job.body, helper, end, job.schedule.is_dynamic);
-  run_team(job, first, helper, may_wake);
+  run_team(job, first, helper, may_wake, ahead);
   // Waking the rest of a late worker's team, one by one, would take longer than their work.
-  if (worker.mailbox.take_back_or_wait()) run_team(job, helper, end, false);
+  if (worker.mailbox.take_back_or_wait(ahead)) run_team(job, helper, end, false, ahead);
   worker.is_reserved.store(false, std::memory_order_release);
 }
 
@@ -165,8 +166,8 @@ bool ThreadPool::try_start(Worker& worker) noexcept {
   try {
     worker.thread = std::thread([this, &worker] {
       set_up_worker_thread();
-      worker.mailbox.serve([this](ParallelJob& job, int first, int end) {
-        run_team(job, first, end, job.may_wake);
+      worker.mailbox.serve([this](ParallelJob& job, int first, int end, ReadAhead* ahead) {
+        run_team(job, first, end, job.may_wake, ahead);
       });
     });
     return true;

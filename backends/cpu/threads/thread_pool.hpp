@@ -8,6 +8,7 @@
 
 #include "float_environment.hpp"
 #include "tenon/plugin/parallel.hpp"
+#include "threads/read_ahead.hpp"
 #include "threads/schedule.hpp"
 
 namespace tenon::cpu {
@@ -30,10 +31,23 @@ class ThreadPool final : public IParallel {
   template <class Body>
   void parallel_for(std::int64_t count, Cost cost, const Body& body) {
     if (count == 1 || !cost.is_worth_sharing()) return body(std::int64_t{0}, count);
-    execute(Schedule::of(tuning_, count, cost), cost.work, &body,
-            [](const void* erased, Range range) {
+    execute(Schedule::of(tuning_, count, cost), cost.work, nullptr, &body,
+            [](const void* erased, Range range, ReadAhead* /*ahead*/) {
               const DefaultFloatEnvironment environment;
               (*static_cast<const Body*>(erased))(range.begin, range.end);
+            });
+  }
+
+  /// As `parallel_for`, with a thread for each of `parts`, which are no more than the threads. It
+  /// calls `body(part, ahead)` with the `ReadAhead` of the thread, which is `own` for the caller.
+  /// A thread advances it whenever it waits: for the others to end, and for its next job.
+  template <class Body>
+  void for_each_part(std::int64_t parts, Cost cost, ReadAhead& own, const Body& body) {
+    execute({.count = parts, .threads = parts}, cost.work, &own, &body,
+            [](const void* erased, Range range, ReadAhead* ahead) {
+              const DefaultFloatEnvironment environment;
+              for (std::int64_t part = range.begin; part < range.end; ++part)
+                (*static_cast<const Body*>(erased))(part, *ahead);
             });
   }
 
@@ -45,10 +59,10 @@ class ThreadPool final : public IParallel {
   using Clock = std::chrono::steady_clock;
   struct Worker;
 
-  void execute(const Schedule& schedule, std::int64_t work, const void* body,
-               void (*call)(const void*, Range));
+  void execute(const Schedule& schedule, std::int64_t work, ReadAhead* ahead, const void* body,
+               void (*call)(const void*, Range, ReadAhead*));
   bool follows_another_job() noexcept;
-  void run_team(ParallelJob& job, int first, int end, bool may_wake) noexcept;
+  void run_team(ParallelJob& job, int first, int end, bool may_wake, ReadAhead* ahead) noexcept;
   int recruit(int first, int end, bool may_wake) noexcept;
   bool try_reserve(Worker& worker, bool may_wake) noexcept;
   bool try_start(Worker& worker) noexcept;

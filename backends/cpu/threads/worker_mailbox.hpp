@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "threads/read_ahead.hpp"
 #include "tuning.hpp"
 
 namespace tenon::cpu {
@@ -35,9 +36,9 @@ class WorkerMailbox {
   }
 
   /// True if the worker had not started on the offer, so a late worker stalls nothing.
-  bool take_back_or_wait() noexcept {
+  bool take_back_or_wait(ReadAhead* ahead) noexcept {
     if (state_ == State::offered && claim(State::idle)) return true;
-    wait_until([](State state) { return state == State::idle; }, false);
+    wait_until([](State state) { return state == State::idle; }, false, ahead);
     return false;
   }
 
@@ -46,15 +47,17 @@ class WorkerMailbox {
   /// The worker's loop, until the mailbox is closed.
   template <class Run>
   void serve(Run run) noexcept {
+    ReadAhead ahead;
     --sleepers_;
     while (state_ != State::closed) {
       // It yields, since the system may have put this thread on the sender's core.
-      wait_until([](State state) { return state != State::idle; }, true);
+      wait_until([](State state) { return state != State::idle; }, true, &ahead);
       // The job is in the sender's cache. Its lines can all travel while the claim does.
       prefetch(job_.load(std::memory_order_relaxed), 128);
       prefetch(body_.load(std::memory_order_relaxed), 256);
+      ahead.fetch_input();
       if (!claim(State::running)) continue;
-      run(*job_, first_, end_);
+      run(*job_, first_, end_, &ahead);
       set(State::idle);
     }
   }
@@ -86,8 +89,8 @@ class WorkerMailbox {
 
   /// A thread that is woken spins again, even if the offer has been taken back: more will follow.
   template <class Ready>
-  void wait_until(Ready ready, bool yields) noexcept {
-    while (!spin_until(ready, yields)) {
+  void wait_until(Ready ready, bool yields, ReadAhead* ahead) noexcept {
+    while (!spin_until(ready, yields, ahead)) {
       std::unique_lock lock(mutex_);
       ++sleepers_;
       if (!ready(state_)) changed_.wait(lock);
@@ -96,11 +99,12 @@ class WorkerMailbox {
   }
 
   template <class Ready>
-  bool spin_until(Ready ready, bool yields) const noexcept {
+  bool spin_until(Ready ready, bool yields, ReadAhead* ahead) const noexcept {
     using Clock = std::chrono::steady_clock;
     constexpr int spins_between_checks = 256;
     Clock::time_point deadline = Clock::time_point::max();
     for (int spins = 1; !ready(state_); ++spins) {
+      if (ahead != nullptr) ahead->advance();
       hwy::Pause();
       if (spins % spins_between_checks != 0) continue;
       const Clock::time_point now = Clock::now();
