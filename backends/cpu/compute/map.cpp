@@ -1,6 +1,7 @@
 // Feeds an elementwise program contiguous runs: the operands' rows if they are long and contiguous,
 // and else boxes that the copy engine gathers.
 #include <cstdlib>
+#include <utility>
 
 #include "compute/grid.hpp"
 #include "compute/jobs.hpp"
@@ -11,6 +12,9 @@ namespace {
 
 constexpr std::int64_t min_row_length = 64;
 constexpr std::int64_t box_elements = 8192;
+
+/// Fewer are neither shared nor streamed.
+constexpr std::int64_t min_shared_elements = 1024;
 
 const Elements& operand(const MapJob& job, int i) {
   return i == 0 ? job.output : job.inputs[i - 1];
@@ -35,6 +39,16 @@ std::uint32_t repeated_inputs(const MapJob& job, bool by_rows) {
     repeated |= (moves == 0 ? 1U : 0U) << i;
   }
   return repeated;
+}
+
+/// The output's and the inputs', from `column` of a row on.
+void find_addresses(const MapJob& job, const BoxCursor& row, std::int64_t column,
+                    Byte** addresses) {
+  for (int i = 0; i <= job.input_count; ++i) {
+    const Elements& each = operand(job, i);
+    addresses[i] =
+        address_of(each, row.position(each.strides) + column * each.strides[job.shape.rank - 1]);
+  }
 }
 
 struct Traffic {
@@ -115,7 +129,7 @@ class Mapper {
  public:
   Mapper(const ComputeContext& context, const MapJob& job, bool by_rows, const MapPlan& plan)
       : context_(context), job_(job), count_(count_of(job.shape)), by_rows_(by_rows), plan_(plan) {
-    if (count_ < 1024) return;  // Too few to share or to stream.
+    if (count_ < min_shared_elements) return;
     const Traffic traffic(job, count_);
     nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(traffic.bytes) +
                    count_ / 1024 * plan_.nanoseconds_per_1024();
@@ -132,15 +146,10 @@ class Mapper {
     const auto map_granules = [&](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
       MapPlan::Runner runner(plan_, memory.data());
-      const int last = job_.shape.rank - 1;
       for_each_run(job_.shape, begin, end,
                    [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
                      Byte* addresses[1 + most_program_inputs];
-                     for (int i = 0; i <= job_.input_count; ++i) {
-                       const Elements& each = operand(job_, i);
-                       addresses[i] = address_of(
-                           each, row.position(each.strides) + column * each.strides[last]);
-                     }
+                     find_addresses(job_, row, column, addresses);
                      runner.run(addresses, length, streams_);
                    });
       if (streams_) finish_streaming();
@@ -187,6 +196,40 @@ class Mapper {
   const MapPlan& plan_;
 };
 
+/// A recorded job of a few rows. It keeps its constants, and the addresses of every row.
+class SmallMap {
+ public:
+  static bool fits(const MapJob& job, const MapPlan& plan) {
+    return count_of(job.shape) < min_shared_elements && plan.bytes() <= 4 * block_bytes;
+  }
+
+  SmallMap(const ComputeContext& /*context*/, const MapJob& job, const MapPlan& plan,
+           JobStore* store)
+      : operands_(1 + job.input_count),
+        length_(job.shape.extents[job.shape.rank - 1]),
+        rows_(count_of(job.shape) / length_),
+        addresses_(reinterpret_cast<Byte**>(store->allocate(rows_ * operands_ * sizeof(Byte*)))),
+        runner_(plan, store->allocate(plan.bytes())) {
+    for_each_run(job.shape, 0, divide_up(count_of(job.shape), run_granule),
+                 [&, next = addresses_](const BoxCursor& row, std::int64_t /*column*/,
+                                        std::int64_t /*length*/) mutable {
+                   find_addresses(job, row, 0, std::exchange(next, next + operands_));
+                 });
+  }
+
+  void run() {
+    for (std::int64_t row = 0; row < rows_; ++row)
+      runner_.run(addresses_ + row * operands_, length_, false);
+  }
+
+ private:
+  std::int64_t operands_;
+  std::int64_t length_;
+  std::int64_t rows_;
+  Byte** addresses_;
+  MapPlan::Runner runner_;
+};
+
 }  // namespace
 
 void run(const ComputeContext& context, const MapJob& job) {
@@ -197,7 +240,9 @@ void run(const ComputeContext& context, const MapJob& job) {
 void record(Recording& recording, const MapJob& job) {
   const bool by_rows = can_map_by_rows(job);
   const MapCompiler plan(recording.context(), job, repeated_inputs(job, by_rows));
-  recording.add<Mapper>(job, by_rows, plan.keep_in(recording.store()));
+  const MapPlan& kept = plan.keep_in(recording.store());
+  by_rows&& SmallMap::fits(job, kept) ? recording.add<SmallMap>(job, kept, &recording.store())
+                                      : recording.add<Mapper>(job, by_rows, kept);
 }
 
 }  // namespace tenon::cpu

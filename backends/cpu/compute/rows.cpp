@@ -79,6 +79,11 @@ class RowsPlan {
   }
 
   void run_with(const Byte* weight, const Byte* bias) const {
+    if (row_bytes_ <= cache_line && !cost_.is_worth_sharing()) {
+      alignas(cache_line) Byte scratch[cache_line];
+      return kernel_(
+          {in_, in_stride_, out_, count_, length_, false, weight, bias, scratch, epsilon_});
+    }
     ScratchPool buffers(job_context_, needs_scratch_ ? row_bytes_ : 0);
     context_.parallel_for(count_, cost_, [&, weight, bias](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease scratch(buffers);

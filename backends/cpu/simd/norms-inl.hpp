@@ -135,7 +135,7 @@ template <class Codec, bool SubtractsMean>
 void norm_rows(const RowBlock& block) {
   const RowBlock rows = block;
   const double share = 1 / static_cast<double>(rows.length);
-  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
+  for_each_long_or_short_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
     using Row = Moments<Codec, SubtractsMean>;
     Row row{in, rows.length, share, rows.epsilon};
     row.template guess_pivot<false>();

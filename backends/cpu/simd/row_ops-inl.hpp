@@ -58,6 +58,16 @@ HWY_INLINE void for_each_row(const RowBlock& rows, Body body) {
   }
 }
 
+/// The same, but `body` is compiled a second time for rows of f32 that are shorter than a vector.
+/// The compiler then drops its loops.
+template <class Codec, class Body>
+HWY_INLINE void for_each_long_or_short_row(const RowBlock& rows, Body body) {
+  if constexpr (std::is_same_v<Codec, Plain<float>>) {
+    if (rows.length > 0 && rows.length < lanes<float>) return for_each_row<Codec>(rows, body);
+  }
+  for_each_row<Codec>(rows, body);
+}
+
 template <class Codec, class T = typename Codec::Lane>
 HWY_INLINE Vec<T> greatest_in(const Byte* in, int64_t length) {
   return fold_terms<T>(Extreme<T>(true), 0, length,
@@ -68,7 +78,7 @@ template <class Codec>
 void softmax_rows(const RowBlock& block) {
   using T = typename Codec::Lane;
   const RowBlock rows = block;
-  for_each_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
+  for_each_long_or_short_row<Codec>(rows, [&](const Byte* in, Byte* out, auto fetch) TENON_INLINE {
     const Vec<T> top = greatest_in<Codec>(in, rows.length);
     const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
       fetch(part);
