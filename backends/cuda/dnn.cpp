@@ -80,7 +80,7 @@ Dnn::Plan Dnn::make_plan(const DnnProblem& problem) {
                                             {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, choice}};
     if (kernels) attributes.emplace_back(CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE, kernels);
     try {
-      Plan plan{api_.make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, attributes)};
+      Plan plan{api_.make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, attributes), choice};
       api_.get(plan.descriptor, {CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, plan.workspace_bytes});
       if (plan.workspace_bytes <= max_dnn_workspace) return plan;
     } catch (const DnnError& error) {

@@ -37,7 +37,8 @@ class Dnn {
   using Key = std::pair<std::string, std::vector<std::int64_t>>;
 
   struct Plan {
-    DnnDescriptor descriptor;  ///< Null if there is none.
+    DnnDescriptor descriptor;     ///< Null if there is none.
+    DnnDescriptor configuration;  ///< NVIDIA's front end keeps it as long as the plan.
     std::int64_t workspace_bytes = 0;
     bool is_in_graph = false;  ///< A CUDA graph may go on using its kernels.
   };

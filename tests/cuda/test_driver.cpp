@@ -58,10 +58,10 @@ Tensor mixed_product(Device on) {
 }
 
 /// Equal scores, over values that are the same for every key.
-auto attention_of(std::int64_t length) {
+auto attention_of(std::int64_t length, DType dtype = bf16) {
   return [=](Device on) {
-    const Tensor zero = zeros({length, 8}, bf16, on);
-    const Tensor values = counted({8}, bf16, on).broadcast_to({length, 8}).contiguous();
+    const Tensor zero = zeros({length, 8}, dtype, on);
+    const Tensor values = counted({8}, dtype, on).broadcast_to({length, 8}).contiguous();
     return (scaled_dot_product_attention(zero, zero, values) + 3.5).to(i32);
   };
 }
@@ -462,6 +462,14 @@ TEST_CASE("any call of the driver that makes or queues something may fail", "[.s
   for (const StressJob& job : stress_jobs()) {
     count += sweep_for_leaks(job, setting, fault, live_objects);
   }
+  const auto use_libraries = [](const Setting& where) {
+    const auto agrees = [&](auto work) {
+      return work(where.device).template to_vector<int>() ==
+             work(Device()).template to_vector<int>();
+    };
+    return agrees(mixed_product) && agrees(attention_of(32)) && agrees(attention_of(32, f16));
+  };
+  count += sweep_for_leaks({"use the libraries", use_libraries}, setting, fault, live_objects);
   CHECK(count > 200);
 }
 

@@ -2,17 +2,17 @@
 
 add_executable(compile_hip_kernels EXCLUDE_FROM_ALL compile_kernels.cpp ../cuda/op_programs.cpp)
 target_include_directories(compile_hip_kernels PRIVATE ..)
-target_link_libraries(compile_hip_kernels PRIVATE tenon_hip_compiler)
+target_link_libraries(compile_hip_kernels PRIVATE tenon_hip_api)
 
 # The doubles are layers over CUDA's, which need the CUDA Toolkit's headers.
 if(NOT TARGET cuda_double)
   return()
 endif()
 
-tenon_add_double(amdhip64 6 double/runtime.cpp)
+tenon_add_double(amdhip64 7 double/runtime.cpp)
 target_include_directories(amdhip64_double PUBLIC ..)
 target_link_libraries(amdhip64_double PUBLIC cuda_double)
-tenon_add_double(hiprtc 6 double/hiprtc.cpp)
+tenon_add_double(hiprtc 7 double/hiprtc.cpp)
 target_link_libraries(hiprtc_double PRIVATE nvrtc_double)
 add_dependencies(amdhip64_double hiprtc_double)
 
@@ -20,9 +20,6 @@ tenon_add_test(hip test_hip.cpp)
 target_link_libraries(test_hip PRIVATE amdhip64_double)
 add_test(NAME conformance.hip COMMAND tenon-conformance --device hip:0 --peer hip:1 --quick)
 
-# Libraries that cannot be loaded, and that hide any real ones.
-set(absent ${CMAKE_CURRENT_BINARY_DIR}/absent)
-file(WRITE ${absent}/libamdhip64.so.7 "")
 set(doubles $<TARGET_FILE_DIR:amdhip64_double>:$<TARGET_FILE_DIR:hiprtc_double>)
 set_tests_properties(hip conformance.hip PROPERTIES LABELS hip ENVIRONMENT
-  "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}:${absent}")
+  "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")

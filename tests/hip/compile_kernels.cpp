@@ -9,20 +9,26 @@
 #include "cuda/op_programs.hpp"
 #include "gpu/source.hpp"
 #include "hip/compiler.hpp"
+#include "hip/runtime_api.hpp"
 
 using namespace tenon;
 
-int main(int count, char** arguments) try {
-  if (count != 2) throw std::invalid_argument("Usage: compile_hip_kernels ROCM_MAJOR");
+/// The backend finds every function of the runtime before it counts the devices, which may fail.
+static void bind_runtime() try { hip::start_runtime(); } catch (const std::runtime_error& error) {
+  if (!std::string(error.what()).starts_with("hipGetDeviceCount: ")) throw;
+  std::cout << error.what() << '\n';
+}
+
+int main() try {
+  bind_runtime();
   for (const auto& [target, wavefront] :
        {std::pair{"gfx90a", 64}, {"gfx942", 64}, {"gfx1100", 32}}) {
-    const cuda_hip::Compiler compiler =
-        hip::find_hiprtc(std::stoi(arguments[1]) * 10'000'000, target, wavefront);
+    const cuda_hip::Compiler compiler = hip::find_hiprtc(hip::runtime_version(), target, wavefront);
     // The ops' generic kernels take the most time, so only the first target gets them.
     const bool is_generic = target == std::string("gfx90a");
     for (const gpu::Program& program :
          test::every_program(is_generic ? std::numeric_limits<std::int64_t>::max() : 0)) {
-      std::cout << target << ": " << program.description << std::endl;
+      std::cout << compiler.identity() << ": " << program.description << std::endl;
       const std::string code =
           compiler.compile(gpu::with_prelude(program, program.group_size, compiler.prelude()));
       if (!code.starts_with("\177ELF") || code.find(program.entry + ".kd") == std::string::npos) {

@@ -68,7 +68,7 @@ add_dependencies(test_plugins tenon-cpu plugin_probe toy_plugins)
 # With no OpenCL or Vulkan driver in that folder and no visible GPU, "auto" chooses among the
 # toys alone.
 set_tests_properties(plugins PROPERTIES
-  ENVIRONMENT "OCL_ICD_VENDORS=${toys};VK_ICD_FILENAMES=${toys}/none.json;CUDA_VISIBLE_DEVICES=-1")
+  ENVIRONMENT "OCL_ICD_VENDORS=${toys};VK_ICD_FILENAMES=${toys}/none.json;CUDA_VISIBLE_DEVICES=-1;HIP_VISIBLE_DEVICES=-1")
 
 # Sanitizers add symbols of their own, and change nothing about the headers.
 if(NOT TENON_SANITIZE)

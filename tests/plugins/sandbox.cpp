@@ -70,6 +70,7 @@ std::string Sandbox::probe(const Words& steps, const Words& variables) const {
   arguments.insert(arguments.end(), steps.begin(), steps.end());
   Words environment = variables;
   environment.emplace_back("CUDA_VISIBLE_DEVICES=-1");  // Or a real GPU would change the answers.
+  environment.emplace_back("HIP_VISIBLE_DEVICES=-1");
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("TENON_")) environment.emplace_back(*entry);
   }

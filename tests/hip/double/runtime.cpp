@@ -77,7 +77,7 @@ const char* hipGetErrorName(int code) {
 const char* hipGetErrorString(int /*code*/) { return "its description"; }
 int hipGetLastError() { return std::exchange(last_error, 0); }
 
-int hipRuntimeGetVersion(int* version) { return *version = 60'342'134, 0; }
+int hipRuntimeGetVersion(int* version) { return *version = 70'051'831, 0; }
 
 int hipGetDeviceCount(int* count) {
   const CUresult code = cuInit(0);
