@@ -17,7 +17,7 @@ from .attention_peers import HAS_OPENVINO, OPENVINO, Peer, peers
 from .bandwidth import WrongResultError
 from .cases import SIZES, Case
 from .dtypes import NUMPY, Array
-from .results import LIMIT, PYTORCH, TENON, margin_of
+from .results import LIMIT, PYTORCH, TENON
 from .rig import Rig
 from .timing import Entry
 from .views import dense
@@ -141,19 +141,7 @@ def _measure(rig: Rig, case: Attention) -> list[str]:
         check(f"{peer.name}, {peer.dtype}", peer.result())
         entries.append(Entry(peer.name, _timed(peer, layers), peer.dtype, rationed=True))
     seconds = {name: entry.median for name, entry in rig.timer.race(entries).items()}
-    others = [seconds[name] for name in (PYTORCH, OPENVINO) if name in seconds]
-    speedup = min(others) / seconds[TENON] if others else None
-    share = seconds[LIMIT] / seconds[TENON]
-    return [
-        case.name,
-        *(
-            report.number(1e6 * seconds[name] if name in seconds else None)
-            for name in (TENON, PYTORCH, OPENVINO, LIMIT)
-        ),
-        report.number(speedup),
-        report.percent(share),
-        report.verdict(margin_of(speedup, share) >= 1),
-    ]
+    return [case.name, *report.race_cells(seconds, (PYTORCH, OPENVINO))]
 
 
 def _rope_rows(rig: Rig, pattern: str) -> Iterator[list[str]]:

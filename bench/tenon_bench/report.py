@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from .cases import SIZES
-from .results import LIMIT, PEERS, TENON, Bandwidth, Cost, Results, geometric_mean
+from .results import LIMIT, PEERS, TENON, Bandwidth, Cost, Results, geometric_mean, margin_of
 
 ABSENT = "-"
 
@@ -41,6 +41,16 @@ def _quantity(value: float | None, unit: str) -> str:
 
 def verdict(passes: bool | None) -> str:
     return ABSENT if passes is None else "pass" if passes else "miss"
+
+
+def race_cells(seconds: dict[str, float], peers: Sequence[str]) -> list[str]:
+    """Microseconds for Tenon, each peer and the limit; then the two ratios, and the verdict."""
+    others = [seconds[name] for name in peers if name in seconds]
+    speedup = min(others) / seconds[TENON] if others else None
+    share = seconds[LIMIT] / seconds[TENON]
+    times = (1e6 * seconds[name] if name in seconds else None for name in (TENON, *peers, LIMIT))
+    margin = margin_of(speedup, share)
+    return [*map(number, times), number(speedup), percent(share), verdict(margin >= 1)]
 
 
 def _cases(bandwidths: list[Bandwidth], judged: bool) -> str:

@@ -311,6 +311,8 @@ TEST_CASE("a large image is resampled in tiles", "[ops][image][threads]") {
     check_resize(input, {.size = {40, 170}, .mode = Interpolation::bilinear, .antialias = true},
                  random);
   }
+  const Operand wide(DType::f32, dense({1, 1, 3, 2500}), uniform(random, -1, 1));
+  check_resize(wide, {.size = {5, 3001}, .mode = Interpolation::bicubic}, random);
   // A window that is longer than any buffer, and than one batch of the decomposition.
   const Operand signal(DType::f32, dense({1, 1, 20'060}), uniform(random, -1, 1));
   const auto run = [&](const Tensor& out) {

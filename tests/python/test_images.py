@@ -95,6 +95,13 @@ def test_interpolate(options, rng):
         compare("interpolate", x, None, factors, **options, **recompute, tolerance=tolerance)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_result_that_outgrows_the_caches(layout, rng):
+    x = normal((1, 16, 64, 64), rng).contiguous(memory_format=layout)
+    result = torch.from_dlpack(tenon.interpolate(shared(x), scale_factor=13))
+    assert torch.equal(result, functional.interpolate(x, scale_factor=13))
+
+
 @pytest.mark.parametrize("antialias", [False, True])
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 def test_interpolate_of_u8(mode, antialias, rng):

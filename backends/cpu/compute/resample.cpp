@@ -1,40 +1,29 @@
 // Pooling and resizing, a tile at a time: down the rows into a buffer of f32, then across it. A
 // line is a row of the output, counted through all the planes.
-//
-// One kernel does both passes, and it needs each position to be a run of elements. With many
-// channels, a pixel is one. Otherwise the tile is transposed, and its lines take the lanes.
 #include <algorithm>
 
 #include "compute/jobs.hpp"
-#include "simd/image_kernels.hpp"
+#include "compute/window_tables.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t f32_size = sizeof(float);
 
-/// The inputs that the windows of `outputs` reach. With dilation they are not in order.
-Range reach_of(const AxisWindows& axis, Range outputs) {
-  const auto* const ranges = reinterpret_cast<const std::int64_t*>(address_of(axis.ranges));
-  Range reach{axis.inputs, 0};
-  for (std::int64_t i = outputs.begin; i < outputs.end; ++i) {
-    reach.begin = std::min(reach.begin, ranges[2 * i]);
-    reach.end = std::max(reach.end, ranges[2 * i] + (ranges[2 * i + 1] - 1) * axis.step + 1);
-  }
-  return reach;
-}
+/// How the pass across a tile fills its vectors.
+enum class Lanes {
+  channels,  ///< A pixel is a run of them.
+  columns,   ///< Neighbouring windows are near each other, and are picked by shuffles.
+  lines,     ///< The tile is transposed, which makes a column a run.
+};
 
-/// With the tables filled in.
-WindowPass pass_over(const AxisWindows& axis, Range outputs) {
-  WindowPass pass{};
-  pass.outputs = outputs.size();
-  pass.step = axis.step;
-  pass.ranges = reinterpret_cast<const std::int64_t*>(address_of(axis.ranges, 2 * outputs.begin));
-  if (axis.weights.memory == nullptr) return pass;
-  std::copy_n(axis.weights.strides, 2, pass.weight_strides);
-  pass.weights = reinterpret_cast<const float*>(
-      address_of(axis.weights, outputs.begin * pass.weight_strides[0]));
-  return pass;
+Lanes choose_lanes(const ResampleJob& job, std::int64_t lanes) {
+  constexpr std::int64_t max_shuffled_window = 32;  // It bounds the tables.
+  if (job.depth >= lanes) return Lanes::channels;
+  if (window_of(job.columns) <= max_shuffled_window && ShuffleTables::fit(job, lanes)) {
+    return Lanes::columns;
+  }
+  return 2 * job.depth >= lanes ? Lanes::channels : Lanes::lines;
 }
 
 class Resampler {
@@ -44,23 +33,17 @@ class Resampler {
         job_(job),
         size_(size_of(job.input.dtype)),
         lines_(job.planes * job.rows.outputs),
-        transposes_(job.depth < std::min<std::int64_t>(context.kernels.f32_lanes, 8)) {
-    const AxisWindows& axis = job.columns;
-    const std::int64_t window = (axis.max_taps - 1) * axis.step + 1;
-    const std::int64_t pixel_bytes = job.depth * f32_size;
-    // Four vectors of lines, unless their windows would outgrow the second-level cache.
-    const std::int64_t max_lines = transposes_ ? 4 * context.kernels.f32_lanes : 4;
-    tile_lines_ = std::clamp<std::int64_t>(context.tuning.l2_bytes / 4 / (window * pixel_bytes), 1,
-                                           std::min(max_lines, lines_));
-    // No fewer than 8 windows, so that few columns are read by two tiles.
-    const std::int64_t pixels =
-        std::max(buffer_bytes / (buffered_lines() * pixel_bytes), 8 * window);
-    const std::int64_t spacing = divide_up(axis.inputs, axis.outputs);
-    tile_columns_ = even_share(axis.outputs, divide_up(pixels, spacing), 1);
-    strips_ = divide_up(axis.outputs, tile_columns_);
+        line_length_(job.columns.outputs * job.depth),
+        lanes_(choose_lanes(job, context.kernels.f32_lanes)) {
+    choose_tiles();
     for (std::int64_t strip = 0; strip < strips_; ++strip) {
-      max_reach_ = std::max(max_reach_, reach_of(axis, columns_of(strip)).size());
+      max_reach_ = std::max(max_reach_, reach_of(job.columns, columns_of(strip)).size());
     }
+    const std::int64_t run = lanes_ == Lanes::channels ? job.depth : line_length_;
+    const std::int64_t inputs = job.planes * job.rows.inputs * job.columns.inputs * job.depth;
+    streams_ = lanes_ != Lanes::lines && run * size_ % cache_line == 0 &&
+               bytes_to_next_line(address_of(job.output)) == 0 &&
+               context.should_stream((inputs + lines_ * line_length_) * size_);
   }
 
   void run() const {
@@ -68,52 +51,119 @@ class Resampler {
     const std::int64_t buffer_reads = job_.columns.outputs * (job_.columns.max_taps + 1);
     const std::int64_t line_bytes = (in_reads + buffer_reads) * job_.depth * f32_size;
     const Cost cost(lines_ * (nanoseconds_to_move(line_bytes) + 4), Tuning::op_setup);
-    ScratchPool pool(job_.context, transposes_ ? 2 * part_bytes() : part_bytes());
-    const auto body = [&](std::int64_t begin, std::int64_t end) {
-      const ScratchPool::Lease buffer(pool);
-      for (std::int64_t tile = begin; tile < end; ++tile) {
-        const std::int64_t line = tile / strips_ * tile_lines_;
-        run_tile({line, std::min(line + tile_lines_, lines_)}, columns_of(tile % strips_),
-                 buffer.data());
+    const ShuffleTables tables(job_, context_.kernels.f32_lanes, tile_columns_);
+    const std::int64_t second_part = lanes_ == Lanes::columns ? tables.bytes()
+                                     : lanes_ == Lanes::lines ? buffer_bytes()
+                                                              : 0;
+    ScratchPool pool(job_.context, buffer_bytes() + second_part);
+    const std::int64_t bands = divide_up(lines_, tile_lines_);
+    context_.parallel_for(bands * strips_, cost, [&](std::int64_t begin, std::int64_t end) {
+      const ScratchPool::Lease lease(pool);
+      Tile tile{.buffer = lease.data()};
+      for (std::int64_t number = begin; number < end; ++number) {
+        // Whole lines read the memory in order, but each strip has its own tables.
+        const bool by_strips = lanes_ == Lanes::columns;
+        const std::int64_t line = (by_strips ? number % bands : number / strips_) * tile_lines_;
+        const Range columns = columns_of(by_strips ? number / bands : number % strips_);
+        tile.lines = {line, std::min(line + tile_lines_, lines_)};
+        if (columns.end != tile.columns.end) {
+          tile.columns = columns;
+          tile.reach = reach_of(job_.columns, columns);
+          Byte* const memory = tile.buffer + buffer_bytes();
+          if (by_strips) tile.shuffle = tables.make(columns, tile.reach.begin, memory);
+        }
+        run_tile(tile);
       }
-    };
-    context_.parallel_for(divide_up(lines_, tile_lines_) * strips_, cost, body);
+      if (streams_) finish_streaming();
+    });
   }
 
  private:
-  /// Two fit the first-level cache.
-  static constexpr std::int64_t buffer_bytes = 16 << 10;
+  struct Tile {
+    Byte* buffer;
+    Range lines{};
+    Range columns{};
+    Range reach{};  ///< The input's columns.
+    ShufflePass shuffle{};
+  };
 
-  std::int64_t buffered_lines() const { return transposes_ ? tile_lines_ : 1; }
+  void choose_tiles() {
+    constexpr std::int64_t cached_bytes = 16 << 10;  // Well within the first-level cache.
+    const std::int64_t lanes = context_.kernels.f32_lanes;
+    const std::int64_t window = window_of(job_.columns);
+    const std::int64_t pixel_bytes = job_.depth * f32_size;
+    // The kernels take four vectors or lines at once. Long windows leave room for fewer.
+    const std::int64_t room = context_.tuning.l2_bytes / 4 / (window * pixel_bytes);
+    tile_lines_ =
+        std::clamp<std::int64_t>(room, 1, std::min(lanes_ == Lanes::lines ? 4 * lanes : 4, lines_));
+    // No fewer than 8 windows, so that few columns are read by two tiles.
+    const std::int64_t pixels =
+        std::max(cached_bytes / (buffered_lines() * pixel_bytes), 8 * window);
+    const std::int64_t spacing = divide_up(job_.columns.inputs, job_.columns.outputs);
+    tile_columns_ = even_share(job_.columns.outputs, divide_up(pixels, spacing),
+                               lanes_ == Lanes::columns ? cache_line : 1);
+    strips_ = divide_up(job_.columns.outputs, tile_columns_);
+    if (lanes_ != Lanes::lines) {
+      tile_lines_ *= std::clamp<std::int64_t>(pixels / (tile_columns_ * spacing) / 2, 1, 16);
+    }
+  }
 
-  std::int64_t part_bytes() const {
-    return round_up_to_lines(std::max(max_reach_, tile_columns_) * job_.depth * buffered_lines() *
-                             f32_size);
+  std::int64_t buffered_lines() const { return lanes_ == Lanes::channels ? 1 : tile_lines_; }
+
+  /// With room for what shuffles read past the last line.
+  std::int64_t buffer_bytes() const {
+    const std::int64_t pixels = std::max(max_reach_, tile_columns_) * buffered_lines();
+    const std::int64_t spare = lanes_ == Lanes::columns ? window_of(job_.columns) : 0;
+    return round_up_to_lines((pixels + spare) * job_.depth * f32_size) + 2 * cache_line;
   }
 
   Range columns_of(std::int64_t strip) const {
     return {strip * tile_columns_, std::min((strip + 1) * tile_columns_, job_.columns.outputs)};
   }
 
-  void run_tile(Range lines, Range columns, Byte* buffer) const {
-    const Range reach = reach_of(job_.columns, columns);
-    const std::int64_t line_length = job_.columns.outputs * job_.depth;
-    const Matrix output = Matrix{job_.output.dtype, address_of(job_.output), line_length}.from(
+  void run_tile(Tile& tile) const {
+    const auto& [buffer, lines, columns, reach, shuffle] = tile;
+    const Matrix output = Matrix{job_.output.dtype, address_of(job_.output), line_length_}.from(
         lines.begin, columns.begin * job_.depth);
-    if (!transposes_) {
-      for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-        down({line, line + 1}, reach, buffer);
-        across(columns, reach, job_.depth, buffer, output.from(line - lines.begin, 0).address);
-      }
-      return;
-    }
-    Byte* const other = buffer + part_bytes();
     const std::int64_t count = lines.size();
     const std::int64_t length = reach.size() * job_.depth;
-    down(lines, reach, buffer);
-    context_.copy(count, length, {DType::f32, other, 1, count}, {DType::f32, buffer, length});
-    across(columns, reach, job_.depth * count, other, buffer);
-    context_.copy(count, columns.size() * job_.depth, output, {output.dtype, buffer, 1, count});
+    switch (lanes_) {
+      case Lanes::channels:
+        for (std::int64_t line = lines.begin; line < lines.end; ++line) {
+          across(columns, reach, job_.depth, line_in_f32(line, reach, buffer),
+                 output.from(line - lines.begin, 0).address);
+        }
+        return;
+      case Lanes::columns:
+        down(lines, reach, buffer);
+        tile.shuffle.in = buffer;
+        tile.shuffle.in_stride = length * f32_size;
+        tile.shuffle.out = output.address;
+        tile.shuffle.out_stride = line_length_ * size_;
+        tile.shuffle.lines = count;
+        tile.shuffle.stream = streams_;
+        return context_.images.shuffle_to[slot(output.dtype)](shuffle);
+      case Lanes::lines: {
+        Byte* const other = buffer + buffer_bytes();
+        down(lines, reach, buffer);
+        context_.copy(count, length, {DType::f32, other, 1, count}, {DType::f32, buffer, length});
+        across(columns, reach, job_.depth * count, other, buffer);
+        context_.copy(count, columns.size() * job_.depth, output, {output.dtype, buffer, 1, count});
+      }
+    }
+  }
+
+  /// The `reach` of one line: the input itself if the line is just a row of f32, and else `buffer`.
+  const Byte* line_in_f32(std::int64_t line, Range reach, Byte* buffer) const {
+    const AxisWindows& rows = job_.rows;
+    if (job_.input.dtype != DType::f32 || rows.max_taps != 1 || rows.weights.memory != nullptr) {
+      down({line, line + 1}, reach, buffer);
+      return buffer;
+    }
+    const std::int64_t own = line % rows.outputs;
+    const std::int64_t row =
+        line / rows.outputs * rows.inputs + reach_of(rows, {own, own + 1}).begin;
+    return address_of(job_.input, (row * job_.columns.inputs + reach.begin) * job_.depth);
   }
 
   /// Writes the `reach` of each of `lines`, with no gaps.
@@ -143,6 +193,7 @@ class Resampler {
     pass.length = length;
     pass.out = out;
     pass.out_stride = length * size_;
+    pass.stream = streams_;
     context_.images.windows_to[slot(job_.output.dtype)](pass);
   }
 
@@ -150,10 +201,12 @@ class Resampler {
   const ResampleJob& job_;
   std::int64_t size_;
   std::int64_t lines_;
-  bool transposes_;
-  std::int64_t tile_lines_;
-  std::int64_t tile_columns_;
-  std::int64_t strips_;
+  std::int64_t line_length_;
+  Lanes lanes_;
+  bool streams_;
+  std::int64_t tile_lines_ = 0;
+  std::int64_t tile_columns_ = 0;
+  std::int64_t strips_ = 0;
   std::int64_t max_reach_ = 0;
 };
 

@@ -4,6 +4,8 @@
 #define HWY_TARGET_INCLUDE "simd/image_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include <limits>
+
 #include "simd/image_kernels.hpp"
 #include "simd/math-inl.hpp"
 
@@ -39,6 +41,7 @@ struct Window {
   const float* weights;
   int64_t weight_stride;
   Byte* out;
+  bool stream;
 };
 
 /// For `Vectors` parts in a row, the first of which is `part`.
@@ -60,7 +63,7 @@ HWY_INLINE void fold_window(const Window& window, Part<IsWhole> part) {
       TENON_EACH(i, Vectors) result[i] = greater_of(nth(i).read(In(), in), result[i]);
     }
   }
-  TENON_EACH(i, Vectors) nth(i).write(Out(), result[i], window.out);
+  TENON_EACH(i, Vectors) nth(i).write(Out(), result[i], window.out, window.stream);
 }
 
 template <class In, class Out, bool Weighs>
@@ -72,7 +75,8 @@ HWY_INLINE void fold_windows(const WindowPass pass) {
                         pass.ranges[2 * i + 1],
                         Weighs ? pass.weights + i * pass.weight_strides[0] : nullptr,
                         pass.weight_strides[1],
-                        pass.out + i * pass.out_stride};
+                        pass.out + i * pass.out_stride,
+                        pass.stream};
     // The last piece steps back, and makes some outputs again.
     if (pass.length >= 4 * side) {
       for (int64_t at = 0; at < pass.length; at = next_piece(at, 4 * side, pass.length)) {
@@ -91,6 +95,61 @@ HWY_INLINE void fold_windows(const WindowPass pass) {
 template <class In, class Out>
 void resample_axis(const WindowPass& pass) {
   pass.weights != nullptr ? fold_windows<In, Out, true>(pass) : fold_windows<In, Out, false>(pass);
+}
+
+/// One vector of outputs in four lines, which share its tables. The last line may repeat.
+template <class Out, bool Weighs>
+HWY_INLINE void shuffle_vector(const ShufflePass& pass, int64_t line, int64_t vector) {
+  constexpr int64_t side = lanes<float>;
+  constexpr int band = 4;
+  const Tag<float> tag;
+  const Tag<int32_t> whole;
+  const int64_t first = vector * side;
+  const Vec<int32_t> offsets = hn::Load(whole, pass.offsets + first);
+  const Vec<int32_t> taps = hn::Load(whole, pass.taps + first);
+  const auto picks = hn::IndicesFromVec(tag, hn::And(offsets, splat<int32_t>(side - 1)));
+  const auto is_far = hn::RebindMask(tag, hn::Gt(offsets, splat<int32_t>(side - 1)));
+  const bool spans_two = !hn::AllFalse(tag, is_far);
+  const Vec<float> neutral = splat<float>(Weighs ? 0 : -std::numeric_limits<float>::infinity());
+  const auto nth = [&](int i) { return std::min(line + i, pass.lines - 1); };
+  const Byte* in = pass.in + pass.bases[vector] * Plain<float>::size;
+  Vec<float> result[band];
+  TENON_EACH(i, band) result[i] = neutral;
+  for (int64_t tap = 0; tap < pass.max_taps; ++tap, in += pass.tap_stride) {
+    const auto counts = hn::RebindMask(tag, hn::Gt(taps, splat<int32_t>(tap)));
+    TENON_EACH(i, band) {
+      const Byte* const from = in + nth(i) * pass.in_stride;
+      Vec<float> value = hn::TableLookupLanes(load(tag, from), picks);
+      if (spans_two) {
+        value = hn::IfThenElse(
+            is_far, hn::TableLookupLanes(load(tag, from + side * Plain<float>::size), picks),
+            value);
+      }
+      value = hn::IfThenElse(counts, value, neutral);
+      if constexpr (Weighs) {
+        const float* const weights = pass.weights + (vector * pass.max_taps + tap) * side;
+        result[i] = hn::MulAdd(value, hn::Load(tag, weights), result[i]);
+      } else {
+        result[i] = greater_of(value, result[i]);
+      }
+    }
+  }
+  TENON_EACH(i, band) {
+    Byte* const to = pass.out + nth(i) * pass.out_stride + first * Out::size;
+    first + side <= pass.length ? Out().write(result[i], to, pass.stream)
+                                : write_some(Out(), result[i], to, pass.length - first);
+  }
+}
+
+template <class Out>
+void shuffle_windows(const ShufflePass& given) {
+  const ShufflePass pass = given;
+  for (int64_t line = 0; line < pass.lines; line += 4) {
+    for (int64_t vector = 0; vector * lanes<float> < pass.length; ++vector) {
+      pass.weights != nullptr ? shuffle_vector<Out, true>(pass, line, vector)
+                              : shuffle_vector<Out, false>(pass, line, vector);
+    }
+  }
 }
 
 // ---- Norms.
@@ -161,6 +220,7 @@ constexpr void add_image_dtype(ImageKernels& kernels, DType dtype) {
   const std::size_t at = slot(dtype);
   kernels.windows_from[at] = resample_axis<Codec, Plain<float>>;
   kernels.windows_to[at] = resample_axis<Plain<float>, Codec>;
+  kernels.shuffle_to[at] = shuffle_windows<Codec>;
   if constexpr (!std::is_same_v<Codec, Pixel>) {
     kernels.add_moments[at] = add_moments<Codec>;
     kernels.rescale_rows[at] = rescale<Codec, false>;

@@ -21,9 +21,31 @@ struct WindowPass {
   const std::int64_t* ranges;
   const float* weights;  ///< Null for a maximum.
   std::int64_t weight_strides[2];
+  bool stream;  ///< Every run of the output is whole, aligned vectors.
 };
 
 using WindowKernel = void (*)(const WindowPass& pass);
+
+/// Resamples along lines of f32, where the windows of one vector of outputs start within two
+/// vectors of input. Up to two vectors past a line's end are read, and not used.
+struct ShufflePass {
+  const Byte* in;
+  std::int64_t in_stride;  ///< In bytes, as are `tap_stride` and `out_stride`.
+  std::int64_t tap_stride;
+  Byte* out;
+  std::int64_t out_stride;
+  std::int64_t lines;
+  std::int64_t length;  ///< Of the output.
+  std::int64_t max_taps;
+  const std::int32_t* bases;  ///< For each vector, the least element at which a window starts.
+  // These have whole, aligned vectors.
+  const std::int32_t* offsets;  ///< Of each window from its base.
+  const std::int32_t* taps;
+  const float* weights;  ///< For each vector, one for each tap. Null for a maximum.
+  bool stream;
+};
+
+using ShuffleWindowKernel = void (*)(const ShufflePass& pass);
 
 /// `rows` runs of `length` elements, with no gaps.
 struct ChannelBlock {
@@ -50,6 +72,7 @@ using RescaleKernel = void (*)(const ChannelBlock& block, const ChannelFactors& 
 struct ImageKernels {
   DTypeTable<WindowKernel> windows_from{};  ///< Into f32.
   DTypeTable<WindowKernel> windows_to{};    ///< From f32.
+  DTypeTable<ShuffleWindowKernel> shuffle_to{};
   DTypeTable<MomentKernel> add_moments{};
   DTypeTable<RescaleKernel> rescale_rows{};     ///< With factors for each row.
   DTypeTable<RescaleKernel> rescale_columns{};  ///< For each column, padded to whole cache lines.
