@@ -31,6 +31,7 @@ class Compute : public plugin::ComputeOps {
   bool try_dequantize(const DequantizeJob& job) final;
   bool try_attention(const AttentionJob& job) override;
   bool try_rope(const RopeJob& job) final;
+  bool try_resample(const ResampleJob& job) final;
 
   KernelCache& kernels_;
 

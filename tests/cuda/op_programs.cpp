@@ -183,6 +183,9 @@ std::vector<gpu::Program> op_programs(std::int64_t specialise_after) {
                                  .positions = {i64, &fake, 0, by_row},
                                  .frequencies = {f32, &fake, 0, by_row},
                                  .output = matrix(bf16)});
+  const AxisWindows windows{side, side, 2, 1, matrix(i64), matrix(f32)};
+  run(&IImage::resample,
+      ResampleJob{sizeof(ResampleJob), context, 1, 1, windows, windows, matrix(u8), matrix(u8)});
   return fake.programs;
 }
 

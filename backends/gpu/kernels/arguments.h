@@ -351,6 +351,32 @@ struct RopeOperand {
 
 enum { rope_rows = 8 };
 
+/// The rows or the columns of a resampling.
+struct ResampleAxis {
+  int64_t stride;
+  int64_t tap_stride;
+  int64_t ranges;  ///< The offset of its table, as is `weights`.
+  int64_t weights;
+  int64_t weight_row_stride;
+  int64_t weight_tap_stride;
+  struct Divisor outputs;
+};
+
+/// An item is one output.
+struct ResampleArguments {
+  int64_t first_group;
+  int64_t input_offset;
+  int64_t output_offset;
+  int64_t plane_stride;
+  struct ResampleAxis rows;
+  struct ResampleAxis columns;
+  struct Divisor depth;
+  uint32_t items;
+  int32_t dtype;
+  int32_t weighs;
+  int32_t rounds;  ///< To a whole number.
+};
+
 /// The grid's axes are blocks of pairs, and blocks of the `rows` that share their positions.
 struct RopeArguments {
   struct Grid grid;
