@@ -27,6 +27,7 @@ add_library(tenon_io SHARED
   checkpoint.cpp
   convert.cpp
   metadata.cpp
+  nearest_name.cpp
   save.cpp
   weights.cpp
   formats/model_config.cpp

@@ -17,7 +17,11 @@ namespace {
 
 const Record& readable(const Catalog& catalog, std::string_view name) {
   const Record* const record = catalog.find_record(name);
-  if (record == nullptr) fail_missing_tensor(catalog.label, name);
+  if (record == nullptr) {
+    std::vector<std::string_view> names;
+    for (const Record& each : catalog.records) names.emplace_back(each.name);
+    fail_missing_tensor(catalog.label, name, names);
+  }
   if (record->encoding->is_opaque())
     fail_unknown_dtype(catalog.label, name, record->encoding->spelling);
   return *record;

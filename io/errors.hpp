@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "platform/path.hpp"
+#include "tenon/io/weights.hpp"
 #include "tenon/text.hpp"
 
 namespace tenon::io {
@@ -53,8 +54,11 @@ inline void require_success(std::error_code error, std::string_view label,
   if (error) throw std::system_error(error, fmt::format("{}: cannot {}", label, action));
 }
 
-[[noreturn]] inline void fail_missing_tensor(std::string_view label, std::string_view name) {
-  fail<std::invalid_argument>(label, "there is no tensor named {}", quote(name));
+[[noreturn]] inline void fail_missing_tensor(std::string_view label, std::string_view name,
+                                             std::span<const std::string_view> others) {
+  const std::string hint = detail::suggest_name(name, others);
+  fail<std::invalid_argument>(label, "there is no tensor named {}{}{}", quote(name),
+                              hint.empty() ? "" : "; ", hint);
 }
 
 [[noreturn]] inline void fail_quantized(std::string_view label, std::string_view name,

@@ -20,7 +20,14 @@ const Tensor& Weights::at(std::string_view name) const {
   if (const auto found = opaque_.find(name); found != opaque_.end()) {
     io::fail_unknown_dtype("weights", name, found->second.stored_dtype);
   }
-  io::fail_missing_tensor("weights", name);
+  std::vector<std::string_view> names;
+  const auto add_names = [&](const auto& tensors) {
+    for (const auto& each : tensors) names.emplace_back(each.first);
+  };
+  add_names(tensors_);
+  add_names(quantized_);
+  add_names(opaque_);
+  io::fail_missing_tensor("weights", name, names);
 }
 
 void Weights::set(std::string name, Tensor tensor) {

@@ -10,9 +10,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
-set(files __init__.py _core.pyi _files.py _metadata.py _numpy.py py.typed)
+set(files __init__.py _checkpoint.py _core.pyi _files.py _metadata.py _numpy.py py.typed)
 
 nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
+  src/checkpoint.cpp
   src/creation.cpp
   src/devices.cpp
   src/dlpack.cpp
@@ -28,6 +29,7 @@ nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   src/quantized.cpp
   src/record.cpp
   src/shape_ops.cpp
+  src/streams.cpp
   src/tensor.cpp
   src/values.cpp)
 set_target_properties(tenon_python PROPERTIES

@@ -27,6 +27,8 @@ void bind_profile(nb::module_& module);
 void bind_shape_ops(nb::module_& module, TensorClass& type);
 void bind_quantized(nb::module_& module);
 void bind_record(nb::module_& module);
+void bind_streams(nb::module_& module, TensorClass& type);
+void bind_checkpoint(nb::module_& module);
 void bind_files(nb::module_& module);
 
 /// Other Python threads run meanwhile, so `work` must touch no Python object.

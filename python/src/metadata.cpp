@@ -55,13 +55,13 @@ T from_python(nb::handle value) {
 
 }  // namespace
 
-nb::dict metadata_of(const Weights& weights) {
+nb::dict metadata_of(const Metadata& texts, const TypedMetadata& values) {
   nb::dict typed;
   const auto add = [&](const std::string& key, const MetadataValue& value) {
     typed[ToPython()(key)] = nb::make_tuple(value.index(), std::visit(ToPython(), value));
   };
-  for (const auto& [key, value] : weights.typed_metadata()) add(key, value);
-  for (const auto& [key, text] : weights.metadata()) add(key, text);
+  for (const auto& [key, value] : values) add(key, value);
+  for (const auto& [key, text] : texts) add(key, text);
   return typed;
 }
 

@@ -7,8 +7,12 @@
 
 namespace tenon::python {
 
+/// The fields of an `OpaqueTensor`, as values that Python can copy and pickle.
+using OpaqueFields = std::tuple<int, std::string, std::vector<std::int64_t>, Tensor, bool>;
+using OpaqueMap = std::map<std::string, OpaqueFields>;
+
 /// Text has the type of a string.
-nb::dict metadata_of(const Weights& weights);
+nb::dict metadata_of(const Metadata& texts, const TypedMetadata& values);
 void set_metadata(Weights& weights, const nb::dict& typed);
 
 }  // namespace tenon::python

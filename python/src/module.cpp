@@ -2,6 +2,7 @@
 #include <system_error>
 
 #include "bindings.hpp"
+#include "tenon/io/progress.hpp"
 #include "tenon/plugin/errors.hpp"
 
 namespace tenon::python {
@@ -22,6 +23,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // Tensors may outlive the interpreter.
   nb::register_exception_translator(translate_system_error);
   const nb::exception<DeviceLost> lost(module, "DeviceLostError", PyExc_RuntimeError);
+  const nb::exception<Cancelled> cancelled(module, "CancelledError", PyExc_RuntimeError);
   module.attr("__version__") = TENON_VERSION;
 
   bind_devices(module);
@@ -37,6 +39,8 @@ void bind(nb::module_& module) {
   bind_quantized(module);
   bind_record(module);
   bind_profile(module);
+  bind_streams(module, type);
+  bind_checkpoint(module);
   bind_files(module);
 }
 

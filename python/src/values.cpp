@@ -95,8 +95,8 @@ Shape to_shape(nb::handle integers) {
 }
 
 std::size_t position_among(const char* what, std::string_view name,
-                           std::initializer_list<std::string_view> names) {
-  const auto* const found = std::ranges::find(names, name);
+                           std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, name);
   if (found != names.end()) return found - names.begin();
   std::string text = std::string("the ") + what + " is " + quote(name) + ", and must be one of";
   for (const std::string_view each : names) text += " " + quote(each);

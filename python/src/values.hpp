@@ -49,13 +49,13 @@ Shape to_shape(nb::handle integers);
 
 /// The position of `name` among `names`. Any other is a ValueError that lists them.
 std::size_t position_among(const char* what, std::string_view name,
-                           std::initializer_list<std::string_view> names);
+                           std::span<const std::string_view> names);
 
 /// `names` are in the order of the enum's values.
 template <class Enum>
 Enum to_enum(const char* what, std::string_view name,
              std::initializer_list<std::string_view> names) {
-  return static_cast<Enum>(position_among(what, name, names));
+  return static_cast<Enum>(position_among(what, name, {names.begin(), names.size()}));
 }
 
 /// Both `method(2, 3)` and `method((2, 3))` work.

@@ -1,14 +1,18 @@
-"""Checkpoints: safetensors, GGUF, NumPy's files and, for reading, PyTorch's."""
+"""A checkpoint's contents, and writing them as safetensors, GGUF or NumPy's files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike, fsdecode
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from . import _core
-from ._core import Device, QuantizedTensor, Tensor
-from ._metadata import Typed, to_plain, to_typed
+from ._core import ConvertReport, Device, QuantizedTensor, Tensor
+from ._metadata import Typed, to_typed
 from ._numpy import from_dlpack
+
+# Gets the bytes that are done and their total, one call at a time but on any thread. Returning
+# False cancels the work with a CancelledError.
+Progress = Callable[[int, int], object]
 
 
 class Weights(dict[str, Any]):
@@ -38,6 +42,11 @@ class Weights(dict[str, Any]):
                 super().pop(name, None)
                 self._opaque[name] = tensors._opaque[name]
 
+    def __missing__(self, name: object) -> NoReturn:
+        names = [each for each in self if isinstance(each, str)]
+        hint = _core._suggest_name(name, names) if isinstance(name, str) else ""
+        raise KeyError(name, hint) if hint else KeyError(name)
+
     def copy(self) -> Self:
         return type(self)(self)
 
@@ -63,34 +72,8 @@ class Weights(dict[str, Any]):
         self._opaque.clear()
 
 
-def _patterns(keep: str | Iterable[str]) -> list[str]:
+def to_patterns(keep: str | Iterable[str]) -> list[str]:
     return [keep] if isinstance(keep, str) else list(keep)
-
-
-def load(
-    path: str | PathLike[str],
-    device: Device | str | None = None,
-    dtype: object = None,
-    *,
-    keep: str | Iterable[str] = (),
-    map: bool = False,
-    allow_overflow: bool = False,
-    dequantize: bool = False,
-) -> Weights:
-    """Reads a file, a shard index or a model's folder.
-
-    Floating tensors become `dtype`, except those whose names match a shell pattern of `keep`, and
-    8- or 4-bit weights that have scales. A value that is too large is an OverflowError, unless
-    `allow_overflow` is set. `dequantize` turns GGUF's formats and scaled FP8 weights into `dtype`,
-    or else f32. With `map`, the tensors are read-only views of the file.
-    """
-    tensors, typed, opaque = _core._load(
-        path, device, dtype, _patterns(keep), map, allow_overflow, dequantize
-    )
-    weights = Weights(tensors)
-    weights.metadata = {key: to_plain(value) for key, value in typed.items()}
-    weights._typed, weights._opaque = typed, opaque
-    return weights
 
 
 def _to_tensor(name: object, array: Any) -> Tensor | QuantizedTensor:
@@ -115,6 +98,7 @@ def save(
     metadata: Mapping[str, Any] | None = None,
     max_shard_bytes: int | None = None,
     force: bool = False,
+    progress: Progress | None = None,
 ) -> None:
     """Writes tensors, or arrays of NumPy or PyTorch, in the format that the path names.
 
@@ -129,13 +113,14 @@ def save(
         key: to_typed(key, value, loaded._typed.get(key), for_gguf) for key, value in plain.items()
     }
     opaque = {name: loaded._opaque[name] for name in loaded.opaque}
-    _core._save(path, tensors, written, opaque, max_shard_bytes, force)
+    _core._save(path, tensors, written, opaque, max_shard_bytes, force, progress)
 
 
 def convert(
     input: str | PathLike[str],
     output: str | PathLike[str],
     *,
+    device: Device | str | None = None,
     dtype: object = None,
     keep: str | Iterable[str] = (),
     quantize: str | None = None,
@@ -143,19 +128,19 @@ def convert(
     allow_overflow: bool = False,
     max_shard_bytes: int | None = None,
     force: bool = False,
-) -> Path:
-    """As the command `tenon convert`, in memory that does not grow with the data.
-
-    Returns the file that was written, or the index, or the first part of a split.
-    """
+    progress: Progress | None = None,
+) -> ConvertReport:
+    """As the command `tenon convert`, in memory that does not grow with the data."""
     return _core._convert(
         input,
         output,
         dtype,
-        _patterns(keep),
+        to_patterns(keep),
         quantize,
         dequantize,
         allow_overflow,
         max_shard_bytes,
         force,
+        device,
+        progress,
     )

@@ -156,6 +156,15 @@ TEST_CASE("a checkpoint lists its tensors with no allocation, and reads one") {
   CHECK_THAT(error_of([&] { checkpoint.read_all().at("zz"); }), contains("no tensor named"));
 }
 
+TEST_CASE("the error for a missing tensor suggests the nearest name") {
+  const Tensor any = zeros({1});
+  const Weights weights{{"h.0.attn.weight", any}, {"h.1.attn.weight", any}, {"model.norm", any}};
+  const auto error_for = [&](const char* name) { return error_of([&] { weights.at(name); }); };
+  CHECK_THAT(error_for("h.1.attn.wieght"), contains(R"(; did you mean "h.1.attn.weight"?)"));
+  CHECK_THAT(error_for("norm"), contains(R"(did you mean "model.norm"?)"));
+  CHECK(error_for("lm_head.bias") == R"(weights: there is no tensor named "lm_head.bias")");
+}
+
 TEST_CASE("a file that shrinks while it is open is an error") {
   const Folder folder;
   const std::string path = folder.write("a", file_of(tensors_of_many_sizes().f32));

@@ -101,7 +101,8 @@ def test_splits_go_both_ways(tmp_path, rng):
     finish(writer)
 
     source = tmp_path / "in-00001-of-00003.gguf"
-    first = tenon.convert(source, tmp_path / "out.gguf", quantize="q8_0", max_shard_bytes=140)
+    report = tenon.convert(source, tmp_path / "out.gguf", quantize="q8_0", max_shard_bytes=140)
+    first = report.written
     assert first == tmp_path / "out-00001-of-00002.gguf"
     assert fields_of(first)["split.tensors.count"] == ([VALUES.INT32], 3)
     parts = [gguf.GGUFReader(path) for path in sorted(tmp_path.glob("out-*"))]

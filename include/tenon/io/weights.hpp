@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -73,5 +74,11 @@ class TENON_IO_API Weights {
   Metadata metadata_;
   TypedMetadata typed_metadata_;
 };
+
+namespace detail {
+/// As `did you mean "NAME"?`, or empty if none of `names` is near.
+TENON_IO_API std::string suggest_name(std::string_view missing,
+                                      std::span<const std::string_view> names);
+}  // namespace detail
 
 }  // namespace tenon
