@@ -89,6 +89,15 @@ install_in_peers() {
   [[ -n ${TENON_NO_INSTALL:-} ]] || "$peers/bin/python" -s -m pip install --quiet "$1" >&2
 }
 
+# Sets `openvino` to a folder for PYTHONPATH, which has OpenVINO if pip can install it.
+install_openvino() {
+  openvino=${TENON_OPENVINO:-$root/build/openvino}
+  [[ ! -e $openvino/openvino ]] || return 0
+  # Its dependencies are NumPy, which the peers have, and telemetry.
+  "$peers/bin/python" -m pip install --quiet --no-deps --target "$openvino" openvino >&2 ||
+    say "Going on without OpenVINO"
+}
+
 # Sets TENON_LLAMA to a prefix with llama.cpp's headers, and its libraries built for this processor.
 install_llama_cpp() {
   install_peers || return

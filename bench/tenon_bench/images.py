@@ -71,7 +71,10 @@ def _cases(seed: int) -> Iterator[ImageCase]:
         for mode in ("constant", "reflect"):
             yield ImageCase("pad", {"pad": (1, 1, 1, 1), "mode": mode}, (1, 64, 56, 56), last)
         yield ImageCase("unfold", {"kernel_size": 3, "padding": 1}, (1, 64, 56, 56), last)
-        for shape, dtype in [((1, 64, 8, 8), "f32"), *(((2, 320, 64, 64), each) for each in ("f32", "bf16"))]:
+        for shape, dtype in [
+            ((1, 64, 8, 8), "f32"),
+            *(((2, 320, 64, 64), each) for each in ("f32", "bf16")),
+        ]:
             yield ImageCase("group_norm", {"num_groups": 32}, shape, last, dtype)
         for shape in [(1, 512, 7, 7), (1, 64, 112, 112)]:
             yield ImageCase("batch_norm", {}, shape, last)

@@ -81,70 +81,89 @@ Tensor make_range(nb::handle start, nb::handle stop, nb::handle step, nb::handle
   return without_gil([&] { return arange(first, end, stride, type, place); });
 }
 
-/// Binds `name`, and `name_like`.
+/// Binds `name`, and `name_like`. `keywords` describe any further arguments of `make`.
+template <class... More>
 void bind_maker(nb::module_& module, const std::string& name,
-                Tensor (*make)(const Shape&, DType, Device)) {
-  const auto run = [make](const Shape& shape, DType dtype, Device device) {
-    return without_gil([&] { return make(shape, dtype, device); });
+                Tensor (*make)(const Shape&, DType, Device, More...), const auto&... keywords) {
+  const auto run = [make](const Shape& shape, DType dtype, Device device, More... more) {
+    return without_gil([&] { return make(shape, dtype, device, more...); });
   };
   module.def(
       name.c_str(),
-      [run](nb::handle shape, nb::handle dtype, nb::handle device) {
-        return run(to_shape(shape), to_dtype(dtype).value_or(DType::f32), to_device(device));
+      [run](nb::handle shape, nb::handle dtype, nb::handle device, More... more) {
+        return run(to_shape(shape), to_dtype(dtype).value_or(DType::f32), to_device(device),
+                   more...);
       },
-      "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+      "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), keywords...);
   module.def((name + "_like").c_str(),
-             [run](const Tensor& input, nb::handle dtype, nb::handle device) {
+             [run](const Tensor& input, nb::handle dtype, nb::handle device, More... more) {
                return run(input.shape(), to_dtype(dtype).value_or(input.dtype()),
-                          device_like(input, device));
+                          device_like(input, device), more...);
              },
-             "input"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+             "input"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), keywords...);
 }
 
 void bind_sampling(nb::module_& module) {
+  nb::class_<Generator>(module, "Generator")
+      .def(nb::init<std::uint64_t>(), "seed"_a)
+      .def(nb::init<>())
+      .def("manual_seed", &Generator::manual_seed, "seed"_a)
+      .def("seed", &Generator::seed);
+  module.def("default_generator", default_generator, nb::rv_policy::reference);
+  const auto generator = optional_argument("generator");
+  bind_maker(
+      module, "rand",
+      +[](const Shape& s, DType t, Device d, Generator* g) { return rand(s, t, d, {g}); },
+      nb::kw_only(), generator);
+  bind_maker(
+      module, "randn",
+      +[](const Shape& s, DType t, Device d, Generator* g) { return randn(s, t, d, {g}); },
+      nb::kw_only(), generator);
   const auto draw = [](std::int64_t low, std::int64_t high, nb::handle shape, nb::handle dtype,
-                       nb::handle device) {
+                       nb::handle device, Generator* source) {
     const Shape extents = to_shape(shape);
     const DType type = to_dtype(dtype).value_or(DType::i64);
     const Device place = to_device(device);
-    return without_gil([&] { return randint(low, high, extents, type, place); });
+    return without_gil([&] { return randint(low, high, extents, type, place, {source}); });
   };
   module.def("randint", draw, "low"_a, "high"_a, "shape"_a, "dtype"_a = nb::none(),
-             "device"_a = nb::none());
+             "device"_a = nb::none(), nb::kw_only(), generator);
   module.def(
       "randint",
-      [draw](std::int64_t high, nb::handle shape, nb::handle dtype, nb::handle device) {
-        return draw(0, high, shape, dtype, device);
-      },
-      "high"_a, "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+      [draw](std::int64_t high, nb::handle shape, nb::handle dtype, nb::handle device,
+             Generator* source) { return draw(0, high, shape, dtype, device, source); },
+      "high"_a, "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      generator);
   module.def(
       "multinomial",
-      [](const Tensor& input, std::int64_t num_samples, bool replacement, OptionalTensor out) {
-        return multinomial(input, num_samples,
-                           {.replacement = replacement, .out = or_undefined(out)});
+      [](const Tensor& input, std::int64_t num_samples, bool replacement, Generator* source,
+         OptionalTensor out) {
+        return multinomial(input, num_samples, {replacement, source, or_undefined(out)});
       },
-      "input"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), optional_argument("out"),
-      WithoutGil());
+      "input"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), generator,
+      optional_argument("out"), WithoutGil());
 }
 
 void bind_random_fill(nb::module_& module, const char* name, const char* first, const char* second,
                       void (*draw)(const Tensor&, double, double, const RandomOptions&)) {
   module.def(
       name,
-      [draw](const Tensor& destination, double one, double other) {
-        draw(destination, one, other, {});
+      [draw](const Tensor& destination, double one, double other, Generator* source) {
+        draw(destination, one, other, {source});
       },
-      "destination"_a, nb::arg(first) = 0.0, nb::arg(second) = 1.0, WithoutGil());
+      "destination"_a, nb::arg(first) = 0.0, nb::arg(second) = 1.0, nb::kw_only(),
+      optional_argument("generator"), WithoutGil());
 }
 
 }  // namespace
 
 void bind_creation(nb::module_& module) {
-  bind_maker(module, "empty", [](const Shape& s, DType t, Device d) { return empty(s, t, d); });
-  bind_maker(module, "zeros", [](const Shape& s, DType t, Device d) { return zeros(s, t, d); });
-  bind_maker(module, "ones", [](const Shape& s, DType t, Device d) { return ones(s, t, d); });
-  bind_maker(module, "rand", [](const Shape& s, DType t, Device d) { return rand(s, t, d); });
-  bind_maker(module, "randn", [](const Shape& s, DType t, Device d) { return randn(s, t, d); });
+  bind_maker(
+      module, "empty", +[](const Shape& s, DType t, Device d) { return empty(s, t, d); });
+  bind_maker(
+      module, "zeros", +[](const Shape& s, DType t, Device d) { return zeros(s, t, d); });
+  bind_maker(
+      module, "ones", +[](const Shape& s, DType t, Device d) { return ones(s, t, d); });
   module.def("full", make_full, "shape"_a, "value"_a, "dtype"_a = nb::none(),
              "device"_a = nb::none());
   module.def("full_like", make_full_like, "input"_a, "value"_a, "dtype"_a = nb::none(),

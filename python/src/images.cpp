@@ -29,13 +29,13 @@ void bind_max_pool(nb::module_& module, const char* name, Pooling<MaxPoolOptions
   module.def(
       name,
       [op](const Tensor& input, nb::handle kernel_size, nb::handle stride, nb::handle padding,
-           nb::handle dilation, bool ceil_mode, const Tensor* out) {
+           nb::handle dilation, bool ceil_mode, OptionalTensor out) {
         return run_windows(op, input, kernel_size,
                            {to_per_axis(stride), to_shape(padding), to_shape(dilation), ceil_mode,
                             or_undefined(out)});
       },
-      "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = 1,
-      "ceil_mode"_a = false, nb::kw_only(), "out"_a = nb::none());
+      "input"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "dilation"_a = 1,
+      "ceil_mode"_a = false, nb::kw_only(), optional_argument("out"));
 }
 
 void bind_avg_pool(nb::module_& module, const char* name, Pooling<AvgPoolOptions> op) {
@@ -43,14 +43,14 @@ void bind_avg_pool(nb::module_& module, const char* name, Pooling<AvgPoolOptions
       name,
       [op](const Tensor& input, nb::handle kernel_size, nb::handle stride, nb::handle padding,
            bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor_override,
-           const Tensor* out) {
+           OptionalTensor out) {
         return run_windows(op, input, kernel_size,
                            {to_per_axis(stride), to_shape(padding), ceil_mode, count_include_pad,
                             divisor_override, or_undefined(out)});
       },
-      "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
-      "count_include_pad"_a = true, "divisor_override"_a = nb::none(), nb::kw_only(),
-      "out"_a = nb::none());
+      "input"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0,
+      "ceil_mode"_a = false, "count_include_pad"_a = true, optional_argument("divisor_override"),
+      nb::kw_only(), optional_argument("out"));
 }
 
 void bind_adaptive_pool(nb::module_& module, const char* name, Pooling<OpOptions> op) {
@@ -58,7 +58,7 @@ void bind_adaptive_pool(nb::module_& module, const char* name, Pooling<OpOptions
   module.def(
       name,
       [op](const Tensor& input, const std::variant<std::int64_t, Sizes>& output_size,
-           const Tensor* out) {
+           OptionalTensor out) {
         const Sizes* const each = std::get_if<Sizes>(&output_size);
         if (each == nullptr) return op(input, std::get<0>(output_size), {or_undefined(out)});
         Shape size;
@@ -67,7 +67,7 @@ void bind_adaptive_pool(nb::module_& module, const char* name, Pooling<OpOptions
         }
         return op(input, size, {or_undefined(out)});
       },
-      "input"_a, "output_size"_a, nb::kw_only(), "out"_a = nb::none(), WithoutGil());
+      "input"_a, "output_size"_a, nb::kw_only(), optional_argument("out"), WithoutGil());
 }
 
 void bind_resizing(nb::module_& module) {
@@ -77,7 +77,7 @@ void bind_resizing(nb::module_& module) {
       [](const Tensor& input, nb::handle size,
          const std::optional<std::variant<double, Factors>>& scale_factor, std::string_view mode,
          std::optional<bool> align_corners, std::optional<bool> recompute_scale_factor,
-         bool antialias, const Tensor* out) {
+         bool antialias, OptionalTensor out) {
         const auto listed = [](const auto& given) { return Factors{given}; };
         const InterpolateOptions options{
             to_per_axis(size),
@@ -91,55 +91,55 @@ void bind_resizing(nb::module_& module) {
             or_undefined(out)};
         return without_gil([&] { return interpolate(input, options); });
       },
-      "input"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
-      "align_corners"_a = nb::none(), "recompute_scale_factor"_a = nb::none(),
-      "antialias"_a = false, nb::kw_only(), "out"_a = nb::none());
+      "input"_a, optional_argument("size"), optional_argument("scale_factor"), "mode"_a = "nearest",
+      optional_argument("align_corners"), optional_argument("recompute_scale_factor"),
+      "antialias"_a = false, nb::kw_only(), optional_argument("out"));
   module.def(
       "pad",
       [](const Tensor& input, nb::handle amounts, std::string_view mode, nb::handle value,
-         const Tensor* out) {
+         OptionalTensor out) {
         const Shape each = to_shape(amounts);
         const PadOptions options{
             to_enum<PadMode>("mode", mode, {"constant", "reflect", "replicate", "circular"}),
             value.is_none() ? Scalar(0) : to_scalar(value), or_undefined(out)};
         return without_gil([&] { return pad(input, each, options); });
       },
-      "input"_a, "pad"_a, "mode"_a = "constant", "value"_a = nb::none(), nb::kw_only(),
-      "out"_a = nb::none());
+      "input"_a, "pad"_a, "mode"_a = "constant", optional_argument("value"), nb::kw_only(),
+      optional_argument("out"));
   module.def(
       "unfold",
       [](const Tensor& input, nb::handle kernel_size, nb::handle dilation, nb::handle padding,
-         nb::handle stride, const Tensor* out) {
+         nb::handle stride, OptionalTensor out) {
         return run_windows<UnfoldOptions>(
             unfold, input, kernel_size,
             {to_shape(dilation), to_shape(padding), to_shape(stride), or_undefined(out)});
       },
       "input"_a, "kernel_size"_a, "dilation"_a = 1, "padding"_a = 0, "stride"_a = 1, nb::kw_only(),
-      "out"_a = nb::none());
+      optional_argument("out"));
 }
 
 void bind_channel_norms(nb::module_& module) {
   module.def(
       "group_norm",
-      [](const Tensor& input, std::int64_t num_groups, const Tensor* weight, const Tensor* bias,
-         double eps, const Tensor* out) {
+      [](const Tensor& input, std::int64_t num_groups, OptionalTensor weight, OptionalTensor bias,
+         double eps, OptionalTensor out) {
         return group_norm(input, num_groups,
                           {or_undefined(weight), or_undefined(bias), eps, or_undefined(out)});
       },
-      "input"_a, "num_groups"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5,
-      nb::kw_only(), "out"_a = nb::none(), WithoutGil());
+      "input"_a, "num_groups"_a, optional_argument("weight"), optional_argument("bias"),
+      "eps"_a = 1e-5, nb::kw_only(), optional_argument("out"), WithoutGil());
   module.def(
       "batch_norm",
       [](const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
-         const Tensor* weight, const Tensor* bias, bool training, double /*momentum*/, double eps,
-         const Tensor* out) {
+         OptionalTensor weight, OptionalTensor bias, bool training, double /*momentum*/, double eps,
+         OptionalTensor out) {
         if (training) throw std::invalid_argument("batch_norm: training must be False");
         return batch_norm(input, running_mean, running_var,
                           {or_undefined(weight), or_undefined(bias), eps, or_undefined(out)});
       },
-      "input"_a, "running_mean"_a, "running_var"_a, "weight"_a = nb::none(), "bias"_a = nb::none(),
-      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, nb::kw_only(), "out"_a = nb::none(),
-      WithoutGil());
+      "input"_a, "running_mean"_a, "running_var"_a, optional_argument("weight"),
+      optional_argument("bias"), "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
+      nb::kw_only(), optional_argument("out"), WithoutGil());
 }
 
 }  // namespace

@@ -51,15 +51,22 @@ void bind_closeness(nb::module_& module, const char* name,
 }
 
 /// Every sort is stable, so `stable` changes nothing.
+using ValuesAndIndices = std::pair<Tensor, Tensor>;
+
+TopK to_top(const std::optional<ValuesAndIndices>& out) {
+  return out ? TopK{out->first, out->second} : TopK{};
+}
+
 void bind_sorts(nb::module_& module) {
   module.def(
       "sort",
-      [](const Tensor& input, std::int64_t axis, bool descending, bool /*stable*/) {
-        const TopK sorted = sort(input, axis, descending);
+      [](const Tensor& input, std::int64_t axis, bool descending, bool /*stable*/,
+         const std::optional<ValuesAndIndices>& out) {
+        const TopK sorted = sort(input, {axis, descending, to_top(out)});
         return std::pair(sorted.values, sorted.indices);
       },
       "input"_a, "axis"_a = -1, "descending"_a = false, nb::kw_only(), "stable"_a = true,
-      WithoutGil());
+      optional_argument("out"), WithoutGil());
   module.def(
       "argsort",
       [](const Tensor& input, std::int64_t axis, bool descending, bool /*stable*/,
@@ -176,11 +183,13 @@ void bind_ops(nb::module_& module) {
   bind_attention(module);
   module.def(
       "topk",
-      [](const Tensor& input, std::int64_t k, std::int64_t axis, bool largest) {
-        const TopK top = topk(input, k, {.axis = axis, .largest = largest});
+      [](const Tensor& input, std::int64_t k, std::int64_t axis, bool largest,
+         const std::optional<ValuesAndIndices>& out) {
+        const TopK top = topk(input, k, {axis, largest, to_top(out)});
         return std::pair(top.values, top.indices);
       },
-      "input"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true, WithoutGil());
+      "input"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true, optional_argument("out"),
+      WithoutGil());
   module.def(
       "index_copy",
       [](const Tensor& destination, std::int64_t axis, const Tensor& indices,

@@ -129,7 +129,9 @@ class Checkpoint:
         if map and self._is_buffer:
             raise ValueError("a checkpoint from bytes cannot be mapped")
         patterns = to_patterns(keep)
-        return _core._LoadOptions(device, dtype, patterns, map, allow_overflow, dequantize), progress
+        return _core._LoadOptions(
+            device, dtype, patterns, map, allow_overflow, dequantize
+        ), progress
 
 
 def load(

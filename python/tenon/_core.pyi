@@ -236,29 +236,69 @@ def quantize(input: Tensor, format: str) -> QuantizedTensor: ...
 def empty(shape: _Integers, dtype: _DType = None, device: _Device = None) -> Tensor: ...
 def zeros(shape: _Integers, dtype: _DType = None, device: _Device = None) -> Tensor: ...
 def ones(shape: _Integers, dtype: _DType = None, device: _Device = None) -> Tensor: ...
-def rand(shape: _Integers, dtype: _DType = None, device: _Device = None) -> Tensor: ...
-def randn(shape: _Integers, dtype: _DType = None, device: _Device = None) -> Tensor: ...
+def rand(
+    shape: _Integers,
+    dtype: _DType = None,
+    device: _Device = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor: ...
+def randn(
+    shape: _Integers,
+    dtype: _DType = None,
+    device: _Device = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor: ...
 def full(
     shape: _Integers, value: _Number, dtype: _DType = None, device: _Device = None
 ) -> Tensor: ...
 def empty_like(input: Tensor, dtype: _DType = None, device: _Device = None) -> Tensor: ...
 def zeros_like(input: Tensor, dtype: _DType = None, device: _Device = None) -> Tensor: ...
 def ones_like(input: Tensor, dtype: _DType = None, device: _Device = None) -> Tensor: ...
-def rand_like(input: Tensor, dtype: _DType = None, device: _Device = None) -> Tensor: ...
-def randn_like(input: Tensor, dtype: _DType = None, device: _Device = None) -> Tensor: ...
+def rand_like(
+    input: Tensor,
+    dtype: _DType = None,
+    device: _Device = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor: ...
+def randn_like(
+    input: Tensor,
+    dtype: _DType = None,
+    device: _Device = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor: ...
 def full_like(
     input: Tensor, value: _Number, dtype: _DType = None, device: _Device = None
 ) -> Tensor: ...
 @overload
 def randint(
-    high: int, shape: _Integers, *, dtype: _DType = None, device: _Device = None
+    low: int,
+    high: int,
+    shape: _Integers,
+    dtype: _DType = None,
+    device: _Device = None,
+    *,
+    generator: Generator | None = None,
 ) -> Tensor: ...
 @overload
 def randint(
-    low: int, high: int, shape: _Integers, dtype: _DType = None, device: _Device = None
+    high: int,
+    shape: _Integers,
+    *,
+    dtype: _DType = None,
+    device: _Device = None,
+    generator: Generator | None = None,
 ) -> Tensor: ...
 def multinomial(
-    input: Tensor, num_samples: int, replacement: bool = False, *, out: Tensor | None = None
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
 ) -> Tensor: ...
 def from_values(
     values: Iterable[_Number],
@@ -289,9 +329,25 @@ def triu(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tens
 def copy(source: Tensor, destination: Tensor, *, clamp: bool = False) -> None: ...
 def copy_async(source: Tensor, destination: Tensor, *, clamp: bool = False) -> Event: ...
 def fill(destination: Tensor, value: _Number) -> None: ...
-def fill_uniform(destination: Tensor, low: float = 0.0, high: float = 1.0) -> None: ...
-def fill_normal(destination: Tensor, mean: float = 0.0, deviation: float = 1.0) -> None: ...
+def fill_uniform(
+    destination: Tensor, low: float = 0.0, high: float = 1.0, *, generator: Generator | None = None
+) -> None: ...
+def fill_normal(
+    destination: Tensor,
+    mean: float = 0.0,
+    deviation: float = 1.0,
+    *,
+    generator: Generator | None = None,
+) -> None: ...
 def manual_seed(seed: int) -> None: ...
+
+@final
+class Generator:
+    def __init__(self, seed: int = ...) -> None: ...
+    def manual_seed(self, seed: int) -> None: ...
+    def seed(self) -> int: ...
+
+def default_generator() -> Generator: ...
 
 @final
 class Recording:
@@ -484,7 +540,12 @@ def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool: ...
 def sort(
-    input: Tensor, axis: int = -1, descending: bool = False, *, stable: bool = True
+    input: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool = True,
+    out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
 def argsort(
     input: Tensor,
@@ -499,7 +560,12 @@ def log_softmax(input: Tensor, axis: int = -1, *, out: Tensor | None = None) -> 
 def cumsum(input: Tensor, axis: int = -1, *, out: Tensor | None = None) -> Tensor: ...
 def softmax(input: Tensor, axis: int = -1, *, out: Tensor | None = None) -> Tensor: ...
 def topk(
-    input: Tensor, k: int, axis: int = -1, *, largest: bool = True
+    input: Tensor,
+    k: int,
+    axis: int = -1,
+    *,
+    largest: bool = True,
+    out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
 @overload
 def index_select(

@@ -37,11 +37,10 @@ def to_tensor(value: Any, device: tenon.Device) -> tenon.Tensor:
 
 
 def attributes_of(node: Any, device: tenon.Device) -> dict[str, Any]:
-    """Those that the op's function names. It may also ask for `device` and its count of `outputs`."""
+    """The op's function must name each. It may also ask for its count of `outputs`."""
     function = OPS[node.op_type]
     names = inspect.signature(function).parameters if inspect.isfunction(function) else ()
-    known = {"device": device, "outputs": len(node.output)}
-    attributes = {name: value for name, value in known.items() if name in names}
+    attributes: dict[str, Any] = {"outputs": len(node.output)} if "outputs" in names else {}
     for each in node.attribute:
         require(each.name in names, f"{node.op_type}'s {each.name}")
         value = onnx.helper.get_attribute_value(each)

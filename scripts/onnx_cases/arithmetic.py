@@ -10,9 +10,9 @@ from tenon import Tensor
 from .common import Table, along, dtype_of, is_float, listed, require
 
 # The same name, in lower case.
-_SAME = """Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish IsNaN
-Log Log1p Mish Mul Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh
-Where"""
+_SAME = """Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish
+IsNaN Log Log1p Mish Mul Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub
+Tan Tanh Where"""
 
 
 def div(a: Tensor, b: Tensor) -> Tensor:

@@ -19,8 +19,8 @@ def gemm(
     c: Tensor | None = None,
     alpha: float = 1,
     beta: float = 1,
-    transA: int = 0,
-    transB: int = 0,
+    transA: int = 0,  # noqa: N803
+    transB: int = 0,  # noqa: N803
 ) -> Tensor:
     require("f" in a.dtype, "products of integers")
     y = alpha * (widened(a.transpose() if transA else a) @ (b.transpose() if transB else b))
@@ -105,7 +105,9 @@ def pooling(is_max: bool) -> Callable[..., Tensor]:
         require(is_max or max(w.dilations) == 1, "a dilated average")
         op = getattr(tenon, f"{'max' if is_max else 'avg'}_pool{x.rank - 2}d")
         options: dict[str, Any] = {"ceil_mode": bool(ceil_mode)}
-        options |= {"dilation": w.dilations} if is_max else {"count_include_pad": bool(count_include_pad)}
+        options |= (
+            {"dilation": w.dilations} if is_max else {"count_include_pad": bool(count_include_pad)}
+        )
         sides = [(*w.pads[2 + i], k) for i, k in enumerate(w.kernel)]
         if all(before == after <= k // 2 for before, after, k in sides):
             y: Tensor = op(x, w.kernel, w.strides, [each[0] for each in sides], **options)
@@ -135,7 +137,9 @@ def resize(
 ) -> Tensor:
     reason = "a resizing rule that PyTorch lacks"
     given = dict(zip(axes or range(4), listed(sizes) or listed(scales), strict=True))
-    size, factors = ([given[2], given[3]], None) if sizes is not None else (None, [given[2], given[3]])
+    size, factors = (
+        ([given[2], given[3]], None) if sizes is not None else (None, [given[2], given[3]])
+    )
     rule = coordinate_transformation_mode
     if mode == "nearest":
         if (rule, nearest_mode) == ("asymmetric", "floor"):
@@ -240,7 +244,11 @@ def nll_loss(
 
 
 def cross_entropy(
-    x: Tensor, target: Tensor, weight: Tensor | None = None, ignore_index: int | None = None, reduction: str = "mean"
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int | None = None,
+    reduction: str = "mean",
 ) -> tuple[Tensor, Tensor]:
     logs = tenon.log_softmax(widened(x), 1)
     return nll_loss(logs, target, weight, ignore_index, reduction).to(x.dtype), logs.to(x.dtype)

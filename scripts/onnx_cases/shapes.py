@@ -96,7 +96,9 @@ def space_to_depth(x: Tensor, blocksize: int, mode: str = "DCR") -> Tensor:
     return blocks.reshape(n, -1, h // blocksize, w // blocksize)
 
 
-def scatter(x: Tensor, at: Tensor, values: Tensor, axis: int = 0, reduction: str = "none") -> Tensor:
+def scatter(
+    x: Tensor, at: Tensor, values: Tensor, axis: int = 0, reduction: str = "none"
+) -> Tensor:
     require(reduction in ("none", "add"), "a scatter by product, minimum or maximum")
     op = tenon.scatter if reduction == "none" else tenon.scatter_add
     return op(x, axis, from_start(at, x.size(axis)), values)

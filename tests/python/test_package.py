@@ -89,7 +89,32 @@ def test_a_tensor_describes_itself():
     tensor = tenon.arange(6, dtype="int16").view(2, 3).transpose()
     assert (tensor.shape, tensor.strides, tensor.rank, len(tensor)) == ((3, 2), (1, 3), 2, 3)
     assert (tensor.numel(), tensor.storage_bytes(), tensor.is_contiguous()) == (6, 12, False)
+    tensor.name = "ramp"
+    assert (tensor.name, tensor.size(-1), tensor[2].offset) == ("ramp", 2, 2)
     assert repr(tensor[1]) == "tensor([1, 4], i16[2], cpu:0)"
+
+
+def test_a_generator_is_a_sequence_of_its_own():
+    def draws(**source):
+        filled = tenon.empty(3)
+        tenon.fill_normal(filled, **source)
+        uniform = tenon.rand(3, **source)
+        others = tenon.randn_like(filled, **source), tenon.randint(99, 3, **source)
+        picks = tenon.multinomial(uniform, 9, True, **source)
+        return [each.tolist() for each in (filled, uniform, *others, picks)]
+
+    tenon.manual_seed(5)
+    own = draws(generator=tenon.Generator(5))
+    assert (draws(), tenon.default_generator().seed()) == (own, 5)
+    assert draws(generator=tenon.Generator()) != own
+
+
+def test_topk_and_sort_write_their_outputs():
+    x, out = tenon.from_values([2.0, 9, 4]), (tenon.empty(3), tenon.empty(3, "i64"))
+    tenon.topk(x, 3, out=out)
+    assert [each.tolist() for each in out] == [[9, 4, 2], [1, 2, 0]]
+    tenon.sort(x, out=out)
+    assert [each.tolist() for each in out] == [[2, 4, 9], [0, 2, 1]]
 
 
 def test_a_plugin_on_the_search_path_works():
