@@ -23,10 +23,12 @@ using detail::TensorState;
 
 // These take rows [count, length] of a compute type.
 Tensor log_softmax_by_parts(const Tensor& x) {
-  const Tensor top = max(x, 1, {.keepdim = true});
-  const Tensor powers = fuse([&](const Value& each) { return exp(each - top); }, x);
-  return fuse([&](const Value& each, const Value& total) { return each - top - total; }, x,
-              log(sum(powers, 1, {.keepdim = true})));
+  const ReduceOptions each_row{.keepdim = true};
+  const Tensor shifted = x - max(x, 1, each_row);
+  // The greatest values are counted apart, so that their 1 does not absorb small terms.
+  const Tensor rest =
+      fuse([](const Value& each) { return where(each == 0, 0, exp(each)); }, shifted);
+  return shifted - log1p(sum(rest, 1, each_row) + (sum(shifted == 0, 1, each_row) - 1));
 }
 
 Tensor softmax_by_parts(const Tensor& x) {

@@ -105,6 +105,18 @@ TEST_CASE("layer_norm of a constant row is exactly the bias", "[ops][normalize]"
   }
 }
 
+TEST_CASE("log_softmax keeps the small loss of a sure class", "[ops][normalize]") {
+  Random random(619);
+  const Operand input = stacked(DType::f32, 3, {listed({0, -20, -20}), listed({-20, 5, 5})});
+  Expected expected{DType::f32, input.shape()};
+  for (const Real value : {-2 * std::exp(-20.0L), -20.0L, -20.0L})
+    expected.elements.push_back({value});
+  for (const Real value : {-25, 0, 0}) expected.elements.push_back({value - std::log(2.0L)});
+  for (Bounded& each : expected.elements) each.slack = std::fabs(each.value) * 1e-5;
+  const auto run = [&](const Tensor& out) { return log_softmax(input.tensor(), 1, {out}); };
+  check_op({"normalize", "log_softmax", run}, {&input}, expected, random);
+}
+
 TEST_CASE("the error of a norm follows a row's spread, whatever its offset", "[ops][normalize]") {
   Random random(621);
   for (const DType dtype : float_dtypes()) {

@@ -102,11 +102,17 @@ void log_softmax_rows(const RowBlock& block) {
     const Vec<T> top = greatest_in<Codec>(in, rows.length);
     const auto shifted = [&](auto part)
                              TENON_INLINE { return hn::Sub(part.read(Codec(), in), top); };
-    const double sum = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
+    // The greatest values are counted apart, so that their 1 does not absorb small terms.
+    Vec<T> ties = splat<T>(0);
+    const double rest = sum_of<T>(rows.length, [&](auto part) TENON_INLINE {
       fetch(part);
-      return exp_of(shifted(part));
+      const Vec<T> distance = shifted(part);
+      const auto is_top = hn::Eq(distance, splat<T>(0));
+      ties = hn::Add(ties, part.padded(hn::IfThenElseZero(is_top, splat<T>(1)), splat<T>(0)));
+      return hn::IfThenZeroElse(is_top, exp_of(distance));
     });
-    const Vec<T> log_sum = splat<T>(std::log(static_cast<T>(sum)));
+    const Vec<T> log_sum =
+        splat<T>(std::log1p(static_cast<T>(rest + (Sum<T>::of_lanes(ties) - 1))));
     for_each_part<T>(0, rows.length, [&](auto part) TENON_INLINE {
       part.write(Codec(), hn::Sub(shifted(part), log_sum), out, rows.stream);
     });

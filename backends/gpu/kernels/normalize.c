@@ -17,7 +17,8 @@ enum { capacity = 32, max_lanes = 8 };
 enum { capacity = TENON_PACKETS * TENON_LANES, max_lanes = TENON_LANES };
 #endif
 
-#if defined(TENON_GENERIC) || TENON_NORMALIZATION == TENON_LAYER_NORM
+#if defined(TENON_GENERIC) || TENON_NORMALIZATION == TENON_LAYER_NORM || \
+    TENON_NORMALIZATION == TENON_LOG_SOFTMAX
 #define TENON_TEAM_VALUES 3
 #endif
 
@@ -28,6 +29,7 @@ enum { capacity = TENON_PACKETS * TENON_LANES, max_lanes = TENON_LANES };
 enum { greatest, shifted_sum, scaled_sum };
 
 /// Those of the second: of exponentials or squares, and for a layer norm of the values themselves.
+/// `log_softmax` counts its greatest values there, so that their 1 does not absorb small terms.
 enum { spread_sum, plain_sum };
 
 /// `a` is never NaN, and a NaN in `b` is left for the next pass to meet.
@@ -121,10 +123,11 @@ TENON_FUNCTION struct Partial measure_step(bool is_first_pass, const struct Row*
     for (int32_t lane = 0; lane < row->lanes; ++lane) {
       const Value x = values[i * row->lanes + lane];
       struct Partial term = {{is_softmax ? x : is_first_pass ? fabs(x) : x * x}};
-      if (is_log && !is_first_pass) term.values[spread_sum] = exp(x);
+      if (is_log && !is_first_pass) term.values[spread_sum] = x == 0 ? 0 : exp(x);
 #if TENON_TEAM_VALUES > 1
       term.values[shifted_sum] = is_first_pass ? x - row->pivot : x;
       term.values[scaled_sum] = is_first_pass ? x * sum_scale : 0;
+      if (is_log) term.values[plain_sum] = x == 0 ? 1 : 0;
 #endif
       packet = combine(is_first_pass, packet, term);
     }
@@ -317,6 +320,7 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   Value mean = 0;
 #if TENON_TEAM_VALUES > 1
   if (is_centred) mean = sums.values[plain_sum] / length;
+  if (is_log) mean = log1p(sums.values[spread_sum] + (sums.values[plain_sum] - 1));
 #endif
   const Value variance = sums.values[spread_sum] / length - mean * mean;
   const Value root = root_epsilon * row.prescale;
@@ -324,7 +328,6 @@ TENON_KERNEL void tenon_normalize(TENON_GLOBAL const uint8_t* TENON_RESTRICT inp
   // Prescaling may make epsilon vanish, but it must still turn a constant row into zeros.
   if (square == 0 && root_epsilon > 0) square = 1;
   const Value scale = is_log ? 1 : 1 / (is_softmax ? sums.values[spread_sum] : sqrt(square));
-  if (is_log) mean = log(sums.values[spread_sum]);
 
   for (int64_t first = row.first; first < row.end; first += step) {
     if (!stays_in_registers) {
