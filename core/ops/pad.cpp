@@ -62,7 +62,9 @@ std::int64_t padded_extent(const detail::TensorState& input, std::size_t axis, s
   const std::int64_t extent = input.shape[axis];
   if (least < -max_amount || std::max(most, extent) > max_amount) refuse("it is too large");
   const std::int64_t kept = extent + std::min<std::int64_t>(least, 0);
-  if (kept < 0 || extent + before + after < 0) refuse("that crops more than there is");
+  if (extent + before + after < 0 || (kept < 0 && mode != PadMode::constant)) {
+    refuse("that crops more than there is");
+  }
   if (most > 0 && mode == PadMode::reflect && most >= extent) {
     refuse("a reflection must be shorter than the axis");
   }

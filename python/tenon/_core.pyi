@@ -275,21 +275,21 @@ def full_like(
 ) -> Tensor: ...
 @overload
 def randint(
+    high: int,
+    shape: _Integers,
+    *,
+    dtype: _DType = None,
+    device: _Device = None,
+    generator: Generator | None = None,
+) -> Tensor: ...
+@overload
+def randint(
     low: int,
     high: int,
     shape: _Integers,
     dtype: _DType = None,
     device: _Device = None,
     *,
-    generator: Generator | None = None,
-) -> Tensor: ...
-@overload
-def randint(
-    high: int,
-    shape: _Integers,
-    *,
-    dtype: _DType = None,
-    device: _Device = None,
     generator: Generator | None = None,
 ) -> Tensor: ...
 def multinomial(

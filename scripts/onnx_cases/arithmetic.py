@@ -33,6 +33,11 @@ def gelu(x: Any, approximate: str = "none") -> Any:
     return tenon.gelu(x) if approximate == "none" else tenon.gelu_tanh(x)
 
 
+def geglu(a: Tensor, b: Tensor, approximate: str = "none") -> Tensor:
+    """In f64: the cases bound the error by the result, and `gelu` only by its argument."""
+    return tenon.fuse(lambda x: (gelu(x.to("f64"), approximate) * b).to(a.dtype), a)
+
+
 def cast(x: Tensor, to: Any, saturate: int = 1, round_mode: str = "up") -> Tensor:
     dtype = to if isinstance(to, str) else dtype_of(to)
     require(dtype != "f8_e8m0" or round_mode == "nearest", "a cast that rounds up")
@@ -152,7 +157,7 @@ OPS: Table = {name: getattr(tenon, name.lower()) for name in _SAME.split()} | {
         abs(x) > lambd, x - bias * tenon.sign(x), 0
     ),
     "Gelu": gelu,
-    "GeGLU": lambda a, b, approximate="none": tenon.fuse(lambda x: gelu(x, approximate) * b, a),
+    "GeGLU": geglu,
     "Swish": lambda x, alpha=1.0: x * tenon.sigmoid(alpha * x),
     "SwiGLU": lambda a, b, alpha=1.0: tenon.fuse(lambda x: x * tenon.sigmoid(alpha * x) * b, a),
     "Cast": cast,

@@ -64,7 +64,10 @@ def test_convert_reports_and_its_blocks_are_read(tmp_path):
     np.savez(source, weight=weight, bias=np.ones(4, np.float32))
     report = tenon.convert(source, target, quantize="q8_0", keep="absent")
     assert (report.written, report.tensors, report.converted) == (target, 2, 1)
-    assert (report.input_bytes, report.output_bytes) == (4 * 128 + 16, 4 * 34 + 16)
+    assert (report.input_bytes, report.output_bytes) == (
+        source.stat().st_size,
+        target.stat().st_size,
+    )
     assert (report.unmatched_keep, report.quantize["vectors"]) == (["absent"], 1)
     file = tenon.Checkpoint(target)
     assert (file.format, file.find("weight").quant_format) == ("gguf", "q8_0")
