@@ -10,6 +10,9 @@ tenon_add_backend(cuda attention.cpp blas.cpp compute.cpp driver_api.cpp gemm.cp
 target_link_libraries(tenon-cuda PRIVATE tenon_cuda_hip tenon_cuda_compiler)
 
 find_path(TENON_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(EXISTS "${TENON_CUDA_HEADERS}/cudnn_graph.h") # A cross build searches only its sysroot.
+  set(TENON_CUDNN_INCLUDE_DIR ${TENON_CUDA_HEADERS})
+endif()
 if(TENON_CUDNN_INCLUDE_DIR)
   file(STRINGS ${TENON_CUDNN_INCLUDE_DIR}/cudnn_graph.h has_cudnn REGEX KERNEL_CACHE_OPERATION_GRAPH)
 endif()

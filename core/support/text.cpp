@@ -4,14 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/locale/utf.hpp>
+#include <boost/nowide/utf/utf.hpp>
 
 namespace tenon {
 namespace {
 
 /// The length of the valid UTF-8 that `text` starts with.
 std::size_t valid_utf8_bytes(std::string_view text) {
-  namespace utf = boost::locale::utf;
+  namespace utf = boost::nowide::utf;
   std::size_t valid = 0;
   for (auto next = text.begin();
        utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, text.end()));) {
