@@ -65,18 +65,19 @@ def _others(devices: Devices, device: str) -> list[str]:
 
 
 def _conformance(name: str, device: str, seconds: int, *options: str, specialise: str = "") -> Step:
-    command = [BUNDLE / "bin/tenon-conformance", "--device", device, *options]
+    command = [str(BUNDLE / "bin/tenon-conformance"), "--device", device, *options]
     return Step(name, command, seconds, {"TENON_SPECIALISE_AFTER": specialise})
 
 
 def _cuda_steps(device: str, devices: Devices, seconds: int) -> Iterator[Step]:
     sampled = {"TENON_SPECIALISE_AFTER": "3000"}
     yield Step("interop", [BUNDLE / "bin/test_cuda"], seconds, sampled)
+    yield Step("libraries", [BUNDLE / "bin/test_cuda_libraries"], seconds)
     yield Step("example", [BUNDLE / "bin/cuda_interop"], seconds)
     for tool in ("memcheck", "racecheck"):
         # The suite provokes errors of the API, and checks them itself.
         sanitizer = f"compute-sanitizer --tool {tool} --report-api-errors no --error-exitcode 1"
-        specialised = [BUNDLE / "bin/test_cuda", "*the cpu,a long row*"]
+        specialised = [str(BUNDLE / "bin/test_cuda"), "*the cpu,a long row*"]
         generic = _conformance("", device, seconds, "--quick", "[layout],[ops]").command
         yield Step(f"{tool}/specialised", [*sanitizer.split(), *specialised], seconds, sampled)
         yield Step(f"{tool}/generic", [*sanitizer.split(), *generic], seconds)

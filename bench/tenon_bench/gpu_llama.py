@@ -127,7 +127,6 @@ def _pytorch_step(
     return step
 
 
-@torch.inference_mode()
 def time_pytorch(config: Config, device: torch.device, tokens: int, runs: int) -> list[float]:
     """As a CUDA graph, on a GPU. Like the example, it brings each token to the host."""
     step = _pytorch_step(config, device, tokens)

@@ -230,6 +230,7 @@ def main() -> None:
     if peer.type == "cuda":
         torch.cuda.set_device(peer)
     torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
     print(f"{device} beside PyTorch {torch.__version__} on {peer}")
     bench = Bench(device, peer, size, int(seed))
     for name in names:
