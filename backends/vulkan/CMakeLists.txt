@@ -1,14 +1,15 @@
 # It needs headers alone: the loader is loaded at run time, and so is shaderc if it is not linked.
 
+# Vulkan's structs are meant to be filled in part.
+set(partial_structs $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-missing-field-initializers>)
+
 # Apart from the plugin, so that the dialect is checked with no driver.
 file(GLOB translator CONFIGURE_DEPENDS translator/*.cpp)
 add_library(tenon_vulkan_compiler STATIC compiler.cpp ${translator})
 target_include_directories(tenon_vulkan_compiler SYSTEM PUBLIC
   ${TENON_VULKAN_INCLUDE_DIR} ${TENON_SHADERC_INCLUDE_DIR})
 target_link_libraries(tenon_vulkan_compiler PUBLIC tenon_gpu)
-# Vulkan's structs are meant to be filled in part.
-target_compile_options(tenon_vulkan_compiler PUBLIC
-  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-Wno-missing-field-initializers>)
+target_compile_options(tenon_vulkan_compiler PUBLIC ${partial_structs})
 file(GLOB preludes CONFIGURE_DEPENDS preludes/*)
 tenon_embed_files(tenon_vulkan_compiler preludes ${preludes})
 
@@ -37,3 +38,12 @@ endif()
 tenon_add_backend(vulkan api.cpp block.cpp commands.cpp driver.cpp hardware.cpp memory.cpp plugin.cpp
                   recorder.cpp stream.cpp timeline.cpp transfer.cpp)
 target_link_libraries(tenon-vulkan PRIVATE tenon_vulkan_compiler)
+
+# For the tests and the benchmark, which call Vulkan themselves.
+find_library(TENON_VULKAN_LIBRARY vulkan HINTS ENV VULKAN_SDK PATH_SUFFIXES lib)
+if(TENON_VULKAN_LIBRARY)
+  add_library(tenon_vulkan_loader INTERFACE)
+  target_include_directories(tenon_vulkan_loader SYSTEM INTERFACE ${TENON_VULKAN_INCLUDE_DIR})
+  target_compile_options(tenon_vulkan_loader INTERFACE ${partial_structs})
+  target_link_libraries(tenon_vulkan_loader INTERFACE ${TENON_VULKAN_LIBRARY})
+endif()

@@ -31,7 +31,7 @@ namespace tenon::vulkan {
   X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2)                               \
   X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkGetPipelineCacheData) X(vkGetQueryPoolResults)   \
   X(vkGetSemaphoreCounterValue) X(vkMapMemory) X(vkQueueSubmit) X(vkResetCommandPool)              \
-  X(vkUpdateDescriptorSets) X(vkWaitSemaphores)
+  X(vkUpdateDescriptorSets) X(vkWaitSemaphores) X(vkCmdPushConstants)
 // clang-format on
 
 struct Api {

@@ -29,6 +29,7 @@ Commands::Commands(const Hardware& hardware, Memory& arguments, VkCommandBufferL
 }
 
 void Commands::begin() {
+  gpu::refuse_forked_child();
   if (has_begun_) return;
   const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
   const VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
@@ -45,7 +46,6 @@ void Commands::barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
 }
 
 VkCommandBuffer Commands::next() {
-  gpu::refuse_forked_child();
   begin();
   barrier(device_stages, device_reads | device_writes);
   ++count_;
@@ -88,6 +88,12 @@ Commands::Chunk Commands::make_chunk() const {
   return chunk;
 }
 
+void Commands::push(const LoopCheck& constants) {
+  begin();
+  api.vkCmdPushConstants(buffer_, hardware_.pipeline_layout.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                         sizeof constants, &constants);
+}
+
 std::byte* Commands::dispatch(VkPipeline pipeline, std::uint32_t groups, std::size_t bytes) {
   if (used_bytes_ > chunk_bytes) {
     ++chunk_;
@@ -106,7 +112,6 @@ std::byte* Commands::dispatch(VkPipeline pipeline, std::uint32_t groups, std::si
 }
 
 VkCommandBuffer Commands::finish() {
-  gpu::refuse_forked_child();
   begin();
   if (is_primary_)
     barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);

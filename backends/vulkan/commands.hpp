@@ -26,6 +26,9 @@ class Commands {
 
   void copy(Location source, Location destination, std::uint64_t bytes);
 
+  /// For the next dispatch.
+  void push(const LoopCheck& constants);
+
   /// Returns the first `bytes` of the kernel's uniform block, for the caller to fill.
   std::byte* dispatch(VkPipeline pipeline, std::uint32_t groups, std::size_t bytes);
 

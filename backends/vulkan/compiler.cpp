@@ -87,6 +87,7 @@ Compiler::Compiler(const ShaderFeatures& features) : features_(features) {
                  "\n#define TENON_UNIFORM_BYTES " + std::to_string(uniform_bytes) + '\n';
   if (features.has_f64) definitions_ += "#define TENON_HAS_F64 1\n";
   if (features.has_narrow_access) definitions_ += "#define TENON_HAS_NARROW_ACCESS 1\n";
+  if (features.limits_loops) definitions_ += "#define TENON_LIMITS_LOOPS 1\n";
   prelude_ = definitions_ + numbered("prelude.h") + numbered("math_common.h") +
              math_for("float", "uint32_t") +
              (features.has_f64 ? math_for("double", "uint64_t") : "") +

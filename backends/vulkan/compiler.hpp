@@ -13,6 +13,12 @@ namespace tenon::vulkan {
 /// The size of every shader's uniform block: the arguments, and as much again for its tables.
 inline constexpr std::uint32_t uniform_bytes = 2 * gpu::min_argument_bytes;
 
+/// The push constants, where a device `limits_loops`.
+struct LoopCheck {
+  void* bad_index;  ///< A shader whose loops were cut short sets its extent to -1.
+  std::uint32_t two = 2;
+};
+
 /// How floats of one width can be made to behave as IEEE 754 says.
 struct FloatControls {
   bool keeps_subnormals = false;
@@ -27,6 +33,8 @@ struct ShaderFeatures {
   int subgroup_bits = 0;           ///< 0 unless subgroups are full, and can shuffle.
   FloatControls f32{};
   FloatControls f64{};
+  /// Lavapipe ends every loop, with no error, once a thread has made 65535 iterations in all.
+  bool limits_loops = false;
 
   bool uses_subgroups(std::uint32_t group_size) const {
     return subgroup_bits > 0 && group_size >= 1U << subgroup_bits;

@@ -73,33 +73,51 @@ Owned<VkPipeline> create_pipeline(const Hardware& hardware, const gpu::Program& 
 
 class Kernel final : public gpu::Kernel {
  public:
-  /// Without a pipeline, it only asks for a smaller group.
-  Kernel(std::uint32_t group_size, Translation translation, std::shared_ptr<VkPipeline_T> pipeline)
-      : gpu::Kernel(group_size),
+  Kernel(const Hardware& hardware, const gpu::Program& program, Translation translation,
+         Binary& binary)
+      : gpu::Kernel(program.group_size),
+        limits_loops_(hardware.shader_features.limits_loops),
         tables_(std::move(translation.tables)),
         tables_offset_(translation.tables_offset),
-        pipeline_(std::move(pipeline)) {}
-
-  std::uint32_t max_threads() const override { return pipeline_ ? group_size() : group_size() / 2; }
+        pipeline_(create_pipeline(hardware, program, binary)) {}
 
   void launch(IStream& stream, std::uint32_t groups, std::span<void* const> buffers,
               std::span<const std::byte> arguments) override {
-    const auto record = [&](Commands& commands) {
-      commands.hold(pipeline_);
-      std::byte* const block =
-          commands.dispatch(pipeline_.get(), groups, tables_offset_ + tables_.size());
-      const std::size_t room = tables_offset_ - buffers.size_bytes();
-      std::memcpy(block, buffers.data(), buffers.size_bytes());
-      std::memcpy(block + buffers.size_bytes(), arguments.data(), std::min(arguments.size(), room));
-      std::memcpy(block + tables_offset_, tables_.data(), tables_.size());
+    const auto queue = [&](void* bad_index) {
+      const auto record = [&](Commands& commands) {
+        commands.hold(pipeline_);
+        if (limits_loops_) commands.push({bad_index});
+        std::byte* const block =
+            commands.dispatch(pipeline_.get(), groups, tables_offset_ + tables_.size());
+        const std::size_t room = tables_offset_ - buffers.size_bytes();
+        std::memcpy(block, buffers.data(), buffers.size_bytes());
+        std::memcpy(block + buffers.size_bytes(), arguments.data(),
+                    std::min(arguments.size(), room));
+        std::memcpy(block + tables_offset_, tables_.data(), tables_.size());
+      };
+      Stream::of(&stream).add(std::cref(record));
     };
-    Stream::of(&stream).add(std::cref(record));
+    limits_loops_ ? Stream::of(&stream).check_indices(std::cref(queue)) : queue(nullptr);
   }
 
  private:
+  bool limits_loops_;
   std::string tables_;
   std::size_t tables_offset_;
   std::shared_ptr<VkPipeline_T> pipeline_;
+};
+
+/// Makes the cache try again with a smaller group, which needs less shared memory.
+class OversizedKernel final : public gpu::Kernel {
+ public:
+  using Kernel::Kernel;
+
+  std::uint32_t max_threads() const override { return group_size() / 2; }
+
+  void launch(IStream& /*stream*/, std::uint32_t /*groups*/, std::span<void* const> /*buffers*/,
+              std::span<const std::byte> /*arguments*/) override {
+    throw std::runtime_error("the kernel needs more shared memory than the device has");
+  }
 };
 
 class Driver final : public gpu::Driver {
@@ -133,16 +151,12 @@ class Driver final : public gpu::Driver {
                                        std::string* kept) const override {
     Translation translation = compiler_.translate(program);
     if (translation.shared_bytes > hardware_.limits().maxComputeSharedMemorySize) {
-      if (program.group_size > 1)
-        return std::make_unique<Kernel>(program.group_size, Translation(), nullptr);
-      throw std::runtime_error(program.description +
-                               " needs more shared memory than the device has");
+      return std::make_unique<OversizedKernel>(program.group_size);
     }
     Binary binary{translation.glsl, Compiler::compile(program, translation.glsl)};
-    auto pipeline = create_pipeline(hardware_, program, binary);
+    auto kernel = std::make_unique<Kernel>(hardware_, program, std::move(translation), binary);
     if (kept != nullptr) *kept = binary.bytes();
-    return std::make_unique<Kernel>(program.group_size, std::move(translation),
-                                    std::move(pipeline));
+    return kernel;
   }
 
   std::unique_ptr<gpu::Kernel> load(const gpu::Program& program,
@@ -151,8 +165,7 @@ class Driver final : public gpu::Driver {
     if (!kept.starts_with(translation.glsl + '\0'))
       throw std::runtime_error("it is of another translator");
     Binary binary = Binary::parse(kept);
-    return std::make_unique<Kernel>(program.group_size, std::move(translation),
-                                    create_pipeline(hardware_, program, binary));
+    return std::make_unique<Kernel>(hardware_, program, std::move(translation), binary);
   }
 
  private:

@@ -157,6 +157,7 @@ void Hardware::read_properties(const std::vector<VkExtensionProperties>& extensi
     shader_features.subgroup_bits = std::countr_zero(version_1_1.subgroupSize);
   }
   read_float_controls(version_1_2, shader_features);
+  shader_features.limits_loops = version_1_2.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
 }
 
 void Hardware::open(const std::vector<VkExtensionProperties>& extensions) {
@@ -233,9 +234,12 @@ void Hardware::create_layouts() {
       .pBindings = &binding};
   set_layout = TENON_VK_CREATE(DescriptorSetLayout, device(), set_info);
   VkDescriptorSetLayout set = set_layout.get();
+  const VkPushConstantRange pushed{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(LoopCheck)};
   const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                         .setLayoutCount = 1,
-                                        .pSetLayouts = &set};
+                                        .pSetLayouts = &set,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &pushed};
   pipeline_layout = TENON_VK_CREATE(PipelineLayout, device(), info);
 }
 

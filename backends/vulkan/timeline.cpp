@@ -1,6 +1,7 @@
 #include "timeline.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,11 @@ void BadIndexSlot::throw_if_bad() {
   const std::int64_t extent = noted.extent;
   if (extent == 0) return;
   noted.extent = 0;
+  if (extent < 0) {
+    throw std::runtime_error(
+        "a kernel passed lavapipe's limit of 65535 loop iterations, so its result is wrong; "
+        "split the job, or use the cpu device");
+  }
   gpu::throw_bad_index({noted.index, extent});
 }
 

@@ -76,6 +76,18 @@ double exchange_in_warp(double value, uint mask) {
 #define thread_index() gl_LocalInvocationIndex
 #endif
 
+#ifdef TENON_LIMITS_LOOPS
+// Once the limit is reached, every loop ends after one iteration.
+layout(push_constant) uniform LoopCheck { uint64_t bad_index; uint two; };
+void end_kernel() {
+  uint count = 0;
+  do count = 2 * count + 1; while (count < two);
+  if (count == 1) store_64(bad_index + 8, ~0ul);
+}
+#else
+void end_kernel() {}
+#endif
+
 // Arithmetic. Nothing that is `precise` is contracted or reordered.
 
 #define bits_of_float floatBitsToUint

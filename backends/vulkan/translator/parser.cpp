@@ -37,7 +37,7 @@ Translation Parser::translate(const std::string& entry) try {
     arguments.push_back(is_buffer ? at : objects_.address_of(at));
   }
   const Value body = call(entry, std::move(arguments));
-  translation_.glsl += function_text_ + "void main() { " + body.text + "; }\n";
+  translation_.glsl += function_text_ + "void main() { " + body.text + "; end_kernel(); }\n";
   return std::move(translation_);
 } catch (const DialectError& error) {
   throw DialectError((next_ != tokens_.data() ? next_ - 1 : next_)->location() + error.what());
