@@ -38,8 +38,12 @@ tenon_bench_program(tenon tenon::core)
 tenon_bench_program(checkpoint tenon::io)
 
 if(TARGET tenon-opencl)
-  add_executable(bench_opencl opencl.cpp)
+  add_executable(bench_opencl gpu_moves.cpp opencl.cpp)
   target_link_libraries(bench_opencl PRIVATE tenon::core OpenCL::OpenCL)
+endif()
+if(TARGET tenon_vulkan_loader)
+  add_executable(bench_vulkan gpu_moves.cpp vulkan.cpp)
+  target_link_libraries(bench_vulkan PRIVATE tenon::core tenon_vulkan_loader)
 endif()
 
 if(TENON_PEERS)

@@ -1,179 +1,56 @@
-// bench_opencl [DEVICE [TEXT]]: Tenon beside the bare OpenCL calls, taking turns. With TEXT, only
-// the cases that have it in their name.
+// bench_opencl: the cases of gpu_moves.hpp, beside the bare OpenCL calls.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <functional>
-#include <random>
 #include <string>
-#include <tenon/tenon.hpp>
-#include <vector>
+
+#include "gpu_moves.hpp"
 
 namespace {
 
 using namespace tenon;
 
-constexpr int rounds = 7;
-constexpr std::int64_t side = 8192;
-
-using Action = std::function<void()>;
-
-void check(cl_int code) {
-  if (code != CL_SUCCESS) throw std::runtime_error("OpenCL error " + std::to_string(code));
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-class Bench {
+/// Its calls go to the device's default stream.
+class OpenCL final : public bench::BareApi {
  public:
-  Bench(Device device, std::string filter)
-      : device_(device), stream_(Stream::default_of(device)), filter_(std::move(filter)) {
-    std::mt19937 random(std::random_device{}());
-    std::normal_distribution<float> normal;
-    const Tensor period = empty({1'000'003});
-    for (float& value : period.span<float>()) value = normal(random);
-    values_ = period.broadcast_to({68, period.numel()}).reshape({-1}).slice(0, 0, side * side);
-    for (Tensor& spare : spares_) spare = values_.to(device);
-  }
-
-  void transfers(const std::string& memory, const ResourcePtr& resource) const {
-    if (!wants("upload, " + memory) && !wants("download, " + memory)) return;
-    const Tensor host = empty(values_.shape(), DType::f32, {}, resource);
-    const Tensor remote = empty(values_.shape(), DType::f32, device_);
-    copy(values_, host);
-    auto* const data = host.data<float>();
-    const std::size_t bytes = host.storage_bytes();
-    cl_mem buffer = buffer_of(remote);
-
-    copy(host, remote);
-    fill(host, 0);
-    copy(remote, host);
-    require_equal(host, values_);
-    report(
-        "upload, " + memory, bytes, [&] { copy(host, remote); },
-        [&] { check(clEnqueueWriteBuffer(queue(), buffer, CL_TRUE, 0, bytes, data, 0, {}, {})); });
-    report(
-        "download, " + memory, bytes, [&] { copy(remote, host); },
-        [&] { check(clEnqueueReadBuffer(queue(), buffer, CL_TRUE, 0, bytes, data, 0, {}, {})); });
-  }
-
-  /// From the first elements of a row-major source of `shape`, permuted by `axes`.
-  void on_device(const std::string& action, DType from, DType to,
-                 const Shape& shape = {side * side}, const Shape& axes = {0}) const {
-    const std::string name = action + " " + std::string(name_of(from)) +
-                             (from == to ? "" : " -> " + std::string(name_of(to)));
-    if (!wants(name)) return;
-    const std::int64_t count = shape.numel();
-    const Tensor host = values_.slice(0, 0, count).to(from).view(shape);
-    const Tensor source = host.to(device_).permute(axes);
-    const Tensor destination = empty(source.shape(), to, device_);
-    copy(source, destination);
-    require_equal(destination, host.permute(axes).to(to));
-    against_copy(name, source.storage_bytes() + destination.storage_bytes(),
-                 [&] { copy(source, destination); });
-  }
-
-  void fills() const {
-    if (!wants("fill f32")) return;
-    const Tensor destination = full(values_.shape(), 1.5F, {}, device_);
-    require_equal(destination, full(values_.shape(), 1.5F));
-    against_copy("fill f32", destination.storage_bytes(), [&] { fill(destination, 1.5F); });
-  }
+  explicit OpenCL(Device device) : stream_(Stream::default_of(device)) {}
 
  private:
-  bool wants(const std::string& name) const { return name.find(filter_) != std::string::npos; }
+  void prepare(const Tensor& values) override {
+    for (int i = 0; i < 2; ++i) {
+      tensors_[i] = values.to(stream_.device());
+      buffers_[i] = static_cast<cl_mem>(tensors_[i].native(stream_, Access::write).memory);
+    }
+  }
+
+  void upload(const Tensor& host) override {
+    check(clEnqueueWriteBuffer(queue(), buffers_[1], CL_TRUE, 0, host.storage_bytes(),
+                               host.data<float>(), 0, {}, {}));
+  }
+
+  void download(const Tensor& host) override {
+    check(clEnqueueReadBuffer(queue(), buffers_[0], CL_TRUE, 0, host.storage_bytes(),
+                              host.data<float>(), 0, {}, {}));
+  }
+
+  void copy(std::size_t bytes) override {
+    check(clEnqueueCopyBuffer(queue(), buffers_[0], buffers_[1], 0, 0, bytes, 0, {}, {}));
+  }
+
+  static void check(cl_int code) {
+    if (code != CL_SUCCESS) throw std::runtime_error("OpenCL error " + std::to_string(code));
+  }
 
   cl_command_queue queue() const { return static_cast<cl_command_queue>(stream_.native_handle()); }
 
-  cl_mem buffer_of(const Tensor& tensor) const {
-    return static_cast<cl_mem>(tensor.native(stream_, Access::write).memory);
-  }
-
-  static void require_equal(const Tensor& actual, const Tensor& expected) {
-    const Tensor left = actual.to(Device());
-    const Tensor right = expected.contiguous();
-    if (!std::ranges::equal(left.bytes(), right.bytes())) {
-      throw std::runtime_error("the result differs from the cpu's");
-    }
-  }
-
-  /// The limit is a copy that moves as many bytes in all.
-  void against_copy(const std::string& name, std::size_t bytes, const Action& ours) const {
-    cl_mem source = buffer_of(spares_[0]);
-    cl_mem destination = buffer_of(spares_[1]);
-    report(name, bytes, ours, [&] {
-      check(clEnqueueCopyBuffer(queue(), source, destination, 0, 0, bytes / 2, 0, {}, {}));
-    });
-  }
-
-  double seconds(const Action& action) const {
-    const auto start = std::chrono::steady_clock::now();
-    action();
-    stream_.synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
-
-  void report(const std::string& name, std::size_t bytes, const Action& ours,
-              const Action& bare) const {
-    std::vector<double> our_rates;
-    std::vector<double> bare_rates;
-    seconds(ours);
-    seconds(bare);
-    for (int round = 0; round < rounds; ++round) {
-      our_rates.push_back(static_cast<double>(bytes) * 1e-9 / seconds(ours));
-      bare_rates.push_back(static_cast<double>(bytes) * 1e-9 / seconds(bare));
-    }
-    const double our_rate = median(our_rates);
-    const double bare_rate = median(bare_rates);
-    std::printf("| %s | %.1f | %.1f | %.0f%% |\n", name.c_str(), our_rate, bare_rate,
-                100 * our_rate / bare_rate);
-    std::fflush(stdout);
-  }
-
-  Device device_;
   Stream stream_;
-  std::string filter_;
-  Tensor values_;  ///< Normally distributed, on the cpu.
-  Tensor spares_[2];
+  Tensor tensors_[2];
+  cl_mem buffers_[2] = {};
 };
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  using enum DType;
-  const Device tested = device(argc > 1 ? argv[1] : "opencl");
-  if (tested.backend() != "opencl") throw std::runtime_error(tested.name() + " is not OpenCL's");
-  tested.set_strict(true);
-  std::printf("%s\n\n| Case | Tenon, GB/s | OpenCL, GB/s | Ratio |\n|---|--:|--:|--:|\n",
-              tested.properties().description);
-  const Bench bench(tested, argc > 2 ? argv[2] : "");
-  bench.transfers("pageable", nullptr);
-  bench.transfers("pinned", tested.memory_resource(MemoryKind::pinned));
-  bench.on_device("copy", f32, f32);
-  bench.fills();
-  for (const auto& [from, to] : {std::pair{f32, f16},
-                                 {f32, bf16},
-                                 {f16, f32},
-                                 {bf16, f32},
-                                 {bf16, f16},
-                                 {f32, f8_e4m3},
-                                 {f8_e4m3, bf16},
-                                 {i8, f32}}) {
-    bench.on_device("convert", from, to);
-  }
-  bench.on_device("transpose 8192²", f32, f32, {side, side}, {1, 0});
-  bench.on_device("transpose 8192²", bf16, bf16, {side, side}, {1, 0});
-  bench.on_device("transpose 8192²", f32, bf16, {side, side}, {1, 0});
-  bench.on_device("transpose 8191×8189", f32, f32, {side - 1, side - 3}, {1, 0});
-  bench.on_device("swap outer axes", f32, f32, {512, 1024, 128}, {1, 0, 2});
-  bench.on_device("HWC to CHW", u8, f32, {side / 2, side / 2, 3}, {2, 0, 1});
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "bench_opencl: %s\n", error.what());
-  return 1;
+int main(int argc, char** argv) {
+  return bench::time_moves(argc, argv, "opencl",
+                           [](Device device) { return std::make_unique<OpenCL>(device); });
 }
