@@ -27,6 +27,7 @@ page_needs(cuda tenon-cuda CUDA::toolkit)
 page_needs(dlpack tenon_dlpack tenon_dlpack)
 page_needs(gpu_kernels tenon_gpu tenon_gpu)
 page_needs(opencl tenon-opencl OpenCL::OpenCL)
+page_needs(vulkan tenon_vulkan_loader tenon_vulkan_loader)
 
 set(text "#include \"context.hpp\"\n")
 foreach(page IN LISTS pages)

@@ -58,3 +58,9 @@ extern cl_kernel kernel;
 extern std::size_t count;
 }  // namespace docs::opencl
 #endif
+
+#ifdef WITH_vulkan
+#include <vulkan/vulkan_core.h>
+
+#include <tenon/plugin/vulkan.hpp>
+#endif

@@ -90,6 +90,13 @@ void check_shares(const llama::Sampling& sampling, const std::vector<double>& ex
   }
 }
 
+void check_natively(const std::string& name) {
+  const Device tested = device(name);
+  tested.set_strict(true);
+  check_logits(tested);
+  check_greedy_ids("--device " + name + " --strict");
+}
+
 }  // namespace
 
 TEST_CASE("llama matches its reference on the cpu") {
@@ -101,12 +108,8 @@ TEST_CASE("llama matches its reference on a device with no ops") {
   check_greedy_ids("--device opaque");
 }
 
-TEST_CASE("llama matches its reference on opencl", "[opencl]") {
-  const Device opencl = device("opencl");
-  opencl.set_strict(true);
-  check_logits(opencl);
-  check_greedy_ids("--device opencl --strict");
-}
+TEST_CASE("llama matches its reference on opencl", "[opencl]") { check_natively("opencl"); }
+TEST_CASE("llama matches its reference on vulkan", "[.vulkan]") { check_natively("vulkan"); }
 
 #ifdef LLAMA_MPI
 TEST_CASE("two and three ranks give the tokens of one", "[mpi]") {

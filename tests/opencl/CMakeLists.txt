@@ -1,6 +1,6 @@
 # These run on opencl:0, and fail if there is none.
 
-tenon_add_test(opencl ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
+tenon_add_test(opencl ../gpu/test_guest.cpp ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
 target_link_libraries(test_opencl PRIVATE gpu_kernel_tests tenon_gpu OpenCL::OpenCL)
 target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
   PROBE="$<TARGET_FILE:opencl_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>"
@@ -8,7 +8,8 @@ target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
 add_dependencies(test_opencl opencl_probe)
 
 # It exports its clGetDeviceInfo and clFinish, which the plugin then calls in place of the loader's.
-add_executable(opencl_probe probe.cpp)
+add_executable(opencl_probe probe.cpp ../gpu/probe.cpp)
+target_include_directories(opencl_probe PRIVATE ..)
 target_link_libraries(opencl_probe PRIVATE tenon::core OpenCL::OpenCL Threads::Threads
                       ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)

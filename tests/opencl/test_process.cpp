@@ -4,19 +4,12 @@
 #include <fstream>
 
 #include "gpu/disk_cache.hpp"
-#include "plugins/sandbox.hpp"
-#include "support/catch.hpp"
+#include "gpu/probe_output.hpp"
 
 namespace tenon::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-const std::string right = "right, 0 fallbacks\n";
-
-void expect_part(const std::string& output, const std::string& part) {
-  CHECK_THAT(output, contains(part));
-}
 
 /// With a cache in the sandbox, checks the result and returns the log.
 std::string run_cached(const Sandbox& box, const Words& steps = {"small"}) {
@@ -165,34 +158,9 @@ TEST_CASE("a full cache drops the least recently used entries, and no other file
   CHECK(fs::exists(box.path("cache/notes.txt")));
 }
 
-TEST_CASE("a forked child gets errors from OpenCL, drops its tensors, uses the cpu, and exits") {
-  const Sandbox box;
-  const std::string output = box.probe({"fork", "small", "cpu"}, {"TENON_CACHE_DIR=cache"});
-  INFO(output);
-  CHECK(output.starts_with("runtime_error: opencl:0 is lost: its driver was started before this"));
-  CHECK(output.ends_with(right + "the child's status is 0\n" + right + right));
-}
-
-TEST_CASE("the program keeps its signal handlers") {
-  const Sandbox box;
-  CHECK(box.probe({"signals"}, {"TENON_CACHE_DIR=cache"}) == right + "0 handlers were replaced\n");
-}
-
-TEST_CASE("a thread with a 128 KiB stack starts the driver and compiles kernels") {
-  const Sandbox box;
-  CHECK(box.probe({"small-stack"}, {"TENON_CACHE_DIR=cache"}) == right + "1048576 131072\n");
-}
-
 TEST_CASE("a download is complete even if clFinish returns early") {
   const Sandbox box;
   CHECK(box.probe({"as-rusticl", "large"}, {"TENON_CACHE_DIR=cache"}) == right);
-}
-
-TEST_CASE("a process ends cleanly with work queued") {
-  const Sandbox box;
-  // With an empty cache of its own, PoCL is still compiling when main returns.
-  const Words caches = {"TENON_CACHE_DIR=cache", "POCL_CACHE_DIR=" + box.path("pocl")};
-  for (int run = 0; run < 4; ++run) CHECK(box.probe({"leave-work"}, caches) == "finished\n");
 }
 
 }  // namespace tenon::test

@@ -1,0 +1,152 @@
+// Stands in for the Vulkan loader, and changes the answers of the real one, so that lavapipe can
+// stand for other devices. VULKAN_DISGUISE holds any of these words:
+//
+//   card       discrete, with 256 MiB that the host cannot map, and a host type that is not
+//   coherent least      the lowest limits that Vulkan allows, and no f64, narrow access or full
+//   subgroups lone       one thread in a group no-int64, no-addresses, old lost, full the first
+//   submission fails with that error
+#include <dlfcn.h>
+#include <vulkan/vulkan_core.h>
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+namespace {
+
+constexpr VkDeviceSize card_bytes = 256 << 20;
+enum CardType : std::uint32_t { local_type, incoherent_type, coherent_type, card_types };
+
+VkInstance instance = nullptr;
+std::mutex mutex;
+std::map<VkDeviceMemory, VkMemoryAllocateInfo> allocations;
+
+bool is(std::string_view word) {
+  const char* const words = std::getenv("VULKAN_DISGUISE");
+  return words != nullptr && std::string_view(words).find(word) != std::string_view::npos;
+}
+
+PFN_vkVoidFunction real_address(VkInstance of, const char* name) {
+  static const auto address_of = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
+      dlsym(dlopen(REAL_LOADER, RTLD_NOW), "vkGetInstanceProcAddr"));
+  return address_of(of, name);
+}
+
+#define REAL(name) reinterpret_cast<PFN_##name>(real_address(instance, #name))
+
+void change(VkPhysicalDeviceProperties& properties) {
+  if (is("card")) properties.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  if (is("old")) properties.apiVersion = VK_API_VERSION_1_1;
+  if (is("least")) {
+    properties.limits.maxComputeWorkGroupInvocations = 128;
+    properties.limits.maxComputeSharedMemorySize = 16384;
+    properties.limits.minUniformBufferOffsetAlignment = 256;
+  }
+  if (is("lone")) properties.limits.maxComputeWorkGroupInvocations = 1;
+}
+
+void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  REAL(vkGetPhysicalDeviceProperties)(device, properties);
+  change(*properties);
+}
+
+void get_all_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
+  REAL(vkGetPhysicalDeviceProperties2)(device, properties);
+  change(properties->properties);
+}
+
+template <class Struct>
+void clear_if(bool clears, void* chain, VkStructureType type, VkBool32 Struct::*feature) {
+  for (auto* each = static_cast<VkBaseOutStructure*>(chain); each != nullptr; each = each->pNext) {
+    if (clears && each->sType == type) reinterpret_cast<Struct*>(each)->*feature = VK_FALSE;
+  }
+}
+
+void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* all) {
+  REAL(vkGetPhysicalDeviceFeatures2)(device, all);
+  if (is("least")) all->features.shaderFloat64 = VK_FALSE;
+  if (is("no-int64")) all->features.shaderInt64 = VK_FALSE;
+  const VkStructureType version_1_2 = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES;
+  clear_if(is("no-addresses"), all, version_1_2,
+           &VkPhysicalDeviceVulkan12Features::bufferDeviceAddress);
+  clear_if(is("least"), all, version_1_2,
+           &VkPhysicalDeviceVulkan12Features::storageBuffer8BitAccess);
+  clear_if(is("least"), all, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+           &VkPhysicalDeviceSubgroupSizeControlFeatures::computeFullSubgroups);
+}
+
+void get_card_memory(VkPhysicalDevice /*device*/, VkPhysicalDeviceMemoryProperties* memory) {
+  const VkMemoryPropertyFlags visible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+  *memory = {card_types,
+             {{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0},
+              {visible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 1},
+              {visible | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT, 1}},
+             2,
+             {{card_bytes, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}, {4 * card_bytes, 0}}};
+}
+
+void get_card_requirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
+  REAL(vkGetBufferMemoryRequirements)(device, buffer, needs);
+  needs->memoryTypeBits = (1 << card_types) - 1;
+}
+
+VkResult allocate_on_card(VkDevice device, const VkMemoryAllocateInfo* info,
+                          const VkAllocationCallbacks* callbacks, VkDeviceMemory* memory) {
+  const std::lock_guard guard(mutex);
+  VkDeviceSize used = info->allocationSize;
+  for (const auto& [handle, other] : allocations) {
+    if (other.memoryTypeIndex == local_type) used += other.allocationSize;
+  }
+  if (info->memoryTypeIndex == local_type && used > card_bytes)
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  VkMemoryAllocateInfo only_type = *info;
+  only_type.memoryTypeIndex = 0;
+  const VkResult code = REAL(vkAllocateMemory)(device, &only_type, callbacks, memory);
+  if (code == VK_SUCCESS) allocations[*memory] = *info;
+  return code;
+}
+
+void free_on_card(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* callbacks) {
+  const std::lock_guard guard(mutex);
+  allocations.erase(memory);
+  REAL(vkFreeMemory)(device, memory, callbacks);
+}
+
+// Tenon flushes nothing, so it must not map memory that is not coherent.
+VkResult map_on_card(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+                     VkMemoryMapFlags flags, void** host) {
+  const std::lock_guard guard(mutex);
+  if (allocations.at(memory).memoryTypeIndex != coherent_type) return VK_ERROR_MEMORY_MAP_FAILED;
+  return REAL(vkMapMemory)(device, memory, offset, size, flags, host);
+}
+
+VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
+  static bool has_failed = false;
+  if (std::exchange(has_failed, true)) return REAL(vkQueueSubmit)(queue, count, batches, fence);
+  return is("lost") ? VK_ERROR_DEVICE_LOST : VK_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-*): Vulkan's name.
+extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(
+    VkInstance of, const char* name) {
+  if (of != nullptr) instance = of;
+#define REPLACE(function, replacement)     \
+  if (std::string_view(name) == #function) \
+  return reinterpret_cast<PFN_vkVoidFunction>(PFN_##function{replacement})
+  REPLACE(vkGetPhysicalDeviceProperties, get_properties);
+  REPLACE(vkGetPhysicalDeviceProperties2, get_all_properties);
+  REPLACE(vkGetPhysicalDeviceFeatures2, get_features);
+  if (is("lost") || is("full")) REPLACE(vkQueueSubmit, submit);
+  if (is("card")) {
+    REPLACE(vkGetPhysicalDeviceMemoryProperties, get_card_memory);
+    REPLACE(vkGetBufferMemoryRequirements, get_card_requirements);
+    REPLACE(vkAllocateMemory, allocate_on_card);
+    REPLACE(vkFreeMemory, free_on_card);
+    REPLACE(vkMapMemory, map_on_card);
+  }
+  return real_address(of, name);
+}
