@@ -11,6 +11,8 @@
 #include "conformance/report.hpp"
 #include "support/catch.hpp"
 #include "tenon/copy.hpp"
+#include "tenon/create.hpp"
+#include "tenon/ops/elementwise.hpp"
 
 namespace tenon::test::op {
 namespace {
@@ -30,13 +32,36 @@ void for_each_position(const Layout& layout, Visit visit) {
   } while (advance(index, rows));
 }
 
+/// Asks the device, unless it is one whose arithmetic is documented to keep them.
+bool flushes_subnormals(DType type) {
+  const Device device = device_under_test();
+  const std::string_view backend = device.backend();
+  if (backend == "cpu" || backend == "cuda" || backend == "hip" ||
+      device.extension<IElementwise>() == nullptr) {
+    return false;
+  }
+  const Tensor tiny = full({1}, static_cast<double>(smallest_normal(type) / 4), type).to(device);
+  return (tiny + tiny).to(Device()).item<double>() == 0;
+}
+
+/// Whether the device's arithmetic takes `value` as 0.
+bool is_flushed(DType dtype, Real value) {
+  if (value == 0 || !(std::fabs(value) < smallest_normal(dtype))) return false;
+  static const bool flushes[] = {flushes_subnormals(DType::f32), flushes_subnormals(DType::f64)};
+  return flushes[dtype == DType::f64 ? 1 : 0];
+}
+
 /// Both parts of a complex element get the value.
 Image image_of(const Format& format, const Layout& layout, const Values& values,
                Image::Guards guards) {
   Image image(format, layout.reach(), guards);
   std::fill(image.bytes.begin(), image.bytes.end(), format.is_float() ? 0xFF : 0x7F);
   for_each_position(layout, [&](std::int64_t count, std::int64_t position) {
-    const std::uint64_t code = encode(format, values(count));
+    std::uint64_t code = encode(format, values(count));
+    if (const Real value = decode(format, code);
+        format.parts == 1 && is_flushed(format.dtype, value)) {
+      code = encode(format, value * 0);
+    }
     image.set(format, position, {code, code});
   });
   return image;
@@ -177,7 +202,10 @@ void Operand::require(const Expected& expected, const std::string& occasion,
   for_each_position(layout_, [&](std::int64_t count, std::int64_t position) {
     const Code before = image_.get(format_, position);
     const Code code = now.get(format_, position);
-    const Bounded& bounded = expected.elements[count];
+    Bounded bounded = expected.elements[count];
+    if (!expected.keeps_subnormals && is_flushed(dtype(), bounded.value)) {
+      bounded.slack += std::fabs(bounded.value);
+    }
     if (!accepts(format_, bounded, expected.has_signed_zeros, code) &&
         !(expected.may_be_unwritten && code == before)) {
       const Dims index = index_at(count, shape());

@@ -45,6 +45,7 @@ struct Expected {
   bool has_signed_zeros = false;       ///< Where there is no slack.
   bool may_be_unwritten = false;       ///< An element may instead keep its value.
   std::vector<std::string> row_ops{};  ///< If each row of the result shows another op, their names.
+  bool keeps_subnormals = false;       ///< Even on a device whose arithmetic flushes them.
 };
 
 /// Gives the value for a row-major position.
@@ -65,7 +66,8 @@ Layout draw_layout(const Dims& shape, Random& random, bool may_repeat = false);
 /// A tensor on the device under test, and a model of its memory.
 class Operand {
  public:
-  /// Its gaps hold NaN or a large integer, which spoil any result that reads them.
+  /// Its gaps hold NaN or a large integer, which spoil any result that reads them. Values that the
+  /// device would flush become zeros.
   Operand(DType dtype, const Layout& layout, const Values& values,
           Image::Guards guards = Image::Guards::none);
 

@@ -63,7 +63,8 @@ struct Weights {
 };
 
 void check_dequantize(const Weights& weights, DType dtype, Random& random) {
-  Expected expected{dtype, weights.shape, {}, true};
+  Expected expected{
+      .dtype = dtype, .shape = weights.shape, .has_signed_zeros = true, .keeps_subnormals = true};
   for (const Weight& weight : weights.values) expected.elements.push_back({weight.value});
   check_op({"quantized", std::string("dequantize of ") + weights.format.name,
             [&](const Tensor& out) { return weights.tensor().dequantize(dtype, {.out = out}); }},
@@ -71,7 +72,8 @@ void check_dequantize(const Weights& weights, DType dtype, Random& random) {
 }
 
 void check_select(const Weights& table, const Operand& indices, DType dtype, Random& random) {
-  Expected expected{dtype, indices.shape(), {}, true};
+  Expected expected{
+      .dtype = dtype, .shape = indices.shape(), .has_signed_zeros = true, .keeps_subnormals = true};
   expected.shape.insert(expected.shape.end(), table.shape.begin() + 1, table.shape.end());
   const std::int64_t length = product(table.shape) / table.shape[0];
   for (const Real index : indices.values()) {

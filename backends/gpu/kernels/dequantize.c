@@ -1,6 +1,8 @@
 // Decodes rows of quantised blocks. A team takes a stretch of one row, and each of its threads
 // `dequantized_per_thread` neighbours, which it stores TENON_LANES at a time.
 
+#define TENON_KEEPS_SUBNORMALS
+
 #include "quantized.h"
 
 TENON_KERNEL void tenon_dequantize(TENON_GLOBAL const uint8_t* TENON_RESTRICT input,

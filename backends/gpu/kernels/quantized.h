@@ -58,6 +58,13 @@ TENON_FUNCTION float level_as_float(struct QuantLayout layout, uint32_t code) {
 
 #endif
 
+/// `level` times the subnormal f32 with the bits `scale`, also on a device that flushes those.
+TENON_FUNCTION float times_subnormal(uint32_t scale, int32_t level) {
+  const uint32_t units = scale * (uint32_t)(level < 0 ? -level : level);
+  const uint32_t magnitude = units < 0x800000 ? units : bits_of_float((float)units) - (149 << 23);
+  return float_of_bits(magnitude | (level < 0 ? 0x80000000U : 0));
+}
+
 /// `count` weights of a row, which is 8 or 16 and divides `first`.
 TENON_FUNCTION void decode_run(int32_t format, TENON_GLOBAL const uint8_t* row, int64_t first,
                                int32_t count, float* weights) {
@@ -66,6 +73,16 @@ TENON_FUNCTION void decode_run(int32_t format, TENON_GLOBAL const uint8_t* row, 
   TENON_GLOBAL const uint8_t* const block = row + (first >> block_shift) * layout.block_bytes;
   const int32_t start = (int32_t)first & (layout.block_elements - 1);
   const struct SubBlock sub = decode_sub_block(layout, block, start / layout.sub_block_elements);
+#ifdef TENON_KEEPS_SUBNORMALS
+  if (layout.scaling == scaling_power_of_two && bits_of_float(sub.scale) < 0x800000) {
+    TENON_UNROLL_FIXED
+    for (int32_t i = 0; i < count; ++i) {
+      weights[i] =
+          times_subnormal(bits_of_float(sub.scale), decode_integer(layout, block, start + i));
+    }
+    return;
+  }
+#endif
 #ifdef TENON_GENERIC
   for (int32_t i = 0; i < count; ++i) {
     weights[i] = multiply_add(sub.scale, (float)decode_integer(layout, block, start + i), -sub.min);
