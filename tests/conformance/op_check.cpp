@@ -44,13 +44,6 @@ bool flushes_subnormals(DType type) {
   return (tiny + tiny).to(Device()).item<double>() == 0;
 }
 
-/// Whether the device's arithmetic takes `value` as 0.
-bool is_flushed(DType dtype, Real value) {
-  if (value == 0 || !(std::fabs(value) < smallest_normal(dtype))) return false;
-  static const bool flushes[] = {flushes_subnormals(DType::f32), flushes_subnormals(DType::f64)};
-  return flushes[dtype == DType::f64 ? 1 : 0];
-}
-
 /// Both parts of a complex element get the value.
 Image image_of(const Format& format, const Layout& layout, const Values& values,
                Image::Guards guards) {
@@ -95,6 +88,12 @@ Dims index_at(std::int64_t count, const Dims& shape) {
 
 Real epsilon(DType dtype) { return dtype == DType::f64 ? 0x1p-52L : 0x1p-23L; }
 Real smallest_normal(DType dtype) { return dtype == DType::f64 ? 0x1p-1022L : 0x1p-126L; }
+
+bool is_flushed(DType dtype, Real value) {
+  if (value == 0 || !(std::fabs(value) < smallest_normal(dtype))) return false;
+  static const bool flushes[] = {flushes_subnormals(DType::f32), flushes_subnormals(DType::f64)};
+  return flushes[dtype == DType::f64 ? 1 : 0];
+}
 
 Real in_compute_type(DType dtype, Real value) {
   return rounded(dtype == DType::f64 ? DType::f64 : DType::f32, value);

@@ -25,6 +25,9 @@ Real epsilon(DType dtype);
 Real smallest_normal(DType dtype);
 Real in_compute_type(DType dtype, Real value);
 
+/// Whether the device's arithmetic takes `value` as 0, which it may do with subnormals.
+bool is_flushed(DType dtype, Real value);
+
 /// As by a copy from a float.
 Real rounded(DType dtype, Real value);
 

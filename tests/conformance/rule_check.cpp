@@ -35,7 +35,9 @@ std::vector<std::pair<Real, Real>> argument_pairs(DType dtype, int drawn, Random
   };
   while (drawn-- > 0) {
     const Real a = draw();
-    pairs.emplace_back(a, draw());
+    const Real b = draw();
+    // A remainder that is flushed on its way has lost the sign that decides the result.
+    if (!is_flushed(dtype, std::fmod(a, b))) pairs.emplace_back(a, b);
   }
   return pairs;
 }
