@@ -27,7 +27,10 @@
 //   bits_of_double, double_of_bits, multiply_add_f64   only with TENON_HAS_F64
 //   TENON_WARP_BITS                only where 2^bits threads can exchange_in_warp(value, xor_mask)
 //
-// Both languages have C's mathematical functions, overloaded for `float`, and `sinpi` and `cospi`.
+// There are C's mathematical functions, overloaded for `float`, and `sinpi` and `cospi`.
+//
+// Kernels are also translated to GLSL, which narrows the dialect: docs/vulkan.md has the rules, and
+// the test vulkan.dialect holds every kernel to them.
 #pragma once
 
 #include <cstddef>

@@ -29,16 +29,20 @@ target_include_directories(vulkan_probe PRIVATE ..)
 target_compile_options(vulkan_probe PRIVATE -O0)
 target_link_libraries(vulkan_probe PRIVATE tenon::core Threads::Threads ${CMAKE_DL_LIBS})
 
-tenon_add_test(vulkan ../gpu/test_guest.cpp ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
-target_link_libraries(test_vulkan PRIVATE gpu_kernel_tests tenon_gpu tenon_vulkan_loader)
+add_executable(test_vulkan ../gpu/test_guest.cpp ../plugins/sandbox.cpp test_interop.cpp test_process.cpp)
+target_compile_options(test_vulkan PRIVATE -O0)
+target_link_libraries(test_vulkan PRIVATE tenon_test_main gpu_kernel_tests tenon_gpu tenon_vulkan_loader)
 target_compile_definitions(test_vulkan PRIVATE DISGUISE_FOLDER="${disguise_folder}"
   PROBE="$<TARGET_FILE:vulkan_probe>" TOYS="" CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>")
 add_dependencies(test_vulkan vulkan_probe vulkan_disguise)
 
+# Lavapipe compiles slowly, so most specialised kernels are left to scripts/check-vulkan.
+add_test(NAME vulkan COMMAND test_vulkan --filenames-as-tags
+  "[#test_guest],[#test_interop]~[.],[lavapipe],*transpositions*,compiled programs*,specialised top-k*,a bad index*")
 add_test(NAME vulkan.validation COMMAND test_vulkan [hazard])
 add_test(NAME conformance.vulkan COMMAND tenon-conformance --device vulkan --quick --strict)
 add_test(NAME conformance.vulkan.card COMMAND tenon-conformance --device vulkan --quick --strict
-         [memory],[transfer],[ordering],[index])
+         "[memory],[transfer],[ordering],the index ops*,4096 equal scores*")
 set(tests vulkan vulkan.validation conformance.vulkan conformance.vulkan.card)
 if(TARGET test_llama)
   add_test(NAME llama.vulkan COMMAND test_llama [vulkan])

@@ -15,17 +15,18 @@ std::string probe_as(const std::string& disguise, const Words& steps) {
 
 }  // namespace
 
-TEST_CASE("using the cpu loads no Vulkan loader") {
+TEST_CASE("using the cpu loads no Vulkan loader", "[lavapipe]") {
   const Sandbox box;
   CHECK(box.probe({"cpu", "loader"}) == right + "no loader was loaded\n");
   expect_part(box.probe({"describe", "loader"}), "\nthe loader was loaded\n");
 }
 
-TEST_CASE("auto never takes lavapipe") {
+TEST_CASE("auto never takes lavapipe", "[lavapipe]") {
   CHECK(Sandbox().probe({"describe"}) == "auto is cpu:0, with no bus\n");
 }
 
-TEST_CASE("with no driver or no device that suits, vulkan says why and the cpu works") {
+TEST_CASE("with no driver or no device that suits, vulkan says why and the cpu works",
+          "[lavapipe]") {
   const Sandbox box;
   const std::string output =
       box.probe({"small", "cpu"}, {"VK_ICD_FILENAMES=" + box.path("none.json")});
@@ -35,7 +36,8 @@ TEST_CASE("with no driver or no device that suits, vulkan says why and the cpu w
   expect_part(probe_as("no-addresses", {"small"}), " lacks buffer device addresses");
 }
 
-TEST_CASE("a card is chosen by auto, stages through pinned memory, and recovers when full") {
+TEST_CASE("a card is chosen by auto, stages through pinned memory, and recovers when full",
+          "[lavapipe]") {
   const std::string output = probe_as("card", {"describe", "hoard-40", "large"});
   INFO(output);
   CHECK(output.starts_with("auto is vulkan:0, with a bus\nbad_alloc: "));
@@ -43,13 +45,14 @@ TEST_CASE("a card is chosen by auto, stages through pinned memory, and recovers 
   CHECK(output.ends_with(right));
 }
 
-TEST_CASE("what needs a missing f64 or int64 goes through the host") {
+TEST_CASE("what needs a missing f64 or int64 goes through the host", "[lavapipe]") {
   CHECK(probe_as("least", {"multiply-f32", "multiply-f64"}) ==
         "343000, 0 fallbacks\n343000, 2 fallbacks\n");
   CHECK(probe_as("no-int64", {"small"}) == "right, 1 fallbacks\n");
 }
 
-TEST_CASE("a submission that fails is reported, and only a lost device stays unusable") {
+TEST_CASE("a submission that fails is reported, and only a lost device stays unusable",
+          "[lavapipe]") {
   const std::string full = probe_as("full", {"small", "small"});
   expect_part(full, "queued work failed: vkQueueSubmit: VK_ERROR_OUT_OF_HOST_MEMORY (-1)");
   CHECK(full.ends_with(right));
@@ -58,13 +61,13 @@ TEST_CASE("a submission that fails is reported, and only a lost device stays unu
   CHECK(lost.ends_with(right));
 }
 
-TEST_CASE("a kernel whose loops lavapipe cuts short is an error") {
+TEST_CASE("a kernel whose loops lavapipe cuts short is an error", "[lavapipe]") {
   const std::string output = probe_as("lone", {"long-sum", "small"});
   if (output != "67108864\n" + right) expect_part(output, "65535 loop iterations");
   CHECK(output.ends_with(right));
 }
 
-TEST_CASE("a kernel is compiled once, and again if another translator made it") {
+TEST_CASE("a kernel is compiled once, and again if another translator made it", "[lavapipe]") {
   const Sandbox box;
   const auto run = [&] {
     std::string output = box.probe({"small"}, {"TENON_CACHE_DIR=cache", "TENON_LOG=debug"});
