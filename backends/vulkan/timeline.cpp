@@ -161,6 +161,8 @@ void Timeline::throw_failure() {
 
 bool Timeline::has_finished() try { return has_reached(flush()); } catch (const DeviceLost&) {
   return true;
+} catch (const std::exception&) {
+  return false;
 }
 
 }  // namespace tenon::vulkan
