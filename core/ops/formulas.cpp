@@ -18,6 +18,12 @@ Formula Formula::of(Opcode opcode, Formula a, Formula b, Formula c) {
   return {builder, builder.emit(opcode, arguments[0], arguments[1], arguments[2])};
 }
 
+std::optional<double> Formula::constant() const {
+  const Instruction& instruction = builder_->instructions()[value_.index];
+  if (instruction.opcode != Opcode::constant) return std::nullopt;
+  return Scalar::from_bits(instruction.type, instruction.immediate).to<double>();
+}
+
 namespace formulas {
 namespace {
 
@@ -94,7 +100,8 @@ Formula gelu_tanh(Formula x) {
 
 Formula leaky_relu(Formula x, Formula alpha) {
   const Formula below = x * alpha;
-  return where(0 < x, x, below);
+  const double slope = alpha.constant().value_or(0);
+  return slope > 0 && slope <= 1 ? maximum(below, x) : where(0 < x, x, below);
 }
 Formula elu(Formula x, Formula alpha) {
   const Formula below = expm1(minimum(x, 0)) * alpha;
@@ -107,8 +114,10 @@ Formula celu(Formula x, Formula alpha) {
 Formula selu(Formula x) { return elu(x, 1.6732632423543772848) * 1.0507009873554804934; }
 
 Formula softplus(Formula x, Formula beta, Formula threshold) {
-  const Formula scaled = x * beta;
-  const Formula smooth = (log1p(exp(-abs(scaled))) + maximum(scaled, 0)) / beta;
+  const bool is_scaled = beta.constant() != 1;
+  const Formula scaled = is_scaled ? x * beta : x;
+  const Formula sum = log1p(exp(-abs(scaled))) + maximum(scaled, 0);
+  const Formula smooth = is_scaled ? sum / beta : sum;
   return where(threshold < scaled, x, smooth);
 }
 /// tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). From 20 on, that rounds to 1.

@@ -1,6 +1,8 @@
 // Arithmetic that emits instructions, and the functions that are written in it.
 #pragma once
 
+#include <optional>
+
 #include "ops/program_builder.hpp"
 
 namespace tenon::detail {
@@ -18,6 +20,9 @@ class Formula {
 
   int index() const { return value_.index; }
   bool is_float() const { return is_floating(builder_->type_of(value_)); }
+
+  /// Its value, if it is a constant of the program.
+  std::optional<double> constant() const;
 
   friend Formula operator-(Formula a) { return of(Opcode::negate, a); }
   friend Formula operator+(Formula a, Formula b) { return of(Opcode::add, a, b); }

@@ -40,12 +40,12 @@ Mover mover_for(const IndexJob& job) {
 template <class Index>
 class ScatterIndices {
  public:
-  explicit ScatterIndices(const IndexJob& job) : job_(job) {
+  explicit ScatterIndices(const IndexJob& job) : job_(job), stored_(job) {
     std::int64_t least = job.extent;  // Locals stay in registers.
     std::int64_t end = 0;
     std::int64_t count = 0;
     std::int64_t rises = 0;
-    for_each_index<Index>(job, [&](std::int64_t index) {
+    stored_.for_each([&](std::int64_t index) {
       rises += index >= end ? 1 : 0;
       least = std::min(least, index);
       end = std::max(end, index + 1);
@@ -72,10 +72,10 @@ class ScatterIndices {
     if (range_.end < 64 * count_) {
       std::memset(seen, 0, range_.end / 8 + 1);
     } else {
-      for_each_index<Index>(job_, [=](std::int64_t index) { seen[index >> 3] = 0; });
+      stored_.for_each([=](std::int64_t index) { seen[index >> 3] = 0; });
     }
     int repeats = 0;
-    for_each_index<Index>(job_, [seen, &repeats](std::int64_t index) {
+    stored_.for_each([seen, &repeats](std::int64_t index) {
       repeats |= seen[index >> 3] & 1 << (index & 7);
       seen[index >> 3] |= static_cast<Byte>(1 << (index & 7));
     });
@@ -84,6 +84,7 @@ class ScatterIndices {
 
  private:
   const IndexJob& job_;
+  StoredIndices<Index> stored_;
   Range range_;
   std::int64_t count_ = 0;
   bool is_increasing_ = true;
@@ -174,7 +175,14 @@ template <class Index>
 void move_by_elements(const ComputeContext& context, const IndexJob& job) {
   const std::int64_t count = count_of(job.shape);
   const Cost cost = count / 2;
-  const bool may_collide = job.scatters && !ScatterIndices<Index>(job).can_share(cost);
+  // Rows with indices of their own are shared out as rows, whether or not an index repeats.
+  bool has_own_rows = false;
+  for (int axis = 0; job.scatters && axis < job.shape.rank; ++axis) {
+    has_own_rows |= job.indexed.strides[axis] != 0 && job.indices.strides[axis] != 0;
+  }
+  if (has_own_rows) StoredIndices<Index>(job).check(context);
+  const bool may_collide =
+      job.scatters && (has_own_rows || !ScatterIndices<Index>(job).can_share(cost));
   const Mover mover = mover_for<Index>(job);
   if (may_collide) {
     return for_each_run_in_order(context, job, cost, [&](const IndexRun& run) { mover(job, run); });

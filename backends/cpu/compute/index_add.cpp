@@ -28,34 +28,51 @@ void add_elements(const IndexAddJob& job, const IndexRun& whole) {
   }
 }
 
+/// For a job whose last axis is runs with one index each.
+template <class Index>
+void add_runs(const ComputeContext& context, const IndexAddJob& job) {
+  static constexpr Step program[] = {
+      {action_of(Opcode::load), 0, 0}, {action_of(Opcode::add), 1, 0}, {store_as_is, 0, 0}};
+  const MapKernel map = context.kernels.map[slot(job.plain.dtype)];
+  const std::int64_t size = size_of(job.plain.dtype);
+  const std::int64_t count = count_of(job.shape);
+  const auto add_within = [&](const IndexRun& run, Range wanted) {
+    const std::int64_t index = checked_index<Index>(run.indices.at, job.extent);
+    if (index < wanted.begin || index >= wanted.end) return;
+    const Slot slots[] = {{run.indexed.at + index * job.stride * size, size}, {run.plain.at, size}};
+    map(std::begin(program), std::end(program), slots, run.count, false);
+  };
+  const Cost cost = nanoseconds_to_move(3 * count * size);
+  const std::int64_t threads = context.threads_for(cost);
+  const std::int64_t run_bytes = job.shape.extents[job.shape.rank - 1] * size;
+  if (job.extent < 4 * threads || run_bytes < 128 * threads) {
+    return for_each_run_in_order(context, job, cost, [&](const IndexRun& run) {
+      add_within(run, {0, job.extent});
+    });
+  }
+  // Each thread reads every index, and keeps to one stretch of the destination, as a copy does.
+  context.parallel_for(threads, cost, [&](std::int64_t begin, std::int64_t end) {
+    const Range wanted{job.extent * begin / threads, job.extent * end / threads};
+    for_each_index_run(job, [&](const IndexRun& run) { add_within(run, wanted); });
+  });
+}
+
 template <class Index>
 void add_all(const ComputeContext& context, const IndexAddJob& job) {
-  // A bad index leaves the destination as it was.
-  for_each_index<Index>(job, [](std::int64_t /*index*/) {});
-
-  const DType type = job.plain.dtype;
-  const std::int64_t size = size_of(type);
+  StoredIndices<Index>(job).check(context);  // A bad one leaves the destination as it was.
   const int last = job.shape.rank - 1;
-  const std::int64_t count = count_of(job.shape);
   constexpr std::int64_t min_run_length = 16;
   if (job.indices.strides[last] == 0 && job.plain.strides[last] == 1 &&
       job.indexed.strides[last] == 1 && job.shape.extents[last] >= min_run_length) {
-    static constexpr Step program[] = {
-        {action_of(Opcode::load), 0, 0}, {action_of(Opcode::add), 1, 0}, {store_as_is, 0, 0}};
-    const MapKernel map = context.kernels.map[slot(type)];
-    return for_each_run_in_order(
-        context, job, nanoseconds_to_move(3 * count * size), [&](const IndexRun& run) {
-          const std::int64_t index = checked_index<Index>(run.indices.at, job.extent);
-          const Slot slots[] = {{run.indexed.at + index * job.stride * size, size},
-                                {run.plain.at, size}};
-          map(std::begin(program), std::end(program), slots, run.count, false);
-        });
+    return add_runs<Index>(context, job);
   }
+  const DType type = job.plain.dtype;
   const auto add = type == DType::f32   ? add_elements<Index, float>
                    : type == DType::f64 ? add_elements<Index, double>
                    : type == DType::i32 ? add_elements<Index, std::uint32_t>
                                         : add_elements<Index, std::uint64_t>;
-  for_each_run_in_order(context, job, count / 2, [&](const IndexRun& run) { add(job, run); });
+  for_each_run_in_order(context, job, count_of(job.shape) / 2,
+                        [&](const IndexRun& run) { add(job, run); });
 }
 
 }  // namespace

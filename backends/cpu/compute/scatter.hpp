@@ -2,6 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
 
 #include "compute/checked_index.hpp"
 #include "compute/grid.hpp"
@@ -30,23 +33,77 @@ struct IndexRun {
   std::int64_t count;
 };
 
-/// Calls `visit` for each stored index, in order. Throws at one that is out of range.
-template <class Index, class Job, class Visit>
-[[gnu::flatten]] inline void for_each_index(const Job& job, Visit visit) {
-  plugin::LoopNest<1> stored;
-  for (int axis = 0; axis < job.shape.rank; ++axis) {
-    const std::int64_t stride = job.indices.strides[axis];
-    if (stride != 0) stored.add(job.shape.extents[axis], [&](int /*operand*/) { return stride; });
+/// A job's indices, less the axes along which they are broadcast.
+template <class Index>
+class StoredIndices {
+ public:
+  explicit StoredIndices(const auto& job) : start_(job.indices), extent_(job.extent) {
+    for (int axis = 0; axis < job.shape.rank; ++axis) {
+      const std::int64_t stride = job.indices.strides[axis];
+      if (stride != 0) nest_.add(job.shape.extents[axis], [&](int /*operand*/) { return stride; });
+    }
+    nest_.merge();
   }
-  stored.merge();
-  const Elements indices = stored.elements(0, job.indices);
-  const JobShape shape = stored.shape();
-  const std::int64_t step = indices.strides[shape.rank - 1] * std::int64_t{sizeof(Index)};
-  for_each_run(shape, 0, divide_up(count_of(shape), run_granule),
-               [&](const BoxCursor& row, std::int64_t /*column*/, std::int64_t length) {
-                 const Byte* const first = row.address(indices);
-                 for (std::int64_t i = 0; i < length; ++i)
-                   visit(checked_index<Index>(first + i * step, job.extent));
+
+  /// Calls `visit` for each, in order. Throws at one that is out of range.
+  template <class Visit>
+  [[gnu::flatten]] void for_each(Visit visit) const {
+    const std::int64_t extent = extent_;
+    for_each_run_in(0, granules(), [&](const Byte* first, std::int64_t step, std::int64_t length) {
+      for (std::int64_t i = 0; i < length; ++i)
+        visit(checked_index<Index>(first + i * step, extent));
+    });
+  }
+
+  /// Throws if one is out of range.
+  void check(const ComputeContext& context) const {
+    const auto last = static_cast<std::uint64_t>(extent_ - 1);
+    std::atomic<bool> has_bad{false};
+    const auto check_run = [&](const Byte* first, std::int64_t step, std::int64_t length) {
+      // The top bit of an index or of its distance to the last says so, and needs no comparison.
+      std::uint64_t bits = 0;
+      const auto take = [&](const Byte* at) {
+        Index index;
+        std::memcpy(&index, at, sizeof index);
+        bits |= static_cast<std::uint64_t>(index) | (last - index);
+      };
+      if (step == sizeof(Index)) {
+        for (std::int64_t i = 0; i < length; ++i) take(first + i * sizeof(Index));
+      } else {
+        for (std::int64_t i = 0; i < length; ++i) take(first + i * step);
+      }
+      if (bits >> 63 != 0) has_bad = true;
+    };
+    context.parallel_for(
+        granules(), count_of(nest_.shape()) / 8,
+        [&](std::int64_t begin, std::int64_t end) { for_each_run_in(begin, end, check_run); });
+    if (has_bad) for_each([](std::int64_t /*index*/) {});
+  }
+
+ private:
+  std::int64_t granules() const { return divide_up(count_of(nest_.shape()), run_granule); }
+
+  template <class Visit>
+  void for_each_run_in(std::int64_t begin, std::int64_t end, Visit visit) const {
+    const Elements indices = nest_.elements(0, start_);
+    const std::int64_t step = indices.strides[nest_.rank - 1] * std::int64_t{sizeof(Index)};
+    for_each_run(nest_.shape(), begin, end,
+                 [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
+                   visit(row.address(indices) + column * step, step, length);
+                 });
+  }
+
+  plugin::LoopNest<1> nest_;
+  Elements start_;
+  std::int64_t extent_;
+};
+
+/// All of them, in order, on this thread.
+template <class Job, class Visit>
+void for_each_index_run(const Job& job, Visit visit) {
+  for_each_run(job.shape, 0, divide_up(count_of(job.shape), run_granule),
+               [&](const BoxCursor& row, std::int64_t column, std::int64_t count) {
+                 visit(IndexRun::at(job, row, column, count));
                });
 }
 
@@ -78,10 +135,7 @@ void for_each_run_in_order(const ComputeContext& context, const Job& job, Cost c
     for (Elements* each : {&part.plain, &part.indices, &part.indexed}) {
       each->offset += first * each->strides[axis];
     }
-    for_each_run(part.shape, 0, divide_up(count_of(part.shape), run_granule),
-                 [&](const BoxCursor& row, std::int64_t column, std::int64_t count) {
-                   visit(IndexRun::at(part, row, column, count));
-                 });
+    for_each_index_run(part, visit);
   });
 }
 

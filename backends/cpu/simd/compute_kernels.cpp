@@ -48,6 +48,8 @@ constexpr ComputeKernels make_kernels() {
   add_compute_type<int64_t>(kernels, DType::i64);
   add_stored<Half<DType::f16>>(kernels, DType::f16);
   add_stored<Half<DType::bf16>>(kernels, DType::bf16);
+  kernels.fold_along[slot(DType::boolean)] = fold_along<Truths>;
+  kernels.fold_across[slot(DType::boolean)] = fold_across<Truths>;
   return kernels;
 }
 

@@ -133,11 +133,28 @@ inline bool seeks_largest(Reduction reduction) {
   return reduction == Reduction::max || reduction == Reduction::argmax;
 }
 
+/// Reads bool as 0 and 1.
+struct Truths {
+  using Lane = int32_t;
+  static constexpr int64_t size = 1;
+
+  HWY_INLINE Vec<int32_t> read(const Byte* from) const {
+    const auto bytes = load(hn::Rebind<Byte, Tag<int32_t>>(), from);
+    return hn::Min(hn::PromoteTo(Tag<int32_t>(), bytes), splat<int32_t>(1));
+  }
+};
+
+/// Sums and products of bool are in i64, so its kernels only meet extremes.
+template <class Codec>
+inline constexpr bool accumulates = !std::is_same_v<Codec, Truths>;
+
 template <class Codec>
 void fold_along(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (is_sum(tile.reduction)) return fold_lines<Codec>(tile, Sum<T>());
-  if (tile.reduction == Reduction::prod) return fold_lines<Codec>(tile, Product<T>());
+  if constexpr (accumulates<Codec>) {
+    if (is_sum(tile.reduction)) return fold_lines<Codec>(tile, Sum<T>());
+    if (tile.reduction == Reduction::prod) return fold_lines<Codec>(tile, Product<T>());
+  }
   fold_lines<Codec>(tile, Extreme<T>(seeks_largest(tile.reduction)));
 }
 
@@ -191,8 +208,11 @@ HWY_INLINE void fold_all_columns(const FoldTile tile, const Fold& fold) {
 template <class Codec>
 void fold_across(const FoldTile& tile) {
   using T = typename Codec::Lane;
-  if (is_sum(tile.reduction)) return fold_all_columns<Codec, false>(tile, Sum<T>());
-  if (tile.reduction == Reduction::prod) return fold_all_columns<Codec, false>(tile, Product<T>());
+  if constexpr (accumulates<Codec>) {
+    if (is_sum(tile.reduction)) return fold_all_columns<Codec, false>(tile, Sum<T>());
+    if (tile.reduction == Reduction::prod)
+      return fold_all_columns<Codec, false>(tile, Product<T>());
+  }
   const Extreme<T> extreme(seeks_largest(tile.reduction));
   tile.positions != nullptr ? fold_all_columns<Codec, true>(tile, extreme)
                             : fold_all_columns<Codec, false>(tile, extreme);

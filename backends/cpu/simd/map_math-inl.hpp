@@ -40,10 +40,37 @@ HWY_INLINE V whole_of(V x) {
 #endif
 }
 
+/// The exponent, and the logarithm of a mantissa near 1, so that a power of two is exact.
 template <class V>
-HWY_INLINE auto is_positive_and_finite(V x) {
-  const auto infinity = splat_like(x, std::numeric_limits<double>::infinity());
-  return hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
+HWY_INLINE V binary_log_of(V x) {
+  using T = LaneOf<V>;
+  using Fields = FloatFields<T>;
+  using Bits = typename Fields::Bits;
+  const V one = splat_like(x, 1);
+  const V base = splat_like(x, Fields::integer_base);
+  const auto is_subnormal = hn::Lt(x, splat_like(x, std::numeric_limits<T>::min()));
+  const auto least_mantissa = as<Bits>(splat_like(x, 1 / std::numbers::sqrt2));
+  const auto bits = hn::Add(as<Bits>(hn::IfThenElse(is_subnormal, hn::Mul(x, base), x)),
+                            hn::Sub(as<Bits>(one), least_mantissa));
+  const V mantissa =
+      as<T>(hn::Add(hn::And(bits, splat<Bits>(Fields::integer_base - 1)), least_mantissa));
+  const V biased = as<T>(hn::Or(hn::ShiftRight<Fields::mantissa_bits>(bits), as<Bits>(base)));
+  constexpr double offset = Fields::integer_base + Fields::bias;
+  V result =
+      hn::Sub(biased, hn::IfThenElse(is_subnormal, splat_like(x, offset + Fields::mantissa_bits),
+                                     splat_like(x, offset)));
+  if constexpr (std::is_same_v<T, float>) {
+    const V excess = hn::Sub(mantissa, one);
+    const V ratio = polynomial(excess, 1.258356196e-1F, -2.072693372e-1F, 2.157159347e-1F,
+                               -2.389449046e-1F, 2.879162247e-1F, -3.607036783e-1F, 4.809106435e-1F,
+                               -7.213473469e-1F, 1.442695004F);
+    result = hn::MulAdd(ratio, excess, result);
+  } else {
+    result = hn::MulAdd(hn::Log(Tag<T>(), mantissa), splat_like(x, std::numbers::log2e), result);
+  }
+  const auto valid = is_positive_and_finite(x);
+  if (HWY_LIKELY(hn::AllTrue(Tag<T>(), valid))) return result;
+  return hn::IfThenElse(valid, result, special_log_of(x));
 }
 
 /// The logarithm of the rounded sum, and a first-order term for what the rounding lost.
@@ -51,60 +78,67 @@ template <class V>
 HWY_INLINE V log1p_of(V x) {
   const V one = splat_like(x, 1);
   const V sum = hn::Add(x, one);
-  const V lost = quotient_of(hn::Sub(x, hn::Sub(sum, one)), sum);
-  return hn::IfThenElse(
-      hn::Eq(sum, one), x,
-      hn::Add(log_of(sum), hn::IfThenElseZero(is_positive_and_finite(sum), lost)));
+  const V lost = hn::IfThenElseZero(is_positive_and_finite(sum),
+                                    quotient_of(hn::Sub(x, hn::Sub(sum, one)), sum));
+  return hn::IfThenElse(hn::Eq(sum, one), x,
+                        hn::MulAdd(binary_log_of(sum), splat_like(x, std::numbers::ln2), lost));
+}
+
+/// `whole` is an integer for which the power is a normal number.
+template <class V>
+HWY_INLINE V two_to_the(V whole) {
+  using Fields = FloatFields<LaneOf<V>>;
+  const V biased = hn::Add(whole, splat_like(whole, Fields::integer_base + Fields::bias));
+  return as<LaneOf<V>>(hn::ShiftLeft<Fields::mantissa_bits>(as<typename Fields::Bits>(biased)));
 }
 
 template <class V>
-HWY_INLINE V expm1_of(V x) {
-  constexpr double bound = 80;  // Below its negative, the result rounds to -1.
-  const V result = within(
-      bound, greater_of(x, splat_like(x, 1 - bound)),
-      [](V small) TENON_INLINE { return hn::Expm1(hn::DFromV<V>(), small); },
-      [](LaneOf<V> value) { return std::expm1(value); });
-  return hn::CopySign(result, x);
-}
-
-/// The exponent, and the logarithm of a mantissa near 1, so that a power of two is exact.
-template <class V>
-HWY_INLINE V binary_log_of(V x) {
-  using T = LaneOf<V>;
-  using Fields = FloatFields<T>;
-  using Bits = typename Fields::Bits;
-  const auto bits_of_number = [&](double number)
-                                  TENON_INLINE { return as<Bits>(splat_like(x, number)); };
-  const V base = splat_like(x, Fields::integer_base);
-  const auto is_subnormal = hn::Lt(x, splat_like(x, std::numeric_limits<T>::min()));
-  const auto least_mantissa = bits_of_number(1 / std::numbers::sqrt2);
-  const auto bits = hn::Add(as<Bits>(hn::IfThenElse(is_subnormal, hn::Mul(x, base), x)),
-                            hn::Sub(bits_of_number(1), least_mantissa));
-  const auto fraction = hn::And(bits, splat<Bits>(Fields::integer_base - 1));
-  const V mantissa =
-      hn::IfThenElse(is_positive_and_finite(x), as<T>(hn::Add(fraction, least_mantissa)), x);
-  const V biased = as<T>(hn::Or(hn::ShiftRight<Fields::mantissa_bits>(bits), as<Bits>(base)));
-  const V exponent =
-      hn::Sub(hn::Sub(biased, splat_like(x, Fields::integer_base + Fields::bias)),
-              hn::IfThenElseZero(is_subnormal, splat_like(x, Fields::mantissa_bits)));
-  return hn::MulAdd(log_of(mantissa), splat_like(x, std::numbers::log2e), exponent);
+HWY_INLINE V clamped(V x, double low, double high) {
+  // On x86, NaN stays in this order.
+  if constexpr (has_x86_vectors)
+    return hn::Max(splat_like(x, low), hn::Min(splat_like(x, high), x));
+  return greater_of(lesser_of(x, splat_like(x, high)), splat_like(x, low));
 }
 
 template <class V>
 HWY_INLINE V exp2_of(V x) {
-  using T = LaneOf<V>;
-  using Fields = FloatFields<T>;
-  const auto two_to = [&](V whole) TENON_INLINE {
-    const V biased = hn::Add(whole, splat_like(x, Fields::integer_base + Fields::bias));
-    return as<T>(hn::ShiftLeft<Fields::mantissa_bits>(as<typename Fields::Bits>(biased)));
-  };
-  const V limit = splat_like(x, 2 * Fields::bias - 4);
-  const V bounded = greater_of(lesser_of(x, limit), hn::Neg(limit));
+  constexpr double limit = 2 * FloatFields<LaneOf<V>>::bias - 4;
+  const V bounded = clamped(x, -limit, limit);
   const V whole = whole_of<Opcode::round>(bounded);
+  V power = hn::Sub(bounded, whole);
+  if constexpr (std::is_same_v<LaneOf<V>, float>) {
+    power = polynomial(power, 1.535336139e-4F, 1.339887562e-3F, 9.618437370e-3F, 5.550332468e-2F,
+                       2.402264791e-1F, 6.931472029e-1F, 1.0F);
+#if HWY_TARGET == HWY_AVX3
+    return {_mm512_scalef_ps(power.raw, whole.raw)};
+#endif
+  } else {
+    power = exp_of(hn::Mul(power, splat_like(x, std::numbers::ln2)));
+  }
   // In two factors, since one cannot reach the subnormals or overflow.
   const V half = whole_of<Opcode::floor>(hn::Mul(whole, splat_like(x, 0.5)));
-  const V rest = exp_of(hn::Mul(hn::Sub(bounded, whole), splat_like(x, std::numbers::ln2)));
-  return hn::Mul(hn::Mul(rest, two_to(half)), two_to(hn::Sub(whole, half)));
+  return hn::Mul(hn::Mul(power, two_to_the(half)), two_to_the(hn::Sub(whole, half)));
+}
+
+/// 2^n (e^r - 1) + (2^n - 1), which is computed halved so that 2^128 need not be held.
+HWY_INLINE Vec<float> expm1_of(Vec<float> x) {
+  const auto bounded = clamped(x, -30, 89);
+  const auto twos = whole_of<Opcode::round>(hn::Mul(bounded, splat_like(x, std::numbers::log2e)));
+  const auto rest = less_multiple_of_ln2(bounded, twos);
+  const auto growth = hn::MulAdd(polynomial(rest, 1.388251981e-3F, 8.366519596e-3F, 4.166719985e-2F,
+                                            1.666654363e-1F, 4.999999815e-1F),
+                                 hn::Mul(rest, rest), rest);
+  const auto scale = two_to_the(hn::Sub(twos, splat_like(x, 1)));
+  const auto half = hn::MulAdd(scale, growth, hn::Sub(scale, splat_like(x, 0.5)));
+  return hn::CopySign(hn::Add(half, half), x);
+}
+
+HWY_INLINE Vec<double> expm1_of(Vec<double> x) {
+  const auto result = within(
+      700, greater_of(x, splat_like(x, -60)),
+      [](Vec<double> small) TENON_INLINE { return hn::Expm1(Tag<double>(), small); },
+      [](double value) { return std::expm1(value); });
+  return hn::CopySign(result, x);
 }
 
 /// The angle within the first octant, which is then mirrored.

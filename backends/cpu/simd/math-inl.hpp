@@ -114,6 +114,12 @@ HWY_INLINE V within(double bound, V x, Fast fast, Exact exact) {
                        [&](auto value, auto /*unused*/) { return exact(value); });
 }
 
+/// In two steps, the first of which is exact.
+HWY_INLINE Vec<float> less_multiple_of_ln2(Vec<float> x, Vec<float> whole) {
+  return hn::NegMulAdd(whole, splat_like(x, 1.428606820309417e-6),
+                       hn::NegMulAdd(whole, splat_like(x, 0.693145751953125), x));
+}
+
 // The coefficients of the f32 functions are minimax fits of the relative error.
 
 HWY_INLINE Vec<float> exp_of(Vec<float> x) {
@@ -128,8 +134,7 @@ HWY_INLINE Vec<float> exp_of(Vec<float> x) {
   const auto rounder = splat_like(x, 0x1.8p23);
   const auto shifted = hn::MulAdd(x, splat_like(x, 1.4426950408889634), rounder);
   const auto twos = hn::Sub(shifted, rounder);
-  const auto rest = hn::NegMulAdd(twos, splat_like(x, 1.428606820309417e-6),
-                                  hn::NegMulAdd(twos, splat_like(x, 0.693145751953125), x));
+  const auto rest = less_multiple_of_ln2(x, twos);
   auto result = polynomial(rest, 1.381456654e-3F, 8.368735709e-3F, 4.166838978e-2F, 1.666652048e-1F,
                            4.999999344e-1F, 1.0F, 1.0F);
 #if HWY_TARGET == HWY_AVX3
@@ -151,15 +156,25 @@ HWY_INLINE Vec<double> exp_of(Vec<double> x) {
 }
 
 template <class V>
-HWY_INLINE V log_of(V x) {
+HWY_INLINE auto is_positive_and_finite(V x) {
+  const auto infinity = splat_like(x, std::numeric_limits<double>::infinity());
+  return hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
+}
+
+/// The logarithm, to any base, of an `x` that is not positive and finite.
+template <class V>
+HWY_INLINE V special_log_of(V x) {
   using Limits = std::numeric_limits<LaneOf<V>>;
   const auto infinity = splat_like(x, Limits::infinity());
-  const auto special =
-      hn::IfThenElse(hn::Eq(x, splat_like(x, 0)), hn::Neg(infinity),
-                     hn::IfThenElse(hn::Eq(x, infinity), x, splat_like(x, Limits::quiet_NaN())));
-  const auto valid = hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
+  return hn::IfThenElse(hn::Eq(x, splat_like(x, 0)), hn::Neg(infinity),
+                        hn::IfThenElse(hn::Eq(x, infinity), x, splat_like(x, Limits::quiet_NaN())));
+}
+
+template <class V>
+HWY_INLINE V log_of(V x) {
+  const auto valid = is_positive_and_finite(x);
   return hn::IfThenElse(valid, hn::Log(hn::DFromV<V>(), hn::IfThenElse(valid, x, splat_like(x, 1))),
-                        special);
+                        special_log_of(x));
 }
 
 template <class V>
