@@ -35,11 +35,13 @@ struct Bf16Pairs : Plain<float> {};
 
 template <class Codec, class V>
 HWY_INLINE V multiply_add(V factor, V weights, V sum) {
+#if HWY_ARCH_X86
   if constexpr (std::is_same_v<Codec, Bf16Pairs>) {
     // Highway 1.0.3 has no target with this instruction.
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(factor.raw), "v"(weights.raw));
     return sum;
   }
+#endif
   return hn::MulAdd(factor, weights, sum);
 }
 
