@@ -124,7 +124,8 @@ void unzip_strided(Catalog& input, const Directory& folder) {
     const std::shared_ptr<ZipReader> zip = input.archives.at(record.file).borrow();
     const std::uint64_t bytes = record.span_bytes();
     for (std::uint64_t done = 0; done < bytes; done += host_chunk_bytes) {
-      const std::span<std::byte> chunk = scratch.get(std::min(host_chunk_bytes, bytes - done));
+      const std::span<std::byte> chunk =
+          scratch.get(std::min<std::uint64_t>(host_chunk_bytes, bytes - done));
       zip->read(record.member, record.offset + done, chunk);
       spool->write(spooled + done, chunk);
     }

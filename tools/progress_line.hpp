@@ -33,7 +33,10 @@ class ProgressLine {
 
   void show(const Progress& progress) {
     const auto [done, total] = progress;
-    const int percent = done == total ? 100 : static_cast<int>(100.0L * done / total);
+    const int percent =
+        done == total
+            ? 100
+            : static_cast<int>(100 * static_cast<double>(done) / static_cast<double>(total));
     if (percent == percent_) return;
     percent_ = percent;
     const std::string line = fmt::format("{}{} {:3}%  {} of {}", erase, activity_, percent,

@@ -30,9 +30,9 @@ void Transfer::copy_bytes(const gpu::ByteCopy& copy) {
 
 void Transfer::transfer(const ByteJob& job, bool is_upload) {
   const Location remote = device_.at(job.memory, job.byte_offset, job.bytes);
-  const auto copy_on_device = [&](Location local, std::uint64_t done, std::uint64_t bytes) {
+  const auto copy_on_device = [&](Location staged, std::uint64_t done, std::uint64_t bytes) {
     const Location other{remote.block, remote.offset + done};
-    queue_copy(job.stream, is_upload ? local : other, is_upload ? other : local, bytes);
+    queue_copy(job.stream, is_upload ? staged : other, is_upload ? other : staged, bytes);
   };
   if (const std::optional<Location> pinned = pinned_.find(job.host, 0, job.bytes)) {
     return copy_on_device(*pinned, 0, job.bytes);

@@ -16,7 +16,7 @@ namespace llama {
 /// Named values, from a JSON file or a GGUF file's metadata. Errors name the file and the key.
 class Settings {
  public:
-  explicit Settings(const std::filesystem::path& file) : source_(file.filename()) {
+  explicit Settings(const std::filesystem::path& file) : source_(file.filename().string()) {
     std::ifstream stream(file);
     if (!stream) fail("cannot open {}", tenon::quote(file.string()));
     values_ = nlohmann::json::parse(stream, nullptr, false);

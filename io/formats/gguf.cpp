@@ -103,7 +103,7 @@ class HeaderReader {
     }
     while (!destination.empty()) {
       if (ready_.empty()) {
-        buffer_.resize(std::min(header_buffer_bytes, source_.size() - position_));
+        buffer_.resize(std::min<std::uint64_t>(header_buffer_bytes, source_.size() - position_));
         source_.read(position_, buffer_);
         ready_ = buffer_;
       }

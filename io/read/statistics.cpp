@@ -44,8 +44,8 @@ TensorStatistics scan(std::span<const T> values) {
   TensorStatistics result;
   for (const T count : nans) result.nan_count += static_cast<std::uint64_t>(count);
   if (result.nan_count == values.size()) return result;
-  result.min = *std::min_element(low.begin(), low.end());
-  result.max = *std::max_element(high.begin(), high.end());
+  result.min = static_cast<long double>(*std::min_element(low.begin(), low.end()));
+  result.max = static_cast<long double>(*std::max_element(high.begin(), high.end()));
   return result;
 }
 

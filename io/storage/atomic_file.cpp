@@ -49,15 +49,15 @@ FolderLock::FolderLock(const Directory& folder, const std::function<void()>& whi
 
 std::optional<platform::Permissions> require_replaceable(const Directory& folder,
                                                          const std::string& name) {
-  using Kind = platform::FileStatus::Kind;
   const std::filesystem::path path = folder.path() / path_of(name);
   const std::string label = label_of(path);
   std::error_code error;
   std::optional<platform::Predecessor> old = platform::inspect_predecessor(path, error);
   require_success(error, label, "write");
   if (!old) return std::nullopt;
-  if (old->kind == Kind::folder) fail(label, "is a directory");
-  if (old->kind != Kind::regular) fail(label, "is a pipe or a device, not a regular file");
+  if (old->kind == platform::FileStatus::Kind::folder) fail(label, "is a directory");
+  if (old->kind != platform::FileStatus::Kind::regular)
+    fail(label, "is a pipe or a device, not a regular file");
   require_success(old->protection, label, "replace");
   return std::move(old->permissions);
 }

@@ -63,7 +63,8 @@ class ZipReader::Stream {
     if (!file_ || index != index_ || offset < offset_) open(index);
     if (offset_ < offset) {
       std::array<std::byte, 16 << 10> skipped{};
-      while (offset_ < offset) fill({skipped.data(), std::min(skipped.size(), offset - offset_)});
+      while (offset_ < offset)
+        fill({skipped.data(), std::min<std::size_t>(skipped.size(), offset - offset_)});
     }
     fill(destination);
   }

@@ -32,7 +32,7 @@ bool visit_chunks(const Source& source,
                   const std::function<bool(std::uint64_t, std::span<const std::byte>)>& visit) {
   std::vector<std::byte> chunk;
   for (std::uint64_t done = 0; done < source.size(); done += chunk.size()) {
-    chunk.resize(std::min(host_chunk_bytes, source.size() - done));
+    chunk.resize(std::min<std::uint64_t>(host_chunk_bytes, source.size() - done));
     source.read(done, chunk);
     if (!visit(done, chunk)) return false;
   }

@@ -100,8 +100,8 @@ void Parser::variable(Declaration declared) {
   Type& type = declared.type;
   std::optional<Value> value;
   if (accept("=")) {
-    std::deque<Initializer> items{initializer()};
-    if (declared.lacks_extent) type = array_of(*type.element, std::ssize(items[0].items));
+    std::list<Initializer> items{initializer()};
+    if (declared.lacks_extent) type = array_of(*type.element, std::ssize(items.front().items));
     value = initial_value(type, items);
   }
   Value& named = frame_.scopes.back()[declared.name];
@@ -135,18 +135,18 @@ Parser::Initializer Parser::initializer() {
 }
 
 // Takes what it needs from `items`, which may be several if inner braces are left out.
-Value Parser::initial_value(const Type& type, std::deque<Initializer>& items) {
+Value Parser::initial_value(const Type& type, std::list<Initializer>& items) {
   if (items.empty()) return {type, {}, std::string(type.size, '\0')};
-  const auto members_from = [&](std::deque<Initializer>& list) {
+  const auto members_from = [&](std::list<Initializer>& list) {
     std::vector<Value> values;
     for (const Member& each : members_of(type)) values.push_back(initial_value(each.type, list));
     return aggregate(type, values);
   };
-  if (const std::optional<Value>& first = items[0].value;
+  if (const std::optional<Value>& first = items.front().value;
       first && type.is_aggregate() && !is_same_type(first->type, type)) {
     return members_from(items);
   }
-  Initializer item = std::move(items[0]);
+  Initializer item = std::move(items.front());
   items.pop_front();
   if (item.value) return convert(*item.value, type);
   Value value = type.is_aggregate() ? members_from(item.items) : initial_value(type, item.items);

@@ -1,7 +1,7 @@
 // Parses the dialect by recursive descent, and writes GLSL as it goes.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -62,7 +62,7 @@ class Parser {
 
   struct Initializer {
     std::optional<Value> value;
-    std::deque<Initializer> items;
+    std::list<Initializer> items;
   };
 
   // parser.cpp
@@ -82,7 +82,7 @@ class Parser {
   void declaration();
   void variable(Declaration declared);
   Initializer initializer();
-  Value initial_value(const Type& type, std::deque<Initializer>& items);
+  Value initial_value(const Type& type, std::list<Initializer>& items);
 
   // functions.cpp
   void function(const Declaration& declared);
