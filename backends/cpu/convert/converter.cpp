@@ -78,7 +78,10 @@ void Converter::run(const Byte* in, Byte* out, std::int64_t count, bool stream) 
 }
 
 void Converter::copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream) const {
-  if (copy_ != nullptr && bytes >= vector_bytes_) return copy_(in, out, one_row, bytes, stream);
+  // For a long run, the C library knows whether this processor's string move beats a loop.
+  constexpr std::int64_t min_library_bytes = 32 << 10;
+  const bool is_own = bytes >= vector_bytes_ && (stream || bytes < min_library_bytes);
+  if (copy_ != nullptr && is_own) return copy_(in, out, one_row, bytes, stream);
   std::memcpy(out, in, bytes);
 }
 
