@@ -23,6 +23,7 @@ from .views import dense
 MEMORY_BOUND = 256 << 20
 # Ten times the size may take this much more than ten times the time.
 LINEAR_SLACK = 1.3
+PAUSE_SECONDS = 20
 
 
 def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tensors | None]]:
@@ -102,6 +103,24 @@ def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Ite
     )
 
 
+def _first_load(name: str, rig: Rig) -> Iterator[Cost]:
+    """1 GiB of bf16 as f32, each time after a pause in which free memory may go to a VM's host."""
+    case = _case(name, "load", "bf16", "f32")
+    with tempfile.TemporaryDirectory() as folder:
+        file, output = Path(folder, "in.safetensors"), Path(folder, "absent")
+        files.write(files.make_tensors("large", COUNTS["large"] // 2, "bf16", rig.seed), file)
+        ours = rig.driver("checkpoint").prepare(case, path=file).time
+        theirs = files.timer(_peers(case, file, output)[WITH_TORCH], output)
+
+        def rested(timed: Callable[[int], float]) -> float:
+            time.sleep(PAUSE_SECONDS)
+            return timed(1)
+
+        rounds = [(rested(ours), rested(theirs)) for _ in range(3)]
+    seconds, peer_seconds = (statistics.median(each) for each in zip(*rounds, strict=True))
+    yield Cost(name, "s", seconds, WITH_TORCH, peer_seconds, 1)
+
+
 def _run_alone(*paths: Path) -> tuple[float, int]:
     """The median seconds of a whole process, and its memory beyond the result."""
     samples = []
@@ -148,6 +167,7 @@ MEASURES: dict[str, Callable[[str, Rig], Iterator[Cost]]] = {
         for name, job in JOBS.items()
         for kind in COUNTS
     },
+    "checkpoint/first-load": _first_load,
     "checkpoint/scale/large": partial(_scale, "large", COUNTS["large"]),
     "checkpoint/scale/small": partial(_scale, "small", 10 * COUNTS["small"]),
 }
