@@ -189,6 +189,8 @@ def _layouts_with_conversion() -> Iterator[Recipe]:
     yield Recipe("fused/transpose-odd", "bf16>f8_e4m3", _transposed_odd)
     yield Recipe("fused/hwc3-to-chw", "u8>f32", _fixed(shapes.to_planar, 3))
     yield Recipe("fused/chw3-to-hwc", "f32>u8", _fixed(shapes.to_interleaved, 3))
+    for patch in (14, 16):
+        yield Recipe(f"fused/patches{patch}", "u8>f32", _fixed(shapes.patches, patch))
     yield Recipe("fused/heads128", "f32>f16", _swapped_heads(128, 0, 2, 1, 3))
     yield Recipe("fused/rank4", "f16>f32", _drawn(shapes.permutation, 4))
 

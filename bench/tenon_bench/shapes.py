@@ -52,6 +52,13 @@ def to_interleaved(n: int, channels: int, side: int = 224) -> View:
     return dense(count, channels, height, width).permute(0, 2, 3, 1)
 
 
+def patches(n: int, patch: int) -> View:
+    """NCHW images, seen as a vision transformer's [images, rows, columns, channels, patch, patch]."""
+    side = max(1, min(224, math.isqrt(n // 3)) // patch)
+    count = n // (3 * (side * patch) ** 2)
+    return dense(count, 3, side, patch, side, patch).permute(0, 2, 4, 1, 3, 5)
+
+
 def heads(n: int, width: int) -> View:
     """[batch, tokens, heads, width]."""
     count = min(32, math.isqrt(n // width))
