@@ -2,6 +2,7 @@
 // share out the columns. With few rows, a kernel streams the weights as they are stored. With more,
 // a few panels at a time are unpacked into int8 tiles, which stay in the cache while the rows pass.
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "compute/grid.hpp"
@@ -31,6 +32,9 @@ constexpr std::int64_t converted_columns = 1024;
 
 /// Of streamed weights with gaps. Read in place, they would come at half the speed.
 constexpr std::int64_t gathered_bytes = 64 << 10;
+
+/// What stays in the first-level cache while as much again is prefetched.
+constexpr std::int64_t first_level_bytes = 17 << 10;
 
 /// A task starts with nothing prefetched, so tasks are long.
 constexpr std::int64_t task_nanoseconds = 200'000;
@@ -68,6 +72,7 @@ class QuantMultiplier {
         across_(divide_up(weight_.rows, unit_)),
         nanoseconds_(estimate_nanoseconds()),
         rows_(choose_rows()),
+        segments_(choose_segments()),
         slab_steps_(choose_slab_steps()),
         pool_(job.context, kernel_bytes() + sums_bytes() + gather_bytes()) {}
 
@@ -103,6 +108,23 @@ class QuantMultiplier {
     return even_share(pass_.rows, std::max(divide_up(pass_.rows, down), min_rows), row_multiple);
   }
 
+  /// Memory gives its full speed only while a panel and the next fit in the first-level cache, so a
+  /// single row cuts long columns into segments. Their activations must fit there too.
+  std::int64_t choose_segments() const {
+    if (!streams_ || is_flat_ || pass_.rows != 1 || panel_ * row_bytes_ <= first_level_bytes)
+      return 1;
+    const std::int64_t blocks = weight_.columns / block_elements_of(weight_.format);
+    // Under eight steps, a segment costs more to add up than it gains.
+    const auto wanted = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(steps_ / 8));
+    const std::int64_t segments =
+        std::clamp<std::int64_t>(wanted, 1, std::min(blocks & -blocks, panel_));
+    return segment_bytes(segments) <= first_level_bytes ? segments : 1;
+  }
+
+  std::int64_t segment_bytes(std::int64_t segments) const {
+    return steps_ / segments * panel_ * std::int64_t{sizeof(RoundedStep)};
+  }
+
   /// How many steps are unpacked at once. Eight are whole blocks of any format.
   std::int64_t choose_slab_steps() const {
     if (streams_) return 0;
@@ -121,7 +143,8 @@ class QuantMultiplier {
   // The parts of a thread's memory.
   std::int64_t kernel_bytes() const {
     if (!streams_) return unit_ / panel_ * slab_steps_ * kernels_.tile_bytes;
-    return is_flat_ ? flat_length(steps_) * std::int64_t{sizeof(RoundedStep)} : 0;
+    if (is_flat_) return flat_length(steps_) * std::int64_t{sizeof(RoundedStep)};
+    return segments_ == 1 ? 0 : segment_bytes(segments_);
   }
   /// For results that cannot be written in place.
   std::int64_t sums_bytes() const {
@@ -183,6 +206,8 @@ class QuantMultiplier {
       unpack_and_multiply(product, memory);
     } else if (is_flat_) {
       kernels_.stream_flat(product, memory);
+    } else if (segments_ > 1) {
+      kernels_.stream_segments(product, segments_, memory);
     } else {
       (product.rows == 1 ? kernels_.stream_row : kernels_.stream_rows)(product);
     }
@@ -232,6 +257,7 @@ class QuantMultiplier {
   std::int64_t across_;
   std::int64_t nanoseconds_;
   std::int64_t rows_;
+  std::int64_t segments_;
   std::int64_t slab_steps_;
   ScratchPool pool_;
 };

@@ -238,9 +238,7 @@ void stream_flat(const QuantProduct& product, Byte* scratch) {
         step += flat_steps - steps;
       }
     }
-    Sums<1, 1> result(product, 0, panel);
-    result.values[0][0] = hn::Add(result.values[0][0], add_across_lanes(columns));
-    result.write(product, 0, panel);
+    add_to_panel(product, panel, add_across_lanes(columns));
   }
 }
 

@@ -169,10 +169,14 @@ QuantFormatKernels format_kernels() {
   if (has_native_dot()) {
     kernels.stream_row = stream_rows<Format, 1>;
     kernels.stream_rows = stream_rows<Format, max_streamed_rows>;
+    kernels.stream_segments = stream_segments<Format>;
 #if HWY_TARGET == HWY_AVX3
     if (!has_byte_ops()) return kernels;
     if constexpr (T::block_steps == 1) kernels.stream_flat = stream_flat<Format>;
-    if constexpr (is_narrow<Format>) kernels.stream_row = stream_rows<Format, 1, true>;
+    if constexpr (is_narrow<Format>) {
+      kernels.stream_row = stream_rows<Format, 1, true>;
+      kernels.stream_segments = stream_segments<Format, true>;
+    }
 #endif
   } else if constexpr (HWY_ARCH_ARM_A64) {
     kernels.multiply = multiply<T, PortableDot>;

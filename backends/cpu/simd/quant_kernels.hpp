@@ -49,6 +49,11 @@ struct QuantProduct {
 
 using QuantProductKernel = void (*)(const QuantProduct& product);
 
+/// For one row, and columns with no gaps. Each is cut into `segments` of whole blocks, a power of
+/// two up to the lanes. They get a lane each, so that fewer columns are read at once. `scratch` is
+/// aligned, and has a `RoundedStep` for each lane and step of a segment.
+using SegmentsKernel = void (*)(const QuantProduct& product, std::int64_t segments, Byte* scratch);
+
 /// For one row of at least `flat_steps` steps, and columns with no gaps. `scratch` is aligned, and
 /// has `flat_length` rounded steps.
 using FlatKernel = void (*)(const QuantProduct& product, Byte* scratch);
@@ -79,6 +84,7 @@ struct QuantFormatKernels {
   // With the weights as they are stored, which are also what is prefetched. All may be null.
   QuantProductKernel stream_row = nullptr;
   QuantProductKernel stream_rows = nullptr;  ///< For up to `max_streamed_rows`.
+  SegmentsKernel stream_segments = nullptr;
   FlatKernel stream_flat = nullptr;
 
   UnpackKernel unpack = nullptr;

@@ -6,6 +6,8 @@
 #define TENON_CPU_QUANT_STREAM_INL
 #endif
 
+#include <iterator>
+
 #include "simd/quant_unpack-inl.hpp"
 
 /// Whether the target has these kernels. They are compiled for each format, so rare ones do not.
@@ -22,7 +24,7 @@ namespace tenon::cpu::HWY_NAMESPACE {
 template <QuantFormat Format>
 class WeightPrefetcher {
  public:
-  /// For a kernel that reads `bytes_at_once` side by side.
+  /// For a kernel that reads `bytes_at_once` side by side, or 0 if it reads in order.
   HWY_INLINE WeightPrefetcher(const QuantProduct& product, int64_t bytes_at_once)
       : next_(product.next), end_(product.next + product.next_bytes), steps_(product.steps) {
     const int64_t bytes = product.panels * lanes<float> * product.weight_stride;
@@ -31,9 +33,11 @@ class WeightPrefetcher {
     };
     for (const Byte* const start = place_of(first_lead); next_ < start; next_ += cache_line)
       __builtin_prefetch(next_);
+    // Memory is slower once the columns that are read side by side leave the first-level cache.
+    const int64_t full_lead = bytes_at_once == 0 ? long_lead : first_lead;
     wanted_ = place_of(full_lead);
     const int64_t paced = bytes - bytes_at_once - full_lead;
-    if (paced > 0) panel_pace_ = (end_ - wanted_) / (paced / (steps_ * step_bytes) + 1) + 1;
+    if (paced > 0) panel_pace_ = ((end_ - wanted_) * step_bytes + paced - 1) / paced * steps_;
   }
 
   HWY_INLINE void start_panel() {
@@ -48,9 +52,9 @@ class WeightPrefetcher {
 
  private:
   /// A core drops prefetches beyond about the first lead, so the rest is built up gradually. The
-  /// full lead covers a walk of the page tables, and is a sixth faster.
+  /// long lead is up to a sixth faster.
   static constexpr int64_t first_lead = 6 << 10;
-  static constexpr int64_t full_lead = 20 << 10;
+  static constexpr int64_t long_lead = 20 << 10;
 
   static constexpr int64_t step_bytes = lanes<float> * row_bytes_of(Format, 256) / 8;
   static constexpr int64_t max_pace = round_up_to_lines(step_bytes + 1);
@@ -71,9 +75,9 @@ template <QuantFormat Format>
 inline constexpr bool is_narrow = Unpacker<Format>::bits <= 3;
 
 /// `stream_panel` for one row and such a format. A block's sum is an integer.
-template <QuantFormat Format>
+template <QuantFormat Format, class Step>
 HWY_INLINE void stream_narrow_panel(const Byte* weights, int64_t stride, int64_t steps,
-                                    const RoundedStep* row, Vec<float>& sums,
+                                    const Step* row, Vec<float>& sums,
                                     WeightPrefetcher<Format>& prefetcher) {
   using T = typename Unpacker<Format>::Result;
   constexpr int words = step_words / T::sub_blocks;
@@ -106,9 +110,9 @@ HWY_INLINE void stream_narrow_panel(const Byte* weights, int64_t stride, int64_t
 #endif
 
 /// Multiplies one panel as it is stored: each tile is unpacked into registers, and used at once.
-template <QuantFormat Format, bool IsNarrow, int Rows>
+template <QuantFormat Format, bool IsNarrow, class Step, int Rows>
 HWY_INLINE void stream_panel(const Byte* weights, int64_t stride, int64_t steps,
-                             const RoundedStep* const (&rows)[Rows], Vec<float> (&sums)[Rows][1],
+                             const Step* const (&rows)[Rows], Vec<float> (&sums)[Rows][1],
                              WeightPrefetcher<Format>& prefetcher) {
 #if HWY_TARGET == HWY_AVX3
   if constexpr (IsNarrow)
@@ -135,6 +139,56 @@ void stream_rows(const QuantProduct& product) {
     stream_panel<Format, IsNarrow>(product.weights + panel * lanes<float> * stride, stride,
                                    product.steps, sums.rows, sums.values, prefetcher);
     sums.write(product, 0, panel);
+  }
+}
+
+/// Writes a panel of a product of one row.
+HWY_INLINE void add_to_panel(const QuantProduct& product, int64_t panel, Vec<float> values) {
+  Sums<1, 1> sums(product, 0, panel);
+  sums.values[0][0] = hn::Add(sums.values[0][0], values);
+  sums.write(product, 0, panel);
+}
+
+/// Gives lane `i` the activations of segment `i % segments`.
+inline HWY_NOINLINE void spread_activations(const RoundedStep* row, int64_t segments, int64_t steps,
+                                            StepByLane* out) {
+  for (int64_t step = 0; step < steps; ++step) {
+    RoundedStep gathered[lanes<float>];
+    for (int64_t lane = 0; lane < lanes<float>; ++lane) {
+      gathered[lane] = row[(lane & (segments - 1)) * steps + step];
+    }
+    const Blocks blocks{reinterpret_cast<const Byte*>(gathered), sizeof(RoundedStep)};
+    blocks.read<8>(0, out[step].words);
+    blocks.read<4>(sizeof(RoundedStep) - 16, std::end(out[step].words) - 4);
+  }
+}
+
+/// Writes a panel of the one row, from the sums of its columns' segments.
+inline HWY_NOINLINE void add_segments(const QuantProduct& product, int64_t panel, Vec<float>* parts,
+                                      int64_t segments) {
+  add_to_panel(product, panel, join_neighbours(parts, segments, add_lanes));
+}
+
+/// Neighbouring lanes take the segments of one column.
+template <QuantFormat Format, bool IsNarrow = false>
+void stream_segments(const QuantProduct& product, int64_t segments, Byte* scratch) {
+  const int64_t stride = product.weight_stride / segments;
+  const int64_t steps = product.steps / segments;
+  WeightPrefetcher<Format> prefetcher(product, lanes<float> * stride);
+  auto* const spread = reinterpret_cast<StepByLane*>(scratch);
+  spread_activations(product.activations, segments, steps, spread);
+  const StepByLane* const rows[] = {spread};
+  for (int64_t panel = 0; panel < product.panels; ++panel) {
+    prefetcher.start_panel();
+    Vec<float> parts[lanes<float>];
+    for (int64_t part = 0; part < segments; ++part) {
+      Vec<float> sums[1][1] = {{splat<float>(0)}};
+      stream_panel<Format, IsNarrow>(
+          product.weights + (panel * segments + part) * lanes<float> * stride, stride, steps, rows,
+          sums, prefetcher);
+      parts[part] = sums[0][0];
+    }
+    add_segments(product, panel, parts, segments);
   }
 }
 

@@ -42,8 +42,15 @@ struct Tile {
   Vec<float> factors[factor_count];  ///< The scales, and then the mins.
 };
 
+/// The words of a `RoundedStep`, of a different one in each lane.
+struct StepByLane {
+  Words words[sizeof(RoundedStep) / 4];
+};
+
 inline constexpr int scale_word = offsetof(RoundedStep, scale) / 4;
 inline constexpr int sum_word = offsetof(RoundedStep, sums) / 4;
+
+HWY_INLINE Words word_of(const StepByLane& step, int index) { return step.words[index]; }
 
 HWY_INLINE Words word_of(const RoundedStep& step, int index) {
   uint32_t word = 0;
@@ -56,7 +63,8 @@ HWY_INLINE Words word_of(const RoundedStep& step, int index) {
 
 template <class T>
 struct PortableDot {
-  HWY_INLINE void add(const T& tile, const RoundedStep& step, int word) {
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
 #if TENON_HAS_VECTORS && HWY_ARCH_ARM_A64
     const int8x16_t left = as<std::int8_t>(tile.codes[word]).raw;
     const int8x16_t right = as<std::int8_t>(word_of(step, word)).raw;
@@ -91,7 +99,8 @@ HWY_INLINE Vec<int32_t> add_wide_dots(Vec<int32_t> sum, Vec<int32_t> left, Vec<i
 
 template <class T>
 struct NativeDot {
-  HWY_INLINE void add(const T& tile, const RoundedStep& step, int word) {
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
     sum = add_dots(sum, tile.codes[word], word_of(step, word));
   }
 
@@ -113,7 +122,8 @@ struct NativeDot {
   /// So many sums of two add up without overflow.
   static constexpr int chain = std::clamp(128 >> T::bits, 1, step_words / T::sub_blocks);
 
-  HWY_INLINE void add(const T& tile, const RoundedStep& step, int word) {
+  template <class Step>
+  HWY_INLINE void add(const T& tile, const Step& step, int word) {
     auto left = tile.codes[word].raw;
     auto right = word_of(step, word).raw;
     if constexpr (T::bits == 8) {
@@ -146,6 +156,10 @@ struct NativeDot {
 
 template <class T>
 struct NativeDot {
+  HWY_INLINE void add(const T& tile, const StepByLane& step, int word) {
+    asm(TENON_SDOT "%2.16b" : "+w"(sum.raw) : "w"(tile.codes[word].raw), "w"(step.words[word].raw));
+  }
+
   /// One load serves four words.
   HWY_INLINE void add(const T& tile, const RoundedStep& step, int word) {
     const uint32x4_t codes = tile.codes[word].raw;
@@ -170,8 +184,8 @@ using NativeDot = PortableDot<T>;
 
 /// Adds to `sums` the products of step `step` of some rows with a tile of each of some panels, but
 /// for the rows' scales. `IsFirst` replaces the sums.
-template <template <class> class Dot, bool IsFirst, class T, int Rows, int Panels>
-HWY_INLINE void add_products(const RoundedStep* const (&rows)[Rows], int64_t step,
+template <template <class> class Dot, bool IsFirst, class T, class Step, int Rows, int Panels>
+HWY_INLINE void add_products(const Step* const (&rows)[Rows], int64_t step,
                              const T* const (&tiles)[Panels], Vec<float> (&sums)[Rows][Panels]) {
   constexpr int words = step_words / T::sub_blocks;
   TENON_EACH(sub, T::sub_blocks) {
@@ -201,8 +215,8 @@ HWY_INLINE void add_products(const RoundedStep* const (&rows)[Rows], int64_t ste
 }
 
 /// Adds `products` to `sums`, each times its row's scale at `step`.
-template <int Rows, int Panels>
-HWY_INLINE void add_scaled(const RoundedStep* const (&rows)[Rows], int64_t step,
+template <class Step, int Rows, int Panels>
+HWY_INLINE void add_scaled(const Step* const (&rows)[Rows], int64_t step,
                            const Vec<float> (&products)[Rows][Panels],
                            Vec<float> (&sums)[Rows][Panels]) {
   TENON_EACH(r, Rows) {

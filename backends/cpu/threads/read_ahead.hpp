@@ -40,11 +40,13 @@ class ReadAhead {
   }
 
   /// The default is about what memory delivers during one turn of a spin loop.
-  void advance(std::int64_t bytes = 20 * cache_line) noexcept {
+  void advance(std::int64_t bytes = 16 * cache_line) noexcept {
     if (current_ == count_) return;
     Span& span = spans_[current_];
     const std::int64_t end = std::min(span.fetched + bytes, span.size);
-    prefetch_range(span.first + span.fetched, end - span.fetched);
+    // Into the first-level cache: fewer of those prefetches are dropped.
+    for (std::int64_t at = span.fetched; at < end; at += cache_line)
+      __builtin_prefetch(span.first + at);
     span.fetched = end;
     if (end == span.size) ++current_;
   }
