@@ -1,5 +1,5 @@
 // The limit: plain loops that move a job's bytes, or multiply, and do nothing else. They share no
-// code with Tenon, not even its threads. Variant `v` is store method `v / 2`, on all threads if `v`
+// code with Tenon, not even its threads. Variant `v` is method `v / 2`, on all threads if `v`
 // is odd.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
@@ -22,7 +22,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-enum class Method { ordinary_stores, streaming_stores, c_library };
+enum class Method { ordinary_stores, streaming_stores, c_library, prefetched_reads };
 
 constexpr std::int64_t line_bytes = 64;
 constexpr int max_ratio = 32;
@@ -63,11 +63,13 @@ Loop loop_for(std::int64_t reads, std::int64_t writes) {
 }
 
 /// Stores nothing but one vector, on the stack.
+template <bool Prefetches>
 void read_lines(const std::uint8_t* from, std::uint8_t* /*to*/, std::int64_t steps) {
   const hn::CappedTag<std::uint8_t, line_bytes> tag;
   auto value = hn::Zero(tag);
 #pragma GCC unroll 8
   for (std::int64_t at = 0; at < steps * line_bytes; at += hn::Lanes(tag)) {
+    if constexpr (Prefetches) hwy::Prefetch(from + at + 16384);
     value = hn::Xor(value, hn::Load(tag, from + at));
   }
   [[maybe_unused]] const volatile bool is_zero = hn::AllTrue(tag, hn::Eq(value, hn::Zero(tag)));
@@ -202,7 +204,8 @@ class Share {
       return;
     }
     if (const std::int64_t alone = reads - writes * max_ratio; alone > 0) {
-      passes_.push_back({read_lines, from_, to_, alone});
+      const Loop loop = method_ == Method::prefetched_reads ? read_lines<true> : read_lines<false>;
+      passes_.push_back({loop, from_, to_, alone});
       read_ += alone;
       reads -= alone;
     }

@@ -95,13 +95,16 @@ class Driver:
         self._device = device
         self._threads = threads
 
-    def prepare(self, case: Case, variant: int = 0, path: Path = Path()) -> NativeTask:
+    def prepare(
+        self, case: Case, variant: int = 0, path: Path = Path(), source: Array | None = None
+    ) -> NativeTask:
         buffers = self._buffers
+        source = buffers.source if source is None else source
         job = _Job(
             case.operation.encode(),
             self._device.encode(),
             bytes(path),
-            _view(buffers.source, case.source, case.source_dtype, case.read_bytes),
+            _view(source, case.source, case.source_dtype, case.read_bytes),
             _view(
                 buffers.destination, case.destination, case.destination_dtype, case.written_bytes
             ),

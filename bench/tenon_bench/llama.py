@@ -9,11 +9,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+
+import gguf
 
 from . import ggml, report
 from .cases import Case
+from .dtypes import Array
 from .llama_models import EXAMPLE, NAMES, PEER, model_file
 from .results import LIMIT, TENON
 from .rig import Rig, output_of
@@ -27,14 +30,17 @@ SETTINGS = (DEFAULT, "no-repack", "no-flash", "no-repack no-flash")
 # For each model: the new tokens of a turn, and the bytes that the cache has for a token.
 NEW_TOKENS = {"1b": 16, "smollm": 64}
 CACHE_BYTES = {"1b": 16 * 2 * 512 * 2, "smollm": 30 * 2 * 192 * 2}
+# The variants of the limit's loop, on all threads. The limit is the faster.
+PLAIN_LOOP, PREFETCHING_LOOP = "Plain loop", "Prefetching loop"
+LOOPS = {PLAIN_LOOP: 1, PREFETCHING_LOOP: 7}
 QUESTION = "Which joint holds the legs of a chair to its rails, and why does it need no nails?"
 
 Command = Sequence[str | Path]
 
 
-def _medians(
+def _take_turns(
     turns: Mapping[str, Callable[[], float]], rounds: int, pick: Callable[..., str]
-) -> tuple[dict[str, float], str]:
+) -> dict[str, list[float]]:
     """After one round, llama.cpp keeps only its default and the setting that `pick` likes best."""
     samples = {name: [turn()] for name, turn in turns.items()}
     best = pick(samples.keys() & SETTINGS, key=lambda name: samples[name][0])
@@ -42,8 +48,12 @@ def _medians(
     for _ in range(rounds - 1):
         for name in names:
             samples[name].append(turns[name]())
-    medians = {name: statistics.median(samples[name]) for name in names}
-    return medians, pick((DEFAULT, best), key=medians.get)
+    return {name: samples[name] for name in names}
+
+
+def _share(ours: Sequence[float], limits: Sequence[float]) -> float:
+    """Of each turn against its own limit, since the memory's speed jumps on a shared machine."""
+    return statistics.median(each / limit for each, limit in zip(ours, limits, strict=True))
 
 
 @contextlib.contextmanager
@@ -96,12 +106,20 @@ class Race:
         is_cost = test in ("start", "memory")
         with contextlib.ExitStack() as processes:
             turns = self._costs(test) if is_cost else self._rates(test, processes)
-            figures, best = _medians(turns, self._rig.timer.rounds, min if is_cost else max)
+            pick = min if is_cost else max
+            samples = _take_turns(turns, self._rig.timer.rounds, pick)
+        share = of_plain = None
+        if PLAIN_LOOP in samples:
+            samples[LIMIT] = list(map(max, samples[PLAIN_LOOP], samples[PREFETCHING_LOOP]))
+            share, of_plain = (
+                _share(samples[TENON], samples[each]) for each in (LIMIT, PLAIN_LOOP)
+            )
+        figures = {name: statistics.median(each) for name, each in samples.items()}
+        best = pick(figures.keys() & SETTINGS, key=figures.__getitem__)
         ours = figures[TENON]
         over_default, over_best = (
             figures[each] / ours if is_cost else ours / figures[each] for each in (DEFAULT, best)
         )
-        share = ours / figures[LIMIT] if LIMIT in figures else None
         passes = {
             "prompt": None if self._name.endswith("bf16") else over_default >= 3,
             "decode": over_best >= 1 and (share or 0) >= 0.85,
@@ -117,6 +135,7 @@ class Race:
             report.number(over_default),
             report.number(over_best),
             report.percent(share),
+            report.percent(of_plain),
             report.verdict(passes),
         ]
 
@@ -127,9 +146,20 @@ class Race:
         depth = DEPTH if test == "deep" else 0
         count = PROMPT if test == "prompt" else NEW_TOKENS[self._model]
         sizes = f"{count},0" if test == "prompt" else f"0,{count},{depth}"
-        turns = {TENON: lambda: float(output_of(EXAMPLE, self._file, "--bench", sizes).split()[1])}
+        # A few milliseconds do not warm a new process up as llama.cpp's is, which stays.
+        command = (
+            EXAMPLE,
+            self._file,
+            "--bench",
+            sizes,
+            "--runs",
+            "1" if test == "prompt" else "2",
+        )
+        turns = {TENON: lambda: float(output_of(*command).split()[-2])}
         if test != "prompt":
-            turns[LIMIT] = self._read_limit(depth + count // 2)
+            turns |= {
+                name: self._read_limit(depth + count // 2, each) for name, each in LOOPS.items()
+            }
         for setting in self._settings:
             ask = processes.enter_context(_process(self._peer(setting, depth + count)))
             if depth:
@@ -138,15 +168,24 @@ class Race:
             turns[setting] = partial(ask, f"{'prompt' if test == 'prompt' else 'decode'} {count}")
         return turns
 
-    def _read_limit(self, cached_tokens: int) -> Callable[[], float]:
-        """The tokens a second of a loop that only reads as many bytes as a token needs."""
-        needed = self._file.stat().st_size + cached_tokens * CACHE_BYTES[self._model]
-        source = self._rig.buffers.source[:needed]
-        source[:] = 1
-        job = Case("", "", "copy", "i8", "i8", dense(source.size), dense(1))
-        task = self._rig.driver("limit").prepare(job, variant=1)
+    def _read_limit(self, cached_tokens: int, variant: int) -> Callable[[], float]:
+        """The tokens a second of a loop that only reads the weights, where the file is mapped.
+
+        It is taken to read the cache at the same speed.
+        """
+        weights = self._weights
+        needed = weights.size + cached_tokens * CACHE_BYTES[self._model]
+        job = Case("", "", "copy", "i8", "i8", dense(weights.size), dense(1))
+        task = self._rig.driver("limit").prepare(job, variant, source=weights)
+        task.time(1)  # Maps the pages.
         passes = NEW_TOKENS[self._model] // 2
-        return lambda: passes / task.time(passes) * source.size / needed
+        return lambda: passes / task.time(passes) * weights.size / needed
+
+    @cached_property
+    def _weights(self) -> Array:
+        """The tensors' bytes, without the metadata, as whole cache lines."""
+        file = gguf.GGUFReader(self._file)
+        return file.data[file.data_offset // 64 * 64 : file.data.size // 64 * 64]
 
     def _costs(self, test: str) -> dict[str, Callable[[], float]]:
         count = PROMPT if test == "memory" else 20
@@ -199,8 +238,8 @@ def main() -> None:
         if options.tests or test != "deep" or name == "smollm-q8_0"
     ]
     figures = ["Model", "Test", "Unit", TENON, "llama.cpp", "At best", "With", LIMIT]
-    header = [*figures, "x default", "x best", "Of limit", "Target"]
-    print("\n" + report.table(header, rows, {0, 1, 2, 6, 11}))
+    header = [*figures, "x default", "x best", "Of limit", "Of plain loop", "Target"]
+    print("\n" + report.table(header, rows, {0, 1, 2, 6, 12}))
 
 
 if __name__ == "__main__":
