@@ -45,8 +45,10 @@ std::string execution_modes(const FloatControls& controls, int bits) {
 
 struct Shaderc {
 #ifdef TENON_LINKS_SHADERC
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define TENON_SHADERC(name) decltype(&shaderc_##name) name = shaderc_##name
 #else
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define TENON_SHADERC(name) \
   decltype(&shaderc_##name) name = library.function<decltype(&shaderc_##name)>("shaderc_" #name)
   platform::Library library = platform::Library::find(

@@ -25,7 +25,7 @@ struct Binary {
   }
 
   static Binary parse(const std::string& bytes) {
-    Binary binary{bytes.c_str()};
+    Binary binary{bytes.substr(0, bytes.find('\0'))};
     const std::string count = bytes.c_str() + binary.glsl.size() + 1;
     const std::size_t start = binary.glsl.size() + count.size() + 2;
     binary.spirv.resize(std::stoul(count));

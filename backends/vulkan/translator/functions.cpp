@@ -150,7 +150,7 @@ Parser::Instance Parser::instantiate(const Function& function, std::vector<Value
     if (is_hoisted) translation_.glsl += declared + ";\n";
     if (i < end_of_parameters) {
       append_to_list(parameters, is_hoisted ? declared + "in" : declared);
-      if (is_hoisted) start += "  " + name + " = " + name + "in;\n";
+      if (is_hoisted) start.append("  ").append(name).append(" = ").append(name) += "in;\n";
     } else if (!is_hoisted) {
       start += "  " + declared + ";\n";
     }

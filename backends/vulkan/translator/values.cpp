@@ -243,8 +243,7 @@ Value convert(const Value& value, const Type& to) {
     if (from.kind != Type::real) return constant(to, integer_of(value));
   }
   const std::string name = glsl_name(to);
-  const Value cast =
-      name == glsl_name(from) ? Value{to, value.text} : called(to, name, text_of(value));
+  Value cast = name == glsl_name(from) ? Value{to, value.text} : called(to, name, text_of(value));
   if (to.kind != Type::integer || to.size >= 4) return cast;
   return called(to, "bitfieldExtract", cast.text + ", 0, " + std::to_string(8 * to.size));
 }
@@ -271,7 +270,7 @@ Type common_type(const Type& a, const Type& b) {
 Value unary(std::string_view symbol, const Value& operand) {
   if (symbol == "!") return binary("==", convert(operand, bool_type()), constant(bool_type(), 0));
   const Type type = common_type(operand.type, operand.type);
-  const Value value = convert(operand, type);
+  Value value = convert(operand, type);
   if (symbol == "+") return value;
   if (symbol == "~") return binary("^", value, constant(type, -1));
   if (symbol != "-") throw DialectError("expected an expression before " + std::string(symbol));
