@@ -55,8 +55,9 @@ void Group::in_pieces(const Tensor& input, const Tensor& output, std::optional<R
     from = is_aliased ? input.clone() : input.contiguous();
   }
   Tensor dense = in_place ? from : output;
-  if (dense.defined() && !dense.is_contiguous())
+  if (dense.defined() && !dense.is_contiguous()) {
     dense = empty(dense.shape(), dense.dtype(), device);
+  }
   if (from.defined()) from = as_real(from);
   const Tensor to = dense.defined() ? as_real(dense) : dense;
 

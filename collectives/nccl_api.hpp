@@ -40,6 +40,7 @@ struct Api {
   TENON_FIND(library, const char*, ncclGetErrorString, Result);
   TENON_FIND(library, Result, ncclGetUniqueId, UniqueId*);
   TENON_FIND(library, Result, ncclCommInitRank, Comm*, int, UniqueId, int);
+  TENON_FIND(library, Result, ncclCommDestroy, Comm);
   TENON_FIND(library, Result, ncclCommAbort, Comm);
   TENON_FIND(library, Result, ncclAllReduce, const void*, void*, std::size_t, Type, Op, Comm,
              void*);

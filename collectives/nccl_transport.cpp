@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <exception>
 #include <optional>
 
 #include "nccl_api.hpp"
@@ -41,28 +42,32 @@ class NcclTransport final : public Transport {
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 
-  /// Unlike `ncclCommDestroy`, aborting needs no other rank, which may be gone.
+  /// Destroying a communicator waits for the other ranks, and so may aborting it. A rank that an
+  /// exception takes towards `MPI_Abort` must not wait, so it leaks the communicator.
   ~NcclTransport() override {
-    if (comm_ == nullptr) return;
+    if (comm_ == nullptr || std::uncaught_exceptions() != 0) return;
     try {
       last_call_.wait();
     } catch (const std::exception&) {
       // A failed stream has nothing left to wait for.
     }
-    in_context(api_.ncclCommAbort, comm_);
+    in_context(api_.ncclCommDestroy, comm_);
   }
 
   int version() const { return version_; }
 
-  std::optional<nccl::UniqueId> make_id() {
-    nccl::UniqueId id{};
-    return in_context(api_.ncclGetUniqueId, &id) == 0 ? std::optional(id) : std::nullopt;
-  }
-
-  bool try_join(const Peers& peers, const nccl::UniqueId& id) {
-    nccl::Comm joined = nullptr;
+  /// Every rank calls this, and all get the same answer.
+  bool try_join(const Peers& peers) {
     rank_ = peers.rank;
-    if (in_context(api_.ncclCommInitRank, &joined, peers.size, id, rank_) == 0) comm_ = joined;
+    const std::optional<nccl::UniqueId> id = peers.gather(rank_ == 0 ? make_id() : std::nullopt)[0];
+    if (!id) return false;
+    nccl::Comm joined = nullptr;
+    const nccl::Result result = in_context(api_.ncclCommInitRank, &joined, peers.size, *id, rank_);
+    if (std::ranges::count(peers.gather(result), 0) == peers.size) {
+      comm_ = joined;
+    } else if (result == 0) {
+      in_context(api_.ncclCommAbort, joined);
+    }
     return comm_ != nullptr;
   }
 
@@ -108,6 +113,12 @@ class NcclTransport final : public Transport {
   }
 
  private:
+  /// It starts a thread that listens until every rank has joined.
+  std::optional<nccl::UniqueId> make_id() const {
+    nccl::UniqueId id{};
+    return in_context(api_.ncclGetUniqueId, &id) == 0 ? std::optional(id) : std::nullopt;
+  }
+
   void* address(const Tensor& tensor, Access access) const {
     const Elements elements = tensor.native(Stream::current(device_), access);
     return static_cast<std::byte*>(elements.memory) + elements.offset * bits_of(elements.dtype) / 8;
@@ -150,13 +161,12 @@ class NcclTransport final : public Transport {
 struct NcclOffer {
   int version = 0;  ///< 0 if this rank has no NCCL.
   CardId card;
-  std::optional<nccl::UniqueId> id;  ///< From rank 0.
 };
 
 /// NCCL needs one version everywhere, and a GPU of its own for each rank.
 bool can_use_nccl(std::vector<NcclOffer> offers) {
   const int version = offers[0].version;
-  if (version < first_nccl_with_bf16 || !offers[0].id) return false;
+  if (version < first_nccl_with_bf16) return false;
   if (std::ranges::count(offers, version, &NcclOffer::version) != std::ssize(offers)) return false;
   const auto uuid = [](const NcclOffer& offer) { return std::to_array(offer.card.uuid); };
   std::ranges::sort(offers, {}, uuid);
@@ -172,17 +182,13 @@ std::unique_ptr<Transport> try_nccl_transport(const Peers& peers, Device device)
   if (device.backend() == "cuda" && identity != nullptr) {
     try {
       transport = std::make_unique<NcclTransport>(device);
-      offer = {transport->version(), *identity->card_id(),
-               peers.rank == 0 ? transport->make_id() : std::nullopt};
+      offer = {transport->version(), *identity->card_id()};
     } catch (const std::runtime_error&) {
       // The empty offer puts every rank on MPI.
     }
   }
-  const std::vector<NcclOffer> offers = peers.gather(offer);
-  const std::optional<nccl::UniqueId>& id = offers[0].id;
-  if (!transport || !id || !can_use_nccl(offers)) return nullptr;
-  const std::vector<int> joined = peers.gather<int>(transport->try_join(peers, *id) ? 1 : 0);
-  if (std::ranges::count(joined, 0) != 0) return nullptr;
+  const bool is_possible = can_use_nccl(peers.gather(offer));
+  if (!is_possible || !transport || !transport->try_join(peers)) return nullptr;
   return transport;
 }
 

@@ -8,11 +8,10 @@
 namespace tenon::detail {
 
 /// Data that only moves keeps its dtype, unless that has four bits. For a reduction:
-/// - Narrow dtypes are widened. MPI has no narrow floats, and Open MPI 4 saturates some narrow
-/// sums.
-/// - The least and the greatest of floats are taken on integers of the same order, since neither
-/// MPI
-///   nor NCCL keeps a NaN.
+/// - Narrow dtypes are widened. MPI has no narrow floats, and Open MPI 4 saturates some
+///   narrow sums.
+/// - The least and the greatest of floats are taken on integers of the same order, since
+///   neither MPI nor NCCL keeps a NaN.
 class Wire {
  public:
   Wire(const Transport& transport, DType stored, std::optional<ReduceOp> op);

@@ -39,7 +39,8 @@ struct CommunicatorOptions {
 
 /// A shared handle to a group of processes, each with one device. Tensors are on that device, with
 /// any layout. Every rank makes the same calls in the same order, from one thread at a time; only
-/// `send` and `receive` concern two ranks alone. Calls can be recorded.
+/// `send` and `receive` concern two ranks alone. Calls can be recorded. Dropping the last handle
+/// counts as a call, since on NCCL it waits for the other ranks.
 class TENON_COLLECTIVES_API Communicator {
  public:
   /// Every rank of `ranks` calls this, after `MPI_Init`. Its messages never meet the program's own.

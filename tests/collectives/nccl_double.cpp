@@ -124,8 +124,17 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
   return ncclSuccess;
 }
 
+// All ranks of a machine must call it.
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  require(comm->queued_calls.use_count() == 1, "a communicator is destroyed with work queued");
+  MPI_Barrier(comm->ranks);
+  delete comm;
+  return ncclSuccess;
+}
+
+// It would drop what this rank has sent and the network has not yet taken.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  require(comm->queued_calls.use_count() == 1, "a communicator is aborted with work queued");
+  require(std::getenv("NCCL_DOUBLE_FAILS_ON") != nullptr, "a working communicator is aborted");
   delete comm;
   return ncclSuccess;
 }

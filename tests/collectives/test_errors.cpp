@@ -1,4 +1,5 @@
 #include <csignal>
+#include <iostream>
 
 #include "collectives/world.hpp"
 
@@ -62,6 +63,21 @@ TEST_CASE("a rank that dies ends the job", "[.][dying]") {
   const Communicator world = make_world();
   if (world.rank() == 1) static_cast<void>(std::raise(SIGKILL));
   check_still_works(world);
+}
+
+// CTest looks for the message.
+TEST_CASE("an exception takes a rank to MPI_Abort while the others are elsewhere", "[.][quits]") {
+  try {
+    const Communicator world = make_world({});
+    if (world.rank() == 1) {
+      world.all_reduce(empty({1}, world.device()));
+      throw std::runtime_error("rank 1 gives up");
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+  } catch (const std::runtime_error& error) {
+    std::cerr << error.what() << '\n';
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
 }
 
 }  // namespace tenon::test

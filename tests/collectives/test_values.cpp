@@ -150,6 +150,21 @@ TEST_CASE("min and max keep NaN, and order negative values") {
   }
 }
 
+TEST_CASE("min and max order unsigned integers that have the top bit") {
+  const Communicator world = make_world();
+  for (const auto& [dtype, as_signed] :
+       {std::pair(DType::u32, DType::i32), std::pair(DType::u64, DType::i64)}) {
+    for (const ReduceOp op : {ReduceOp::min, ReduceOp::max}) {
+      for (const std::int64_t count : {1, 100}) {  // MPI has other code for long vectors.
+        CAPTURE(name_of(dtype), op, count);
+        const Tensor bits = full({count}, world.rank() == 0 ? -1 : 1, as_signed, world.device());
+        world.all_reduce(bits.bitcast(dtype), op);
+        CHECK(read(bits) == Numbers(count, op == ReduceOp::max ? -1 : 1));
+      }
+    }
+  }
+}
+
 TEST_CASE("narrow integers wrap, and on MPI narrow floats are summed in f32") {
   const Communicator world = make_world();
   const Tensor bytes = full({100}, 200, DType::u8, world.device());
