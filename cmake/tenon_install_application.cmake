@@ -4,6 +4,7 @@
 # Installs TARGET with Tenon's libraries, the cpu backend and the named ones, and nothing else of
 # Tenon. A name is that of a backend that Tenon has, or one from tenon_add_backend. The destinations
 # are relative to the prefix, which can then be moved. On Windows the libraries go beside TARGET.
+# tenon::collectives is among them if TARGET itself has been linked to it.
 function(tenon_install_application target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESTINATION;LIBRARY_DESTINATION;COMPONENT" BACKENDS)
   if(arg_UNPARSED_ARGUMENTS)
@@ -29,13 +30,19 @@ function(tenon_install_application target)
 
   set(place DESTINATION ${arg_LIBRARY_DESTINATION} ${component})
   set(libraries RUNTIME ${place} LIBRARY ${place})
+  set(shipped tenon::core tenon::io)
+  get_target_property(linked ${target} LINK_LIBRARIES)
+  if(tenon::collectives IN_LIST linked)
+    list(APPEND shipped tenon::collectives)
+  endif()
   get_target_property(installed_core tenon::core IMPORTED_CONFIGURATIONS)
   if(installed_core)
-    install(IMPORTED_RUNTIME_ARTIFACTS tenon::core tenon::io ${libraries})
+    install(IMPORTED_RUNTIME_ARTIFACTS ${shipped} ${libraries})
     get_target_property(installed_core tenon::core LOCATION)
     cmake_path(REPLACE_FILENAME installed_core tenon/backends OUTPUT_VARIABLE installed_backends)
   else()
-    install(TARGETS tenon_core tenon_io ${libraries} NAMELINK_SKIP)
+    list(TRANSFORM shipped REPLACE :: _)
+    install(TARGETS ${shipped} ${libraries} NAMELINK_SKIP)
   endif()
 
   set(backends DESTINATION ${arg_LIBRARY_DESTINATION}/tenon/backends ${component})

@@ -1,0 +1,13 @@
+// Sums a number of each rank, with a communicator that outlives MPI.
+#include <iostream>
+#include <tenon/collectives.hpp>
+#include <tenon/tenon.hpp>
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  const tenon::Communicator world(MPI_COMM_WORLD, tenon::device("cpu"));
+  const tenon::Tensor number = tenon::full({1}, world.rank() + 20);
+  world.all_reduce(number);
+  if (world.rank() == 0) std::cout << "the sum is " << number.item<int>() << '\n';
+  MPI_Finalize();
+}
