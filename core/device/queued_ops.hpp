@@ -17,15 +17,17 @@ class QueuedOps {
  public:
   void add(const char* operation, bool checks_indices, std::uint64_t ticket) noexcept {
     auto entry = std::ranges::find(entries_, operation, &Entry::operation);
-    if (entry == entries_.end()) entry = std::ranges::min_element(entries_, {}, &Entry::ticket);
-    *entry = {operation, checks_indices, ticket};
+    if (entry == entries_.end()) {
+      entry = std::ranges::min_element(entries_, {}, &Entry::ticket);
+      *entry = {operation};
+    }
+    entry->ticket = ticket;
+    if (checks_indices) entry->index_ticket = ticket;
   }
 
   /// Appends the ops after the ticket `completed` that may have failed with `status`.
   void append_suspects(Status status, std::uint64_t completed, Message& message) const noexcept {
-    const auto reads_indices = [&](const Entry& each) {
-      return each.ticket > completed && each.checks_indices;
-    };
+    const auto reads_indices = [&](const Entry& each) { return each.index_ticket > completed; };
     const bool is_bad_index =
         status == Status::invalid_argument && std::ranges::any_of(entries_, reads_indices);
     const auto append = [&](const char* first, const char* second) {
@@ -44,8 +46,8 @@ class QueuedOps {
  private:
   struct Entry {
     const char* operation = nullptr;
-    bool checks_indices = false;
-    std::uint64_t ticket = 0;  ///< Of its latest call.
+    std::uint64_t ticket = 0;        ///< Of its latest call.
+    std::uint64_t index_ticket = 0;  ///< Of its latest call that checks indices.
   };
 
   std::array<Entry, 32> entries_;

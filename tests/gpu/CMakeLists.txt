@@ -1,5 +1,5 @@
 # Tests of the shared kernels, which each GPU backend's own test program links.
-add_library(gpu_kernel_tests OBJECT test_kernels.cpp test_ops.cpp)
+add_library(gpu_kernel_tests OBJECT test_failures.cpp test_kernels.cpp test_ops.cpp)
 target_link_libraries(gpu_kernel_tests PUBLIC tenon_catch)
 target_compile_options(gpu_kernel_tests PRIVATE -O0)
 

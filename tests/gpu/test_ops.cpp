@@ -395,23 +395,4 @@ TEST_CASE("ops reach past 2^31 elements") {
   CHECK(index_select(huge, 0, indices).to_vector<int>() == std::vector{6, 2});
 }
 
-TEST_CASE("a bad index fails the next wait for its own stream, once") {
-  const Device tested = device(tested_backend);
-  const Tensor values = from_values<int>({5, 6, 7}, {3}, tested);
-  const Tensor bad = from_values<int>({1, -2}, {2}, tested);
-  tested.synchronize();
-  const Stream failing(tested);
-  const Stream other(tested);
-  const Tensor result = index_select(values, 0, bad, {.stream = failing});
-  const Event after = failing.record();
-  index_select(values, 0, bad.slice(0, 0, 1), {.stream = other});
-  CHECK_NOTHROW(other.synchronize());
-  CHECK_THROWS_WITH(after.wait(), contains("index -2 is out of range for an axis of 3"));
-  CHECK_NOTHROW(failing.synchronize());
-  CHECK(result.to_vector<int>()[0] == 6);
-
-  index_select(values, 0, bad, {.stream = Stream(tested)});
-  CHECK_THROWS_AS(tested.synchronize(), std::invalid_argument);
-}
-
 }  // namespace tenon::test
