@@ -19,7 +19,7 @@ double seconds_between(const Marker& earlier, const Marker& later) {
   earlier.wait();
   later.wait();
   const Status status = later.event->seconds_since(earlier.event, &seconds, reply.message());
-  return status == Status::ok ? seconds : 0;
+  return status == Status::ok ? std::max(seconds, 0.0) : 0;
 }
 
 }  // namespace
@@ -100,17 +100,25 @@ void CallLog::settle_finished() {
 }
 
 // The device's clock gives only differences. Work cannot start before the host has queued it, and
-// that ties the two clocks together.
+// that ties the two clocks together. The markers of threads that share a stream interleave, so a
+// call gets only the time after the end of the one before.
 void CallLog::settle(StreamTrack& stream, const QueuedCall& queued) {
   const ProfiledCall& call = queued.call;
-  const double seconds = seconds_between(*call.first, *call.last);
+  const auto not_before_end = [&](const MarkerPtr& marker) {
+    return stream.end && stream.end->ticket > marker->ticket ? stream.end : marker;
+  };
+  const MarkerPtr first = not_before_end(call.first);
+  const MarkerPtr last = not_before_end(call.last);
+  const double seconds = seconds_between(*first, *last);
   row_of(call.operation, *call.device).seconds += seconds;
-  if (!queued.is_traced) return;
-  if (stream.origin) stream.origin_time += seconds_between(*stream.origin, *call.first);
-  stream.origin_time = std::max(stream.origin_time, since_start(call.begun));
-  stream.origin = call.first;
-  summary_.spans.push_back(
-      {call.operation, call.device, stream.track, stream.origin_time, seconds, call.work});
+  if (queued.is_traced) {
+    const double idle = stream.end ? seconds_between(*stream.end, *first) : 0;
+    const double start = std::max(stream.end_time + idle, since_start(call.begun));
+    summary_.spans.push_back(
+        {call.operation, call.device, stream.track, start, seconds, call.work});
+    stream.end_time = start + seconds;
+  }
+  stream.end = last;
 }
 
 }  // namespace tenon::detail

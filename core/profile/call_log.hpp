@@ -55,8 +55,8 @@ class CallLog final : public CallObserver {
   struct StreamTrack {
     std::size_t track = 0;
     std::deque<QueuedCall> queued;
-    MarkerPtr origin;  ///< The start of the last settled call, which is at `origin_time`.
-    double origin_time = 0;
+    MarkerPtr end;  ///< Of the settled calls, at `end_time`.
+    double end_time = 0;
   };
 
   OpProfile& row_of(const char* operation, const DeviceState& device);

@@ -39,11 +39,13 @@ void write_trace(std::ostream& out, const CallSummary& summary) {
                track + 2, summary.tracks[track]);
   }
   for (const detail::Span& span : summary.spans) {
+    // Perfetto drops a span that overlaps another, as two that touch may do once they are rounded.
+    const double microseconds = std::max(span.seconds * 1e6 - 0.003, 0.0);
     out << ",\n"
         << fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":"{}","cat":"{}","ts":{:.3f},)"
                        R"("dur":{:.3f},"args":{{"bytes":{:.0f},"flops":{:.0f}}}}})",
                        span.track + 2, span.operation, span.device->name, span.start * 1e6,
-                       span.seconds * 1e6, span.work.bytes, span.work.flops);
+                       microseconds, span.work.bytes, span.work.flops);
   }
   out << "\n]}\n";
 }

@@ -1,7 +1,9 @@
+import itertools
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -30,6 +32,18 @@ def test_the_trace_has_each_call_in_order(device, tmp_path):
     assert 0 <= add["ts"] <= softmax["ts"]
     with pytest.raises(FileNotFoundError):
         profiler.save_trace(tmp_path / "absent" / "trace.json")
+
+
+@pytest.mark.parametrize("device", tenon.devices(), ids=str)
+def test_the_calls_of_threads_that_share_a_stream_do_not_overlap(device, tmp_path):
+    x = tenon.full([4, 8], 1.0, device=device)
+    with tenon.Profiler() as profiler, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: [x + x for _ in range(50)], range(4)))
+    profiler.save_trace(tmp_path / "trace.json")
+    spans = sorted((name, s["ts"], s["dur"]) for name, s in spans_of(tmp_path / "trace.json"))
+    assert len(spans) >= 200
+    for (track, start, length), (next_track, next_start, _) in itertools.pairwise(spans):
+        assert track != next_track or start + length <= next_start
 
 
 def test_the_environment_variable_reports_once_at_exit(tmp_path):
