@@ -6,8 +6,11 @@ tenon_add_backend(cpu
   compute/attention_tile.cpp
   compute/channel_norm.cpp
   compute/context.cpp
+  compute/convolution.cpp
   compute/copy.cpp
   compute/dequantize.cpp
+  compute/epilogue.cpp
+  compute/few_rows.cpp
   compute/generate.cpp
   compute/index.cpp
   compute/index_add.cpp
@@ -25,6 +28,12 @@ tenon_add_backend(cpu
   compute/sort.cpp
   convert/converter.cpp
   convert/routes.cpp
+  convolution/band.cpp
+  convolution/blocks.cpp
+  convolution/depthwise.cpp
+  convolution/direct.cpp
+  convolution/operands.cpp
+  convolution/winograd.cpp
   host_memory.cpp
   layout/copy.cpp
   layout/plan.cpp
@@ -36,6 +45,7 @@ tenon_add_backend(cpu
   simd/attention_kernels.cpp
   simd/compute_kernels.cpp
   simd/convert_kernels.cpp
+  simd/convolution_kernels.cpp
   simd/image_kernels.cpp
   simd/instruction_set.cpp
   simd/layout_kernels.cpp
@@ -53,6 +63,7 @@ endif()
 
 # Highway includes each of these again for every instruction set.
 set(kernels
+  simd/convolution_kernels.cpp
   simd/compute_kernels.cpp simd/convert_kernels.cpp simd/layout_kernels.cpp simd/product_kernels.cpp
   simd/quant_kernels.cpp simd/quantize_kernels.cpp simd/attention_kernels.cpp simd/image_kernels.cpp)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -134,8 +134,8 @@ class CpuDevice final : public plugin::Device {
         engine_(settings.instructions, threads_),
         ops_({*settings.instructions.compute, *settings.instructions.products,
               *settings.instructions.quant, *settings.instructions.quantizers,
-              *settings.instructions.attention, *settings.instructions.images, engine_, threads_,
-              threads_.tuning()}) {
+              *settings.instructions.attention, *settings.instructions.images,
+              *settings.instructions.convolution, engine_, threads_, threads_.tuning()}) {
     offer_ops(ops_);
     offer<IRecorder>(ops_);
     offer<IParallel>(threads_);

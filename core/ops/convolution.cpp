@@ -130,6 +130,7 @@ class Convolution {
 
   Tensor run() const {
     const bool is_last = detail::ChannelOrder(input_.state(), channel_axis()).is_last() ||
+                         detail::ChannelOrder(weight_.state(), 0).is_last() ||
                          detail::ChannelOrder(weight_.state(), 1).is_last();
     Tensor result =
         detail::ChannelOrder(channel_axis(), is_last)

@@ -8,6 +8,7 @@
 
 #include "conformance/epilogue_reference.hpp"
 #include "support/catch.hpp"
+#include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 #include "tenon/ops/convolution.hpp"
 #include "tenon/ops/elementwise.hpp"
@@ -83,7 +84,8 @@ std::vector<std::array<std::int64_t, 3>> meetings(const ConvProblem& problem,
   return found;
 }
 
-/// With the bounds of docs/convolution.md.
+/// With the bounds of docs/convolution.md. Small whole values stay exact when they are transformed
+/// in bf16, so they get no allowance for that.
 Expected convolved(const ConvProblem& p, const Operand& input, const Operand& weight,
                    const Operand* bias, const Operand* residual) {
   Expected expected{input.dtype(), p.output_shape()};
@@ -95,6 +97,10 @@ Expected convolved(const ConvProblem& p, const Operand& input, const Operand& we
   const std::int64_t pixels = p.outputs(p.height) * columns;
   const std::int64_t taps = p.height.taps * p.width.taps;
   const bool may_transform = !p.exact && !p.is_1d;
+  const bool may_round = input.dtype() == DType::bf16 && !std::ranges::all_of(x, [](double each) {
+                           return std::rint(each) == each;
+                         });
+  const Real spread = 96.0L * (p.in + 32) + (may_round ? 0.14L / epsilon(DType::f32) : 0);
   double largest = 0;
   for (const double each : x)
     largest = std::isfinite(each) ? std::max(largest, std::fabs(each)) : largest;
@@ -124,7 +130,7 @@ Expected convolved(const ConvProblem& p, const Operand& input, const Operand& we
         }
       }
     }
-    spreads.push_back(may_transform ? 64.0L * (p.in + 24) * weight_sum * largest : 0);
+    spreads.push_back(may_transform ? spread * weight_sum * largest : 0);
   }
   for_each_index(expected.shape, [&](const Dims& index) {
     const std::size_t at = expected.elements.size();
@@ -313,16 +319,37 @@ TEST_CASE("large convolutions", "[ops][conv][threads]") {
   for (const ConvProblem& problem : problems) check_convolution(problem, random);
 }
 
+TEST_CASE("3x3 convolutions of many channels", "[ops][conv][threads]") {
+  Random random(1605);
+  const auto channels = [&] { return random.pick({47, 64, 81}); };
+  for (int trial = 0; trial < trials(10); ++trial) {
+    ConvProblem p{random.between(1, 2), trial % 5 == 4 ? 2 : 1, channels(), channels()};
+    p.height = {random.between(6, 14), 3, 1, random.between(0, 2)};
+    p.width = {random.between(10, 24), 3, 1, random.between(0, 2)};
+    p.activation = Activation::relu;
+    const DType dtype = trial % 2 == 0 ? DType::f32 : DType::bf16;
+    check_convolution(p, {dtype, dtype}, whole(random, -3, 3), whole(random, -2, 2), random);
+  }
+}
+
 TEST_CASE("an infinity or NaN reaches only the outputs whose windows hold it", "[ops][conv]") {
   Random random(1604);
   const Values plain = uniform(random, 0.5, 1);
   const Values rare = [&](std::int64_t position) {
     return random.one_in(2000) ? random.pick({inf, -inf, nan}) : plain(position);
   };
-  for (const ConvProblem& p : {square(32, 32, {16, 3, 1, 1}), square(5, 3, {40, 3, 2, 1})}) {
+  for (const ConvProblem& p : {square(64, 64, {12, 3, 1, 1}), square(5, 3, {40, 3, 2, 1})}) {
     check_convolution(p, {}, rare, plain, random);
     if (!is_quick()) check_convolution(p, {DType::bf16, DType::bf16}, rare, plain, random);
   }
+}
+
+TEST_CASE("an exact convolution is not disturbed by a large neighbour", "[ops][conv]") {
+  const Device device = device_under_test();
+  const Tensor input = ones({1, 64, 18, 18}, device);
+  fill(input.select(2, 0), 1e30);
+  const Tensor result = conv2d(input, ones({64, 64, 3, 3}, device), {.exact = true});
+  for (const float value : result.slice(2, 1, 16).to_vector<float>()) REQUIRE(value == 576);
 }
 
 TEST_CASE("a replayed convolution reads the weights as they are now", "[ops][conv][record]") {

@@ -16,6 +16,16 @@ void ComputeContext::copy(plugin::LoopNest<2>& nest, const Elements& to,
                      engine.converter(from.dtype, to.dtype), CacheLevel::l3);
 }
 
+void ComputeContext::copy(std::initializer_list<CopyAxis> axes, const Elements& to,
+                          const Elements& from) const {
+  plugin::LoopNest<2> nest;
+  for (const CopyAxis& axis : axes) {
+    if (axis.extent == 0) return;
+    nest.add(axis.extent, [&](int i) { return i == 0 ? axis.to_stride : axis.from_stride; });
+  }
+  copy(nest, to, from);
+}
+
 void ComputeContext::copy(std::int64_t rows, std::int64_t columns, const Matrix& to,
                           const Matrix& from) const {
   const auto is_one_run = [&](const Matrix& each) {
@@ -25,10 +35,8 @@ void ComputeContext::copy(std::int64_t rows, std::int64_t columns, const Matrix&
     return engine.converter(from.dtype, to.dtype)
         .run(from.address, to.address, rows * columns, false);
   }
-  plugin::LoopNest<2> nest;
-  nest.add(rows, [&](int i) { return (i == 0 ? to : from).row_stride; });
-  nest.add(columns, [&](int i) { return (i == 0 ? to : from).column_stride; });
-  copy(nest, {to.dtype, to.address}, {from.dtype, from.address});
+  copy({{rows, to.row_stride, from.row_stride}, {columns, to.column_stride, from.column_stride}},
+       {to.dtype, to.address}, {from.dtype, from.address});
 }
 
 Byte* ScratchPool::take() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <mutex>
 
 #include "layout/copy.hpp"
@@ -34,6 +35,12 @@ struct Matrix {
   }
 };
 
+struct CopyAxis {
+  std::int64_t extent;
+  std::int64_t to_stride;
+  std::int64_t from_stride;
+};
+
 struct ComputeContext {
   /// See `ThreadPool` and threads/schedule.hpp.
   template <class Body>
@@ -50,6 +57,7 @@ struct ComputeContext {
 
   // Converting copies on this thread. The destination is operand 0 of the nest.
   void copy(plugin::LoopNest<2>& nest, const Elements& to, const Elements& from) const;
+  void copy(std::initializer_list<CopyAxis> axes, const Elements& to, const Elements& from) const;
   void copy(std::int64_t rows, std::int64_t columns, const Matrix& to, const Matrix& from) const;
 
   const ComputeKernels& kernels;
@@ -58,6 +66,7 @@ struct ComputeContext {
   const QuantizeKernels& quantizers;
   const AttentionKernels& attention;
   const ImageKernels& images;
+  const ConvolutionKernels& convolution;
   CopyEngine& engine;
   ThreadPool& threads;
   const Tuning& tuning;

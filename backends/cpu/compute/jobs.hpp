@@ -19,6 +19,8 @@ void run(const ComputeContext& context, const IndexJob& job);
 void run(const ComputeContext& context, const IndexAddJob& job);
 void run(const ComputeContext& context, const NonzeroJob& job);
 void run(const ComputeContext& context, const MatmulJob& job);
+void run(const ComputeContext& context, const FusedMatmulJob& job);
+void run(const ComputeContext& context, const ConvolutionJob& job);
 /// This thread has `prefetched` so many bytes of the weights.
 void run(const ComputeContext& context, const QuantizedLinearJob& job, std::int64_t prefetched = 0);
 void run(const ComputeContext& context, const DequantizeJob& job);
@@ -31,6 +33,9 @@ void run(const ComputeContext& context, const ChannelNormJob& job);
 bool declines(const auto& /*job*/) { return false; }
 /// For an exact product, decoding slabs and a dense product is the way.
 inline bool declines(const QuantizedLinearJob& job) { return job.exact; }
+/// In f64, the decompositions are the way.
+inline bool declines(const FusedMatmulJob& job) { return job.product.type != DType::f32; }
+inline bool declines(const ConvolutionJob& job) { return job.type != DType::f32; }
 
 // These keep the plan that `run` makes and runs. The recording owns `job`.
 void record(Recording& recording, const CopyJob& job);
@@ -38,6 +43,7 @@ void record(Recording& recording, const MapJob& job);
 void record(Recording& recording, const ReduceJob& job);
 void record(Recording& recording, const NormalizeJob& job);
 void record(Recording& recording, const MatmulJob& job);
+void record(Recording& recording, const FusedMatmulJob& job);
 void record(Recording& recording, const QuantizedLinearJob& job);
 
 /// For a job whose planning is negligible, or depends on its data.

@@ -2,11 +2,10 @@
 // is stored. With more, the copy engine packs and converts a block of it that stays in the
 // second-level cache while the rows pass.
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "compute/grid.hpp"
 #include "compute/jobs.hpp"
+#include "compute/product.hpp"
 #include "compute/product_group.hpp"
 
 namespace tenon::cpu {
@@ -25,6 +24,9 @@ constexpr std::int64_t packed_depth_bytes = 1536;
 constexpr std::int64_t max_packed_columns = 256;
 constexpr std::int64_t max_rows = 1536;
 
+/// The sums of so many rows go to the epilogue while they are in the first-level cache.
+constexpr std::int64_t finished_rows = 24;
+
 /// How far each stream of columns is prefetched. Half or twice as far is a tenth slower.
 constexpr std::int64_t streamed_bytes_ahead = 2048;
 
@@ -32,37 +34,36 @@ enum class Strategy { by_rows, by_columns, packed };
 
 class Multiplier {
  public:
-  Multiplier(const ComputeContext& context, const MatmulJob& job)
+  Multiplier(const ComputeContext& context, const Product& product)
       : context_(context),
-        job_(job),
-        size_(size_of(job.type)),
-        panel_(context.products.panel_columns[job.type == DType::f64 ? 1 : 0]),
-        items_(job.batch),
+        product_(product),
+        job_(product.job),
+        size_(size_of(job_.type)),
+        panel_(context.products.panel_columns[job_.type == DType::f64 ? 1 : 0]),
+        items_(job_.batch),
         strategy_(choose_strategy()),
         pairs_(strategy_ != Strategy::by_rows && context.products.pairs_by_rows != nullptr &&
-               job.left.elements.dtype == DType::bf16 && job.right.elements.dtype == DType::bf16),
-        factor_type_(pairs_ ? DType::bf16 : job.type),
-        left_is_ready_(has_rows_in(factor_type_, job.left, job.depth) &&
-                       (job.depth % 2 == 0 || !pairs_ || strategy_ != Strategy::packed)),
-        output_is_ready_(has_rows_in(job.type, job.output, job.columns)) {
-    const std::int64_t item_count = count_of(job.batch);
-    // The limits keep the estimate from overflowing.
-    const std::int64_t weights =
-        std::min<std::int64_t>(item_count * job.columns * job.depth, 1LL << 40);
-    const std::int64_t rows = std::min<std::int64_t>(job.rows, 1 << 20);
-    // Reading a weight from memory takes as long as several multiplications by it.
-    nanoseconds_ = weights * (rows + 4) / Tuning::multiplications_per_nanosecond + 20 * item_count;
-    choose_tiles(item_count);
+               job_.left.elements.dtype == DType::bf16 && job_.right.elements.dtype == DType::bf16),
+        factor_type_(pairs_ ? DType::bf16 : job_.type),
+        left_is_ready_(has_rows_in(factor_type_, job_.left, job_.depth) &&
+                       (job_.depth % 2 == 0 || !pairs_ || strategy_ != Strategy::packed)),
+        output_is_ready_(has_rows_in(job_.type, job_.output, job_.columns)),
+        has_epilogue_(product.fused != nullptr || (job_.type == DType::f32 && !output_is_ready_)),
+        nanoseconds_(product.nanoseconds()) {
+    choose_tiles(count_of(job_.batch));
   }
 
   void run() const {
+    // An epilogue that follows the only block of the depth needs room for a few rows.
+    const std::int64_t sum_rows =
+        finishes_in_strips() && depth_ == job_.depth ? std::min(rows_, finished_rows) : rows_;
     const std::int64_t sums_bytes =
-        output_is_ready_ ? 0 : round_up_to_lines(rows_ * columns_ * size_);
+        output_is_ready_ ? 0 : round_up_to_lines(sum_rows * columns_ * size_);
     const std::int64_t left_bytes =
         left_is_ready_ ? 0 : round_up_to_lines(rows_ * steps(depth_) * size_);
     const std::int64_t packed_bytes =
         strategy_ == Strategy::packed ? steps(depth_) * columns_ * size_ : 0;
-    ScratchPool buffers(job_.context, sums_bytes + left_bytes + packed_bytes);
+    ScratchPool buffers(product_.context, sums_bytes + left_bytes + packed_bytes);
     const std::int64_t extents[] = {count_of(job_.batch), job_.rows, job_.columns};
     Grid tiles({3, extents});
     tiles.box[1] = rows_;
@@ -126,9 +127,7 @@ class Multiplier {
     columns_ = (across == 1 ? panels : divide_up(panels, across)) * panel_;
   }
 
-  static Matrix matrix_of(const Matrices& side, Byte* address) {
-    return {side.elements.dtype, address, side.row_stride, side.column_stride};
-  }
+  bool finishes_in_strips() const { return has_epilogue_ && strategy_ == Strategy::packed; }
 
   /// Of the kernel, each of which takes `size_` bytes of a row of the left side.
   std::int64_t steps(std::int64_t depth) const { return pairs_ ? (depth + 1) / 2 : depth; }
@@ -137,24 +136,18 @@ class Multiplier {
   void pack(const Matrix& right, std::int64_t depth, std::int64_t columns, Byte* packed) const {
     const std::int64_t unit = pairs_ ? 2 : 1;
     const std::int64_t panel_elements = steps(depth) * panel_ * unit;
-    // So many panels, steps, columns and values of a step, from a column and a step on.
-    const auto copy = [&](std::array<std::int64_t, 4> extents, std::int64_t column,
-                          std::int64_t step) {
-      const std::int64_t strides[2][4] = {{panel_elements, panel_ * unit, unit, 1},
-                                          {panel_ * right.column_stride, unit * right.row_stride,
-                                           right.column_stride, right.row_stride}};
-      plugin::LoopNest<2> nest;
-      for (int axis = 0; axis < 4; ++axis) {
-        if (extents[axis] == 0) return;
-        nest.add(extents[axis], [&](int i) { return strides[i][axis]; });
-      }
-      context_.copy(nest, {factor_type_, packed + (column * steps(depth) + step * panel_) * size_},
-                    {right.dtype, right.from(step * unit, column).address});
-    };
     const std::int64_t whole = columns / panel_;
     const auto copy_steps = [&](std::int64_t first, std::int64_t count, std::int64_t values) {
-      copy({whole, count, panel_, values}, 0, first);
-      copy({1, count, columns - whole * panel_, values}, whole * panel_, first);
+      const auto copy = [&](std::int64_t panels, std::int64_t column, std::int64_t width) {
+        context_.copy({{panels, panel_elements, panel_ * right.column_stride},
+                       {count, panel_ * unit, unit * right.row_stride},
+                       {width, unit, right.column_stride},
+                       {values, 1, right.row_stride}},
+                      {factor_type_, packed + (column * steps(depth) + first * panel_) * size_},
+                      {right.dtype, right.from(first * unit, column).address});
+      };
+      copy(whole, 0, panel_);
+      copy(1, whole * panel_, columns - whole * panel_);
     };
     copy_steps(0, depth / unit, unit);
     if (depth % unit == 0) return;
@@ -181,21 +174,46 @@ class Multiplier {
     }
   }
 
+  /// Gives `product` a packed block of the right side.
+  void set_packed_right(ProductTile& product, const Matrix& right, Byte* packed) const {
+    pack(right, product.depth, product.columns, packed);
+    product.right = packed;
+    product.right_dtype = factor_type_;
+    product.depth = steps(product.depth);
+    product.right_stride = panel_ * size_;
+    product.panel_stride = product.depth * product.right_stride;
+    product.ahead = 8 * product.right_stride;
+  }
+
+  ProductKernel packed_kernel() const {
+    return pairs_ ? context_.products.pairs_by_rows : context_.products.by_rows[slot(job_.type)];
+  }
+
+  /// Runs the last block of a packed product a few rows at a time, each with its epilogue.
+  void finish_in_strips(ProductTile product, const Matrix& sums, const Epilogue& epilogue) const {
+    const std::int64_t rows = product.rows;
+    const bool has_all_rows = output_is_ready_ || product.start != nullptr;
+    for (std::int64_t row = 0; row < rows; row += finished_rows) {
+      const Matrix strip = sums.from(has_all_rows ? row : 0, 0);
+      product.rows = std::min(rows - row, finished_rows);
+      product.out = strip.address;
+      if (product.start != nullptr) product.start = strip.address;
+      packed_kernel()(product);
+      epilogue.from(row, 0).finish(context_, product.rows, product.columns, strip);
+      product.left += product.rows * product.left_stride;
+    }
+  }
+
   /// Gives `product` its right side, and runs it. That uses up its depth, left side and start.
   void add_product(ProductTile& product, const Matrix& right, Byte* packed) const {
+    if (strategy_ == Strategy::packed) {
+      set_packed_right(product, right, packed);
+      return packed_kernel()(product);
+    }
     const ProductKernels& kernels = context_.products;
     const std::int64_t size = size_of(right.dtype);
     product.right = right.address;
     product.right_dtype = right.dtype;
-    if (strategy_ == Strategy::packed) {
-      pack(right, product.depth, product.columns, packed);
-      product.right = packed;
-      product.depth = steps(product.depth);
-      product.right_stride = panel_ * size_;
-      product.panel_stride = product.depth * product.right_stride;
-      product.ahead = 8 * product.right_stride;
-      return (pairs_ ? kernels.pairs_by_rows : kernels.by_rows[slot(job_.type)])(product);
-    }
     if (strategy_ == Strategy::by_columns) {
       product.right_stride = right.column_stride * size;
       product.ahead =
@@ -224,10 +242,10 @@ class Multiplier {
     const BoxCursor item(items_, tile.start(0));
     const std::int64_t row = tile.start(1);
     const std::int64_t column = tile.start(2);
-    const Matrix left = matrix_of(job_.left, item.address(job_.left.elements)).from(row, 0);
-    const Matrix right = matrix_of(job_.right, item.address(job_.right.elements)).from(0, column);
-    const Matrix output =
-        matrix_of(job_.output, item.address(job_.output.elements)).from(row, column);
+    const Matrix left = Product::matrix_of(job_.left, item).from(row, 0);
+    const Matrix right = Product::matrix_of(job_.right, item).from(0, column);
+    const Epilogue epilogue = product_.epilogue_of(item).from(row, column);
+    const Matrix& output = epilogue.output;
     const Matrix buffer{job_.type, scratch.sums, tile.extent(2)};
     const Matrix& sums = output_is_ready_ ? output : buffer;
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing it slows a small product.
@@ -241,8 +259,7 @@ class Multiplier {
       product.start = start.address;
       product.start_stride = start.row_stride * size_;
     };
-    if (job_.bias.elements.memory != nullptr) {
-      const Matrix bias = matrix_of(job_.bias, address_of(job_.bias.elements)).from(row, column);
+    if (const Matrix& bias = epilogue.bias; bias.address != nullptr && !has_epilogue_) {
       const bool is_ready = has_rows_in(job_.type, job_.bias, job_.columns);
       if (!is_ready) context_.copy(product.rows, product.columns, sums, bias);
       start_from(is_ready ? bias : sums);
@@ -250,13 +267,19 @@ class Multiplier {
     for (std::int64_t first = 0; first < job_.depth; first += depth_) {
       product.depth = std::min(depth_, job_.depth - first);
       set_left(product, left.from(0, first), scratch.left);
+      if (finishes_in_strips() && first + depth_ >= job_.depth) {
+        set_packed_right(product, right.from(first, 0), scratch.packed);
+        return finish_in_strips(product, sums, epilogue);
+      }
       add_product(product, right.from(first, 0), scratch.packed);
       start_from(sums);
     }
+    if (has_epilogue_) return epilogue.finish(context_, product.rows, product.columns, sums);
     if (!output_is_ready_) context_.copy(product.rows, product.columns, output, sums);
   }
 
   const ComputeContext& context_;
+  Product product_;
   const MatmulJob& job_;
   std::int64_t size_;
   std::int64_t panel_;
@@ -266,19 +289,39 @@ class Multiplier {
   DType factor_type_;
   bool left_is_ready_;
   bool output_is_ready_;
-  std::int64_t nanoseconds_ = 0;
+  bool has_epilogue_;  ///< It also adds the bias, and converts to the output.
+  std::int64_t nanoseconds_;
   // Of a tile, and of one block of its work.
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;
 };
 
+void run_product(const ComputeContext& context, const Product& product) {
+  FewRowsProduct::suits(context, product.job) ? FewRowsProduct(context, product).run()
+                                              : Multiplier(context, product).run();
+}
+
+void record_product(Recording& recording, const Product& product) {
+  FewRowsProduct::suits(recording.context(), product.job) ? recording.add<FewRowsProduct>(product)
+                                                          : recording.add<Multiplier>(product);
+}
+
 }  // namespace
 
-void run(const ComputeContext& context, const MatmulJob& job) { Multiplier(context, job).run(); }
+void run(const ComputeContext& context, const MatmulJob& job) {
+  run_product(context, Product(job));
+}
+void run(const ComputeContext& context, const FusedMatmulJob& job) {
+  run_product(context, Product(job));
+}
 
 void record(Recording& recording, const MatmulJob& job) {
-  if (!try_record_in_group(recording, job)) recording.add<Multiplier>(job);
+  if (!try_record_in_group(recording, job)) record_product(recording, Product(job));
+}
+
+void record(Recording& recording, const FusedMatmulJob& job) {
+  record_product(recording, Product(job));
 }
 
 }  // namespace tenon::cpu

@@ -77,6 +77,15 @@ class JobStore {
   void keep_arrays(MatmulJob& job) {
     keep_axes(job.batch, job.left.elements, job.right.elements, job.output.elements);
   }
+  void keep_arrays(FusedMatmulJob& job) {
+    keep_arrays(job.product);
+    keep_strides(job.product.batch.rank, job.residual.elements);
+  }
+  void keep_arrays(ConvolutionJob& job) {
+    keep_strides(4, job.input, job.residual, job.output);
+    keep_strides(5, job.weight);
+    keep_strides(1, job.bias);
+  }
   void keep_arrays(QuantizedLinearJob& job) {
     keep_strides(2, job.input, job.output);
     keep_strides(1, job.bias);

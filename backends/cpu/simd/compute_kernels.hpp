@@ -7,6 +7,7 @@
 
 #include "simd/kernels.hpp"
 #include "tenon/plugin/compute.hpp"
+#include "tenon/plugin/fused_matmul.hpp"
 
 namespace tenon::cpu {
 
@@ -144,6 +145,44 @@ struct ProductTile {
 
 using ProductKernel = void (*)(const ProductTile& tile);
 
+/// The bytes of a row, or of a column, that `FewRowsTile` multiplies at once.
+inline constexpr std::int64_t few_rows_step = 8;
+
+/// `sums = left * right`, where both sides have one dtype and the columns of `right` are runs.
+struct FewRowsTile {
+  std::int64_t rows;  ///< A multiple of half the f32 lanes.
+  std::int64_t columns;
+  std::int64_t steps;
+  const Byte* left;  ///< [steps, rows, few_rows_step]
+  const Byte* right;
+  std::int64_t right_stride;
+  Byte* sums;  ///< f32, with room for a multiple of 8 columns.
+  std::int64_t sums_stride;
+};
+
+/// The dtypes that the kernels of epilogues and convolutions take as they are stored.
+constexpr bool is_kernel_float(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::bf16 || dtype == DType::f16;
+}
+
+/// Of a dtype that `is_kernel_float`, with no gaps in a row.
+struct FloatRows {
+  Byte* address;
+  std::int64_t stride;
+  DType dtype;
+};
+
+/// `out = activation(sums + addends)`. An addend with no address is absent.
+struct EpilogueTile {
+  std::int64_t rows;
+  std::int64_t columns;
+  const Byte* sums;  ///< f32.
+  std::int64_t sums_stride;
+  FloatRows addends[2];
+  Activation activation;
+  FloatRows out;
+};
+
 struct ProductKernels {
   std::array<std::int64_t, 2> panel_columns{};  ///< For f32 and f64.
   DTypeTable<ProductKernel> by_rows{};          ///< For a `right` whose rows are runs.
@@ -151,6 +190,8 @@ struct ProductKernels {
   // For bf16 on both sides, where the processor multiplies two to a lane. Subnormals count as 0.
   ProductKernel pairs_by_rows = nullptr;  ///< Its depth counts pairs, and each is four bytes.
   ProductKernel pairs_by_columns = nullptr;
+  DTypeTable<void (*)(const FewRowsTile& tile)> few_rows{};
+  void (*finish)(const EpilogueTile& tile) = nullptr;
 };
 
 }  // namespace tenon::cpu

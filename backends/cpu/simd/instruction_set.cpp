@@ -25,10 +25,11 @@ InstructionSet choose_instruction_set(std::string_view name) {
   for (std::int64_t left = (hwy::SupportedTargets() | HWY_BASELINE_SCALAR) & HWY_TARGETS; left != 0;
        left &= left - 1) {
     const std::int64_t target = left & -left;
-    const InstructionSet candidate{
-        name_of(target),          convert_kernels(target),   layout_kernels(target),
-        compute_kernels(target),  product_kernels(target),   quant_kernels(target),
-        quantize_kernels(target), attention_kernels(target), image_kernels(target)};
+    const InstructionSet candidate{name_of(target),          convert_kernels(target),
+                                   layout_kernels(target),   compute_kernels(target),
+                                   product_kernels(target),  quant_kernels(target),
+                                   quantize_kernels(target), attention_kernels(target),
+                                   image_kernels(target),    convolution_kernels(target)};
     if (candidate.name == name) return candidate;
     if (chosen.layout == nullptr) chosen = candidate;
   }

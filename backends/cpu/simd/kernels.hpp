@@ -174,6 +174,7 @@ struct LayoutKernels {
 struct AttentionKernels;
 struct ComputeKernels;
 struct ImageKernels;
+struct ConvolutionKernels;
 struct ProductKernels;
 struct QuantKernels;
 struct QuantizeKernels;
@@ -188,6 +189,7 @@ struct InstructionSet {
   const QuantizeKernels* quantizers = nullptr;
   const AttentionKernels* attention = nullptr;
   const ImageKernels* images = nullptr;
+  const ConvolutionKernels* convolution = nullptr;
 };
 
 /// For one of Highway's target bits.
@@ -199,6 +201,7 @@ const QuantKernels* quant_kernels(std::int64_t target);
 const QuantizeKernels* quantize_kernels(std::int64_t target);
 const AttentionKernels* attention_kernels(std::int64_t target);
 const ImageKernels* image_kernels(std::int64_t target);
+const ConvolutionKernels* convolution_kernels(std::int64_t target);
 
 /// The one called `name` if this machine runs it, and else the best that it does.
 InstructionSet choose_instruction_set(std::string_view name);

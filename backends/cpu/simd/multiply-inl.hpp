@@ -15,6 +15,7 @@ namespace tenon::cpu::HWY_NAMESPACE {
 inline constexpr DType float8_dtypes[] = {DType::f8_e4m3, DType::f8_e5m2, DType::f8_e4m3fnuz,
                                           DType::f8_e5m2fnuz};
 
+inline constexpr int64_t f32_vector = lanes<float> * 4;  ///< In bytes.
 inline constexpr int panel_vectors = has_32_registers ? 4 : 2;
 
 template <class Codec>
@@ -32,6 +33,10 @@ HWY_INLINE T element(const Byte* at) {
 
 /// Each lane is two bf16, on both sides.
 struct Bf16Pairs : Plain<float> {};
+
+#if HWY_TARGET == HWY_AVX3
+inline bool multiplies_pairs() { return __builtin_cpu_supports("avx512bf16"); }
+#endif
 
 template <class Codec, class V>
 HWY_INLINE V multiply_add(V factor, V weights, V sum) {

@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "simd/product_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "simd/epilogue-inl.hpp"
+#include "simd/few_rows-inl.hpp"
 #include "simd/multiply-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -167,13 +169,16 @@ ProductKernels make_kernels() {
   kernels.panel_columns = {panel_vectors * lanes<float>, panel_vectors * lanes<double>};
   add<Plain<float>>(kernels, DType::f32);
   add<Plain<double>>(kernels, DType::f64);
+  kernels.finish = finish_sums;
 #if TENON_HAS_VECTORS
+  kernels.few_rows[slot(DType::f32)] = multiply_few_rows<Plain<float>>;
   add<Half<DType::f16>>(kernels, DType::f16);
   add<Half<DType::bf16>>(kernels, DType::bf16);
   for (const DType dtype : float8_dtypes) add<Float8>(kernels, dtype);
 #endif
 #if HWY_TARGET == HWY_AVX3
-  if (__builtin_cpu_supports("avx512bf16")) {
+  if (multiplies_pairs()) {
+    kernels.few_rows[slot(DType::bf16)] = multiply_few_rows<Bf16Pairs>;
     kernels.pairs_by_rows = multiply_by_rows<Bf16Pairs>;
     kernels.pairs_by_columns = multiply_by_columns<Bf16Pairs>;
   }
