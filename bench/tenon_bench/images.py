@@ -46,6 +46,8 @@ class ImageCase:
     @property
     def suits_openvino(self) -> bool:
         """It has no `unfold`, and takes half a second to antialias a photo."""
+        if len(self.shape) != 4:
+            return False
         return self.dtype == "f32" and self.op != "unfold" and "antialias" not in self.arguments
 
 
@@ -55,6 +57,8 @@ def _cases(seed: int) -> Iterator[ImageCase]:
     stem = {"kernel_size": 3, "stride": 2, "padding": 1}
     doubled = {"scale_factor": 2, "mode": "bilinear"}
     thumbnail = {"size": (224, 224), "mode": "bicubic", "antialias": True}
+    yield ImageCase("avg_pool1d", {"kernel_size": 2}, (1, 384, 3000), False)
+    yield ImageCase("interpolate", doubled | {"mode": "linear"}, (1, 1, 240_000), False)
     for last in (False, True):
         for shape in [(1, 8, 8, 8), odd, (1, 64, 112, 112), (16, 64, 112, 112)]:
             yield ImageCase("max_pool2d", stem, shape, last)

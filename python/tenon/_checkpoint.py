@@ -97,8 +97,8 @@ class Checkpoint:
     def read_quantized(
         self, name: str, slices: Slices = (), **options: Unpack[LoadOptions]
     ) -> QuantizedTensor:
-        blocks: QuantizedTensor
-        blocks = self._file.read(name, _by_axis(slices), True, *self._parse(**options))
+        given = self._parse(**options)
+        blocks: QuantizedTensor = self._file.read(name, _by_axis(slices), True, *given)
         return blocks
 
     def read_into(self, name: str, destination: Tensor, slices: Slices = ()) -> None:

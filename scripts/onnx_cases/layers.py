@@ -103,17 +103,18 @@ def pooling(is_max: bool) -> Callable[..., Tensor]:
         require(x.rank < 5, "three spatial axes")
         w = Windows(x, kernel_shape, strides, dilations, pads, auto_pad)
         require(is_max or max(w.dilations) == 1, "a dilated average")
-        op = getattr(tenon, f"{'max' if is_max else 'avg'}_pool{x.rank - 2}d")
+        op: Callable[..., Tensor] = getattr(
+            tenon, f"{'max' if is_max else 'avg'}_pool{x.rank - 2}d"
+        )
         options: dict[str, Any] = {"ceil_mode": bool(ceil_mode)}
         options |= (
             {"dilation": w.dilations} if is_max else {"count_include_pad": bool(count_include_pad)}
         )
         sides = [(*w.pads[2 + i], k) for i, k in enumerate(w.kernel)]
         if all(before == after <= k // 2 for before, after, k in sides):
-            y: Tensor = op(x, w.kernel, w.strides, [each[0] for each in sides], **options)
-            return y
+            return op(x, w.kernel, w.strides, [each[0] for each in sides], **options)
 
-        def padded(values: Tensor, filler: float) -> Any:
+        def padded(values: Tensor, filler: float) -> Tensor:
             return op(pad_axes(values, w.pads, "constant", filler), w.kernel, w.strides, **options)
 
         y = padded(x, -math.inf if is_max else 0)
