@@ -36,8 +36,9 @@ std::vector<std::pair<Real, Real>> argument_pairs(DType dtype, int drawn, Random
   while (drawn-- > 0) {
     const Real a = draw();
     const Real b = draw();
-    // A remainder that is flushed on its way has lost the sign that decides the result.
-    if (!is_flushed(dtype, std::fmod(a, b))) pairs.emplace_back(a, b);
+    // The bounds do not allow for a subnormal that is flushed on the way to a normal result.
+    const Real rest = std::fmod(rounded(dtype, a), rounded(dtype, b));
+    if (!is_flushed(dtype, rest) && !is_flushed(dtype, a / 16)) pairs.emplace_back(a, b);
   }
   return pairs;
 }
