@@ -77,9 +77,8 @@ class ChannelNormalizer {
     double mean = 0;
     double reciprocal = 0;
     if (group != nullptr) {
-      const auto count = static_cast<double>(
-          job_.channels / job_.groups *
-          job_.pixels);  // NOLINT(bugprone-integer-division): it divides evenly.
+      const std::int64_t group_channels = job_.channels / job_.groups;
+      const auto count = static_cast<double>(group_channels * job_.pixels);
       const double offset = group->sum / count;
       mean = group->pivot + offset;
       reciprocal = 1 / std::sqrt(group->squares / count - offset * offset + job_.epsilon);

@@ -30,11 +30,13 @@ struct AvgPoolOptions {
   Stream stream{};
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define TENON_POOL(name, size, Options)                                                    \
   TENON_API Tensor name(const Tensor& input, const PerAxis& size, const Options& options); \
   [[nodiscard]] inline Tensor name(const Tensor& input, const PerAxis& size) {             \
     return name(input, size, Options{});                                                   \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 TENON_POOL(max_pool1d, kernel_size, MaxPoolOptions)
 TENON_POOL(max_pool2d, kernel_size, MaxPoolOptions)
