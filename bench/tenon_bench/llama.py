@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import gguf
+import numpy as np
 
 from . import ggml, report
 from .cases import Case
@@ -185,7 +186,7 @@ class Race:
     def _weights(self) -> Array:
         """The tensors' bytes, without the metadata, as whole cache lines."""
         file = gguf.GGUFReader(self._file)
-        return file.data[file.data_offset // 64 * 64 : file.data.size // 64 * 64]
+        return np.asarray(file.data[file.data_offset // 64 * 64 : file.data.size // 64 * 64])
 
     def _costs(self, test: str) -> dict[str, Callable[[], float]]:
         count = PROMPT if test == "memory" else 20
