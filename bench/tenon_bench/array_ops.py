@@ -1,4 +1,4 @@
-"""Times statements from Python, in turns with PyTorch's and NumPy's, after checking their results."""
+"""Times statements from Python in turns with PyTorch's and NumPy's, after checking them."""
 
 import argparse
 import os

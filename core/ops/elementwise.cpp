@@ -114,13 +114,7 @@ class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
 
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
                    const OpOptions& options) {
-  const auto device_of = [](const Tensor* input) { return &input->state().storage->device; };
-  for (const Tensor* input : builder.inputs().subspan(1)) {
-    if (device_of(input) != device_of(builder.inputs()[0])) [[unlikely]] {
-      builder.inline_host_scalars();
-      break;
-    }
-  }
+  if (builder.has_scalar_input()) builder.inline_host_scalars();
   const Operands inputs = builder.inputs();
   const Call call(operation, inputs, options.stream);
   // Mostly the shapes are equal, and none has to be built.

@@ -15,6 +15,7 @@ Term ProgramBuilder::input(const Tensor& tensor) {
     operands_[++input_count_] = &tensor;
     loads_[index] = -1;
   }
+  has_scalar_input_ |= state.rank() == 0;
   const Priority priority = state.rank() == 0 ? Priority::scalar_tensor : Priority::tensor;
   return {{state.dtype, priority}, Term::Source::input, index, false, 0};
 }

@@ -53,6 +53,7 @@ class ProgramBuilder {
   Term apply(Op op, const Term* operands);
   Term convert(const Term& term, DType dtype);
 
+  bool has_scalar_input() const { return has_scalar_input_; }
   /// Turns the inputs that are 0-d tensors on the cpu into constants, if any input is elsewhere.
   void inline_host_scalars();
 
@@ -104,6 +105,7 @@ class ProgramBuilder {
   const char* operation_;
   int input_count_ = 0;
   int length_ = 0;
+  bool has_scalar_input_ = false;
   const Tensor* operands_[1 + most_program_inputs];
   int loads_[most_program_inputs];  ///< The latest of each input, or -1.
   Instruction instructions_[most_instructions];
