@@ -77,12 +77,13 @@ double exchange_in_warp(double value, uint mask) {
 #endif
 
 #ifdef TENON_LIMITS_LOOPS
-// Once the limit is reached, every loop ends after one iteration.
+// Once the limit is reached, every loop ends after one iteration. This one takes eight, since the
+// compiler may peel the first, and its bound is unknown to the compiler.
 layout(push_constant) uniform LoopCheck { uint64_t bad_index; uint two; };
 void end_kernel() {
   uint count = 0;
-  do count = 2 * count + 1; while (count < two);
-  if (count == 1) store_64(bad_index + 8, ~0ul);
+  do count = 2 * count + 1; while (count < two << 6);
+  if (count < 64) store_64(bad_index + 8, ~0ul);
 }
 #else
 void end_kernel() {}
