@@ -39,26 +39,27 @@ MatrixMap::Value MatrixMap::rounded(Value a, DType dtype) {
 }
 
 void MatrixMap::store(const Steps& steps, const JobContext& context, const Matrices& output) const {
-  plugin::LoopNest<8> nest(static_cast<int>(inputs_.size()) + 1);
+  std::array<Matrices, 1 + max_inputs> operands{output};
+  for (std::size_t i = 0; i < inputs_.size(); ++i) operands.at(i + 1) = inputs_[i];
+  plugin::LoopNest<1 + max_inputs> nest;
   for (int axis = 0; axis < 3; ++axis) {
     nest.add(extents_[axis], [&](int operand) {
-      const Matrices& each = operand == 0 ? output : inputs_[operand - 1];
+      const Matrices& each = operands[operand];
       const std::int64_t* const batch = each.elements.strides;
       return std::array{batch != nullptr ? *batch : 0, each.row_stride, each.column_stride}[axis];
     });
   }
   nest.sort();
   nest.merge();
-  std::vector<Elements> inputs;
-  for (int i = 1; i < nest.operands; ++i)
-    inputs.push_back(nest.elements(i, inputs_[i - 1].elements));
+  Elements inputs[max_inputs];
+  for (int i = 0; i < max_inputs; ++i) inputs[i] = nest.elements(i + 1, operands[i + 1].elements);
   steps.run(&IElementwise::map,
             MapJob{.context = context,
                    .shape = nest.shape(),
                    .output = nest.elements(0, output.elements),
-                   .input_count = nest.operands - 1,
+                   .input_count = static_cast<std::int32_t>(inputs_.size()),
                    .instruction_count = static_cast<std::int32_t>(instructions_.size()),
-                   .inputs = inputs.data(),
+                   .inputs = inputs,
                    .instructions = instructions_.data()});
 }
 

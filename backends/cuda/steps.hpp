@@ -41,6 +41,8 @@ class MatrixMap {
   /// The position of an instruction.
   using Value = std::int32_t;
 
+  static constexpr int max_inputs = 4;
+
   MatrixMap(std::int64_t items, std::int64_t rows, std::int64_t columns)
       : extents_{items, rows, columns} {}
 
