@@ -68,6 +68,8 @@ endif()
 if(NOT TENON_SANITIZE)
   add_executable(compile_cuda_kernels compile_kernels.cpp op_programs.cpp)
   target_include_directories(compile_cuda_kernels PRIVATE ..)
+  target_compile_definitions(compile_cuda_kernels PRIVATE
+    KERNELS_FOLDER="${PROJECT_SOURCE_DIR}/backends/gpu/kernels")
   target_link_libraries(compile_cuda_kernels PRIVATE tenon_cuda_compiler ${CUDA_nvrtc_LIBRARY})
   add_test(NAME cuda.nvrtc COMMAND compile_cuda_kernels)
   # A test, so that Tenon still builds with a host compiler that nvcc refuses.

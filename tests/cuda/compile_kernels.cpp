@@ -1,6 +1,7 @@
 // Has the real NVRTC compile each family of kernels for several architectures. It needs no GPU.
 #include <nvrtc.h>
 
+#include <filesystem>
 #include <iostream>
 #include <limits>
 #include <set>
@@ -51,7 +52,11 @@ void check_architectures(int major, int minor) {
       require(compile(compiler, program).starts_with("\177ELF") == is_known, "a cubin, if known");
     }
   }
-  require(entries.size() == 19, "every kernel");
+  for (const auto& file : std::filesystem::directory_iterator(KERNELS_FOLDER)) {
+    const std::string name = file.path().stem().string();
+    require(file.path().extension() != ".c" || entries.contains("tenon_" + name),
+            "a job for the kernel " + name + " in op_programs.cpp");
+  }
 }
 
 /// A card that is newer than NVRTC gets PTX, which also shows what the kernels became.
