@@ -64,8 +64,14 @@ CacheLines::CacheLines(DType dtype, const std::int64_t* strides, const std::arra
     const std::int64_t stride = nest.strides[0][axis] * size;
     const std::int64_t step = std::max(stride, cache_line);
     const std::int64_t lines = count_;
-    count_ = std::min(lines * divide_up(nest.extents[axis] * stride, step), max_lines);
-    for (std::int64_t i = lines; i < count_; ++i) offsets_[i] = offsets_[i - lines] + step;
+    const std::int64_t repeats =
+        std::min(divide_up(nest.extents[axis] * stride, step), max_lines / lines);
+    std::int64_t* const offsets = offsets_;
+    for (std::int64_t i = 1; i < repeats; ++i) {
+      for (std::int64_t line = 0; line < lines; ++line)
+        offsets[i * lines + line] = offsets[line] + i * step;
+    }
+    count_ *= repeats;
   }
 }
 

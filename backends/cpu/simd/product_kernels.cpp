@@ -31,6 +31,7 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
   const int64_t depth = tile.depth;
   const int64_t stride = tile.right_stride;
   const int64_t ahead = tile.ahead;
+  const int64_t left_stride = tile.left_stride;
   for (int64_t k = 0; k < depth; ++k, right += stride) {
     Vec<T> weights[Vectors];
     TENON_EACH(v, Vectors) {
@@ -39,6 +40,9 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
         __builtin_prefetch(right + v * lanes<T> * Codec::size + ahead);
       }
     }
+    // The next rows of the left side, in turn. They may be in another core's cache.
+    if constexpr (Rows == 6 && IsWhole)
+      prefetch(left[0] + (Rows + (k & 7)) * left_stride + k * sizeof(T));
     TENON_EACH(r, Rows) {
       const Vec<T> factor = splat<T>(element<T>(left[r] + k * sizeof(T)));
       TENON_EACH(v, Vectors) sums[r][v] = multiply_add<Codec>(factor, weights[v], sums[r][v]);

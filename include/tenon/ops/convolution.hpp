@@ -55,6 +55,7 @@ struct ConvTransposeOptions {
 };
 
 // As with `linear`, the bias may be left out, with or without options.
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define TENON_CONVOLUTION(name, Options)                                               \
   TENON_API Tensor name(const Tensor& input, const Tensor& weight, const Tensor& bias, \
                         const Options& options);                                       \
@@ -66,6 +67,7 @@ struct ConvTransposeOptions {
   Tensor name(const Tensor& input, const Tensor& weight, const Options& options) {     \
     return name(input, weight, Tensor(), options);                                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The weight is [out, in / groups, kernel...], and the bias is [out].
 TENON_CONVOLUTION(conv1d, ConvOptions)
