@@ -1,19 +1,24 @@
 #!/usr/bin/env python3
-"""Checks the gpt2 and minilm examples against the transformers package, and times GPT-2 beside it.
+"""Checks the examples in examples/models against PyTorch, and times GPT-2 beside it.
 
-Needs the torch and transformers (5.27 or later) packages. The first run downloads 640 MB of models.
+Needs the torch and transformers (5.27 or later) packages. The first run downloads 840 MB.
 """
 
 import argparse
+import itertools
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import safetensors.torch
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from torch.nn import functional
 
 PROMPT = "A tensor library that runs on any device has to"
 NEW_TOKENS = 32
@@ -24,6 +29,8 @@ SENTENCES = [
     "Où est la bibliothèque ?",
 ]
 LEAST_COSINE = 0.9999
+# Of the largest difference from PyTorch, over the largest result, by the dtype of the weights.
+MAX_ERROR = {"f32": 1e-4, "bf16": 5e-2}
 TORCH_DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
 
@@ -33,10 +40,10 @@ def download(model: str) -> str:
 
 
 def run_example(
-    program: Path, folder: str, sequences: list[list[int]], *options: str
+    program: Path, folder: str, inputs: list[list[int]] | list[Path], *options: str
 ) -> subprocess.CompletedProcess[str]:
-    lists = [",".join(map(str, ids)) for ids in sequences]
-    command = [str(program), "--strict", *options, folder, *lists]
+    words = [str(each) if isinstance(each, Path) else ",".join(map(str, each)) for each in inputs]
+    command = [str(program), "--strict", *options, folder, *words]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(result.stderr or f"{program} ended with status {result.returncode}")
@@ -105,6 +112,62 @@ def check_minilm(programs: Path, devices: list[str]) -> None:
                 sys.exit(f"that is below {LEAST_COSINE}")
 
 
+def check_arrays(
+    program: Path, folder: str, inputs: torch.Tensor, expected: torch.Tensor, devices: list[str]
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, "input.npy"), Path(scratch, "output.npy")]
+        np.save(files[0], inputs.numpy())
+        for device, (dtype, limit) in itertools.product(devices, MAX_ERROR.items()):
+            run_example(program, folder, files, f"--device={device}", f"--dtype={dtype}")
+            actual = torch.from_numpy(np.load(files[1]))
+            if actual.shape != expected.shape:
+                sys.exit(f"{program.name} on {device} gave the shape {list(actual.shape)}")
+            error = float((actual - expected).abs().max() / expected.abs().max())
+            print(f"{program.name} on {device} in {dtype}: the largest error is {error:.1e}")
+            if not error <= limit:
+                sys.exit(f"that is above {limit}")
+
+
+def resnet18(weights: dict[str, torch.Tensor], x: torch.Tensor) -> torch.Tensor:
+    """The timm package would also need torchvision."""
+
+    def layer(x: torch.Tensor, name: str, norm: str, stride: int = 1) -> torch.Tensor:
+        kernel = weights[f"{name}.weight"]
+        x = functional.conv2d(x, kernel, None, stride, kernel.shape[-1] // 2)
+        parts = "running_mean", "running_var", "weight", "bias"
+        return functional.batch_norm(x, *(weights[f"{norm}.{each}"] for each in parts))
+
+    x = functional.max_pool2d(layer(x, "conv1", "bn1", 2).relu(), 3, 2, 1)
+    for name in (f"layer{stage}.{block}" for stage in range(1, 5) for block in range(2)):
+        shrinks = f"{name}.downsample.0.weight" in weights
+        inner = layer(x, f"{name}.conv1", f"{name}.bn1", 2 if shrinks else 1).relu()
+        if shrinks:
+            x = layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2)
+        x = (x + layer(inner, f"{name}.conv2", f"{name}.bn2")).relu()
+    return functional.linear(x.mean((2, 3)), weights["fc.weight"], weights["fc.bias"])
+
+
+def check_resnet18(programs: Path, devices: list[str]) -> None:
+    folder = download("timm/resnet18.a1_in1k")
+    blots = torch.randn((2, 3, 14, 14), generator=torch.Generator().manual_seed(0))
+    images = functional.interpolate(blots, 224, mode="bicubic")
+    expected = resnet18(safetensors.torch.load_file(f"{folder}/model.safetensors"), images)
+    check_arrays(programs / "resnet18", folder, images, expected, devices)
+
+
+def check_whisper_encoder(programs: Path, devices: list[str]) -> None:
+    folder = download("openai/whisper-tiny")
+    encoder = transformers.WhisperModel.from_pretrained(folder).encoder
+    seconds = np.arange(20 * 16000) / 16000
+    chirp = np.sin(2 * np.pi * (100 + 90 * seconds) * seconds) * np.sin(5 * seconds)
+    extractor = transformers.WhisperFeatureExtractor()
+    features = extractor(chirp, sampling_rate=16000, return_tensors="pt").input_features
+    with torch.inference_mode():
+        expected = encoder(features).last_hidden_state
+        check_arrays(programs / "whisper_encoder", folder, features, expected, devices)
+
+
 def time_gpt2(programs: Path, turns: int) -> None:
     print(f"GPT-2 on the cpu, {torch.get_num_threads()} threads, median tokens per second:")
     for dtype in TORCH_DTYPES:
@@ -128,8 +191,8 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     print(f"transformers {transformers.__version__}, PyTorch {torch.__version__}")
     if arguments.devices:
-        check_gpt2(arguments.programs, arguments.devices)
-        check_minilm(arguments.programs, arguments.devices)
+        for check in (check_gpt2, check_minilm, check_resnet18, check_whisper_encoder):
+            check(arguments.programs, arguments.devices)
     if arguments.turns > 0:
         time_gpt2(arguments.programs, arguments.turns)
 

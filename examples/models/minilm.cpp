@@ -27,7 +27,9 @@ struct Linear {
       : weight(tenon::cat({a.weight, b.weight, c.weight})),
         bias(tenon::cat({a.bias, b.bias, c.bias})) {}
 
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
+  Tensor operator()(const Tensor& x, const tenon::LinearOptions& options = {}) const {
+    return linear(x, weight, bias, options);
+  }
 
   Tensor weight;
   Tensor bias;
@@ -67,10 +69,10 @@ class Layer {
     scaled_dot_product_attention(
         qkv.select(0, 0), qkv.select(0, 1), qkv.select(0, 2),
         {.mask = is_real, .out = mixed.view({batch, tokens, heads_, -1}).transpose(1, 2)});
-    const Tensor attended = attention_norm_(attention_out_(mixed) += x);
+    const Tensor attended = attention_norm_(attention_out_(mixed, {.residual = x}));
 
-    const Tensor hidden = up_(attended);
-    return output_norm_(down_(gelu(hidden, {.out = hidden})) += attended);
+    const Tensor hidden = up_(attended, {.activation = tenon::Activation::gelu});
+    return output_norm_(down_(hidden, {.residual = attended}));
   }
 
  private:

@@ -59,6 +59,8 @@ std::int64_t ModelFiles::count(const std::string& key) const {
 int run_example(const Example& example, int argc, char** argv) try {
   std::string folder;
   std::vector<std::string> sequences;
+  std::string input;
+  std::string output;
   std::string device_name = "cpu";
   std::string dtype_name = "f32";
   bool is_strict = false;
@@ -67,10 +69,15 @@ int run_example(const Example& example, int argc, char** argv) try {
   CLI::App app(example.description);
   app.option_defaults()->always_capture_default();
   app.add_option("FOLDER", folder, "With config.json and model.safetensors")->required();
-  app.add_option("IDS", sequences, "A sequence of token ids, as 464,2068")
-      ->required()
-      ->default_str("")
-      ->expected(1, example.generates ? 1 : -1);
+  if (example.apply != nullptr) {
+    app.add_option("INPUT", input, "An .npy file")->required();
+    app.add_option("OUTPUT", output, "The .npy file to write")->required();
+  } else {
+    app.add_option("IDS", sequences, "A sequence of token ids, as 464,2068")
+        ->required()
+        ->default_str("")
+        ->expected(1, example.generates ? 1 : -1);
+  }
   app.add_option("--device", device_name, "Where it runs");
   app.add_option("--dtype", dtype_name, "Of the weight matrices. Activations are f32");
   app.add_flag("--strict", is_strict, "Fail rather than fall back to the host");
@@ -83,7 +90,14 @@ int run_example(const Example& example, int argc, char** argv) try {
   for (const std::string& text : sequences) request.sequences.push_back(parse_ids(text));
   const tenon::Device device = tenon::device(device_name);
   device.set_strict(is_strict);
-  example.run(ModelFiles(folder, device, tenon::parse_dtype(dtype_name)), request);
+  const ModelFiles files(folder, device, tenon::parse_dtype(dtype_name));
+  if (example.apply == nullptr) {
+    example.run(files, request);
+    return 0;
+  }
+  const tenon::Weights given = tenon::load(input, {.device = device, .dtype = tenon::DType::f32});
+  if (given.size() != 1) throw std::invalid_argument(tenon::quote(input) + " must hold one tensor");
+  tenon::save(output, {{"output", example.apply(files, given.begin()->second)}});
   return 0;
 } catch (const std::exception& error) {
   std::cerr << std::filesystem::path(argv[0]).filename().string() << ": " << error.what() << '\n';

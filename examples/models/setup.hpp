@@ -1,4 +1,4 @@
-// What the two models share: their command line, and reading a model's folder.
+// What the models share: their command line, and reading a model's folder.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,7 @@ class ModelFiles {
   ModelFiles(const std::filesystem::path& folder, tenon::Device device, tenon::DType dtype);
 
   tenon::Device device() const { return device_; }
+  tenon::DType dtype() const { return dtype_; }
 
   /// In the chosen dtype, on the device.
   tenon::Tensor matrix(const std::string& name) const;
@@ -41,10 +42,12 @@ struct Request {
   int runs = 1;
 };
 
+/// It has either `run`, for token ids, or `apply`, from one .npy file to another.
 struct Example {
   const char* description;
-  bool generates;  ///< It continues one sequence. Otherwise it takes several.
-  void (*run)(const ModelFiles& files, const Request& request);
+  bool generates = false;  ///< It continues one sequence. Otherwise it takes several.
+  void (*run)(const ModelFiles& files, const Request& request) = nullptr;
+  tenon::Tensor (*apply)(const ModelFiles& files, const tenon::Tensor& input) = nullptr;
 };
 
 /// Parses the command line, runs the example and reports errors. Returns the exit status.

@@ -3,8 +3,9 @@ target_link_libraries(test_models PRIVATE tenon_test_main tenon::io)
 target_compile_options(test_models PRIVATE -O0)
 target_compile_definitions(test_models PRIVATE
   GPT2="$<TARGET_FILE:gpt2>" MINILM="$<TARGET_FILE:minilm>"
+  RESNET18="$<TARGET_FILE:resnet18>" WHISPER_ENCODER="$<TARGET_FILE:whisper_encoder>"
   OPAQUE_FOLDER="$<TARGET_FILE_DIR:tenon-opaque>")
-add_dependencies(test_models gpt2 minilm tenon-cpu tenon-opaque)
+add_dependencies(test_models gpt2 minilm resnet18 whisper_encoder tenon-cpu tenon-opaque)
 add_test(NAME models.cpu COMMAND test_models [cpu])
 
 if(TARGET llama)
