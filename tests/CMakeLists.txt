@@ -10,10 +10,6 @@ endif()
 add_library(tenon_test_main STATIC support/folder.cpp support/main.cpp)
 target_link_libraries(tenon_test_main PUBLIC tenon_catch tenon::platform)
 
-add_library(watched_heap OBJECT support/heap.cpp)
-target_include_directories(watched_heap PUBLIC .)
-target_compile_features(watched_heap PRIVATE cxx_std_20)
-
 if(WIN32)
   set(excluded_cases ~[.]~[posix]) # Those need symbolic links or modes.
   if(CMAKE_CROSSCOMPILING)
@@ -53,6 +49,11 @@ add_subdirectory(tutorial)
 if(NOT LINUX)
   return()
 endif()
+
+add_library(watched_heap OBJECT support/heap.cpp)
+target_include_directories(watched_heap PUBLIC .)
+target_compile_features(watched_heap PRIVATE cxx_std_20)
+
 add_subdirectory(abi)
 add_subdirectory(cpu)
 add_subdirectory(stress)
