@@ -5,6 +5,8 @@
 #include <numeric>
 #include <thread>
 
+#include "platform/memory.hpp"
+
 namespace tenon::test {
 
 void check_error(const std::string& type, const char* words, const char* expression,
@@ -57,11 +59,10 @@ void on_threads(int count, const std::function<void(int)>& body) {
 }
 
 Allocation HeapResource::do_allocate(const AllocationRequest& request) {
-  void* address = nullptr;
-  if (live_bytes + request.bytes > capacity ||
-      posix_memalign(&address, traits()->alignment, request.bytes) != 0) {
-    throw OutOfMemory("the heap is full");
-  }
+  const bool has_room = live_bytes + request.bytes <= capacity;
+  void* const address =
+      has_room ? platform::allocate_aligned(request.bytes, traits()->alignment) : nullptr;
+  if (address == nullptr) throw OutOfMemory("the heap is full");
   live_bytes += request.bytes;
   ++allocations;
   return {std::memset(address, 0xFF, request.bytes)};
@@ -69,7 +70,7 @@ Allocation HeapResource::do_allocate(const AllocationRequest& request) {
 
 void HeapResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* /*queue*/) noexcept {
   live_bytes -= bytes;
-  std::free(handle);
+  platform::free_aligned(handle);
 }
 
 CapturedLog::CapturedLog() {

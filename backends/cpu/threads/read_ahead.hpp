@@ -28,12 +28,12 @@ class ReadAhead {
 
   /// For when work is offered, so that its input travels while the offer is claimed.
   void fetch_input() noexcept {
-    prefetch_range(input_.data(), std::min(std::ssize(input_), max_bytes_in_flight));
+    prefetch_range(input_.data(), std::min<std::int64_t>(std::ssize(input_), max_bytes_in_flight));
     input_ = {};
   }
 
   void add(std::span<const Byte> bytes) noexcept {
-    const std::int64_t size = std::min(std::ssize(bytes), room_);
+    const std::int64_t size = std::min<std::int64_t>(std::ssize(bytes), room_);
     if (size == 0 || count_ == max_spans) return;
     spans_[count_++] = {bytes.data(), size, 0};
     room_ -= size;
