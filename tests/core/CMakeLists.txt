@@ -3,6 +3,7 @@ tenon_add_test(core
   test_array_ops.cpp
   test_attention.cpp
   test_buffer.cpp
+  test_convolution.cpp
   test_copy.cpp
   test_dtype.cpp
   test_host_access.cpp

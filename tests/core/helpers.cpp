@@ -91,4 +91,12 @@ void FreshMemory::reset() const {
   device_.release_cached();
 }
 
+std::uint64_t peak_bytes_of(const std::function<void()>& body) {
+  const FreshMemory fresh;
+  const auto tracker = std::make_shared<TrackingResource>(Device().memory_resource());
+  Device().set_memory_resource(tracker);
+  body();
+  return tracker->stats().peak_bytes;
+}
+
 }  // namespace tenon::test

@@ -83,4 +83,7 @@ class FreshMemory {
   Device device_;
 };
 
+/// The most bytes that tensors made by `body` hold at once.
+std::uint64_t peak_bytes_of(const std::function<void()>& body);
+
 }  // namespace tenon::test

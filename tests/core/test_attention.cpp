@@ -3,18 +3,6 @@
 #include "tenon/ops.hpp"
 
 namespace tenon::test {
-namespace {
-
-/// The most bytes that tensors made by `body` hold at once.
-std::uint64_t peak_bytes_of(const std::function<void()>& body) {
-  const FreshMemory fresh;
-  const auto tracker = std::make_shared<TrackingResource>(Device().memory_resource());
-  Device().set_memory_resource(tracker);
-  body();
-  return tracker->stats().peak_bytes;
-}
-
-}  // namespace
 
 TEST_CASE("attention and rope may write over their input", "[ops]") {
   const Tensor x = randn({3, 5, 4});
