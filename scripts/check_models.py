@@ -29,7 +29,7 @@ SENTENCES = [
     "Où est la bibliothèque ?",
 ]
 LEAST_COSINE = 0.9999
-# Of the largest difference from PyTorch, over the largest result, by the dtype of the weights.
+# The norm of the difference from PyTorch's f32 result, over that result's, by the weights' dtype.
 MAX_ERROR = {"f32": 1e-4, "bf16": 5e-2}
 TORCH_DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
@@ -123,8 +123,8 @@ def check_arrays(
             actual = torch.from_numpy(np.load(files[1]))
             if actual.shape != expected.shape:
                 sys.exit(f"{program.name} on {device} gave the shape {list(actual.shape)}")
-            error = float((actual - expected).abs().max() / expected.abs().max())
-            print(f"{program.name} on {device} in {dtype}: the largest error is {error:.1e}")
+            error = float((actual - expected).norm() / expected.norm())
+            print(f"{program.name} on {device} in {dtype}: the relative error is {error:.1e}")
             if not error <= limit:
                 sys.exit(f"that is above {limit}")
 

@@ -172,6 +172,17 @@ bool multiply_and_attend(const Setting& setting) {
          is_all(scaled_dot_product_attention(queries, weight, weight, {.is_causal = true}), 2);
 }
 
+bool convolve(const Setting& setting) {
+  const Tensor image = ones({1, 2, setting.rows, 3}, setting.device);
+  const Tensor kernel = ones({2, 2, 1, 3}, setting.device);
+  const Tensor sums = conv2d(image, kernel, {.activation = Activation::relu});
+  const Tensor rows = sums.view({2, -1}).transpose();
+  return is_all(linear(rows, ones({2, 2}, setting.device), {.residual = rows}), 18) &&
+         is_all(conv_transpose1d(rows.transpose(), ones({2, 1, 2}, setting.device), {.stride = 2})
+                    .transpose(),
+                12);
+}
+
 /// The keys are so many that devices split them, in scratch memory.
 bool attend_to_a_cache(const Setting& setting) {
   const Tensor cache = full({2, 600, 16}, 4, DType::f16, setting.device);
@@ -250,6 +261,7 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"sort, scatter and sample", sort_scatter_and_sample},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
+                                  {"convolve", convolve},
                                   {"attend to a cache", attend_to_a_cache},
                                   {"use quantised weights", use_quantized_weights},
                                   {"record and replay", record_and_replay},
