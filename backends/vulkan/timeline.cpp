@@ -49,6 +49,8 @@ std::uint64_t Timeline::position_now() const {
   gpu::refuse_forked_child();
   std::uint64_t position = 0;
   TENON_VK(vkGetSemaphoreCounterValue, hardware_.device(), semaphore_.get(), &position);
+  // After a reset of the GPU, NVIDIA's driver gives this, and lets every wait succeed.
+  if (position == UINT64_MAX) fail(VK_ERROR_DEVICE_LOST, "vkGetSemaphoreCounterValue");
   return position;
 }
 
@@ -57,9 +59,10 @@ void Timeline::wait_for(std::uint64_t position) const {
   VkSemaphore semaphore = semaphore_.get();
   const VkSemaphoreWaitInfo info{
       VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &semaphore, &position};
-  VkResult code = VK_TIMEOUT;
-  while (code == VK_TIMEOUT) code = api.vkWaitSemaphores(hardware_.device(), &info, UINT64_MAX);
-  check(code, "vkWaitSemaphores");
+  do {
+    const VkResult code = api.vkWaitSemaphores(hardware_.device(), &info, UINT64_MAX);
+    if (code != VK_TIMEOUT) check(code, "vkWaitSemaphores");
+  } while (!has_reached(position));
 }
 
 Commands& Timeline::open_batch() {

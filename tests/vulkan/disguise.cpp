@@ -1,10 +1,14 @@
 // Stands in for the Vulkan loader, and changes the answers of the real one, so that lavapipe can
 // stand for other devices. VULKAN_DISGUISE holds any of these words:
 //
-//   card       discrete, with 256 MiB that the host cannot map, and a host type that is not
-//   coherent least      the lowest limits that Vulkan allows, and no f64, narrow access or full
-//   subgroups lone       one thread in a group no-int64, no-addresses, old lost, full the first
-//   submission fails with that error
+//   card         discrete, with 256 MiB that the host cannot map, and an incoherent host type
+//   least        the lowest limits that Vulkan allows, and no f64, narrow access or full subgroups
+//   lone         one thread in a group
+//   no-int64     no 64-bit integers
+//   no-addresses no buffer device addresses
+//   old          a version before 1.2
+//   lost, full   the first submission fails with that error
+//   reset        every call succeeds, and every semaphore is at its greatest value
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
 
@@ -128,6 +132,11 @@ VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* batches,
   return is("lost") ? VK_ERROR_DEVICE_LOST : VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
+VkResult read_after_reset(VkDevice device, VkSemaphore /*semaphore*/, std::uint64_t* value) {
+  *value = UINT64_MAX;
+  return REAL(vkDeviceWaitIdle)(device);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-*): Vulkan's name.
@@ -141,6 +150,7 @@ extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstan
   REPLACE(vkGetPhysicalDeviceProperties2, get_all_properties);
   REPLACE(vkGetPhysicalDeviceFeatures2, get_features);
   if (is("lost") || is("full")) REPLACE(vkQueueSubmit, submit);
+  if (is("reset")) REPLACE(vkGetSemaphoreCounterValue, read_after_reset);
   if (is("card")) {
     REPLACE(vkGetPhysicalDeviceMemoryProperties, get_card_memory);
     REPLACE(vkGetBufferMemoryRequirements, get_card_requirements);

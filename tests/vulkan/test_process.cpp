@@ -61,6 +61,14 @@ TEST_CASE("a submission that fails is reported, and only a lost device stays unu
   CHECK(lost.ends_with(right));
 }
 
+TEST_CASE("a device that was reset is lost, though its waits succeed", "[lavapipe]") {
+  const std::string output = probe_as("reset", {"small", "small", "cpu"});
+  INFO(output);
+  CHECK(output.starts_with("runtime_error: "));
+  expect_part(output, "vulkan:0 is lost: vkGetSemaphoreCounterValue: VK_ERROR_DEVICE_LOST");
+  CHECK(output.ends_with(right));
+}
+
 TEST_CASE("a kernel whose loops lavapipe cuts short is an error", "[lavapipe]") {
   const std::string output = probe_as("lone", {"long-sum", "small"});
   if (output != "67108864\n" + right) expect_part(output, "65535 loop iterations");
