@@ -35,9 +35,11 @@ def _prepare_environment() -> None:
         )
 
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    # PyTorch's wheels have cuDNN, which the toolkit lacks.
+    # PyTorch's wheels have cuDNN, which the toolkit lacks. They come first, or their cuBLAS would
+    # get the cuBLASLt of another release, and fail.
     wheels = sorted(Path(sysconfig.get_path("purelib")).glob("nvidia/*/lib"))
-    extend("LD_LIBRARY_PATH", BUNDLE / "lib", toolkit / "lib64", *wheels)
+    inherited = os.environ.pop("LD_LIBRARY_PATH", "")
+    extend("LD_LIBRARY_PATH", *wheels, inherited, BUNDLE / "lib", toolkit / "lib64")
     extend("PATH", toolkit / "bin")
     # A container may have NVIDIA's driver without the files that tell the loaders of it.
     mounted = Path("/usr/local/nvidia/share")

@@ -1,6 +1,8 @@
 """The verdicts of scripts/gpu-check, and its handling of steps that fail."""
 
+import os
 import sys
+import sysconfig
 import tarfile
 from pathlib import Path
 
@@ -65,3 +67,16 @@ def test_timing_goes_on_after_a_case_that_crashes(tmp_path):
         ("c", False),
     ]
     assert list(session.failures) == ["b"]
+
+
+@pytest.mark.parametrize("inherited", [[], ["/system/cuda"]])
+def test_pytorch_keeps_its_own_cuda_libraries(tmp_path, monkeypatch, inherited):
+    wheel = tmp_path / "nvidia/cu13/lib"
+    wheel.mkdir(parents=True)
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path))
+    environment = {"CUDA_HOME": "/toolkit", "LD_LIBRARY_PATH": ":".join(inherited)}
+    monkeypatch.setattr(os, "environ", environment)
+    gpu_check._prepare_environment()
+    bundle = str(gpu_check.BUNDLE / "lib")
+    expected = [str(wheel), *inherited, bundle, "/toolkit/lib64"]
+    assert environment["LD_LIBRARY_PATH"].split(":") == expected
