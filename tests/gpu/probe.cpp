@@ -93,6 +93,7 @@ void fork_with_work_queued() {
 }
 
 void keep_signal_handlers() {
+  static_cast<void>(std::signal(SIGQUIT, SIG_DFL));  // A shell's background jobs ignore it.
   const auto handler = +[](int /*signal*/) {};
   const int handled[] = {SIGINT, SIGTERM, SIGUSR1, SIGFPE, SIGSEGV};
   for (const int signal : handled) static_cast<void>(std::signal(signal, handler));
