@@ -13,3 +13,4 @@ set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "") # Nothing is installed from 
 set(CMAKE_FIND_ROOT_PATH ${builds}/macos-sysroot/usr)
 include(${CMAKE_CURRENT_LIST_DIR}/cross_search.cmake)
 set(ZLIB_USE_STATIC_LIBS ON)
+set(CMAKE_MODULE_LINKER_FLAGS_INIT -shared) # Zig makes no bundles, and a dylib loads as well.

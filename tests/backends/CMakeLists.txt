@@ -30,7 +30,7 @@ tenon_check_backend(async --peer async:1 ${extent})
 tenon_check_backend(threaded --peer threaded:1 --quick)
 
 tenon_add_backend(basic_ops basic_ops.cpp)
-target_link_libraries(tenon-basic_ops PRIVATE tenon::core)
+target_link_libraries(tenon-basic_ops PRIVATE tenon::core tenon::platform)
 set_target_properties(tenon-basic_ops PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/basic_ops)
 tenon_check_backend(basic_ops --strict [ops] ${extent})

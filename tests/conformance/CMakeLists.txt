@@ -76,8 +76,9 @@ endforeach()
 
 # The suite must fail when given the remaining arguments, and print what `expected` matches.
 function(tenon_check_suite_fails name expected)
+  set(command ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:tenon-conformance> ${ARGN})
   add_test(NAME conformance.rejects.${name} COMMAND ${CMAKE_COMMAND}
-    "-DCOMMAND=$<TARGET_FILE:tenon-conformance>;${ARGN}" "-DEXPECTED=${expected}"
+    "-DCOMMAND=${command}" "-DEXPECTED=${expected}"
     -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_failure.cmake)
 endfunction()
 

@@ -42,17 +42,22 @@ constexpr Mode modes[] = {{"denormals flushed", FE_TONEAREST, true},
                           {"rounding down", FE_DOWNWARD, false},
                           {"rounding toward zero, denormals flushed", FE_TOWARDZERO, true}};
 
+/// MinGW's `feholdexcept` and `fesetenv` would leave out the vector unit.
 class ScopedMode {
  public:
   explicit ScopedMode(const Mode& mode) {
-    std::feholdexcept(&saved_);
+    std::feclearexcept(FE_ALL_EXCEPT);
     std::fesetround(mode.rounding);
     if (mode.flushes) set_control_register(control_register() | flush_denormals);
   }
-  ~ScopedMode() { std::fesetenv(&saved_); }
+  ~ScopedMode() {
+    std::fesetround(rounding_);
+    set_control_register(control_);
+  }
 
  private:
-  std::fenv_t saved_{};
+  int rounding_ = std::fegetround();
+  std::uint64_t control_ = control_register();
 };
 
 /// Only the copy runs in `mode`: the reference needs the default one.
