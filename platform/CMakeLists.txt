@@ -6,7 +6,7 @@ if(WIN32)
   set(sources file.cpp folder.cpp glob.cpp library.cpp machine.cpp memory.cpp path.cpp process.cpp
               thread.cpp win32.cpp)
   if(MINGW)
-    list(APPEND sources mingw_pow.cpp)
+    list(APPEND sources mingw_math.cpp)
   endif()
   list(TRANSFORM sources PREPEND windows/)
   set(libraries $<BUILD_INTERFACE:Boost::headers> advapi32)

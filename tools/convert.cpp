@@ -33,7 +33,8 @@ void convert(const ConvertArguments& arguments) {
   try {
     ProgressLine line("converting");
     options.progress = line.callback();
-    report = tenon::convert(arguments.input, arguments.output, options);
+    report = tenon::convert(platform::path_of(arguments.input), platform::path_of(arguments.output),
+                            options);
   } catch (const std::overflow_error& error) {
     throw std::overflow_error(
         fmt::format("{}; nothing was written\nLeave the tensor as it is with --keep{}.",

@@ -143,7 +143,7 @@ json to_json(const Checkpoint& checkpoint, const std::optional<Statistics>& stat
 }  // namespace
 
 void inspect(const std::string& path, bool as_json, bool with_statistics) {
-  const Checkpoint checkpoint(path);
+  const Checkpoint checkpoint(platform::path_of(path));
   std::optional<Statistics> statistics;
   if (with_statistics) statistics = checkpoint.statistics(ProgressLine("reading").callback());
   as_json ? print_json(to_json(checkpoint, statistics)) : print_table(checkpoint, statistics);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "platform/path.hpp"
 #include "storage/atomic_file.hpp"
 #include "write/contents.hpp"
 #include "write/side_files.hpp"
@@ -38,7 +39,9 @@ class Output {
   const Directory& folder() const { return *folder_; }
 
   bool names_folder() const { return named_.empty(); }
-  bool names_index() const { return !names_folder() && named_ != file_.filename(); }
+  bool names_index() const {
+    return !names_folder() && named_ != platform::path_text(file_.filename());
+  }
 
   /// Writes temporary files, and then locks the folder to name them and remove the old ones.
   Written write(const IContents& contents, const WriteOptions& options) const;

@@ -39,7 +39,7 @@ add_executable(tenon-conformance
   test_quantized.cpp
   test_record.cpp
   test_huge.cpp)
-target_link_libraries(tenon-conformance PRIVATE tenon_catch CLI11::CLI11 fmt::fmt)
+target_link_libraries(tenon-conformance PRIVATE tenon_catch tenon::platform CLI11::CLI11 fmt::fmt)
 target_compile_options(tenon-conformance PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_dependencies(tenon-conformance tenon-cpu)
 

@@ -4,13 +4,18 @@
 
 #include <cstdint>
 #include <span>
+#include <type_traits>
 
+#include "platform/system.hpp"
 #include "tenon/plugin/dtype.hpp"
 
 namespace tenon::test {
 
 /// Holds every value of every dtype, and the midpoint of any two neighbours.
 using Real = long double;
+
+/// For `sin`, `cos` and `tan`. MinGW's `long double` ones know only 66 bits of pi.
+using Angle = std::conditional_t<platform::this_system == platform::System::windows, double, Real>;
 
 /// The stored bits of one element.
 struct Code {

@@ -55,7 +55,7 @@ const Rule real_functions[] = {
     TENON_UNARY(exp2, std::exp2(a), 6),
     TENON_BINARY(atan2, std::atan2(a, b), 8),
     TENON_UNARY(atan, std::atan(a), 8),
-    TENON_UNARY(tan, std::tan(a), 12),
+    TENON_UNARY(tan, Real{std::tan(static_cast<Angle>(a))}, 12),
     TENON_UNARY(asin, std::asin(a), 12),
     TENON_UNARY(acos, std::acos(a), 12),
     TENON_UNARY(sinh, std::sinh(a), 16),

@@ -7,5 +7,6 @@
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const tenon::Tensor weight = tenon::ones({2, 3});
-  tenon::save(argv[1], {{"weight_β", weight}, {"top", tenon::max(weight, {0})}});
+  tenon::save(reinterpret_cast<const char8_t*>(argv[1]),
+              {{"weight_β", weight}, {"top", tenon::max(weight, {0})}});
 }
