@@ -103,6 +103,7 @@ class Call {
     if (stream.defined()) enter(stream);
   }
 
+  const char* operation() const { return operation_; }
   Device device() const { return Device(device_); }
 
   /// Throws unless `tensor` can be written.

@@ -43,20 +43,28 @@ Tensor ends_of_groups(const Tensor& keys, std::int64_t axis) {
 
 /// The indices have the source's shape.
 struct IndexAddCommand : detail::IndexedCommand<IndexAddCommand> {
-  using IndexedCommand::IndexedCommand;
+  IndexAddCommand(Operands operands, IndexMode mode, const char* /*operation*/)
+      : IndexedCommand(operands, mode) {}
 
   IndexAddJob job() const { return with_operands(IndexAddJob{}); }
 
   /// Sorts the values by their index, and takes a running sum within each group, so no order of
   /// additions depends on timing. All writes to one place are then of the same value. It takes any
-  /// dtype.
-  static void decompose(Operands operands, IndexMode mode) {
+  /// dtypes, and a bad index is an error of `operation`.
+  static void decompose(Operands operands, IndexMode mode, const char* operation) {
+    const Call call(operation, operands, {});
     const Tensor& destination = *operands[0];
     const Tensor& source = *operands[2];
     const auto axis = static_cast<std::int64_t>(mode.axis);
     const DType type = compute_type_of(source.dtype());
+    const auto gathered = [&](const Tensor& from, const Tensor& at) {
+      Tensor result = detail::empty_result(at.shape(), from.dtype(), call.device());
+      const Tensor* const read[] = {&result, &at, &from};
+      call.run<IndexCommand>(read, IndexMode{mode.axis, true, false});
+      return result;
+    };
     const auto picked = [&](const Tensor& from, const Tensor& at) {
-      return gather(from, axis, at.broadcast_to(source.shape())).to(type);
+      return gathered(from, at.broadcast_to(source.shape())).to(type);
     };
     const TopK sorted = sort(without_repeated_rows(*operands[1], axis), axis);
     const Tensor sums = picked(source, sorted.indices);
@@ -70,25 +78,28 @@ struct IndexAddCommand : detail::IndexedCommand<IndexAddCommand> {
           step.earlier(sorted.values));
     });
     const Tensor ends = ends_of_groups(sorted.values, axis);
-    const Tensor places = gather(sorted.values, axis, ends);
-    const Tensor totals = (picked(destination, places) + picked(sums, ends)).to(source.dtype());
-    scatter(destination, axis, places.broadcast_to(source.shape()), totals, {.out = destination});
+    const Tensor places = gathered(sorted.values, ends).broadcast_to(source.shape());
+    const Tensor totals =
+        (picked(destination, places) + picked(sums, ends)).to(destination.dtype());
+    const Tensor* const written[] = {&destination, &places, &totals};
+    call.run<IndexCommand>(written, mode);
   }
 };
 
 /// The job adds only compute types. Any other destination is widened, unless it is mostly
-/// untouched.
+/// untouched. The source may be wide already.
 void add_by_index(const Call& call, Operands operands, IndexMode mode) {
+  const char* const operation = call.operation();
   const Tensor& destination = *operands[0];
   const DType type = compute_type_of(destination.dtype());
-  if (type == destination.dtype()) return call.run<IndexAddCommand>(operands, mode);
+  if (type == destination.dtype()) return call.run<IndexAddCommand>(operands, mode, operation);
   if (destination.numel() / 64 > operands[2]->numel()) {
-    return IndexAddCommand::decompose(operands, mode);
+    return IndexAddCommand::decompose(operands, mode, operation);
   }
   const Tensor sums = destination.to(type);
   const Tensor values = operands[2]->to(type);
   const Tensor* const widened[] = {&sums, operands[1], &values};
-  call.run<IndexAddCommand>(widened, mode);
+  call.run<IndexAddCommand>(widened, mode, operation);
   copy(sums, destination);
 }
 
@@ -164,8 +175,10 @@ Tensor index_add(const Tensor& input, std::int64_t axis, const Tensor& indices,
     fail("{}: an alpha of {} cannot multiply {}", operation, name_of(options.alpha.dtype()),
          source.state().text());
   }
-  const Tensor scaled =
-      options.alpha.to<double>() == 1 ? source : (source * options.alpha).to(source.dtype());
+  // A narrow float is rounded once, after the sum.
+  const DType type = is_floating(source.dtype()) ? compute_type_of(source.dtype()) : source.dtype();
+  const auto scale = [&](const Value& each) { return (each.to(type) * options.alpha).to(type); };
+  const Tensor scaled = options.alpha.to<double>() == 1 ? source : fuse(scale, source);
   Shape column = source.shape();
   for (std::size_t each = 0; each < column.size(); ++each) {
     if (each != along) column[each] = 1;

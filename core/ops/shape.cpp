@@ -2,6 +2,7 @@
 #include "tenon/ops/shape.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "ops/call.hpp"
 #include "ops/promotion.hpp"
@@ -47,7 +48,9 @@ Tensor owners_of(const Tensor& counts) {
   const Tensor ends = cumsum(counts, 0);
   const Tensor least = min(cat({counts.to(DType::i64), ends}));
   const std::vector<std::int64_t> read = stack({least, ends[-1]}).to_vector<std::int64_t>();
-  if (read[0] < 0) fail("repeat_interleave: a count is negative, or their sum overflows");
+  if (read[0] < 0 || read[1] == std::numeric_limits<std::int64_t>::max()) {
+    fail("repeat_interleave: a count is negative, or their sum overflows");
+  }
   const Tensor marks = zeros({read[1] + 1}, DType::i64, counts.device());
   const Tensor one = ones({1}, DType::i64, counts.device());
   index_add(marks, 0, ends, one.broadcast_to(ends.shape()), {.out = marks});

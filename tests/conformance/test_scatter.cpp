@@ -130,6 +130,16 @@ TEST_CASE("sums by index add every value", "[ops][index][scatter]") {
   }
 }
 
+TEST_CASE("index_add rounds a narrow float once, after alpha", "[ops][index][scatter]") {
+  const Device device = device_under_test();
+  const Tensor source = from_values({60000.0F, -59968.0F}).to(DType::f16).to(device);
+  const Tensor places = zeros({2}, DType::i64, device);
+  for (const std::int64_t extent : {1, 999}) {
+    const Tensor sums = index_add(ones({extent}, DType::f16, device), 0, places, source, {2});
+    REQUIRE(sums[0].item<float>() == 65);
+  }
+}
+
 TEST_CASE("large scatters", "[ops][index][scatter][threads]") {
   if (skips_large_case()) return;
   Random random(1623);

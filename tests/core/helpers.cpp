@@ -33,6 +33,11 @@ void check_error(const std::string& type, const char* words, const char* express
   CHECK_THAT(message, contains(words));
 }
 
+Device basic_ops() {
+  DeviceRegistry::instance().load_plugin(TENON_BASIC_OPS_PLUGIN);
+  return device("basic_ops");
+}
+
 Device opaque(int index) {
   DeviceRegistry::instance().load_plugin(TENON_OPAQUE_PLUGIN);
   return device("opaque:" + std::to_string(index));

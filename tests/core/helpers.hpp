@@ -31,6 +31,9 @@ inline constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::m
 void check_error(const std::string& type, const char* words, const char* expression,
                  const std::function<void()>& body);
 
+/// A device with only the job families that have no decomposition.
+Device basic_ops();
+
 /// A device whose memory the host cannot read, and which works only when it is synchronised.
 Device opaque(int index = 0);
 

@@ -51,6 +51,15 @@ TEST_CASE("a replay on a device cannot read a 0-d tensor of the cpu", "[ops]") {
                     record(opaque(), [&] { mul(x, scalar, {}); }));
 }
 
+TEST_CASE("a decomposed sum by index names itself for a bad index", "[ops]") {
+  for (const Device device : {Device(), basic_ops()}) {
+    const Tensor table = zeros({999}, DType::f16, device);
+    const Tensor index = full({1}, 999, device);
+    CHECK_REFUSED("index_add on ", index_add(table, 0, index, table.slice(0, 0, 1)));
+    CHECK_REFUSED("scatter_add on ", scatter_add(table, 0, index, table));
+  }
+}
+
 TEST_CASE("the statistics, scatters and shape ops refuse bad arguments, and say why", "[ops]") {
   const Tensor x = ones({2, 3});
   const Tensor whole = counting({2, 3});
@@ -91,6 +100,8 @@ TEST_CASE("the statistics, scatters and shape ops refuse bad arguments, and say 
   CHECK_REFUSED("repeat: [2] needs a count for each axis", repeat(x, {2}));
   CHECK_REFUSED("cannot repeat -1 times", repeat_interleave(x, -1));
   CHECK_REFUSED("a count is negative", repeat_interleave(x, from_values({2, -1}), 0));
+  CHECK_REFUSED("their sum overflows",
+                repeat_interleave(x, from_values<std::int64_t>({INT64_MAX, 0}), 0));
   CHECK_REFUSED("must be 1 or 3 integers", repeat_interleave(x, counting({2}), 1));
   CHECK_REFUSED("roll: the shifts [1, 2]", roll(x, {1, 2}));
   CHECK_REFUSED("tril: f32[3] has fewer than two axes", tril(x[0]));

@@ -19,11 +19,6 @@ QuantizedTensor counting_weights(Shape shape, Device device = {}) {
   return {QuantFormat::q8_0, from_values(bytes, shape, device)};
 }
 
-Device basic_ops() {
-  DeviceRegistry::instance().load_plugin(TENON_BASIC_OPS_PLUGIN);
-  return device("basic_ops");
-}
-
 }  // namespace
 
 TEST_CASE("a quantised tensor describes itself", "[quantized]") {
