@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
 #include "device/profiling.hpp"
@@ -13,7 +12,9 @@ namespace tenon::detail {
 inline double product_of(auto... factors) { return (static_cast<double>(factors) * ...); }
 
 inline double count_of(const JobShape& shape) {
-  return std::accumulate(shape.extents, shape.extents + shape.rank, 1.0, std::multiplies<double>());
+  return std::accumulate(
+      shape.extents, shape.extents + shape.rank, 1.0,
+      [](double count, std::int64_t extent) { return product_of(count, extent); });
 }
 
 /// `bytes` is the size of the job's operands. Most jobs pass over each once.
