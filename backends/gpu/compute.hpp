@@ -14,6 +14,14 @@ struct QuantizedBlocks {
   int alignment = 0;  ///< As TENON_BLOCK_ALIGNMENT in kernels/quantized.h.
 };
 
+/// A backend's own kernel for products, with the arguments, the grid and the constants of
+/// kernels/tiles.c, other than TENON_QUADS. The device must allow its group size.
+struct TileKernel {
+  KernelSpec generic;
+  std::int64_t side;  ///< Of a group's square of the output.
+  int max_lanes;      ///< That it loads together.
+};
+
 class Compute : public plugin::ComputeOps {
  public:
   explicit Compute(KernelCache& kernels) : kernels_(kernels) {}
@@ -33,12 +41,12 @@ class Compute : public plugin::ComputeOps {
   bool try_rope(const RopeJob& job) final;
   bool try_resample(const ResampleJob& job) final;
 
-  KernelCache& kernels_;
-
- private:
   /// With `blocks`, the right side is bytes whose columns are rows of blocks, and the bias has a
   /// stride for each axis of the batch.
-  bool try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks);
+  bool try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks,
+                    const TileKernel* tiles = nullptr);
+
+  KernelCache& kernels_;
 };
 
 /// A product with no more rows than this is bound by reading its weights.

@@ -60,7 +60,8 @@ std::string_view text_of(std::string_view name) {
 }
 
 /// Appends a file, and those that it includes. `included` are those that had `#pragma once`.
-void append_file(std::string_view name, std::set<std::string_view>& included, std::string& out) {
+void append_file(std::string_view name, std::string_view text, std::set<std::string_view>& included,
+                 std::string& out) {
   if (included.contains(name)) return;
   constexpr std::string_view include = "#include \"";
   int number = 1;
@@ -69,7 +70,7 @@ void append_file(std::string_view name, std::set<std::string_view>& included, st
     out.append("#line " + std::to_string(number) + " \"").append(name) += "\"\n";
   };
   mark();
-  for (std::string_view rest = text_of(name); !rest.empty();) {
+  for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     ++number;
@@ -77,7 +78,8 @@ void append_file(std::string_view name, std::set<std::string_view>& included, st
       included.insert(name);
       out += '\n';
     } else if (line.starts_with(include)) {
-      append_file(line.substr(include.size(), line.rfind('"') - include.size()), included, out);
+      const std::string_view file = line.substr(include.size(), line.rfind('"') - include.size());
+      append_file(file, text_of(file), included, out);
       mark();
     } else {
       out.append(line) += '\n';
@@ -178,7 +180,8 @@ Program program_of(const KernelSpec& spec) {
   }
   if (spec.definitions) program.text += spec.definitions();
   std::set<std::string_view> included;
-  append_file(std::string(spec.name) + ".c", included, program.text);
+  const std::string file = std::string(spec.name) + ".c";
+  append_file(file, spec.text.empty() ? text_of(file) : spec.text, included, program.text);
   return program;
 }
 

@@ -41,6 +41,8 @@ struct KernelSpec {
   /// other than the constants.
   std::function<std::string()> definitions{};
   std::vector<std::int32_t> definitions_key{};
+  /// The text of a backend's own kernel, which has no file in kernels/ but may include those.
+  std::string_view text{};
 
   /// The specialised spec that has `more` constants too.
   KernelSpec specialised_for(std::initializer_list<Constant> more) const;

@@ -90,6 +90,11 @@ void load_api() {
   TENON_VULKAN_FUNCTIONS(TENON_LOAD)
 #undef TENON_LOAD
 #undef TENON_FIND
+#ifdef VK_KHR_cooperative_matrix
+  api.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =
+      reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+          address_of(api.instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+#endif
 }
 
 }  // namespace tenon::vulkan

@@ -38,6 +38,9 @@ struct Api {
   VkInstance instance = nullptr;
 #define TENON_DECLARE(name) PFN_##name name = nullptr;
   TENON_VULKAN_FUNCTIONS(TENON_DECLARE)
+#ifdef VK_KHR_cooperative_matrix
+  TENON_DECLARE(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)  // Null if no driver has it.
+#endif
 #undef TENON_DECLARE
 };
 
@@ -77,12 +80,12 @@ Owned<Handle> create(const char* operation, Function function, Destroy<Handle> d
   return {handle, destroy};
 }
 
-/// Calls `function(&count, items)` for the count, and then for the items.
+/// Calls `function(&count, items)` for the count, and then for the items, which start as `blank`.
 template <class Item, class Function>
-std::vector<Item> enumerate(Function function) {
+std::vector<Item> enumerate(Function function, const Item& blank = {}) {
   std::uint32_t count = 0;
   function(&count, nullptr);
-  std::vector<Item> items(count);
+  std::vector<Item> items(count, blank);
   function(&count, items.data());
   items.resize(count);
   return items;

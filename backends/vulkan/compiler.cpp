@@ -11,13 +11,21 @@
 namespace tenon::vulkan {
 namespace {
 
-constexpr gpu::SourceFile prelude_files[] = {
-#include "embedded/preludes.inc"
+// The layout of kernels/cooperative.c. A tile's sums take the 16 KiB that every device has.
+constexpr int cooperative_tile = 64;
+constexpr int cooperative_slab_depth = 32;
+constexpr std::uint32_t cooperative_subgroups = 4;
+constexpr int cooperative_lanes = 8;
+
+constexpr gpu::SourceFile embedded_files[] = {
+#include "embedded/shaders.inc"
 };
 
-std::string prelude_file(std::string_view name) {
-  return std::string(std::ranges::find(prelude_files, name, &gpu::SourceFile::name)->text);
+std::string_view embedded_file(std::string_view name) {
+  return std::ranges::find(embedded_files, name, &gpu::SourceFile::name)->text;
 }
+
+std::string prelude_file(std::string_view name) { return std::string(embedded_file(name)); }
 
 std::string numbered(const std::string& name) {
   return "#line 1 \"" + name + "\"\n" + prelude_file(name);
@@ -41,6 +49,15 @@ std::string execution_modes(const FloatControls& controls, int bits) {
   add(controls.keeps_special_values, 4466, 4461);  // SignedZeroInfNanPreserve
   add(controls.rounds_to_even, 4467, 4462);        // RoundingModeRTE
   return text;
+}
+
+std::string cooperative_prelude(const ShaderFeatures& features) {
+  const auto [m, n, k] = features.matrix;
+  return "#define TENON_M " + std::to_string(m) + "\n#define TENON_N " + std::to_string(n) +
+         "\n#define TENON_K " + std::to_string(k) + "\n#define TENON_TILE " +
+         std::to_string(cooperative_tile) + "\n#define TENON_SLAB_DEPTH " +
+         std::to_string(cooperative_slab_depth) + '\n' + prelude_file("cooperative.glsl") +
+         execution_modes(features.f16, 16);
 }
 
 struct Shaderc {
@@ -84,6 +101,31 @@ auto owned(Object* object, void (*release)(Object*)) {
 
 }  // namespace
 
+// Each thread loads at least one run of a slab, and a matrix is whole runs.
+bool suits_cooperative_kernel(const MatrixShape& shape, int subgroup_bits,
+                              std::uint32_t max_group_size) {
+  const auto divides = [](std::uint32_t side, std::uint32_t whole) {
+    return side >= cooperative_lanes && whole % side == 0;
+  };
+  const std::uint32_t runs = cooperative_tile * cooperative_slab_depth / cooperative_lanes;
+  return subgroup_bits > 0 &&
+         cooperative_subgroups << subgroup_bits <= std::min(max_group_size, runs) &&
+         divides(shape.m, cooperative_tile / 2) && divides(shape.n, cooperative_tile / 2) &&
+         divides(shape.k, cooperative_slab_depth);
+}
+
+gpu::TileKernel cooperative_kernel(const ShaderFeatures& features) {
+  return {{.name = "cooperative",
+           .kind = gpu::KernelSpec::generic,
+           .constants = {{"TYPE", DType::f32},
+                         {"TILE", cooperative_tile},
+                         {"SLAB_DEPTH", cooperative_slab_depth}},
+           .group_size = cooperative_subgroups << features.subgroup_bits,
+           .text = embedded_file("cooperative.c")},
+          cooperative_tile,
+          cooperative_lanes};
+}
+
 Compiler::Compiler(const ShaderFeatures& features) : features_(features) {
   definitions_ = "#define TENON_SUBGROUP_BITS " + std::to_string(features.subgroup_bits) +
                  "\n#define TENON_UNIFORM_BYTES " + std::to_string(uniform_bytes) + '\n';
@@ -102,6 +144,8 @@ Translation Compiler::translate(const gpu::Program& program) const try {
     throw DialectError("its arguments and tables have more than " + std::to_string(uniform_bytes) +
                        " bytes");
   }
+  if (program.entry == "tenon_cooperative")
+    translation.glsl.insert(0, cooperative_prelude(features_));
   translation.glsl = "#version 460\n#define TENON_GROUP_SIZE " +
                      std::to_string(program.group_size) + '\n' + definitions_ +
                      prelude_file("prelude.glsl") + execution_modes(features_.f32, 32) +
@@ -113,6 +157,15 @@ Translation Compiler::translate(const gpu::Program& program) const try {
 }
 
 void Compiler::load_shaderc() { shaderc(); }
+
+bool Compiler::knows_cooperative_matrices() try {
+  // shaderc aborts at an error in a file with no name.
+  compile({.entry = "trial"},
+          "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n");
+  return true;
+} catch (const gpu::CompileError&) {
+  return false;
+}
 
 // shaderc's optimiser is not used: every driver has its own.
 std::vector<std::uint32_t> Compiler::compile(const gpu::Program& program, const std::string& glsl) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/compute.hpp"
 #include "gpu/driver.hpp"
 #include "translator/translator.hpp"
 
@@ -26,6 +27,15 @@ struct FloatControls {
   bool rounds_to_even = false;
 };
 
+/// Of a product of cooperative matrices: [m, k] by [k, n].
+struct MatrixShape {
+  std::uint32_t m = 0;
+  std::uint32_t n = 0;
+  std::uint32_t k = 0;
+
+  std::uint32_t volume() const { return m * n * k; }
+};
+
 /// What a device lets its shaders use.
 struct ShaderFeatures {
   bool has_f64 = false;
@@ -35,11 +45,19 @@ struct ShaderFeatures {
   FloatControls f64{};
   /// Lavapipe ends every loop, with no error, once a thread has made 65535 iterations in all.
   bool limits_loops = false;
+  FloatControls f16{};
+  MatrixShape matrix{};  ///< For f16 by f16 with sums in f32. Empty if there is none to use.
 
   bool uses_subgroups(std::uint32_t group_size) const {
     return subgroup_bits > 0 && group_size >= 1U << subgroup_bits;
   }
 };
+
+/// Whether kernels/cooperative.c can use that shape.
+bool suits_cooperative_kernel(const MatrixShape& shape, int subgroup_bits,
+                              std::uint32_t max_group_size);
+
+gpu::TileKernel cooperative_kernel(const ShaderFeatures& features);
 
 /// Thread-safe. What is at fault in a program is a `gpu::CompileError`.
 class Compiler {
@@ -53,6 +71,8 @@ class Compiler {
 
   /// Throws `std::runtime_error` if shaderc is neither linked nor installed.
   static void load_shaderc();
+
+  static bool knows_cooperative_matrices();
 
   static std::vector<std::uint32_t> compile(const gpu::Program& program, const std::string& glsl);
 

@@ -130,8 +130,7 @@ class Driver final : public gpu::Driver {
     return {.has_compiler = hardware_.has_64_bit_integers && has_shaderc(),
             .has_f64 = hardware_.shader_features.has_f64,
             .compute_units = hardware_.compute_units,
-            .max_group_size =
-                std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+            .max_group_size = hardware_.max_group_size(),
             .max_groups = limits.maxComputeWorkGroupCount[0],
             .max_shared_bytes = limits.maxComputeSharedMemorySize,
             .max_argument_bytes = gpu::min_argument_bytes};

@@ -36,6 +36,10 @@ struct Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+#ifdef VK_KHR_cooperative_matrix
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+#endif
 };
 
 VkPhysicalDeviceProperties basic_properties(VkPhysicalDevice device) {
@@ -66,6 +70,8 @@ void read_float_controls(const VkPhysicalDeviceVulkan12Properties& device, Shade
                          special != VK_FALSE,
                          even != VK_FALSE && allows(device.roundingModeIndependence, bits)};
   };
+  to.f16 = controls(16, device.shaderDenormPreserveFloat16,
+                    device.shaderSignedZeroInfNanPreserveFloat16, VK_FALSE);
   to.f32 =
       controls(32, device.shaderDenormPreserveFloat32, device.shaderSignedZeroInfNanPreserveFloat32,
                device.shaderRoundingModeRTEFloat32);
@@ -73,6 +79,40 @@ void read_float_controls(const VkPhysicalDeviceVulkan12Properties& device, Shade
       controls(64, device.shaderDenormPreserveFloat64, device.shaderSignedZeroInfNanPreserveFloat64,
                device.shaderRoundingModeRTEFloat64);
 }
+
+#ifdef VK_KHR_cooperative_matrix
+/// The largest that the kernel can use, on a device that has the extension.
+MatrixShape matrix_shape_of(const Hardware& hardware) {
+  Features offered;
+  chain(offered.all, offered.matrices);
+  api.vkGetPhysicalDeviceFeatures2(hardware.physical, &offered.all);
+  if (offered.matrices.cooperativeMatrix == VK_FALSE ||
+      offered.version_1_2.shaderFloat16 == VK_FALSE ||
+      offered.version_1_2.vulkanMemoryModel == VK_FALSE ||
+      offered.version_1_2.vulkanMemoryModelDeviceScope == VK_FALSE ||
+      api.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR == nullptr) {
+    return {};
+  }
+  const auto products = enumerate<VkCooperativeMatrixPropertiesKHR>(
+      [&](auto... out) {
+        TENON_VK(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR, hardware.physical, out...);
+      },
+      {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  MatrixShape best;
+  for (const VkCooperativeMatrixPropertiesKHR& each : products) {
+    const MatrixShape shape{each.MSize, each.NSize, each.KSize};
+    if (each.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && each.BType == each.AType &&
+        each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == each.CType &&
+        each.scope == VK_SCOPE_SUBGROUP_KHR && each.saturatingAccumulation == VK_FALSE &&
+        shape.volume() > best.volume() &&
+        suits_cooperative_kernel(shape, hardware.shader_features.subgroup_bits,
+                                 hardware.max_group_size())) {
+      best = shape;
+    }
+  }
+  return best;
+}
+#endif
 
 }  // namespace
 
@@ -102,13 +142,14 @@ std::vector<VkPhysicalDevice> list_devices() {
   return devices;
 }
 
-Hardware::Hardware(VkPhysicalDevice physical_device, std::int32_t device_index)
+Hardware::Hardware(VkPhysicalDevice physical_device, std::int32_t device_index,
+                   bool allows_matrices)
     : physical(physical_device), index(device_index) {
   const auto extensions = enumerate<VkExtensionProperties>([&](auto... out) {
     TENON_VK(vkEnumerateDeviceExtensionProperties, physical, nullptr, out...);
   });
   read_properties(extensions);
-  open(extensions);
+  open(extensions, allows_matrices);
   create_layouts();
 }
 
@@ -160,7 +201,8 @@ void Hardware::read_properties(const std::vector<VkExtensionProperties>& extensi
   shader_features.limits_loops = version_1_2.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
 }
 
-void Hardware::open(const std::vector<VkExtensionProperties>& extensions) {
+void Hardware::open(const std::vector<VkExtensionProperties>& extensions,
+                    [[maybe_unused]] bool allows_matrices) {
   Features offered;
   Features used;
   std::vector<const char*> enabled;
@@ -190,6 +232,20 @@ void Hardware::open(const std::vector<VkExtensionProperties>& extensions) {
     shader_features.subgroup_bits = 0;
   }
   if (!shader_features.has_f64) shader_features.f64 = {};
+#ifdef VK_KHR_cooperative_matrix
+  if (allows_matrices && has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
+    shader_features.matrix = matrix_shape_of(*this);
+  }
+  if (shader_features.matrix.volume() != 0) {
+    enabled.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+    chain(used.all, used.matrices);
+    used.matrices.cooperativeMatrix = VK_TRUE;
+    used.version_1_2.shaderFloat16 = VK_TRUE;
+    used.version_1_2.vulkanMemoryModel = VK_TRUE;
+    // With that model enabled, the other kernels' atomic operations need this.
+    used.version_1_2.vulkanMemoryModelDeviceScope = VK_TRUE;
+  }
+#endif
 
   // One without graphics does not hold up the desktop.
   const auto families = enumerate<VkQueueFamilyProperties>(

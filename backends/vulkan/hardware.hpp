@@ -1,6 +1,7 @@
 // What a device can do, and the Vulkan objects that all its work shares.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -26,10 +27,13 @@ class Hardware {
     std::mutex mutex;  ///< For submitting.
   };
 
-  Hardware(VkPhysicalDevice physical_device, std::int32_t device_index);
+  Hardware(VkPhysicalDevice physical_device, std::int32_t device_index, bool allows_matrices);
 
   VkDevice device() const { return device_.get(); }
   const VkPhysicalDeviceLimits& limits() const { return properties.limits; }
+  std::uint32_t max_group_size() const {
+    return std::min(limits().maxComputeWorkGroupInvocations, limits().maxComputeWorkGroupSize[0]);
+  }
   bool is_discrete() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU; }
 
  private:
@@ -38,7 +42,7 @@ class Hardware {
   };
 
   void read_properties(const std::vector<VkExtensionProperties>& extensions);
-  void open(const std::vector<VkExtensionProperties>& extensions);
+  void open(const std::vector<VkExtensionProperties>& extensions, bool allows_matrices);
   void create_layouts();
 
   std::unique_ptr<VkDevice_T, DestroyDevice> device_;  ///< It must outlive the layouts.

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "compute.hpp"
 #include "driver.hpp"
-#include "gpu/compute.hpp"
 #include "gpu/device.hpp"
 #include "recorder.hpp"
 #include "stream.hpp"
@@ -40,7 +40,8 @@ class VulkanDevice final : HardwareOwner, public gpu::Device, IMemoryKinds, IVul
  public:
   VulkanDevice(std::unique_ptr<const Hardware> hardware, IHost& host)
       : HardwareOwner{std::move(hardware)},
-        gpu::Device("vulkan", properties_of(*owned), make_driver(*owned, host), host) {
+        gpu::Device("vulkan", properties_of(*owned), make_driver(*owned, host), host),
+        compute_(*owned, kernels(), host) {
     offer_ops(compute_);
     offer<IStreams>(streams_);
     offer<IMemoryKinds>(*this);
@@ -87,7 +88,7 @@ class VulkanDevice final : HardwareOwner, public gpu::Device, IMemoryKinds, IVul
   Streams streams_{hardware_, arguments_};
   Recorder recorder_{hardware_, arguments_};
   Transfer transfer_{kernels(), memory_, pinned_};
-  gpu::Compute compute_{kernels()};
+  Compute compute_;
   plugin::Identity identity_{hardware_.card_id};
 };
 
@@ -102,8 +103,10 @@ class VulkanBackend final : public plugin::Backend {
   }
 
   IDevice* do_open_device(std::int32_t index) override {
+    const bool allows_matrices = allows_cooperative_matrices(host());
     std::unique_ptr<Hardware> hardware;
-    gpu::call_driver([&] { hardware = std::make_unique<Hardware>(devices_.at(index), index); });
+    gpu::call_driver(
+        [&] { hardware = std::make_unique<Hardware>(devices_.at(index), index, allows_matrices); });
     return new VulkanDevice(std::move(hardware), host());
   }
 

@@ -228,6 +228,37 @@ TEST_CASE("products take a bias, a residual and an activation", "[ops][matmul]")
   }
 }
 
+// A GPU may give these to its matrix units.
+TEST_CASE("products of f16 keep subnormals and infinities, and sum in f32", "[ops][matmul]") {
+  Random random(646);
+  check_matmul({{}, 16, 16, 16}, {DType::f16, dense({16, 16}), uniform(random, 0, 0x1p-15)},
+               {DType::f16, dense({16, 16}), uniform(random, 0, 1000)}, random);
+  if (is_quick()) return;
+  const Values values = uniform(random, -1, 1);
+  const auto matrices = [](const Dims& batch, std::int64_t rows, std::int64_t columns,
+                           bool is_turned) {
+    return is_turned ? permuted(dense({batch[0], columns, rows}), {0, 2, 1})
+                     : dense({batch[0], rows, columns});
+  };
+  // Whole 16-byte accesses and ragged ones, in each direction of each side.
+  for (const Problem& problem : {Problem{{2}, 72, 104, 136}, Problem{{2}, 67, 45, 69}}) {
+    const auto& [batch, rows, depth, columns] = problem;
+    for (const int turns : {0, 1, 2, 3}) {
+      check_matmul(problem, {DType::f16, matrices(batch, rows, depth, turns / 2 != 0), values},
+                   {DType::f16, matrices(batch, depth, columns, turns % 2 != 0), values}, random);
+    }
+  }
+  const Pairing halves{DType::f16, DType::f16};
+  const Values rare = [&](std::int64_t position) {
+    return random.one_in(150) ? random.pick({inf, -inf, nan, 0.0L}) : values(position);
+  };
+  for (const bool is_turned : {false, true}) {
+    check_linear({{}, 37, 13, 21}, halves, is_turned, rare, random);
+    // Deep enough to be split. Its sums pass 2048, from where f16 lacks the odd numbers.
+    check_linear({{}, 24, 3000, 16}, halves, is_turned, whole(random, 0, 3), random);
+  }
+}
+
 TEST_CASE("large products", "[ops][matmul][threads]") {
   Random random(644);
   std::vector<Problem> problems{{{}, 133, 150, 139}, {{}, 1, 1100, 131}};

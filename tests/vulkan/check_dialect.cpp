@@ -53,6 +53,12 @@ int main(int argc, char** argv) {
       std::cerr << error.log << "\n  in " << program.description << '\n';
       status = 1;
     }
+  const vulkan::ShaderFeatures card{.subgroup_bits = 5, .matrix = {16, 16, 16}};
+  const vulkan::Compiler compiler(card);
+  const gpu::Program product = gpu::program_of(vulkan::cooperative_kernel(card).generic);
+  const std::string glsl =
+      compiler.translate(gpu::with_prelude(product, product.group_size, compiler.prelude())).glsl;
+  if (vulkan::Compiler::knows_cooperative_matrices()) vulkan::Compiler::compile(product, glsl);
   for (const std::string& entry : unchecked) {
     std::cerr << "no job of op_programs.cpp launches " << entry << '\n';
     status = 1;

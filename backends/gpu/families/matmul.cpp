@@ -70,6 +70,15 @@ class MatmulPlanner {
     job_.rows <= max_few_rows || blocks_ != nullptr ? stream_weights() : multiply_tiles();
   }
 
+  void multiply_with(const TileKernel& tiles) {
+    const std::int64_t across = divide_up(job_.columns, tiles.side);
+    const std::int64_t down = divide_up(job_.rows, tiles.side);
+    split_tiles(across * down);
+    launch(*choose_tiles(tiles.generic, {}, tiles.max_lanes).kernel, [&](std::int64_t items) {
+      return GridExtents{across, down, splits_, items};
+    });
+  }
+
   /// Has `reduce` make the output, if the depth was split. False if that declines.
   bool add_splits(const std::function<bool(const ReduceJob&)>& reduce) const {
     if (splits_ == 1) return true;
@@ -180,21 +189,13 @@ class MatmulPlanner {
     // Large tiles read half as much, but must not be mostly empty, or too few for the device.
     const bool is_large = job_.type == DType::f32 && tiles_of(2) * 3 <= tiles_of(1) &&
                           tiles_of(2) * batch_.count() * 4 >= launcher_.groups_to_fill();
-    // Two groups of these fill a compute unit, so each counts twice.
-    split_depth(2 * tiles_of(is_large ? 2 : 1) * batch_.count(), divide_up(job_.depth, tile_depth),
-                16);
+    split_tiles(tiles_of(is_large ? 2 : 1));
 
     // The largest tiles take 17 KiB. Half the threads make half the rows.
     const bool has_room = launcher_.cache().abilities().max_shared_bytes >= 17 << 10;
-    const MatmulOperand output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0,
-                               0};
     const Launcher::Choice choice =
-        choose({"tiles", KernelSpec::generic, {{"TYPE", job_.type}}, has_room ? 256U : 128U},
-               {{"QUADS", is_large ? 2 : 1},
-                {"LEFT_RUNS_IN_DEPTH", arguments_.left.runs_in_depth},
-                {"LEFT_LANES", lanes_of(0, arguments_.left, job_.left.elements, 4)},
-                {"RIGHT_LANES", lanes_of(1, arguments_.right, job_.right.elements, 4)},
-                {"OUTPUT_LANES", lanes_of(output_operand_, output, output_.elements, 4)}});
+        choose_tiles({"tiles", KernelSpec::generic, {{"TYPE", job_.type}}, has_room ? 256U : 128U},
+                     {{"QUADS", is_large ? 2 : 1}}, 4);
     const std::int64_t side = is_large && choice.is_specialised ? 8 : 4;
     const std::int64_t threads = choice.kernel->group_size();
     const std::int64_t across = std::min<std::int64_t>(threads, max_threads_across);
@@ -202,6 +203,24 @@ class MatmulPlanner {
       return GridExtents{divide_up(job_.columns, side * across),
                          divide_up(job_.rows, side * threads / across), splits_, items};
     });
+  }
+
+  /// Two groups fill a compute unit, so each of an item's `tiles` counts twice.
+  void split_tiles(std::int64_t tiles) {
+    split_depth(2 * tiles * batch_.count(), divide_up(job_.depth, tile_depth), 16);
+  }
+
+  Launcher::Choice choose_tiles(const KernelSpec& generic, std::vector<Constant> constants,
+                                int max_lanes) const {
+    const MatmulOperand output{{}, job_.columns, output_.column_stride, output_.row_stride, 0, 0,
+                               0};
+    constants.insert(
+        constants.end(),
+        {{"LEFT_RUNS_IN_DEPTH", arguments_.left.runs_in_depth},
+         {"LEFT_LANES", lanes_of(0, arguments_.left, job_.left.elements, max_lanes)},
+         {"RIGHT_LANES", lanes_of(1, arguments_.right, job_.right.elements, max_lanes)},
+         {"OUTPUT_LANES", lanes_of(output_operand_, output, output_.elements, 4)}});
+    return choose(generic, constants);
   }
 
   /// Along the direction in which the operand runs.
@@ -244,9 +263,9 @@ class MatmulPlanner {
   }
 
   /// The specialised kernel has `constants`, and those of every product.
-  Launcher::Choice choose(const KernelSpec& generic,
-                          std::initializer_list<Constant> constants) const {
-    KernelSpec specialised = generic.specialised_for(constants);
+  Launcher::Choice choose(const KernelSpec& generic, const std::vector<Constant>& constants) const {
+    KernelSpec specialised = generic.specialised_for({});
+    specialised.constants.insert(specialised.constants.end(), constants.begin(), constants.end());
     specialised.constants.insert(specialised.constants.end(),
                                  {{"LEFT", job_.left.elements.dtype},
                                   {"RIGHT", job_.right.elements.dtype},
@@ -292,14 +311,15 @@ class MatmulPlanner {
 
 bool Compute::try_matmul(const MatmulJob& job) { return try_multiply(job, nullptr); }
 
-bool Compute::try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks) {
+bool Compute::try_multiply(const MatmulJob& job, const QuantizedBlocks* blocks,
+                           const TileKernel* tiles) {
   Launcher launcher(kernels_, job.context);
   if (!launcher.can_run(job.type, {job.left.elements, job.right.elements, job.bias.elements,
                                    job.output.elements})) {
     return false;
   }
   MatmulPlanner planner(launcher, job, blocks);
-  planner.multiply();
+  tiles != nullptr ? planner.multiply_with(*tiles) : planner.multiply();
   return planner.add_splits([&](const ReduceJob& sum) { return try_reduce(sum); });
 }
 
