@@ -36,6 +36,9 @@ endif()
 if(has_archives AND TENON_LINKS_SHADERC)
   target_link_libraries(tenon_vulkan_compiler PRIVATE ${archives})
   target_compile_definitions(tenon_vulkan_compiler PRIVATE TENON_LINKS_SHADERC)
+  if(TENON_INSTALL)
+    include(notices.cmake)
+  endif()
 endif()
 
 tenon_add_backend(vulkan api.cpp block.cpp commands.cpp compute.cpp driver.cpp hardware.cpp memory.cpp
