@@ -105,7 +105,7 @@ Allocation Memory::do_allocate(const AllocationRequest& request) {
 void Memory::deallocate(void* handle, std::uint64_t /*bytes*/, IWorkQueue* /*queue*/) noexcept {
   if (gpu::is_forked_child()) return;
   const std::lock_guard guard(mutex_);
-  auto range = ranges_.find(std::bit_cast<std::uint64_t>(handle));
+  auto range = ranges_.find(reinterpret_cast<std::uintptr_t>(handle));
   const auto take_if_free = [&](Ranges::iterator other) {
     Range& neighbour = other->second;
     if (neighbour.block != range->second.block || !neighbour.entry.empty()) return false;
@@ -133,7 +133,7 @@ std::shared_ptr<void> Memory::allocate_shared(std::uint64_t bytes) {
 std::optional<Location> Memory::find(const void* handle, std::uint64_t offset,
                                      std::uint64_t bytes) const {
   if (gpu::is_forked_child()) return std::nullopt;
-  const std::uint64_t first = std::bit_cast<std::uint64_t>(handle) + offset;
+  const std::uint64_t first = reinterpret_cast<std::uintptr_t>(handle) + offset;
   const std::lock_guard guard(mutex_);
   const auto after = ranges_.upper_bound(first);
   if (after == ranges_.begin()) return std::nullopt;

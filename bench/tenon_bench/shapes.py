@@ -53,7 +53,7 @@ def to_interleaved(n: int, channels: int, side: int = 224) -> View:
 
 
 def patches(n: int, patch: int) -> View:
-    """NCHW images, seen as a vision transformer's [images, rows, columns, channels, patch, patch]."""
+    """NCHW images, seen as [images, rows, columns, channels, patch, patch]."""
     side = max(1, min(224, math.isqrt(n // 3)) // patch)
     count = n // (3 * (side * patch) ** 2)
     return dense(count, 3, side, patch, side, patch).permute(0, 2, 4, 1, 3, 5)

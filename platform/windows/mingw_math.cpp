@@ -1,6 +1,6 @@
 // MinGW's own `pow` multiplies out a whole exponent, and its `sin` and `cos` know only 66 bits of
-// pi. Whatever links the layer gets the system's instead.
-#include <cmath>
+// pi. Whatever links the layer gets the system's instead. This file includes no <cmath>, which
+// would define some of them inline.
 
 extern "C" {
 

@@ -162,7 +162,8 @@ TEST_CASE("the error for a missing tensor suggests the nearest name") {
   const auto error_for = [&](const char* name) { return error_of([&] { weights.at(name); }); };
   CHECK_THAT(error_for("h.1.attn.wieght"), contains(R"(; did you mean "h.1.attn.weight"?)"));
   CHECK_THAT(error_for("norm"), contains(R"(did you mean "model.norm"?)"));
-  CHECK(error_for("lm_head.bias") == R"(weights: there is no tensor named "lm_head.bias")");
+  CHECK(error_for("lm_head.bias") ==
+        R"(invalid_argument: weights: there is no tensor named "lm_head.bias")");
 }
 
 TEST_CASE("a file that shrinks while it is open is an error") {

@@ -39,7 +39,9 @@ TEST_CASE("using the cpu starts no OpenCL driver") {
 
 TEST_CASE("with no platform, opencl says so and the cpu works") {
   const Sandbox box;
-  const std::string output = box.probe({"small", "cpu"}, {"OCL_ICD_VENDORS=" + box.path("")});
+  const std::string output =
+      box.probe({"small", "cpu"},
+                {"OCL_ICD_VENDORS=" + box.path(""), "VK_ICD_FILENAMES=" + box.path("none.json")});
   expect_part(output, "runtime_error: device \"opencl\": ");
   expect_part(output, "no OpenCL platform is installed");
   CHECK(output.ends_with("Available: cpu:0\n" + right));

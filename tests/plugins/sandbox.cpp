@@ -69,7 +69,8 @@ std::string Sandbox::probe(const Words& steps, const Words& variables) const {
   Words arguments{PROBE};
   arguments.insert(arguments.end(), steps.begin(), steps.end());
   Words environment = variables;
-  environment.emplace_back("CUDA_VISIBLE_DEVICES=-1");  // Or a real GPU would change the answers.
+  // Or a real GPU would change the answers.
+  environment.insert(environment.end(), {"CUDA_VISIBLE_DEVICES=-1", "HIP_VISIBLE_DEVICES=-1"});
   environment.emplace_back("HIP_VISIBLE_DEVICES=-1");
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("TENON_")) environment.emplace_back(*entry);

@@ -15,5 +15,5 @@ foreach(tag busy far faults soak start threads)
   add_test(NAME stress.${tag} COMMAND test_stress [${tag}])
   # Listing the devices is to start no driver.
   set_tests_properties(stress.${tag} PROPERTIES TIMEOUT 600
-    ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR};CUDA_VISIBLE_DEVICES=-1;HIP_VISIBLE_DEVICES=-1")
+    ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR};VK_ICD_FILENAMES=/none.json;CUDA_VISIBLE_DEVICES=-1;HIP_VISIBLE_DEVICES=-1")
 endforeach()

@@ -55,8 +55,8 @@ HWY_INLINE V evaluate(V a, V b, V c) {
   else if constexpr (Code == less) return one_if(hn::Lt(a, b));
   else if constexpr (Code == less_equal) return one_if(hn::Or(hn::Lt(a, b), hn::Eq(a, b)));
   else if constexpr (Code == select) return hn::IfThenElse(hn::Eq(a, splat<T>(0)), c, b);
-  else if constexpr (Code == floor || Code == ceil) return whole_of<Code>(a);
-  else if constexpr (Code == round || Code == trunc) return whole_of<Code>(a);
+  else if constexpr (Code == floor || Code == ceil || Code == round || Code == trunc)
+    return whole_of<Code>(a);
   else if constexpr (Code == log1p) return log1p_of(a);
   else if constexpr (Code == expm1) return expm1_of(a);
   else if constexpr (Code == log2) return binary_log_of(a);
