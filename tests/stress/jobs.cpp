@@ -143,33 +143,27 @@ bool index_rows(const Setting& setting) {
   return holds(restored, value_at);
 }
 
-bool sort_scatter_and_sample(const Setting& setting) {
+// A sweep takes the square of a job's allocations, so these three are apart.
+bool sort_rows(const Setting& setting) {
   const Tensor values = matrix(setting);
-  const Tensor order = argsort(values);
-  const Tensor sorted = scatter_add(zeros_like(values), 1, values.to(DType::i32), values);
   const Tensor ranked = sort(repeat(values, {1, 10})).values.slice(1, 0, 10 * columns, 10);
-  const Tensor is_last = (values == columns - 1).to(DType::f32);
-  return is_all(stack({sorted - ranked, gather(values, 1, order) - ranked}).flatten(1), 0) &&
-         is_all(var(values, 1, {.keepdim = true}), 6) &&
-         is_all(multinomial(is_last, 1) - nonzero(is_last).slice(1, 1, 2), 0);
+  return is_all(stack({ranked, gather(values, 1, argsort(values))}).flatten(0, 1) -
+                    arange(columns, setting.device),
+                0);
 }
 
-bool draw_numbers(const Setting& setting) {
-  const auto draw = [&](Device device) {
-    Generator generator(7);
-    return rand({setting.rows}, DType::f32, device, {.generator = &generator}).to_vector<float>();
-  };
-  return draw(setting.device) == draw(Device()) &&
-         rand({1}, setting.device).device() == setting.device &&
-         randn({1}, setting.device).dtype() == DType::f32;
+bool scatter_rows(const Setting& setting) {
+  const Tensor values = matrix(setting);
+  return holds(scatter_add(zeros_like(values), 1, values.to(DType::i32), values),
+               [](std::int64_t /*row*/, std::int64_t column) { return column; }) &&
+         is_all(var(values, 1, {.keepdim = true}), 6);
 }
 
-bool multiply_and_attend(const Setting& setting) {
-  const Tensor weight = full({20, columns}, 2, DType::bf16, setting.device);
-  const Tensor positions = zeros({setting.rows}, DType::i32, setting.device);
-  const Tensor queries = rope(matrix(setting), positions);
-  return is_all(linear(queries, weight, {.stream = Stream::current(setting.device)}), 56) &&
-         is_all(scaled_dot_product_attention(queries, weight, weight, {.is_causal = true}), 2);
+bool sample_rows(const Setting& setting) {
+  const Tensor is_last = (matrix(setting) == columns - 1).to(DType::f32);
+  Generator generator(7);
+  return is_all(
+      multinomial(is_last, 1, {.generator = &generator}) - nonzero(is_last).slice(1, 1, 2), 0);
 }
 
 bool convolve(const Setting& setting) {
@@ -258,7 +252,9 @@ constexpr StressJob all_jobs[] = {{"convert and transpose", convert_and_transpos
                                   {"normalize rows", normalize_rows},
                                   {"resample images", resample_images},
                                   {"index rows", index_rows},
-                                  {"sort, scatter and sample", sort_scatter_and_sample},
+                                  {"sort rows", sort_rows},
+                                  {"scatter rows", scatter_rows},
+                                  {"sample rows", sample_rows},
                                   {"draw numbers", draw_numbers},
                                   {"multiply and attend", multiply_and_attend},
                                   {"convolve", convolve},
