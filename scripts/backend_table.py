@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LOG = ROOT / "build" / "release" / "Testing" / "Temporary" / "LastTest.log"
 PAGE = ROOT / "docs" / "backends.md"
-BACKENDS = ("cpu", "cuda", "opencl", "vulkan", "example")
+BACKENDS = ("cpu", "cuda", "hip", "opencl", "vulkan", "example")
 TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 
 

@@ -67,7 +67,7 @@ void end_call(ProfiledCall& call, Timeline* queue, Work work) {
   DeviceState& device = *call.device;
   if (queue != nullptr && device.streams == nullptr) queue->drain();
   call.returned = ProfiledCall::Clock::now();
-  if (call.first) call.last = queue->mark(true);
+  if (call.first) call.last = call.first->timeline.mark(true);
   call.work = work;
   const MemoryUsage usage = Device(device).memory_usage();
   call.bytes_in_use = usage.reserved_bytes - usage.cached_bytes;

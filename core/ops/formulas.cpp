@@ -1,6 +1,7 @@
 // Each is written so that no step cancels, or overflows where the result does not.
 #include "ops/formulas.hpp"
 
+#include <algorithm>
 #include <numbers>
 
 namespace tenon::detail {
@@ -10,7 +11,7 @@ Formula Formula::of(Opcode opcode, Formula a, Formula b, Formula c) {
   ProgramBuilder& builder = *typed.builder_;  // NOLINT(clang-analyzer-core.NullDereference)
   const Formula* const given[] = {&a, &b, &c};
   ProgramBuilder::Register arguments[3] = {};
-  for (int i = 0; i < arity_of(opcode); ++i) {
+  for (int i = 0; i < std::min(arity_of(opcode), 3); ++i) {
     const Formula& each = *given[i];
     arguments[i] =
         each.builder_ != nullptr ? each.value_ : builder.constant(each.number_, typed.value_);

@@ -142,7 +142,7 @@ void Deriver::apply_scales(const Derivation& derivation, std::int64_t first,
       loaded = wanted;
     }
     for (std::int64_t column = first % columns; column < columns && !values.empty();) {
-      const std::int64_t count = std::min<std::int64_t>(
+      const auto count = std::min<std::int64_t>(
           {block_columns - column % block_columns, columns - column, std::ssize(values)});
       const float scale = scales[column / block_columns];
       for (float& value : values.first(count)) value *= scale;

@@ -39,6 +39,7 @@ bool is_chosen(const char* name) {
 
 /// Calls `visit` with a value of the type.
 auto with_type(ncclDataType_t type, auto visit) {
+  // NOLINTBEGIN(bugprone-branch-clone): the types differ.
   switch (type) {
     case ncclUint8: return visit(std::uint8_t());
     case ncclInt32: return visit(std::int32_t());
@@ -51,6 +52,7 @@ auto with_type(ncclDataType_t type, auto visit) {
     case ncclFloat64: return visit(double());
     default: cuda_double::misuse("the double of NCCL lacks this type");
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 std::size_t bytes_of(std::size_t count, ncclDataType_t type) {

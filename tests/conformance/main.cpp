@@ -49,8 +49,8 @@ int run(int argc, char** argv) {
   app.allow_extras()->footer(
       "Other arguments go to Catch2: --abort stops at the first failure, and a tag such as\n"
       "[memory], [transfer], [ordering] or [ops] selects cases. The families of ops are\n"
-      "[elementwise], [reduce], [normalize], [generate], [index], [matmul], [attention] and\n"
-      "[rope]. Only [huge] runs the cases over 1 GiB.");
+      "[elementwise], [reduce], [normalize], [generate], [index], [matmul], [attention],\n"
+      "[rope], [conv], [image] and [quantized]. Only [huge] runs the cases over 1 GiB.");
   CLI11_PARSE(app, argc, argv);
 
   for (const std::string& plugin : plugins)

@@ -28,7 +28,7 @@ class Inputs {
     const Tensor values = empty(shape, i64);
     for (std::int64_t& value : values.span<std::int64_t>()) value = random_.between(low, high);
     // With no spare bytes, so that a sanitizer sees any access past the end.
-    const Tensor result = empty(shape, dtype, device, device.backend_resource());
+    Tensor result = empty(shape, dtype, device, device.backend_resource());
     copy(values.to(dtype), result);
     return result;
   }

@@ -32,6 +32,7 @@ endif()
 # Never built here: it gives clang-tidy and editors the commands for the outside project's files.
 add_library(package_sources OBJECT EXCLUDE_FROM_ALL outside/acme.cpp outside/program.cpp)
 target_link_libraries(package_sources PRIVATE tenon::core)
+set_target_properties(package_sources PROPERTIES UNITY_BUILD OFF) # Two of them have a `main`.
 if(TARGET tenon_collectives)
   target_sources(package_sources PRIVATE ranks/program.cpp)
   target_link_libraries(package_sources PRIVATE tenon::collectives)

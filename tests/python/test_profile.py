@@ -16,7 +16,11 @@ def spans_of(path):
     return [(tracks[e["tid"]], e) for e in events if e["ph"] == "X"]
 
 
-@pytest.mark.parametrize("device", tenon.devices(), ids=str)
+# The test backend `opaque` has no ops of its own.
+DEVICES = [each for each in tenon.devices() if not str(each).startswith("opaque")]
+
+
+@pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_the_trace_has_each_call_in_order(device, tmp_path):
     x = tenon.full([4, 8], 1.0, device=device)
     with tenon.Profiler() as profiler:

@@ -166,6 +166,24 @@ bool sample_rows(const Setting& setting) {
       multinomial(is_last, 1, {.generator = &generator}) - nonzero(is_last).slice(1, 1, 2), 0);
 }
 
+bool draw_numbers(const Setting& setting) {
+  const auto draw = [&](Device device) {
+    Generator generator(7);
+    return rand({setting.rows}, DType::f32, device, {.generator = &generator}).to_vector<float>();
+  };
+  return draw(setting.device) == draw(Device()) &&
+         rand({1}, setting.device).device() == setting.device &&
+         randn({1}, setting.device).dtype() == DType::f32;
+}
+
+bool multiply_and_attend(const Setting& setting) {
+  const Tensor weight = full({20, columns}, 2, DType::bf16, setting.device);
+  const Tensor positions = zeros({setting.rows}, DType::i32, setting.device);
+  const Tensor queries = rope(matrix(setting), positions);
+  return is_all(linear(queries, weight, {.stream = Stream::current(setting.device)}), 56) &&
+         is_all(scaled_dot_product_attention(queries, weight, weight, {.is_causal = true}), 2);
+}
+
 bool convolve(const Setting& setting) {
   const Tensor image = ones({1, 2, setting.rows, 3}, setting.device);
   const Tensor kernel = ones({2, 2, 1, 3}, setting.device);

@@ -107,7 +107,7 @@ TEST_CASE("thousands of launches keep their order and their arguments, also when
   const auto add_all = [&] {
     for (int i = 1; i <= 1000; ++i)
       fuse(
-          {.out = total}, [i](Value x) { return i - x; }, total);
+          {.out = total}, [i](const Value& x) { return i - x; }, total);
   };
   add_all();
   const Recording recording = record(tested(), add_all);

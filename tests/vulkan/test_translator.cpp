@@ -54,6 +54,7 @@ TEST_CASE("constants follow C's conversions") {
   CHECK_FOLDS((uint8_t)511 + (int8_t)255 * (uint16_t)3);
   CHECK_FOLDS(-16 >> 2 ^ ~0U >> 28);
   CHECK_FOLDS((1 << 4 | 3) & ~1);
+  // NOLINTNEXTLINE(clang-diagnostic-literal-conversion): that conversion is being checked.
   CHECK_FOLDS((0.1F == 0.1) + 2 * (0x1.8p1F == 3) + 4 * !0.5F);
   CHECK_FOLDS(sizeof(double) > 4 ? -1 : (uint64_t)1);
 }
