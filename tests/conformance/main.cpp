@@ -7,7 +7,6 @@
 
 #include "conformance/device_under_test.hpp"
 #include "conformance/report.hpp"
-#include "platform/path.hpp"
 #include "support/catch.hpp"
 #include "tenon/registry.hpp"
 
@@ -53,8 +52,7 @@ int run(int argc, char** argv) {
       "[rope], [conv], [image] and [quantized]. Only [huge] runs the cases over 1 GiB.");
   CLI11_PARSE(app, argc, argv);
 
-  for (const std::string& plugin : plugins)
-    DeviceRegistry::instance().load_plugin(platform::path_of(plugin));
+  for (const std::string& plugin : plugins) DeviceRegistry::instance().load_plugin(plugin);
   const Device device = tested.emplace(tenon::device(device_name));
   if (!peer_name.empty()) named_peer = tenon::device(peer_name);
   if (named_peer == device) throw std::invalid_argument("--peer names the same device as --device");
