@@ -217,11 +217,13 @@ DeviceRegistry& DeviceRegistry::instance() {
   return *registry;
 }
 
-void DeviceRegistry::add_plugin_folder(const std::string& folder) { state_->load_folder(folder); }
+void DeviceRegistry::add_plugin_folder(const std::string& folder) {
+  state_->load_folder(platform::path_of(folder));
+}
 
 void DeviceRegistry::load_plugin(const std::string& file) {
   if (file.empty()) fail("load_plugin: the file name is empty");
-  BackendEntry& entry = state_->load_file(fs::absolute(file));
+  BackendEntry& entry = state_->load_file(fs::absolute(platform::path_of(file)));
   if (!entry.is_attached()) {
     fail<std::runtime_error>("could not load {}: {}", quote(file), entry.status().problem);
   }

@@ -10,6 +10,7 @@ target_link_libraries(test_gpu_planner PRIVATE tenon_gpu)
 # For scripts/kernel_report.py.
 if(TARGET tenon_cuda_compiler)
   add_executable(write_kernels write_kernels.cpp)
+  tenon_cold_target(write_kernels)
   target_include_directories(write_kernels PRIVATE ..)
   target_compile_definitions(write_kernels PRIVATE CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
   target_link_libraries(write_kernels PRIVATE tenon_cuda_compiler ${CUDA_nvrtc_LIBRARY})
