@@ -52,7 +52,9 @@ expect("größe.npz" ${tenon} convert 模型.safetensors größe.npz)
 expect("weight_β" ${tenon} inspect größe.npz)
 
 # The commands of a pipeline run at once. These must take turns, and leave one checkpoint.
-set(convert ${tenon} convert 模型.safetensors race/ --max-shard-size 1)
+# None may print, since the next may have ended and closed the pipe.
+set(convert ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_DIR}/run_quietly.cmake --
+            ${tenon} convert 模型.safetensors race/ --max-shard-size 1)
 expect("" ${convert} COMMAND ${convert} COMMAND ${convert} COMMAND ${convert})
 expect("weight_β" ${tenon} inspect race)
 file(GLOB files ${WORK}/race/*)
