@@ -17,6 +17,7 @@ constexpr const char* checkpoint_help =
 
 int run(int argc, char** argv) {
   CLI::App app("Lists and measures devices, and inspects and converts checkpoints.", "tenon");
+  app.allow_windows_style_options(false);  // A path may start with a slash.
   app.set_version_flag("--version", "tenon " TENON_VERSION);
   app.require_subcommand(0, 1);
 

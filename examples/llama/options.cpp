@@ -22,6 +22,7 @@ std::optional<int> parse_options(int argc, char** argv, Options& options, std::o
                                  std::ostream& errors) {
   const CLI::Range count(0, 1'000'000'000);
   CLI::App app("Runs a language model of the Llama or Qwen2 architecture.");
+  app.allow_windows_style_options(false);  // A path may start with a slash.
   app.add_option("MODEL", options.model, "A GGUF file, or a Hugging Face folder")->required();
   app.add_option("--device", options.device, "Where it runs")->capture_default_str();
   app.add_option("--quantize", options.quantize, "Quantise float matrices, as to q8_0 or q4_k");

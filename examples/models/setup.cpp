@@ -67,6 +67,7 @@ int run_example(const Example& example, int argc, char** argv) try {
   Request request;
   const CLI::Range positive(1, std::numeric_limits<int>::max());
   CLI::App app(example.description);
+  app.allow_windows_style_options(false);  // A path may start with a slash.
   app.option_defaults()->always_capture_default();
   app.add_option("FOLDER", folder, "With config.json and model.safetensors")->required();
   if (example.apply != nullptr) {

@@ -38,6 +38,7 @@ int run(int argc, char** argv) {
   std::string instruction_set;
   bool strict = false;
   CLI::App app("Checks that a device follows Tenon's rules.", "tenon-conformance");
+  app.allow_windows_style_options(false);  // A path may start with a slash.
   app.add_option("--device", device_name, "The device to check")->required();
   app.add_option("--plugin", plugins, "A plugin file to load first")->allow_extra_args(false);
   app.add_option("--peer", peer_name, "A second device, to check copies and waits between the two");
