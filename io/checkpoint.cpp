@@ -104,7 +104,7 @@ class Request {
     }
     // An opaque tensor's bytes stay on the host: they can only be saved again.
     Tensor tensor = empty(shape, dtype, record.encoding->is_opaque() ? Device() : options_.device);
-    reads_.emplace_back(record, tensor, std::move(selection)).is_new = true;
+    reads_.emplace_back(record, tensor, std::move(selection));
     return tensor;
   }
 

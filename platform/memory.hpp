@@ -11,10 +11,6 @@ inline constexpr std::size_t huge_page = 2 << 20;
 void* allocate_pages(std::size_t bytes) noexcept;
 void free_pages(void* address, std::size_t bytes) noexcept;
 
-/// Linux only. Backs `huge_page` bytes of `allocate_pages` at once, with one huge page or with
-/// small ones that the system may join later. It changes no value, and may do nothing.
-void populate_pages(void* address, bool huge) noexcept;
-
 /// From the heap. `alignment` is a power of two, and at least a pointer's.
 void* allocate_aligned(std::size_t bytes, std::size_t alignment) noexcept;
 void free_aligned(void* address) noexcept;

@@ -2,37 +2,12 @@
 
 #include <array>
 
-#include "platform/memory.hpp"
-#include "platform/system.hpp"
-#include "read/page_policy.hpp"
 #include "read/reader.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
 
 namespace tenon::io {
 namespace {
-
-/// Gets the pages for each 2 MiB of a new tensor that start in `chunk`.
-void populate(const Tensor& tensor, const Chunk& chunk) {
-  using platform::huge_page;
-  if (tensor.storage_bytes() < huge_page || tensor.memory_traits().zeroed_from_bytes != huge_page ||
-      !is_plain_memory(tensor)) {
-    return;
-  }
-  static thread_local PagePolicy policy;
-  const std::span<std::byte> all = tensor.mutable_bytes();
-  const std::size_t start = chunk.start_byte(tensor.dtype());
-  const std::size_t end = std::min(start + chunk.bytes(tensor.dtype()), all.size() - huge_page + 1);
-  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(all.data() + start) % huge_page;
-  for (std::size_t at = start + skipped; at < end; at += huge_page) {
-    const bool huge = policy.wants_huge();
-    const auto begun = std::chrono::steady_clock::now();
-    if constexpr (platform::this_system == platform::System::gnu_linux) {
-      platform::populate_pages(all.data() + at, huge);
-    }
-    policy.note(huge, std::chrono::steady_clock::now() - begun);
-  }
-}
 
 /// One thread's part of a load.
 class Loader {
@@ -52,7 +27,6 @@ class Loader {
     const Tensor& to = job.destination;
     const DType stored = job.record->storage_dtype();
     const std::size_t bytes = chunk.bytes(stored);
-    if (job.is_new) populate(to, chunk);
     if (to.dtype() == stored && is_plain_memory(to)) {
       read(job, chunk, to.mutable_bytes().subspan(chunk.start_byte(stored), bytes));
     } else if (to.dtype() == stored && pinned_ && bytes > host_chunk_bytes && is_flat(to)) {

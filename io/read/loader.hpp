@@ -18,7 +18,6 @@ struct TensorRead {
   // Both are flipped and permuted so that row-major order moves forward in the file.
   Tensor destination;
   Tensor selection;
-  bool is_new = false;  ///< The load has just allocated the destination.
 };
 
 /// Reads, converts and uploads on the cpu's threads. Uploads go to the caller's stream of `device`.

@@ -5,20 +5,12 @@
 #include <cstdlib>
 #include <span>
 
-#include "platform/memory.hpp"
 #include "platform/posix/variant.hpp"
 
 namespace tenon::platform {
 
 void advise_huge_pages(void* address, std::size_t bytes) noexcept {
   ::madvise(address, bytes, MADV_HUGEPAGE);  // Only a hint: small pages work too.
-}
-
-void populate_pages(void* address, bool huge) noexcept {
-  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, since Linux 5.14 and glibc 2.35.
-  if (!huge) ::madvise(address, huge_page, MADV_NOHUGEPAGE);
-  ::madvise(address, huge_page, populate_write);
-  if (!huge) advise_huge_pages(address, huge_page);
 }
 
 std::size_t libraries_before(const void* code) {

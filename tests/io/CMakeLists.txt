@@ -22,7 +22,6 @@ tenon_add_test(io
   test_load.cpp
   test_numpy.cpp
   test_paths.cpp
-  test_page_policy.cpp
   test_pytorch.cpp
   test_replace.cpp
   test_save.cpp
