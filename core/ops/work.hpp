@@ -2,30 +2,24 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 
 #include "device/profiling.hpp"
 #include "tenon/plugin/families.hpp"
+#include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon::detail {
 
 inline double product_of(auto... factors) { return (static_cast<double>(factors) * ...); }
 
-inline double count_of(const JobShape& shape) {
-  return std::accumulate(
-      shape.extents, shape.extents + shape.rank, 1.0,
-      [](double count, std::int64_t extent) { return product_of(count, extent); });
-}
-
 /// `bytes` is the size of the job's operands. Most jobs pass over each once.
 Work work_of(const auto& /*job*/, double bytes) { return {bytes}; }
 
 inline Work work_of(const IndexJob& job, double /*bytes*/) {
-  return {2 * count_of(job.shape) * bits_of(job.plain.dtype) / 8};
+  return {product_of(2, plugin::count_of(job.shape), bits_of(job.plain.dtype)) / 8};
 }
 
 inline Work work_of(const MatmulJob& job, double bytes) {
-  return {bytes, product_of(2, count_of(job.batch), job.rows, job.columns, job.depth)};
+  return {bytes, product_of(2, plugin::count_of(job.batch), job.rows, job.columns, job.depth)};
 }
 
 inline Work work_of(const FusedMatmulJob& job, double bytes) { return work_of(job.product, bytes); }
@@ -59,7 +53,8 @@ inline Work work_of(const AttentionJob& job, double bytes) {
       pairs += static_cast<double>(key(end) - key(end - job.window));
     }
   }
-  return {bytes, product_of(2, count_of(job.batch), pairs, job.features + job.value_features)};
+  return {bytes,
+          product_of(2, plugin::count_of(job.batch), pairs, job.features + job.value_features)};
 }
 
 }  // namespace tenon::detail

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "simd/kernels.hpp"
-#include "tenon/plugin/transfer.hpp"
+#include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon::cpu {
 
@@ -17,11 +17,7 @@ inline Byte* address_of(const Elements& elements, std::int64_t position = 0) {
          ((elements.offset + position) * bits_of(elements.dtype) >> 3);
 }
 
-inline std::int64_t count_of(const JobShape& shape) {
-  std::int64_t count = 1;
-  for (int axis = 0; axis < shape.rank; ++axis) count *= shape.extents[axis];
-  return count;
-}
+using plugin::count_of;
 
 /// Steps are in bytes, but a four-bit source's are in elements.
 struct Axis {

@@ -8,6 +8,13 @@
 
 namespace tenon::plugin {
 
+/// The number of elements.
+constexpr std::int64_t count_of(const JobShape& shape) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < shape.rank; ++axis) count *= shape.extents[axis];
+  return count;
+}
+
 /// Operand 0 leads: its strides order the axes. Only the first `rank` axes are initialised.
 template <int Capacity>
 struct LoopNest {
