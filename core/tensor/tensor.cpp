@@ -156,6 +156,11 @@ Elements Tensor::native(const Stream& stream, Access access) const {
 
 void detail::mark_exported(const Tensor& tensor) { tensor.state().storage->is_exported = true; }
 
+bool detail::never_waits(const Tensor& tensor) {
+  const Storage& storage = *tensor.state().storage;
+  return storage.device.is_host && storage.usage.is_untouched() && !storage.traits->needs_host_sync;
+}
+
 bool Tensor::shares_storage_with(const Tensor& other) const {
   return state().storage == other.state().storage;
 }

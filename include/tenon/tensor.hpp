@@ -197,6 +197,9 @@ namespace detail {
 /// Another library is getting the tensor's memory, and may queue work on it that Tenon
 /// does not see.
 TENON_API void mark_exported(const Tensor& tensor);
+
+/// Whether the tensor is on the cpu and no stream has used it, so that an op waits for nothing.
+TENON_API bool never_waits(const Tensor& tensor);
 }  // namespace detail
 
 /// As "f32[2, 3]".
