@@ -68,6 +68,20 @@ namespace tenon {
   return full_like(like, 1, dtype, device);
 }
 
+// With the dtype of `like`.
+[[nodiscard]] Tensor empty_like(const Tensor& like, std::same_as<Device> auto device) {
+  return empty_like(like, std::nullopt, device);
+}
+[[nodiscard]] Tensor zeros_like(const Tensor& like, std::same_as<Device> auto device) {
+  return zeros_like(like, std::nullopt, device);
+}
+[[nodiscard]] Tensor ones_like(const Tensor& like, std::same_as<Device> auto device) {
+  return ones_like(like, std::nullopt, device);
+}
+[[nodiscard]] Tensor full_like(const Tensor& like, Scalar value, std::same_as<Device> auto device) {
+  return full_like(like, value, std::nullopt, device);
+}
+
 namespace detail {
 [[nodiscard]] TENON_API Tensor from_values(const void* values, std::size_t count, DType dtype,
                                            const Shape& shape, Device device);

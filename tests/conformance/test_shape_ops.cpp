@@ -156,6 +156,11 @@ TEST_CASE("the makers take a device alone, or a tensor to be like", "[ops][shape
   require(zeros_like(like), "bf16[2, 1]", {0, 0});
   require(ones_like(like, DType::i32), "i32[2, 1]", {1, 1});
   require(full_like(empty({2}), 7, {}, device), "f32[2]", {7, 7});
+  require(full_like(empty({2}, DType::i8), 7, device), "i8[2]", {7, 7});
+  require(zeros_like(empty({1}, DType::i8), device), "i8[1]", {0});
+  require(ones_like(empty({1}, DType::i8), device), "i8[1]", {1});
+  require(floor(rand_like(empty_like(like, Device()), device)), "bf16[2, 1]", {0, 0});
+  require(randint(1, {2}, device), "i64[2]", {0, 0});
   require(floor(rand_like(like)), "bf16[2, 1]", {0, 0});
   require(isfinite(randn_like(like)), "bool[2, 1]", {1, 1});
 }

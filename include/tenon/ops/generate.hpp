@@ -103,6 +103,12 @@ TENON_API void fill_normal(const Tensor& destination, double mean = 0, double de
                                        const RandomOptions& options = {}) {
   return randn(like.shape(), dtype.value_or(like.dtype()), device.value_or(like.device()), options);
 }
+[[nodiscard]] Tensor rand_like(const Tensor& like, std::same_as<Device> auto device) {
+  return rand_like(like, std::nullopt, device);
+}
+[[nodiscard]] Tensor randn_like(const Tensor& like, std::same_as<Device> auto device) {
+  return randn_like(like, std::nullopt, device);
+}
 
 /// Uniform integers in [low, high), of which there are fewer than 2^63, and which `dtype` holds
 /// exactly. Every device gives the same ones.
@@ -112,6 +118,15 @@ TENON_API void fill_normal(const Tensor& destination, double mean = 0, double de
 [[nodiscard]] inline Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
                                     Device device) {
   return randint(low, high, shape, DType::i64, device);
+}
+
+// From 0.
+[[nodiscard]] inline Tensor randint(std::int64_t high, const Shape& shape, DType dtype = DType::i64,
+                                    Device device = {}, const RandomOptions& options = {}) {
+  return randint(0, high, shape, dtype, device, options);
+}
+[[nodiscard]] inline Tensor randint(std::int64_t high, const Shape& shape, Device device) {
+  return randint(0, high, shape, device);
 }
 
 struct MultinomialOptions {
