@@ -36,22 +36,23 @@ struct ToText {
   std::size_t max_items;
 };
 
+/// Makes no nlohmann array, whose destructor allocates, and so aborts if memory has run out.
 struct ToJson {
   template <class T>
-  nlohmann::json operator()(const T& value) const {
+  std::string operator()(const T& value) const {
     if constexpr (std::is_floating_point_v<T>) {
-      if (!std::isfinite(value)) return fmt::format("{}", value);
+      if (!std::isfinite(value)) return fmt::format("\"{}\"", value);
     }
-    return value;
+    return nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
 
-  nlohmann::json operator()(const MetadataArray& array) const {
-    nlohmann::json list = nlohmann::json::array();
+  std::string operator()(const MetadataArray& array) const {
+    std::string text = "[";
     const auto append = [&]<class T>(const std::vector<T>& items) {
-      for (const T& item : items) list.push_back((*this)(item));
+      for (const T& item : items) text.append(text.size() > 1 ? "," : "").append((*this)(item));
     };
     std::visit(append, array.items);
-    return list;
+    return text + ']';
   }
 };
 
@@ -63,8 +64,6 @@ std::string to_string(const MetadataValue& value, std::size_t max_items) {
   return fmt::format("{} {}", type_names[value.index()], text);
 }
 
-std::string to_json(const MetadataValue& value) {
-  return std::visit(ToJson(), value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string to_json(const MetadataValue& value) { return std::visit(ToJson(), value); }
 
 }  // namespace tenon

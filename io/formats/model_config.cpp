@@ -2,6 +2,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "errors.hpp"
 #include "formats/dtype_names.hpp"
@@ -51,7 +52,20 @@ std::string text_of(const Source& config) {
   return text;
 }
 
-Document parse_config(const Source& config) {
+void remove_children(Document& node) noexcept {
+  if (!node.is_structured()) return;
+  for (Document& child : node) remove_children(child);
+  node.clear();
+}
+
+/// A document with children allocates in its destructor, and so aborts if memory has run out.
+struct Tree {
+  ~Tree() { remove_children(root); }
+
+  Document root;
+};
+
+void parse_config(const Source& config, Document& document) {
   std::string text = text_of(config);
   for (const auto& [word, number] : python_numbers) text = replaced(text, word, number);
   // A first pass gives the usual errors, and limits the nesting, on which the tree recurses.
@@ -63,9 +77,8 @@ Document parse_config(const Source& config) {
   } ignore;
   parse_json(Source(std::as_bytes(std::span(text)), config.label()), 0, text.size(), "config",
              ignore);
-  Document document = Document::parse(text);
+  std::istringstream(text) >> document;
   if (!document.is_object()) fail(config.label(), "must be a JSON object");
-  return document;
 }
 
 /// Also in the configs of the model's parts. Returns whether `object` itself had such a key.
@@ -86,9 +99,11 @@ bool set_dtype(Document& object, std::string_view name) {
 }  // namespace
 
 QuantizationConfig quantization_in(const Source& config) try {
-  const Document section = parse_config(config).value(quantization_key, Document::object());
+  Tree tree;
+  parse_config(config, tree.root);
+  Document& section = tree.root[quantization_key];
   if (section.is_null()) return {};
-  const Document block = section.value("weight_block_size", Document());
+  const Document& block = section["weight_block_size"];
   return {section.value("quant_method", ""),
           block.is_null() ? std::vector<std::int64_t>() : block.get<std::vector<std::int64_t>>()};
 } catch (const Document::type_error&) {
@@ -98,8 +113,13 @@ QuantizationConfig quantization_in(const Source& config) try {
 std::string updated_config(const Source& config, const ConfigChange& change) {
   const std::string_view name = change.dtype ? spelling_of(config_dtypes, *change.dtype) : "";
   if (name.empty() && !change.is_dequantized) return text_of(config);
-  Document document = parse_config(config);
-  if (change.is_dequantized) document.erase(quantization_key);
+  Tree tree;
+  Document& document = tree.root;
+  parse_config(config, document);
+  if (change.is_dequantized) {
+    remove_children(document[quantization_key]);
+    document.erase(quantization_key);
+  }
   // Every release of transformers reads this key.
   if (!name.empty() && !set_dtype(document, name)) document["torch_dtype"] = name;
   std::string text = document.dump(2) + '\n';

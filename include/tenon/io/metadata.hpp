@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -17,14 +18,26 @@ using Metadata = std::map<std::string, std::string>;
 
 /// Items of one type. The alternatives are in the order of `MetadataValue`'s.
 struct MetadataArray {
-  std::variant<std::vector<std::uint8_t>, std::vector<std::int8_t>, std::vector<std::uint16_t>,
-               std::vector<std::int16_t>, std::vector<std::uint32_t>, std::vector<std::int32_t>,
-               std::vector<float>, std::vector<bool>, std::vector<std::string>,
-               std::vector<MetadataArray>, std::vector<std::uint64_t>, std::vector<std::int64_t>,
-               std::vector<double>>
-      items;
+  using Items =
+      std::variant<std::vector<std::uint8_t>, std::vector<std::int8_t>, std::vector<std::uint16_t>,
+                   std::vector<std::int16_t>, std::vector<std::uint32_t>, std::vector<std::int32_t>,
+                   std::vector<float>, std::vector<bool>, std::vector<std::string>,
+                   std::vector<MetadataArray>, std::vector<std::uint64_t>,
+                   std::vector<std::int64_t>, std::vector<double>>;
+
+  MetadataArray() = default;
+  explicit MetadataArray(Items values) : items(std::move(values)) {}
+
+  // libstdc++ 12 crashes if the copy constructor of such a variant runs out of memory.
+  MetadataArray(const MetadataArray& other)
+      : items(std::visit([](auto copy) { return Items(std::move(copy)); }, other.items)) {}
+  MetadataArray(MetadataArray&&) = default;
+  MetadataArray& operator=(const MetadataArray&) = default;
+  MetadataArray& operator=(MetadataArray&&) = default;
 
   bool operator==(const MetadataArray& other) const { return items == other.items; }
+
+  Items items;
 };
 
 /// Its `index()` is GGUF's number for the type.
