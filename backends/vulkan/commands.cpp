@@ -31,6 +31,7 @@ Commands::Commands(const Hardware& hardware, Memory& arguments, VkCommandBufferL
 void Commands::begin() {
   gpu::refuse_forked_child();
   if (has_begun_) return;
+  if (!is_reset_) TENON_VK(vkResetCommandPool, hardware_.device(), pool_.get(), 0);
   const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
   const VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                       is_primary_ ? VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
@@ -119,9 +120,9 @@ VkCommandBuffer Commands::finish() {
   return buffer_;
 }
 
-// If the pool cannot be reset, the next `begin` fails.
+// If the pool cannot be reset, the next `begin` tries again.
 void Commands::reset() noexcept {
-  api.vkResetCommandPool(hardware_.device(), pool_.get(), 0);
+  is_reset_ = api.vkResetCommandPool(hardware_.device(), pool_.get(), 0) == VK_SUCCESS;
   held_.clear();
   chunk_ = used_bytes_ = count_ = 0;
   has_begun_ = false;

@@ -60,6 +60,7 @@ class Commands {
   std::size_t used_bytes_ = 0;
   Owned<VkCommandPool> pool_;
   VkCommandBuffer buffer_ = nullptr;
+  bool is_reset_ = true;
   bool has_begun_ = false;
   std::size_t count_ = 0;
 };
