@@ -5,8 +5,9 @@ if(NOT TARGET tenon_collectives)
   return()
 endif()
 
-add_executable(test_collectives main.cpp test_errors.cpp test_values.cpp)
-target_link_libraries(test_collectives PRIVATE tenon_catch tenon::collectives)
+add_executable(test_collectives main.cpp test_errors.cpp test_faults.cpp test_values.cpp)
+target_link_libraries(test_collectives PRIVATE
+  simulated_rig stress_jobs watched_heap tenon::collectives)
 target_compile_options(test_collectives PRIVATE -O0)
 add_dependencies(test_collectives tenon-cpu tenon-opaque)
 
@@ -20,7 +21,7 @@ function(tenon_check_collectives name devices route)
     "${mpi_environment};DEVICES=${devices};ROUTE=${route};TENON_PLUGIN_PATH=$<TARGET_FILE_DIR:tenon-opaque>")
 endfunction()
 
-tenon_check_collectives(alone cpu mpi [values])
+tenon_check_collectives(alone cpu mpi [values],[faults])
 tenon_check_collectives(cpu cpu,cpu mpi)
 tenon_check_collectives(mixed opaque:0,cpu,opaque:1 mpi)
 tenon_check_collectives(dying cpu,cpu mpi [dying])

@@ -14,7 +14,8 @@ tenon::Communicator tenon::test::make_world(CommunicatorOptions options) {
 }
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int level = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &level);
   const int status = tenon::test::run_catch(argc, argv);
   if (status != 0) MPI_Abort(MPI_COMM_WORLD, 1);
   MPI_Finalize();

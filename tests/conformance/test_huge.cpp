@@ -4,6 +4,7 @@
 #include "conformance/device_under_test.hpp"
 #include "support/catch.hpp"
 #include "tenon/ops.hpp"
+#include "tenon/quantized.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::test::huge {
@@ -77,6 +78,77 @@ TEST_CASE("rows, products and random fills pass 2^32 elements", "[.huge]") {
   skipping.advance((count - 8) / 4);
   CHECK(flat.slice(0, count - 8, count).to_vector<float>() ==
         rand({8}, DType::bf16, Device(), {.generator = &skipping}).to_vector<float>());
+}
+
+TEST_CASE("quantised weights pass 2^32 elements", "[.huge]") {
+  constexpr std::int64_t width = 65'536;
+  const Device tested = device_under_test();
+  // With 127 in each block, its scale is 1.
+  const QuantizedTensor weight = [&] {
+    const Tensor source = full({rows, width}, 127, DType::bf16, tested);
+    fill(source.select(0, -1).select(0, -2), -127);
+    return quantize(source, QuantFormat::q8_0);
+  }();
+  for (const std::int64_t batch : {1, 6}) {
+    const Tensor input = zeros({batch, width}, tested);
+    fill(input.slice(1, -2, width), 127);
+    const Tensor ends = linear(input, weight).select(0, -1).slice(0, -2, rows);
+    CHECK(numbers_of(round(ends / 127 / 127)) == Numbers{2, 0});
+  }
+  const Tensor last_row = index_select(weight, 0, full({}, rows - 1, DType::i32, tested));
+  CHECK(numbers_of(last_row.slice(0, -3, width)) == Numbers{127, -127, 127});
+  const Tensor values = weight.dequantize(DType::bf16);
+  CHECK(argmin(values).item<std::int64_t>() == rows * width - 2);
+  CHECK(min(values.slice(0, 0, -1)).item<int>() == 127);
+}
+
+TEST_CASE("attention's cache passes 2^32 elements", "[.huge]") {
+  constexpr std::int64_t keys = (std::int64_t{1} << 25) + 100;
+  const Device tested = device_under_test();
+  const Tensor cache = zeros({1, keys, 128}, DType::bf16, tested);
+  fill(cache.select(1, -2), 5);  // Its score is 57, which outweighs all the others.
+  const Tensor past = full({}, keys - 2, DType::i64, tested);
+  for (const std::int64_t heads : {1, 16}) {
+    const Tensor result =
+        scaled_dot_product_attention(ones({heads, 1, 128}, DType::bf16, tested), cache, cache,
+                                     {.is_causal = true, .past = past});
+    CHECK(numbers_of(min(result)) == Numbers{5});
+  }
+}
+
+TEST_CASE("images pass 2^32 elements", "[.huge]") {
+  {
+    const Tensor image = marked(DType::u8).view({1, 1, rows, columns});
+    const Tensor pooled = max_pool2d(image, {4, 2});
+    CHECK(argmax(pooled).item<std::int64_t>() == count / 8 - 1);
+    CHECK(sum(pooled).item<std::int64_t>() == count / 8 + 4);
+    const Tensor enlarged = interpolate(pooled, {.size = {rows, columns}});
+    CHECK(argmax(enlarged).item<std::int64_t>() == count - 3 * columns - 2);
+    CHECK(sum(enlarged).item<std::int64_t>() == count + 8 * 4);
+  }
+  const Tensor image = marked(DType::bf16).view({1, 4, rows / 4, columns});
+  for (const std::int64_t groups : {1, 4}) {
+    // The last window ends at the mark.
+    const Tensor weight = ones({4, 4 / groups, 1, 1}, DType::bf16, image.device());
+    const Tensor sums = conv2d(image, weight, {.stride = 64, .groups = groups}).select(1, 3);
+    CHECK(argmax(sums).item<std::int64_t>() == sums.numel() - 1);
+    CHECK(sum(sums.to(DType::i32)).item<std::int64_t>() == sums.numel() * 4 / groups + 4);
+  }
+  group_norm(image, 1, {.out = image});
+  CHECK(argmax(image).item<std::int64_t>() == count - 2);
+  CHECK(std::abs(max(image).item<double>() * std::sqrt(1e-5) / 4 - 1) < 0.01);
+}
+
+TEST_CASE("scatters and nonzero pass 2^32 elements", "[.huge]") {
+  const Device tested = device_under_test();
+  const Tensor flat = zeros({count}, DType::boolean, tested);
+  const Tensor places = from_values<std::int64_t>({count - 2, 3}, {2}, tested);
+  scatter(flat, 0, places, true, {.out = flat});
+  CHECK(numbers_of(nonzero(flat)) == Numbers{3, count - 2});
+  CHECK(numbers_of(nonzero(flat.view({rows, columns}))) == Numbers{0, 3, rows - 1, columns - 2});
+  const Tensor bytes = flat.bitcast(DType::u8);
+  scatter_add(bytes, 0, places, full({2}, 4, DType::u8, tested), {.out = bytes});
+  CHECK(numbers_of(bytes.slice(0, -3, count)) == Numbers{0, 5, 0});
 }
 
 }  // namespace tenon::test::huge

@@ -14,6 +14,7 @@ target_link_libraries(test_cuda_driver PRIVATE cuda_double stress_jobs)
 foreach(case auto disable fault shutdown no_blas no_gpu no_nvrtc sweep)
   add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
 endforeach()
+add_test(NAME long.cuda COMMAND test_cuda_driver [sweep] CONFIGURATIONS long)
 add_dependencies(cuda_double nvrtc_double)
 foreach(test test_cuda_driver test_cuda_libraries)
   add_dependencies(${test} cublasLt_double)
@@ -48,7 +49,8 @@ set_tests_properties(${tests} PROPERTIES LABELS cuda ENVIRONMENT
   "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")
 set_property(TEST cuda APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
 set_property(TEST cuda_driver.disable APPEND PROPERTY ENVIRONMENT "TENON_CUDA_DISABLE=cudnn,mixed_matmul,cublas")
-set_property(TEST cuda_driver.sweep cuda_libraries APPEND PROPERTY ENVIRONMENT
+set_property(TEST long.cuda APPEND PROPERTY ENVIRONMENT STRESS_JOBS=)
+set_property(TEST cuda_driver.sweep long.cuda cuda_libraries APPEND PROPERTY ENVIRONMENT
   TENON_SPECIALISE_AFTER=1000000000000000)
 set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
   NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)

@@ -458,10 +458,7 @@ TEST_CASE("any call of the driver that makes or queues something may fail", "[.s
   const Setting setting{device("cuda:0"), device("cuda:1"), folder.root(), 9};
   const Fault fault{[](int successes) { fail_after(successes, CUDA_ERROR_OUT_OF_MEMORY); },
                     stop_failing};
-  int count = 0;
-  for (const StressJob& job : stress_jobs()) {
-    count += sweep_for_leaks(job, setting, fault, live_objects);
-  }
+  int count = sweep_jobs_for_leaks(setting, fault, live_objects);
   const auto use_libraries = [](const Setting& where) {
     const auto agrees = [&](auto work) {
       return work(where.device).template to_vector<int>() ==
@@ -470,7 +467,7 @@ TEST_CASE("any call of the driver that makes or queues something may fail", "[.s
     return agrees(mixed_product) && agrees(attention_of(32)) && agrees(attention_of(32, f16));
   };
   count += sweep_for_leaks({"use the libraries", use_libraries}, setting, fault, live_objects);
-  CHECK(count > 200);
+  CHECK(count > 8 * std::ssize(swept_jobs()));
 }
 
 }  // namespace tenon::test

@@ -6,7 +6,9 @@
 #include <tenon/tenon.hpp>
 
 #include "double/control.hpp"
+#include "stress/sweep.hpp"
 #include "support/catch.hpp"
+#include "support/folder.hpp"
 
 namespace tenon::test {
 namespace {
@@ -112,6 +114,14 @@ TEST_CASE("a replay is one launch of a graph") {
   CHECK(calls_of("cuLaunchKernel") == kernels);
   CHECK(calls_of("cuGraphLaunch") == graphs + 2);
   CHECK(x.to_vector<int>() == Ints(4, 3));
+}
+
+TEST_CASE("any call of HIP that makes or queues something may fail", "[.sweep]") {
+  const Folder folder;
+  const Fault fault{[](int successes) { fail_after(successes, CUDA_ERROR_OUT_OF_MEMORY); },
+                    stop_failing};
+  CHECK(sweep_jobs_for_leaks({device("hip:0"), device("hip:1"), folder.root(), 9}, fault,
+                             live_objects) > 0);
 }
 
 }  // namespace tenon::test

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tenon/device.hpp"
 
@@ -23,5 +24,8 @@ struct StressJob {
 };
 
 std::span<const StressJob> stress_jobs();
+
+/// Those, and the ones in slow_jobs.cpp, which take too long to sweep in every run of the tests.
+std::vector<StressJob> all_stress_jobs();
 
 }  // namespace tenon::test

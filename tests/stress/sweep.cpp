@@ -1,5 +1,7 @@
 #include "stress/sweep.hpp"
 
+#include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <filesystem>
 #include <thread>
@@ -24,6 +26,14 @@ void drain_failures(Device device) {
 }
 
 }  // namespace
+
+std::vector<StressJob> swept_jobs() {
+  const char* const wanted = std::getenv("STRESS_JOBS");
+  if (wanted == nullptr) return {stress_jobs().begin(), stress_jobs().end()};
+  std::vector<StressJob> jobs = all_stress_jobs();
+  std::erase_if(jobs, [&](const StressJob& job) { return !std::strstr(job.name, wanted); });
+  return jobs;
+}
 
 bool run_with_fault(const StressJob& job, const Setting& setting, const Fault& fault,
                     int successes) {
@@ -78,6 +88,15 @@ int sweep_for_leaks(const StressJob& job, const Setting& setting, const Fault& f
     if (growth <= 0) return failures;
     if (sweeps == 10) FAIL(job.name << " leaks " << growth << " in a sweep");
   }
+}
+
+int sweep_jobs_for_leaks(const Setting& setting, const Fault& fault,
+                         const std::function<std::int64_t()>& count_live) {
+  int failures = 0;
+  for (const StressJob& job : swept_jobs()) {
+    failures += sweep_for_leaks(job, setting, fault, count_live);
+  }
+  return failures;
 }
 
 }  // namespace tenon::test

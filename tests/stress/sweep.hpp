@@ -16,6 +16,9 @@ struct Fault {
   std::function<bool()> disarm;
 };
 
+/// `stress_jobs`, or if STRESS_JOBS is set, those of all the jobs whose names contain it.
+std::vector<StressJob> swept_jobs();
+
 /// Runs `job` under `fault`, on a new thread, whose free lists are empty. Requires that it gives
 /// its result or throws. Returns whether the fault struck.
 bool run_with_fault(const StressJob& job, const Setting& setting, const Fault& fault,
@@ -32,5 +35,9 @@ int sweep(const StressJob& job, const Setting& setting, const Fault& fault);
 /// As `sweep`, and nothing that `count_live` counts may leak.
 int sweep_for_leaks(const StressJob& job, const Setting& setting, const Fault& fault,
                     const std::function<std::int64_t()>& count_live);
+
+/// The same for each of `swept_jobs`.
+int sweep_jobs_for_leaks(const Setting& setting, const Fault& fault,
+                         const std::function<std::int64_t()>& count_live);
 
 }  // namespace tenon::test

@@ -1,74 +1,77 @@
 // A failure at each allocation and at each backend call in turn. A hang ends at CTest's timeout.
-#include <limits>
+#include <dlfcn.h>
 
 #include "streams/rig.hpp"
-#include "stress/sweep.hpp"
+#include "stress/faults.hpp"
 #include "support/folder.hpp"
-#include "support/heap.hpp"
 
 namespace tenon::test {
 namespace {
 
-Fault backend_fault(Simulator& backend, Injection injection) {
-  return {[&backend, injection](int successes) mutable {
-            injection.after = successes;
-            backend.inject(injection);
-          },
-          [&backend] { return !backend.withdraw_injection(); }};
-}
-
-/// One allocation fails, or all from there on, as handlers that allocate would find.
-void sweep_heap(Device device, Device peer) {
+void sweep_heap_on(Device device, Device peer) {
   const Folder folder;
   const Setting setting{device, peer, folder.root()};
   int count = 0;
-  for (const StressJob& job : stress_jobs()) {
-    for (const int failures : {1, std::numeric_limits<int>::max()}) {
-      INFO(failures << " failures in a row");
-      const Fault fault{[=](int successes) { heap::fail_after(successes, failures); },
-                        heap::stop_failing};
-      count += sweep_for_leaks(job, setting, fault, heap::live_blocks);
-    }
+  for (const StressJob& job : swept_jobs()) {
+    REQUIRE(job.run(setting));
+    const std::string files = folder.listing();
+    count += sweep_heap(job, setting);
+    CHECK(folder.listing() == files);
   }
-  CHECK(count > 1000);
-  CHECK(folder.listing() == "archive.npz array.npy shards");
+  CHECK(count > 10 * std::ssize(swept_jobs()));
+}
+
+/// One of the controls of tests/vulkan/disguise.cpp.
+template <class Function>
+Function* control_of_loader(const char* name) {
+  void* const found = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), name);
+  REQUIRE(found != nullptr);
+  return reinterpret_cast<Function*>(found);
 }
 
 }  // namespace
 
 TEST_CASE("the heap may run out at any step on the cpu", "[faults]") {
-  sweep_heap(Device(), Device());
+  sweep_heap_on(Device(), Device());
 }
 
 TEST_CASE("the heap may run out at any step on a device with streams", "[faults]") {
   const Rig rig;
-  sweep_heap(rig.device, rig.peer);
+  sweep_heap_on(rig.device, rig.peer);
 }
 
 TEST_CASE("the heap may run out at any step on opencl", "[.opencl]") {
-  sweep_heap(device("opencl"), Device());
+  sweep_heap_on(device("opencl"), Device());
+}
+
+TEST_CASE("the heap may run out at any step on vulkan", "[.vulkan_heap]") {
+  sweep_heap_on(device("vulkan"), Device());
+}
+
+TEST_CASE("any call of Vulkan that makes or queues something may fail", "[.vulkan_calls]") {
+  const Folder folder;
+  const Fault fault{control_of_loader<void(int)>("disguise_fail_after"),
+                    control_of_loader<bool()>("disguise_stop_failing")};
+  const auto live_objects = control_of_loader<std::int64_t()>("disguise_live_objects");
+  CHECK(sweep_jobs_for_leaks({device("vulkan"), Device(), folder.root()}, fault, live_objects) > 0);
 }
 
 TEST_CASE("any call of a backend may fail, at once or in its queue", "[faults]") {
   const Folder folder;
   for (const Features& features : {Features{}, bytes_only}) {
     const Rig rig(features);
-    for (const Injection& injection : {Injection{}, Injection{.in_queue = true},
-                                       Injection{.status = Status::out_of_memory, .times = 2}}) {
-      int count = 0;
-      for (const StressJob& job : stress_jobs()) {
-        count += sweep(job, {rig.device, rig.peer, folder.root()},
-                       backend_fault(rig.backend, injection));
-      }
-      CHECK(count > 100);
+    int count = 0;
+    for (const StressJob& job : swept_jobs()) {
+      count += sweep_backend(job, {rig.device, rig.peer, folder.root()}, rig.backend);
     }
+    CHECK(count > 4 * std::ssize(swept_jobs()));
   }
 }
 
 TEST_CASE("a device may be lost at any call, and the cpu goes on", "[faults]") {
   const Folder folder;
   const Setting on_cpu{Device(), Device(), folder.root()};
-  for (const StressJob& job : stress_jobs()) {
+  for (const StressJob& job : swept_jobs()) {
     REQUIRE(job.run(on_cpu));
     const std::vector<std::uint64_t> held = held_when_idle(on_cpu);
     for (int successes = 0, has_struck = 1; has_struck != 0; ++successes) {

@@ -3,12 +3,12 @@
 
 #include <chrono>
 #include <fstream>
-#include <future>
 #include <iostream>
 #include <stdexcept>
 
 #include "streams/rig.hpp"
 #include "stress/sweep.hpp"
+#include "stress/threads.hpp"
 #include "support/folder.hpp"
 #include "support/heap.hpp"
 #include "support/random.hpp"
@@ -16,8 +16,6 @@
 
 namespace tenon::test {
 namespace {
-
-constexpr int thread_count = 8;
 
 /// Changes no result.
 void disturb_runtime(Device device, Random& random) {
@@ -36,26 +34,23 @@ void disturb_runtime(Device device, Random& random) {
 /// Each thread finds its devices by name, and runs `steps` jobs. `first` comes before them.
 void run_on_threads(const std::vector<std::string>& names, int steps, std::uint64_t seed,
                     const std::function<void(int thread)>& first) {
-  std::vector<std::future<void>> runs(thread_count);
-  for (int thread = 0; thread < thread_count; ++thread) {
-    runs[thread] = std::async(std::launch::async, [&, thread] {
-      first(thread);
-      Random random(seed * thread_count + thread);
-      const Folder folder;
-      const auto draw_device = [&] { return device(names[random.below(names.size())]); };
-      for (int step = 0; step < steps; ++step) {
-        const StressJob& job = stress_jobs()[random.below(stress_jobs().size())];
-        const Setting setting{draw_device(), draw_device(), folder.root(),
-                              random.between(3, random.one_in(8) ? 2000 : 40)};
-        const StreamScope scope(random.one_in(2) ? Stream(setting.device) : Stream());
-        if (!job.run(setting)) {
-          throw std::runtime_error(job.name + (" is wrong on " + setting.device.name()));
-        }
-        disturb_runtime(setting.device, random);
+  const std::vector<StressJob> jobs = all_stress_jobs();
+  on_threads([&](int thread) {
+    first(thread);
+    Random random(seed * thread_count + thread);
+    const Folder folder;
+    const auto draw_device = [&] { return device(names[random.below(names.size())]); };
+    for (int step = 0; step < steps; ++step) {
+      const StressJob& job = jobs[random.below(jobs.size())];
+      const Setting setting{draw_device(), draw_device(), folder.root(),
+                            random.between(3, random.one_in(8) ? 2000 : 40)};
+      const StreamScope scope(random.one_in(2) ? Stream(setting.device) : Stream());
+      if (!job.run(setting)) {
+        throw std::runtime_error(job.name + (" is wrong on " + setting.device.name()));
       }
-    });
-  }
-  for (std::future<void>& run : runs) run.get();
+      disturb_runtime(setting.device, random);
+    }
+  });
 }
 
 void run_round(const std::vector<Device>& devices, int steps, std::uint64_t seed) {
@@ -90,6 +85,10 @@ TEST_CASE("eight threads share devices and the registry", "[threads]") {
   for (const std::string& name : names) device(name).set_memory_resource(nullptr);
 }
 
+TEST_CASE("eight threads share a vulkan device", "[.vulkan_threads]") {
+  CHECK_NOTHROW(run_round({device("vulkan")}, 30, 1));
+}
+
 TEST_CASE("random work leaves nothing behind", "[soak]") {
   const Rig rig({.workers = 1});
   const Setting both{rig.device, rig.peer, ""};
@@ -104,14 +103,14 @@ TEST_CASE("random work leaves nothing behind", "[soak]") {
 
 TEST_CASE("ten minutes of random work keep memory flat", "[.long]") {
   const Rig rig({.workers = 1});
-  const std::vector<Device> tested{rig.device, rig.peer, device("opencl")};
+  const std::vector<Device> tested{rig.device, rig.peer, device("opencl"), device("vulkan")};
   std::vector<std::int64_t> peaks;
   std::uint64_t seed = 0;
   for (int minute = 1; minute <= 10; ++minute) {
     const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     std::int64_t& peak = peaks.emplace_back();
     while (std::chrono::steady_clock::now() < end) {
-      run_round(tested, 200, ++seed);
+      run_round(tested, 50, ++seed);
       peak = std::max(peak, resident_bytes());
     }
     std::cout << "minute " << minute << ": " << seed << " rounds, " << format_bytes(peak)

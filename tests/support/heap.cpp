@@ -11,6 +11,7 @@ namespace {
 
 // Relaxed, so that they hide no race from ThreadSanitizer.
 std::atomic<std::int64_t> asked{0};
+std::atomic<std::int64_t> total_bytes{0};
 std::atomic<std::int64_t> live{0};
 std::atomic<std::int64_t> first_failure{0};
 std::atomic<std::int64_t> end_of_failures{0};
@@ -23,6 +24,7 @@ std::atomic<std::int64_t> end_of_failures{0};
   if (posix_memalign(&memory, std::max(alignment, alignof(std::max_align_t)), bytes) != 0) {
     return nullptr;
   }
+  total_bytes.fetch_add(static_cast<std::int64_t>(bytes), std::memory_order_relaxed);
   live.fetch_add(1, std::memory_order_relaxed);
   return memory;
 }
@@ -41,6 +43,7 @@ void* allocate(std::size_t bytes, std::align_val_t alignment = {}) {
 }  // namespace
 
 std::int64_t allocations() { return asked; }
+std::int64_t allocated_bytes() { return total_bytes; }
 std::int64_t live_blocks() { return live; }
 
 void fail_after(std::int64_t successes, std::int64_t failures) {

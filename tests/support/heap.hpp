@@ -7,6 +7,7 @@
 namespace tenon::test::heap {
 
 std::int64_t allocations();
+std::int64_t allocated_bytes();  ///< Freed or not.
 std::int64_t live_blocks();
 
 /// So many allocations succeed, and then `failures` in a row do not.

@@ -44,6 +44,10 @@ add_test(NAME conformance.vulkan COMMAND tenon-conformance --device vulkan --qui
 add_test(NAME conformance.vulkan.card COMMAND tenon-conformance --device vulkan --quick --strict
          "[memory],[transfer],[ordering],the index ops*,4096 equal scores*")
 set(tests vulkan vulkan.validation conformance.vulkan conformance.vulkan.card)
+foreach(tag vulkan_calls vulkan_growth vulkan_heap vulkan_threads)
+  add_test(NAME long.${tag} COMMAND test_stress [${tag}] CONFIGURATIONS long)
+  list(APPEND tests long.${tag})
+endforeach()
 if(TARGET test_llama)
   add_test(NAME llama.vulkan COMMAND test_llama [vulkan])
   list(APPEND tests llama.vulkan)
@@ -62,3 +66,9 @@ set_tests_properties(vulkan.validation PROPERTIES
 set_property(TEST vulkan APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000)
 set_property(TEST conformance.vulkan.card APPEND PROPERTY ENVIRONMENT
   LD_LIBRARY_PATH=${disguise_folder} VULKAN_DISGUISE=card,least)
+set_property(TEST long.vulkan_calls APPEND PROPERTY ENVIRONMENT
+  LD_LIBRARY_PATH=${disguise_folder} VULKAN_DISGUISE=card,flaky)
+# The heap is not to fail inside the driver's compiler or the validation layer.
+set_property(TEST long.vulkan_heap APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=)
+set_property(TEST long.vulkan_calls long.vulkan_heap APPEND PROPERTY ENVIRONMENT
+  STRESS_JOBS= TENON_SPECIALISE_AFTER=1000000000000000)

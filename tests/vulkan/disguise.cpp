@@ -9,9 +9,11 @@
 //   old          a version before 1.2
 //   lost, full   the first submission fails with that error
 //   reset        every call succeeds, and every semaphore is at its greatest value
+//   flaky        any call that makes or queues something fails, when `disguise_fail_after` says
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -137,12 +139,7 @@ VkResult read_after_reset(VkDevice device, VkSemaphore /*semaphore*/, std::uint6
   return REAL(vkDeviceWaitIdle)(device);
 }
 
-}  // namespace
-
-// NOLINTNEXTLINE(readability-*): Vulkan's name.
-extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(
-    VkInstance of, const char* name) {
-  if (of != nullptr) instance = of;
+PFN_vkVoidFunction disguised_address(VkInstance of, const char* name) {
 #define REPLACE(function, replacement)     \
   if (std::string_view(name) == #function) \
   return reinterpret_cast<PFN_vkVoidFunction>(PFN_##function{replacement})
@@ -160,3 +157,60 @@ extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstan
   }
   return real_address(of, name);
 }
+
+std::atomic<int> successes_left{-1};
+std::atomic<bool> has_struck{false};
+std::atomic<std::int64_t> live_objects{0};
+
+PFN_vkVoidFunction flaky_address(VkInstance of, const char* name) {
+#define WRAP(function, ...)                                                                 \
+  if (std::string_view(name) == #function) {                                                \
+    static const auto next = reinterpret_cast<PFN_##function>(disguised_address(of, name)); \
+    return reinterpret_cast<PFN_vkVoidFunction>(                                            \
+        static_cast<PFN_##function>([](auto... arguments) { __VA_ARGS__; }));               \
+  }
+#define MAY_FAIL(function, objects)                                               \
+  WRAP(function, const bool fails = successes_left >= 0 && successes_left-- == 0; \
+       if (fails) return has_struck = true, VK_ERROR_OUT_OF_DEVICE_MEMORY;        \
+       const VkResult code = next(arguments...);                                  \
+       if (code == VK_SUCCESS) live_objects += (objects); return code)
+#define OBJECT(make, destroy) MAY_FAIL(make, 1) WRAP(destroy, --live_objects; next(arguments...))
+  OBJECT(vkAllocateMemory, vkFreeMemory)
+  OBJECT(vkCreateBuffer, vkDestroyBuffer)
+  OBJECT(vkCreateCommandPool, vkDestroyCommandPool)
+  OBJECT(vkCreateDescriptorPool, vkDestroyDescriptorPool)
+  OBJECT(vkCreateQueryPool, vkDestroyQueryPool)
+  OBJECT(vkCreateSemaphore, vkDestroySemaphore)
+  MAY_FAIL(vkAllocateCommandBuffers, 0)
+  MAY_FAIL(vkAllocateDescriptorSets, 0)
+  MAY_FAIL(vkBeginCommandBuffer, 0)
+  MAY_FAIL(vkBindBufferMemory, 0)
+  MAY_FAIL(vkEndCommandBuffer, 0)
+  MAY_FAIL(vkMapMemory, 0)
+  MAY_FAIL(vkQueueSubmit, 0)
+  MAY_FAIL(vkResetCommandPool, 0)
+  return disguised_address(of, name);
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// NOLINTNEXTLINE(readability-*): Vulkan's name.
+PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance of, const char* name) {
+  if (of != nullptr) instance = of;
+  return is("flaky") ? flaky_address(of, name) : disguised_address(of, name);
+}
+
+void disguise_fail_after(int successes) { successes_left = successes; }
+
+/// Returns whether a call has failed since `disguise_fail_after`.
+bool disguise_stop_failing() {
+  successes_left = -1;
+  return has_struck.exchange(false);
+}
+
+std::int64_t disguise_live_objects() { return live_objects; }
+}
+#pragma GCC visibility pop
