@@ -15,7 +15,7 @@ Weights::Weights(std::initializer_list<std::pair<std::string, Tensor>> tensors) 
 const Tensor& Weights::at(std::string_view name) const {
   if (const auto found = tensors_.find(name); found != tensors_.end()) return found->second;
   if (const auto found = quantized_.find(name); found != quantized_.end()) {
-    io::fail_quantized("weights", name, name_of(found->second.format()), "`quantized()`");
+    io::fail_quantized("weights", name, name_of(found->second.format()), "`at_quantized`");
   }
   if (const auto found = opaque_.find(name); found != opaque_.end()) {
     io::fail_unknown_dtype("weights", name, found->second.stored_dtype);
@@ -28,6 +28,13 @@ const Tensor& Weights::at(std::string_view name) const {
   add_names(quantized_);
   add_names(opaque_);
   io::fail_missing_tensor("weights", name, names);
+}
+
+const QuantizedTensor& Weights::at_quantized(std::string_view name) const {
+  if (const auto found = quantized_.find(name); found != quantized_.end()) return found->second;
+  const DType dtype = at(name).dtype();  // Throws for a missing or opaque tensor.
+  io::fail<std::invalid_argument>("weights", "tensor {} is {}, and not quantised; use `at`",
+                                  quote(name), name_of(dtype));
 }
 
 void Weights::set(std::string name, Tensor tensor) {

@@ -37,6 +37,14 @@ class Pieces {
   }
 
  private:
+  std::string rule_broken_by(const Tensor& piece) const {
+    const Tensor& first = tensors_.front();
+    if (piece.dtype() != first.dtype() || piece.device() != first.device()) {
+      return "they must have one dtype and device; convert one with `to`";
+    }
+    return stacks_ ? "they must be alike" : fmt::format("only axis {} may differ", axis_);
+  }
+
   Shape joined_shape() const {
     const Tensor& first = tensors_.front();
     Shape shape = first.shape();
@@ -47,7 +55,7 @@ class Pieces {
           piece.device() != first.device()) {
         fail("{}: cannot join {} on {} with {} on {}: {}", operation_, first.state().text(),
              first.device().name(), piece.state().text(), piece.device().name(),
-             stacks_ ? "they must be alike" : fmt::format("only axis {} may differ", axis_));
+             rule_broken_by(piece));
       }
       if (platform::add_overflows(total, extent_of(piece), total)) {
         fail<std::overflow_error>("cat: the joined extent does not fit in 63 bits");

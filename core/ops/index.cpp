@@ -64,8 +64,9 @@ void detail::require_slices(const char* operation, const TensorState& source,
                             const TensorState& indices) {
   const Shape shape = selected_shape(indexed.shape, axis, indices.shape);
   if (source.shape == shape && source.dtype == indexed.dtype) return;
-  fail("{}: the source is {}, and these indices into {} need {}", operation, source.text(),
-       indexed.text(), describe(indexed.dtype, shape));
+  fail("{}: the source is {}, and these indices into {} need {}{}", operation, source.text(),
+       indexed.text(), describe(indexed.dtype, shape),
+       source.shape == shape ? "; convert it with `to`" : "");
 }
 
 Shape detail::selected_shape(Shape shape, std::size_t axis, const Shape& indices) {

@@ -90,6 +90,7 @@ TEST_CASE("the statistics, scatters and shape ops refuse bad arguments, and say 
                 scatter(x, 1, whole, ones({2, 2})));
   CHECK_REFUSED("scatter_add: the source is i32[2, 3]", scatter_add(x, 1, whole, whole));
   CHECK_OVERFLOWS("scatter: the number", scatter(whole, 1, whole, 1e10));
+  CHECK_REFUSED("need f32[2, 3]; convert it with `to`", index_copy(x, 0, counting({2}), whole));
   CHECK_REFUSED("index_add: the source is f32[2, 3]", index_add(x, 1, counting({2}), x));
   CHECK_REFUSED("an alpha of f64 cannot multiply i32",
                 index_add(whole, 0, counting({2}), whole, {0.5}));
@@ -97,6 +98,7 @@ TEST_CASE("the statistics, scatters and shape ops refuse bad arguments, and say 
   CHECK_REFUSED("needs a positive number of classes", one_hot(counting({0})));
 
   CHECK_REFUSED("stack: cannot join", stack({x, ones({2, 2})}));
+  CHECK_REFUSED("they must have one dtype and device", cat({x, x.to(DType::f16)}));
   CHECK_REFUSED("repeat: [2] needs a count for each axis", repeat(x, {2}));
   CHECK_REFUSED("cannot repeat -1 times", repeat_interleave(x, -1));
   CHECK_REFUSED("a count is negative", repeat_interleave(x, from_values({2, -1}), 0));

@@ -55,7 +55,9 @@ TEST_CASE("GGUF to GGUF keeps every key, type and tensor, at any alignment") {
       const Weights weights = load(path, {device});
       CHECK((weights.at("b").item<float>() == 7 &&
              weights.quantized().at("c").shape() == Shape{2, 32}));
-      CHECK(weights.quantized().at("c").device() == device);
+      CHECK(weights.at_quantized("c").device() == device);
+      CHECK_THROWS_WITH(weights.at_quantized("b"), contains("is f32, and not quantised"));
+      CHECK_THROWS_WITH(weights.at_quantized("absent"), contains("no tensor named"));
       CHECK((weights.opaque().at("d").stored_dtype == "IQ2_XXS" && weights.opaque().size() == 2));
       CHECK(std::get<std::int8_t>(weights.typed_metadata().at("small")) == -5);
       CHECK(to_string(weights.typed_metadata().at("nested")) ==

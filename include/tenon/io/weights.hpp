@@ -43,6 +43,8 @@ class TENON_IO_API Weights {
 
   /// Throws `std::invalid_argument` if there is no such tensor, or if it is quantised or opaque.
   const Tensor& at(std::string_view name) const;
+  /// Throws `std::invalid_argument` if there is no such tensor, or if it is not quantised.
+  const QuantizedTensor& at_quantized(std::string_view name) const;
 
   /// These act on a tensor of that name of any kind.
   void set(std::string name, Tensor tensor);
