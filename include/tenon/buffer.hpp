@@ -32,7 +32,8 @@ class TENON_API TensorBuffer {
   TensorBuffer(std::size_t size, DType dtype, Device device = {},
                const ResourcePtr& resource = nullptr);
 
-  /// Zeroed, on the device that owns `resource`.
+  /// Zeroed, on the device that owns `resource`, or on the cpu if that device cannot work on the
+  /// memory, as with OpenCL's pinned memory.
   TensorBuffer(std::size_t size, DType dtype, const ResourcePtr& resource);
 
   TensorBuffer(Uninitialized, std::size_t size, DType dtype, Device device = {},

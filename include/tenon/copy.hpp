@@ -1,4 +1,6 @@
 // Writing into tensors. A destination that is read-only, or that overlaps itself, is refused.
+// Bytes between its elements are never written. Two four-bit views that share a byte must not be
+// written at the same time.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +12,7 @@ namespace tenon {
 
 /// Returns when a host source may be changed and a host destination is filled.
 /// Between any devices, dtypes and layouts; the shapes must be equal. If the two overlap, the
-/// result is that of reading the whole source first.
+/// result is that of reading the whole source first, which takes a temporary of its size.
 TENON_API void copy(const Tensor& source, const Tensor& destination, CopyOptions options = {});
 TENON_API void copy(const Tensor& source, const Tensor& destination, const Stream& stream,
                     CopyOptions options = {});

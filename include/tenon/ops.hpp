@@ -1,5 +1,5 @@
 // Every op. They follow PyTorch's names, broadcasting and type promotion; docs/ops.md has the
-// rules.
+// rules, and docs/accuracy.md the error bounds.
 #pragma once
 
 #include "tenon/ops/attention.hpp"

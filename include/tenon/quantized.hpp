@@ -1,4 +1,4 @@
-// Weights in GGUF's block formats, and the ops that take them. docs/quantization.md has the bounds.
+// Weights in GGUF's block formats, and the ops that take them. docs/accuracy.md has the bounds.
 #pragma once
 
 #include <cstddef>
@@ -70,6 +70,12 @@ TENON_API std::ostream& operator<<(std::ostream& out, const QuantizedTensor& ten
 
 /// The blocks that come nearest to `input`, whose last axis is a whole number of them. A value that
 /// is not finite is a `std::invalid_argument`, and one that is too large a `std::overflow_error`.
+///
+/// Each sub-block's scale and min are fitted by least squares, from several trial scales. A block's
+/// bytes depend on its values alone, and not on the instruction set or the threads. The largest
+/// magnitudes are 65504 in q4_1 and q5_1, 4.5e5 in q4_0, 9.8e5 in q5_0 and q2_k, 4.1e6 in q4_k and
+/// q5_k, 6.0e6 in q3_k, 7.4e6 in iq4_nl, 8.3e6 in q8_0, 2.2e8 in iq4_xs and 2.5e8 in q6_k. mxfp4
+/// takes any f32.
 [[nodiscard]] TENON_API QuantizedTensor quantize(const Tensor& input, QuantFormat format,
                                                  const Stream& stream = {});
 
@@ -83,6 +89,9 @@ struct QuantizedLinearOptions {
 /// `input` [..., in] times the transpose of `weight` [out, in], plus `bias` [out] if it is defined.
 /// The result has the dtype of `input`. A weight of [experts, out, in] gives [experts, rows, out]
 /// for an input that broadcasts to [experts, rows, in], and its bias may be [experts, out].
+///
+/// A backend with no quantised product decodes slabs of 4 Mi weights, or of one row if that is
+/// longer, so its temporaries take about 32 MiB.
 TENON_API Tensor linear(const Tensor& input, const QuantizedTensor& weight, const Tensor& bias,
                         const QuantizedLinearOptions& options);
 [[nodiscard]] inline Tensor linear(const Tensor& input, const QuantizedTensor& weight,

@@ -26,7 +26,9 @@ class TENON_API Recording {
   bool defined() const noexcept { return state_ != nullptr; }
   Device device() const;
 
-  /// Runs the work on the tensors' present values, in order with their other uses.
+  /// Runs the work on the tensors' present values, in order with their other uses. On the cpu,
+  /// replays from several threads take turns, and a job that fails ends only that replay. The first
+  /// one may allocate scratch memory, which the recording keeps.
   void replay(const Stream& stream = {}) const;
 
  private:
@@ -39,7 +41,11 @@ class TENON_API Recording {
 /// do not run, so a tensor that they make has no values until the first replay. Shapes and numbers
 /// are fixed: what changes between replays must be the contents of a tensor.
 ///
-/// Work on another device, a read by the host and a wait throw `std::runtime_error`.
+/// Work on another device, a read by the host and a wait throw `std::runtime_error`. A replay
+/// inside `function` is recorded, and another `record` is an error.
+///
+/// A backend with an `IRecorder` replays its jobs as one. A random fill, `call_in_order` and a job
+/// that it declines run as they would without a recording, between two such runs of jobs.
 [[nodiscard]] TENON_API Recording record(Device device, const std::function<void()>& function);
 
 /// Calls `function` now or, if this thread is recording, at each replay, in its place in the work.

@@ -96,19 +96,22 @@ class TENON_API LimitResource final : public ResourceAdaptor {
 
 struct CachingOptions {
   /// It also reserves at most twice the peak of live bytes plus 64 MiB, until `set_capacity`. The
-  /// peak is that since the last `release_cached`.
+  /// peak is that since the last `release_cached`. At that bound, a block of up to twice the size
+  /// serves a request before any is evicted.
   bool follows_use = false;
 };
 
 /// Keeps freed blocks, up to `capacity_bytes` in all, and hands them out again: at once to
 /// the stream that last used them, and to others when that use is done. When upstream is
-/// out of memory, it releases them and tries once more.
+/// out of memory, it releases them and tries once more. The oldest blocks go first, and none is
+/// split. Blocks of up to 256 KiB are kept in 32 pools, so that threads rarely meet.
 class TENON_API CachingResource final : public ResourceAdaptor {
  public:
   CachingResource(ResourcePtr upstream, std::uint64_t capacity_bytes, CachingOptions options = {});
   ~CachingResource() override;
 
-  /// What a request reserves upstream. Above 1 MiB it adds at most 12.5%, and under 2 MiB.
+  /// What a request reserves upstream. Up to 1 MiB there are four sizes for each doubling. Above
+  /// that it adds at most 12.5%, and under 2 MiB.
   static std::uint64_t block_bytes(std::uint64_t bytes) noexcept;
 
   std::uint64_t cached_bytes() const noexcept;

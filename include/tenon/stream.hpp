@@ -28,7 +28,8 @@ class TENON_API Event {
   explicit Event(std::shared_ptr<const detail::Marker> marker) noexcept
       : marker_(std::move(marker)) {}
 
-  /// Blocks until the work before it is done, and throws if any of it failed.
+  /// Blocks until the work before it is done, and throws if any of it failed. Like any wait, it may
+  /// also cover later work on the same stream.
   void wait() const;
 
   /// Never blocks.

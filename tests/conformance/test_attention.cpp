@@ -35,7 +35,7 @@ void check_family(const char* name, const Expected& expected,
 
 /// One head of attention, in wider floats.
 struct Head {
-  /// Appends the results of one query. They are within the bound of docs/ops.md.
+  /// Appends the results of one query. They are within the bound of docs/accuracy.md.
   void attend(std::int64_t row, const AttentionOptions& options, Expected& expected) const {
     const Real scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(depth)));
     const Tensor& past = options.past.tensor;

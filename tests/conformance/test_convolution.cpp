@@ -84,7 +84,7 @@ std::vector<std::array<std::int64_t, 3>> meetings(const ConvProblem& problem,
   return found;
 }
 
-/// With the bounds of docs/convolution.md. Small whole values stay exact when they are transformed
+/// With the bounds of docs/accuracy.md. Small whole values stay exact when they are transformed
 /// in bf16, so they get no allowance for that.
 Expected convolved(const ConvProblem& p, const Operand& input, const Operand& weight,
                    const Operand* bias, const Operand* residual) {

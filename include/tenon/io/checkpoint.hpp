@@ -91,7 +91,8 @@ class TENON_IO_API Checkpoint {
   // or if it is not of the kind that they give.
 
   Tensor read(std::string_view name, const LoadOptions& options = {}) const;
-  /// What applying each of `slices` in turn would give, with no memory for the rest.
+  /// What applying each of `slices` in turn would give, with no memory for the rest. Only its own
+  /// bytes are read, and gaps of up to about 4 KiB.
   Tensor read_slice(std::string_view name, const std::vector<Slice>& slices,
                     const LoadOptions& options = {}) const;
   /// As `copy` from the tensor, or from its slice. If reading fails, some elements may be new.

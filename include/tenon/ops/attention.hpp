@@ -42,6 +42,9 @@ struct AttentionOptions {
 /// and `value` may have fewer heads than `query`: each then serves a group of neighbouring heads.
 /// Scores are at least f32; `key` and `value` may be narrower than `query`, whose dtype the result
 /// has.
+///
+/// In f64, or on a backend with no attention of its own, it runs as products and a softmax. Those
+/// make temporaries, and read the whole cache if `past` is a tensor.
 TENON_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
                                               const Tensor& value, const AttentionOptions& options);
 [[nodiscard]] inline Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key,
@@ -60,7 +63,8 @@ struct RopeOptions {
 };
 
 /// Rotary position embedding: turns each pair of the last axis by its frequency times the position.
-/// `positions` broadcasts to the other axes of `input`.
+/// `positions` broadcasts to the other axes of `input`. On a GPU it is one pass only if they are
+/// integers, and the base is above 1.
 TENON_API Tensor rope(const Tensor& input, const Tensor& positions, const RopeOptions& options);
 [[nodiscard]] inline Tensor rope(const Tensor& input, const Tensor& positions) {
   return rope(input, positions, RopeOptions{});

@@ -30,6 +30,10 @@ struct InterpolateOptions {
 
 /// Resizes images, or signals of [batch, channels, length]. The nearest modes take any dtype of
 /// whole bytes, and the others floats or u8. The result is channels-last if the input is.
+///
+/// Unlike PyTorch's, the filters find their positions in f64; the nearest modes use f32, to pick
+/// the same pixels. An axis whose extent stays is never shifted. One that a factor such as 2.3
+/// happens to double follows that factor, where PyTorch's cpu takes it as 2 in small images.
 TENON_API Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
 
 /// What lies left of `a b c d`: `0 0`, `c b`, `a a` or `c d`.

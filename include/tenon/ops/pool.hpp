@@ -1,6 +1,10 @@
 // PyTorch's pooling. An input is [batch, channels, length] or [batch, channels, height, width],
 // with any strides, and the batch axis may be left out. The result is channels-last if the input
-// is. Averages are of floats. A maximum is NaN if any of its inputs is.
+// is. Averages are of floats. A maximum is NaN if any of its inputs is. A window that holds only
+// padding is an error, where PyTorch gives -infinity.
+//
+// Pooling, `interpolate` and the norms over channels copy an input that has gaps. They write `out`
+// directly if it has the layout and dtype of the input.
 #pragma once
 
 #include <cstdint>

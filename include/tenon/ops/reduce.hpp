@@ -155,7 +155,8 @@ struct SortOptions {
   Stream stream{};
 };
 
-/// A whole row, in the order of `topk`: stable, with NaN as the largest value.
+/// A whole row, in the order of `topk`: stable, with NaN as the largest value. The cpu takes linear
+/// time, and 16 bytes of scratch memory an element, or 32 for 64-bit dtypes.
 TENON_API TopK sort(const Tensor& input, const SortOptions<TopK>& options);
 [[nodiscard]] inline TopK sort(const Tensor& input, std::int64_t axis = -1,
                                bool descending = false) {

@@ -41,7 +41,7 @@ struct ConvolutionJob {
   Elements output{};    ///< [batch, groups * output_channels, height, width]
   Activation activation = Activation::none;
   /// Each output must be the sum of its own products. Otherwise a device may use Winograd's
-  /// algorithm, within the bound of docs/convolution.md.
+  /// algorithm, within the bound of docs/accuracy.md.
   bool exact = false;
 };
 

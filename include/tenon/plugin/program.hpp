@@ -17,7 +17,7 @@ constexpr DType compute_type_of(DType dtype) {
 /// Every opcode, as `X(name, value, arity, class, cost)`. The values are part of the ABI.
 ///
 /// Integers wrap, and nothing traps. Each float instruction rounds by itself: a multiplication and
-/// an addition are never contracted. docs/ops.md bounds the errors of the others.
+/// an addition are never contracted. docs/accuracy.md bounds the errors of the others.
 #define TENON_OPCODES(X)                                                                          \
   X(load, 0, 0, move, cheap)     /* Input number `immediate`, converted as by a copy. */          \
   X(constant, 1, 0, move, cheap) /* The bits in `immediate`. */                                   \
