@@ -30,6 +30,7 @@ add_library(tenon_core SHARED
   ops/elementwise.cpp
   ops/epilogue.cpp
   ops/formulas.cpp
+  ops/fuse.cpp
   ops/generate.cpp
   ops/index.cpp
   ops/interpolate.cpp

@@ -1,51 +1,15 @@
-// Runs elementwise ops: one at once, or those that `fuse` has noted.
+// Runs an elementwise program, and the ops that are one by themselves.
 #include "tenon/ops/elementwise.hpp"
 
 #include <algorithm>
-#include <array>
-#include <forward_list>
 #include <optional>
-#include <vector>
 
 #include "ops/program_builder.hpp"
 #include "support/errors.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
-namespace tenon {
-namespace detail {
-
-/// The ops of one `fuse`, each after its operands.
-class Trace {
- public:
-  struct Node {
-    enum class Kind { tensor, number, op, conversion };
-
-    Kind kind;
-    Tensor tensor{};
-    Scalar number = false;
-    Op op{};
-    DType dtype{};
-    std::size_t operand_count = 0;
-    std::array<std::size_t, 3> operands{};
-  };
-
-  Trace() { nodes.reserve(16); }
-
-  std::size_t add(Node node) {
-    nodes.push_back(std::move(node));
-    return nodes.size() - 1;
-  }
-
-  void require_own(const Value& value) const {
-    if (value.trace().get() != this) fail("fuse: a value comes from another call of fuse");
-  }
-
-  std::vector<Node> nodes;
-};
-
+namespace tenon::detail {
 namespace {
-
-using Kind = Trace::Node::Kind;
 
 [[noreturn]] void throw_no_broadcast(const char* operation, Operands inputs) {
   for (const Tensor* later : inputs) {
@@ -112,6 +76,8 @@ class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
   Instruction program_[most_instructions];
 };
 
+}  // namespace
+
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
                    const OpOptions& options) {
   if (builder.has_scalar_input()) builder.inline_host_scalars();
@@ -134,16 +100,6 @@ Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& v
   return Call::deliver(std::move(result), options.out);
 }
 
-/// No job reads four-bit elements, so they are first copied to a dtype that holds them exactly.
-Tensor unpacked(const Tensor& tensor, const Stream& stream) {
-  const Tensor* const inputs[] = {&tensor};
-  const Call call("fuse", inputs, stream);
-  const DType dtype = tensor.dtype();
-  return tensor.to(is_floating(dtype) ? DType::bf16 : is_signed(dtype) ? DType::i8 : DType::u8);
-}
-
-}  // namespace
-
 Tensor run_op(Op op, std::initializer_list<Argument> operands, const OpOptions& options) {
   const char* const operation = name_of(op);
   ProgramBuilder builder(operation);
@@ -157,72 +113,4 @@ Tensor run_op(Op op, std::initializer_list<Argument> operands, const OpOptions& 
   return run_program(operation, builder, result, options);
 }
 
-std::shared_ptr<Trace> start_trace() { return std::make_shared<Trace>(); }
-
-Value trace_input(const std::shared_ptr<Trace>& trace, const Tensor& tensor) {
-  return {trace, trace->add({.kind = Kind::tensor, .tensor = tensor})};
-}
-
-Value trace_op(Op op, std::initializer_list<Argument> operands, const OpOptions& options) {
-  if (options.out.defined() || options.stream.defined()) {
-    fail("{}: inside fuse, an op has no output or stream; give them to fuse", name_of(op));
-  }
-  const Argument* traced = operands.begin();
-  while (traced->value == nullptr) ++traced;
-  const std::shared_ptr<Trace>& trace = traced->value->trace();
-  Trace::Node node{.kind = Kind::op, .op = op};
-  for (const Argument& each : operands) {
-    if (each.value != nullptr) trace->require_own(*each.value);
-    node.operands[node.operand_count++] =
-        each.value != nullptr    ? each.value->node()
-        : each.tensor != nullptr ? trace->add({.kind = Kind::tensor, .tensor = *each.tensor})
-                                 : trace->add({.kind = Kind::number, .number = each.number});
-  }
-  return {trace, trace->add(std::move(node))};
-}
-
-Tensor run_trace(const Trace& trace, const Value& result, const OpOptions& options) {
-  trace.require_own(result);
-  struct Lowered {
-    bool is_needed = false;
-    Term term{};
-  };
-  std::vector<Lowered> lowered(result.node() + 1);
-  lowered.back().is_needed = true;
-  for (std::size_t i = lowered.size(); i-- > 0;) {
-    const Trace::Node& node = trace.nodes[i];
-    for (std::size_t j = 0; j < node.operand_count; ++j) {
-      lowered[node.operands[j]].is_needed |= lowered[i].is_needed;
-    }
-  }
-  ProgramBuilder builder("fuse");
-  std::forward_list<Tensor> copies;
-  const auto readable = [&](const Tensor& tensor) -> const Tensor& {
-    if (!is_packed(tensor.dtype())) return tensor;
-    return copies.emplace_front(unpacked(tensor, options.stream));
-  };
-  for (std::size_t i = 0; i < lowered.size(); ++i) {
-    if (!lowered[i].is_needed) continue;
-    const Trace::Node& node = trace.nodes[i];
-    Term terms[3];
-    for (std::size_t j = 0; j < 3; ++j) terms[j] = lowered[node.operands[j]].term;
-    switch (node.kind) {
-      case Kind::tensor: lowered[i].term = builder.input(readable(node.tensor)); break;
-      case Kind::number: lowered[i].term = builder.number(node.number); break;
-      case Kind::op: lowered[i].term = builder.apply(node.op, terms); break;
-      case Kind::conversion: lowered[i].term = builder.convert(terms[0], node.dtype); break;
-    }
-  }
-  return run_program("fuse", builder, lowered.back().term, options);
-}
-
-}  // namespace detail
-
-Value Value::to(DType dtype) const {
-  return {trace_, trace_->add({.kind = detail::Kind::conversion,
-                               .dtype = dtype,
-                               .operand_count = 1,
-                               .operands = {node_}})};
-}
-
-}  // namespace tenon
+}  // namespace tenon::detail

@@ -111,4 +111,8 @@ class ProgramBuilder {
   Instruction instructions_[most_instructions];
 };
 
+/// Computes `value`, which `builder` has made. In elementwise.cpp.
+Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
+                   const OpOptions& options);
+
 }  // namespace tenon::detail

@@ -99,6 +99,9 @@ Tensor empty_result(const Shape& shape, DType dtype, Device device);
 /// now.
 Tensor snapshot(const Tensor& source, Device device);
 
+/// Unique in the process.
+std::uint64_t next_id() noexcept;
+
 /// The number of elements of a shape that a tensor of `dtype` can have. Throws for any other.
 std::int64_t checked_numel(const Shape& shape, DType dtype);
 

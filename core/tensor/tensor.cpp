@@ -7,9 +7,8 @@
 
 namespace tenon {
 namespace detail {
-namespace {
 
-/// Threads take ids in batches, so that they rarely touch the shared counter.
+// Threads take ids in batches, so that they rarely touch the shared counter.
 std::uint64_t next_id() noexcept {
   constexpr std::uint64_t batch = 1 << 12;
   static std::atomic<std::uint64_t> taken{0};
@@ -18,8 +17,6 @@ std::uint64_t next_id() noexcept {
   if (id % batch == 0) id = taken.fetch_add(batch, std::memory_order_relaxed);
   return ++id;
 }
-
-}  // namespace
 
 std::int64_t checked_numel(const Shape& shape, DType dtype) {
   // Any dtype's size fits while the extents have fewer than 59 bits between them.

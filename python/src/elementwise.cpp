@@ -148,18 +148,17 @@ void bind_operators(Class& type) {
 }
 
 Tensor run_fused(nb::handle function, const nb::args& inputs, const Tensor* out) {
-  const std::shared_ptr<detail::Trace> trace = detail::start_trace();
+  const detail::Trace trace;
   nb::list values;
   for (const nb::handle input : inputs) {
     const auto* const tensor = instance_of<Tensor>(input);
     if (tensor == nullptr) refuse_type("a tenon.Tensor", input);
-    values.append(detail::trace_input(trace, *tensor));
+    values.append(detail::trace_input(trace.id(), *tensor));
   }
   const nb::object returned = function(*values);
   const auto* const result = instance_of<Value>(returned);
   if (result == nullptr) refuse_type("the function to return a tenon.Value", returned);
-  return without_gil(
-      [&] { return detail::run_trace(*trace, *result, {.out = or_undefined(out)}); });
+  return without_gil([&] { return trace.run(*result, {.out = or_undefined(out)}); });
 }
 
 }  // namespace

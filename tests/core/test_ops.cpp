@@ -304,6 +304,13 @@ TEST_CASE("fuse states its limits", "[ops]") {
   static_cast<void>(fuse([&](const Value& v) { return escaped.emplace_back(v); }, x));
   CHECK_REFUSED("another call of fuse", fuse([&](const Value& v) { return v + escaped[0]; }, x));
   CHECK_REFUSED("another call of fuse", fuse([&](const Value& /*v*/) { return escaped[0]; }, x));
+  CHECK_REFUSED("another call of fuse", escaped[0].to(DType::i32));
+  const auto with_inner_call = [&](const Value& outer) {
+    Value doubled = outer;
+    const Tensor negated = fuse([&](const Value& v) { return doubled = outer * 2, -v; }, x);
+    return doubled + negated;
+  };
+  CHECK(fuse(with_inner_call, x).to_vector<float>() == x.to_vector<float>());
   CHECK_REFUSED("give them to fuse", fuse([&](const Value& v) { return neg(v, {.out = x}); }, x));
 }
 

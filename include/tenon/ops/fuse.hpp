@@ -3,38 +3,51 @@
 
 #include <concepts>
 #include <cstddef>
-#include <memory>
-#include <utility>
+#include <cstdint>
 
 #include "tenon/ops/options.hpp"
 
 namespace tenon {
 
-namespace detail {
-class Trace;
-}
-
-/// Stands for a tensor inside `fuse`. Elementwise ops on it are noted, and run later.
+/// Stands for a tensor inside one call of `fuse`, on the thread that made the call. Elementwise ops
+/// on it are noted, and run later. Anywhere else they throw.
 class TENON_API Value {
  public:
-  Value(std::shared_ptr<detail::Trace> trace, std::size_t node) noexcept
-      : trace_(std::move(trace)), node_(node) {}
+  explicit Value(std::uint64_t trace, std::size_t node) noexcept : trace_(trace), node_(node) {}
 
   /// Converts as a copy does, so it also rounds a float that is being held in a wider type.
   [[nodiscard]] Value to(DType dtype) const;
 
-  const std::shared_ptr<detail::Trace>& trace() const noexcept { return trace_; }
+  std::uint64_t trace() const noexcept { return trace_; }
   std::size_t node() const noexcept { return node_; }
 
  private:
-  std::shared_ptr<detail::Trace> trace_;
+  // An id, since a shared pointer would add two atomic operations to each op.
+  std::uint64_t trace_;
   std::size_t node_;
 };
 
 namespace detail {
-TENON_API std::shared_ptr<Trace> start_trace();
-TENON_API Value trace_input(const std::shared_ptr<Trace>& trace, const Tensor& tensor);
-TENON_API Tensor run_trace(const Trace& trace, const Value& result, const OpOptions& options);
+
+struct TraceState;
+
+/// While it lives, it notes this thread's ops on the values that have its id.
+class TENON_API Trace {
+ public:
+  Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  std::uint64_t id() const noexcept;
+  Tensor run(const Value& result, const OpOptions& options) const;
+
+ private:
+  TraceState* state_;
+};
+
+TENON_API Value trace_input(std::uint64_t trace, const Tensor& tensor);
+
 }  // namespace detail
 
 /// Calls `function` once, with a `Value` for each input, and computes the `Value` that it returns.
@@ -42,8 +55,8 @@ TENON_API Tensor run_trace(const Trace& trace, const Value& result, const OpOpti
 /// as i8, u8 or bf16.
 template <class Function, std::same_as<Tensor>... Inputs>
 Tensor fuse(const OpOptions& options, const Function& function, const Inputs&... inputs) {
-  const std::shared_ptr<detail::Trace> trace = detail::start_trace();
-  return detail::run_trace(*trace, function(detail::trace_input(trace, inputs)...), options);
+  const detail::Trace trace;
+  return trace.run(function(detail::trace_input(trace.id(), inputs)...), options);
 }
 
 template <class Function, std::same_as<Tensor>... Inputs>
