@@ -234,10 +234,15 @@ bool suits_blas_calls(const MatmulJob& job) {
   return items <= max_items && (calls <= 8 || work >= 0x1p26);
 }
 
+int newest_blas_for(const cuda_hip::Hardware& hardware) {
+  return hardware.architecture >= oldest_current_architecture ? driver_major() : 12;
+}
+
 }  // namespace
 
 Blas::Blas(const cuda_hip::Hardware& hardware)
-    : hardware_(hardware), library_(newest_for_driver(driver_major(), [](const std::string& major) {
+    : hardware_(hardware),
+      library_(newest_for_driver(newest_blas_for(hardware), [](const std::string& major) {
         return std::make_unique<const BlasLibrary>(
             platform::Library::find({"libcublasLt.so." + major, "cublasLt64_" + major + ".dll"}));
       })) {}
@@ -250,6 +255,7 @@ bool Blas::try_multiply(gpu::Launcher& launcher, const MatmulJob& job,
   if (!gemm || !suits_blas_calls(job)) return false;
   const cuda_hip::ProfilerRange range("cublasLtMatmul");
   const cuda_hip::InContext scope(hardware_.context);
+  const cuda_hip::RelaxedCapture relaxed;  // It loads each kernel at its first use.
   // The sizes are NVIDIA's advice. They decide the algorithm, and so the order of the sums.
   const std::uint64_t mebibytes = hardware_.architecture >= 90 ? 32 : 4;
   return BlasProduct(*library_, job, *gemm).run(launcher, mebibytes << 20);

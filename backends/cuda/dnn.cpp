@@ -6,6 +6,7 @@
 #include "cuda_hip/scopes.hpp"
 #include "cuda_hip/stream.hpp"
 #include "dnn_routes.hpp"
+#include "library.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -27,8 +28,13 @@ Dnn::Dnn(const cuda_hip::Hardware& hardware, IHost& host)
     : hardware_(hardware),
       host_(host),
       api_(platform::Library::find({"libcudnn_graph.so.9", "cudnn_graph64_9.dll"})) {
-  if (const std::size_t version = api_.cudnnGetVersion(); version < min_dnn_version) {
+  const std::size_t version = api_.cudnnGetVersion();
+  if (version < min_dnn_version) {
     throw std::runtime_error("release " + std::to_string(version) + " is older than 9.10.2");
+  }
+  if (version >= 91100 && hardware.architecture < oldest_current_architecture) {
+    throw std::runtime_error("release " + std::to_string(version) + " has no kernels for " +
+                             hardware.instruction_set);
   }
   api_.check(api_.cudnnCreate(&handle_), "cudnnCreate");
 }
@@ -141,6 +147,7 @@ bool Dnn::try_run(gpu::Launcher& launcher, const DnnProblem& problem) {
 
   const cuda_hip::ProfilerRange range(problem.name);
   const cuda_hip::InContext scope(hardware_.context);
+  const cuda_hip::RelaxedCapture relaxed;  // It may load a kernel, or make a stream.
   const DnnDescriptor memory = api_.make(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
                                          {{CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids},
                                           {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, addresses},

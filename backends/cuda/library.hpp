@@ -6,6 +6,9 @@
 
 namespace tenon::cuda {
 
+/// The libraries of CUDA 13, and cuDNN after 9.10, still load on an older card, and then fail.
+inline constexpr int oldest_current_architecture = 75;
+
 /// Returns what `load` makes of the newest major release for which it throws no
 /// `std::runtime_error`. A driver runs the code of its own major release and of older ones.
 template <class Load>

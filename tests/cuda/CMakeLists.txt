@@ -11,7 +11,7 @@ set_target_properties(test_cuda test_cuda_libraries PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH OFF)
 tenon_add_test(cuda_driver test_driver.cpp)
 target_link_libraries(test_cuda_driver PRIVATE cuda_double stress_jobs)
-foreach(case auto disable fault shutdown no_blas no_gpu no_nvrtc sweep)
+foreach(case auto disable fault shutdown no_blas no_gpu no_nvrtc sweep volta)
   add_test(NAME cuda_driver.${case} COMMAND test_cuda_driver [${case}])
 endforeach()
 add_test(NAME long.cuda COMMAND test_cuda_driver [sweep] CONFIGURATIONS long)
@@ -33,6 +33,7 @@ add_test(NAME conformance.cuda.sm_75
 # Libraries that cannot be loaded, and that hide any real ones.
 set(absent ${CMAKE_CURRENT_BINARY_DIR}/absent)
 file(WRITE ${absent}/driver/libcuda.so.1 "")
+file(WRITE ${absent}/old_blas/libcublasLt.so.12 "")
 file(WRITE ${absent}/blas/libcudnn_graph.so.9 "")
 foreach(major 12 ${CUDAToolkit_VERSION_MAJOR})
   file(WRITE ${absent}/nvrtc/libnvrtc.so.${major} "")
@@ -56,6 +57,8 @@ set_property(TEST cuda_driver APPEND PROPERTY ENVIRONMENT
   NVTX_INJECTION64_PATH=$<TARGET_FILE:cuda_double>)
 set_property(TEST cuda_driver.no_blas APPEND PROPERTY ENVIRONMENT
   LD_LIBRARY_PATH=${absent}/blas:${doubles})
+set_property(TEST cuda_driver.volta APPEND PROPERTY ENVIRONMENT
+  LD_LIBRARY_PATH=${doubles}:${absent}/old_blas)
 set_property(TEST cuda_driver.no_nvrtc PROPERTY ENVIRONMENT
   LD_LIBRARY_PATH=${driver}:${absent}/nvrtc)
 

@@ -407,6 +407,16 @@ TEST_CASE("without the libraries there is one warning, and products stay on the 
   CHECK_THAT(log[0], contains("Install cuBLAS") && contains("libcublasLt.so.12"));
 }
 
+TEST_CASE("libraries that have dropped a card are not started on it", "[.volta]") {
+  set_architecture(0, 70);
+  const Device gpu = device("cuda");
+  gpu.set_strict(true);
+  CHECK(blas_calls(square_product) == (CUDA_VERSION < 13000 ? 1 : 0));
+  const Tensor image = ones({1, 1, 2, 2}).to(gpu);
+  CHECK(conv2d(image, image).item<float>() == 4);
+  CHECK(calls_of("cudnnCreate") == 0);
+}
+
 TEST_CASE("auto takes the first GPU, and starts no context on the others", "[.auto]") {
   CHECK(device("auto").name() == "cuda:0");
   CHECK(calls_of("cuDevicePrimaryCtxRetain") == 1);

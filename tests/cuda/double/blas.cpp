@@ -252,7 +252,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                                               cublasLtMatmulPreference_t preference, int wanted,
                                               cublasLtMatmulHeuristicResult_t results[],
                                               int* count) {
-  return blas_call(__func__, Needs::context, [&] {
+  return blas_call(__func__, Needs::unsafe, [&] {
     require(reinterpret_cast<CUcontext>(handle) == current_context(), "another device's handle");
     require(wanted > 0, "no algorithm is wanted");
     const Multiplication checked(operation, a, b, c, d);
@@ -281,7 +281,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t bytes,
                               cudaStream_t stream) {
-  return blas_call(__func__, Needs::context, [&] {
+  return blas_call(__func__, Needs::unsafe, [&] {
     require(reinterpret_cast<CUcontext>(handle) == current_context(), "another device's handle");
     Multiplication product(operation, a_layout, b_layout, c_layout, d_layout);
     const auto scalar = [&](const void* value) {

@@ -31,6 +31,9 @@ bool stop_failing();
 /// The device's next piece of work ruins its context, when it runs.
 void fault_next_work(int device, CUresult code);
 
+/// Before the device is opened.
+void set_architecture(int device, int architecture);
+
 /// As at exit: every later call returns CUDA_ERROR_DEINITIALIZED.
 void shut_down();
 

@@ -147,6 +147,10 @@ Reference resolve(CUdeviceptr address, std::size_t bytes, CUcontext context) {
   return reference;
 }
 
+void set_architecture(int device, int architecture) {
+  model().contexts.at(device).architecture = architecture;
+}
+
 void fail_next(const std::string& function, CUresult code) {
   const std::lock_guard guard(model().mutex);
   model().failures[function] = code;

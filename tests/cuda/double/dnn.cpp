@@ -242,7 +242,7 @@ cudnnStatus_t cudnnBackendGetAttribute(void* handle, cudnnBackendAttributeName_t
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, void* plan_handle, void* pack_handle) {
-  return dnn_call(__func__, Needs::context, [&] {
+  return dnn_call(__func__, Needs::unsafe, [&] {
     const Descriptor& plan = descriptor_of(plan_handle);
     const Descriptor& pack = descriptor_of(pack_handle);
     const std::vector<Descriptor>& operations = operations_of(graph_of(plan));

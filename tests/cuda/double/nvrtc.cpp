@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int architectures[] = {75, 90};
+constexpr int architectures[] = {70, 75, 90};
 
 /// Turns `asm("text" : "=r"(result) : "f"(operand))` into a call of language.hpp's `ptx`.
 constexpr const char* translate_asm =
