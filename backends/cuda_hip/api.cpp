@@ -9,7 +9,7 @@ namespace tenon::cuda_hip {
 namespace {
 
 /// After these, cuda.h says, the context or the process can do no more work. HIP has some of them,
-/// with the same numbers.
+/// with the same numbers, and gives 911 only for textures.
 constexpr Result fatal_errors[] = {
     4,    // The driver has shut down.
     214,  // An uncorrectable error of the memory,
@@ -41,8 +41,8 @@ void fail(Result code, std::string_view operation) {
   throw std::runtime_error(text);
 }
 
-void forget_error() noexcept {
-  if (api.forget_error != nullptr) api.forget_error();
+void forget_error(Result code) noexcept {
+  if (api.forget_error != nullptr) api.forget_error(code);
 }
 
 }  // namespace tenon::cuda_hip

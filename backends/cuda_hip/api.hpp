@@ -42,7 +42,7 @@ enum class CaptureStatus : int { none = 0, active = 1 };
 [[noreturn]] void fail(Result code, std::string_view operation);
 
 /// Runs after each call that fails.
-void forget_error() noexcept;
+void forget_error(Result code) noexcept;
 
 /// Whether C passes the two alike: handles, addresses, enums and integers of one size.
 template <class One, class Other>
@@ -68,7 +68,7 @@ class Call {
 
   Result attempt(Parameters... arguments) const noexcept {
     const Result code = function_(arguments...);
-    if (code != success) forget_error();
+    if (code != success) forget_error(code);
     return code;
   }
 
@@ -85,7 +85,7 @@ struct Api {
   const char* name;  ///< The backend's, which also starts the names in the vendor's runtime.
   unsigned pinned_flags;
   std::string (*describe)(Result code);
-  void (*forget_error)();  ///< Null if the API keeps no last error for the program to find.
+  void (*forget_error)(Result code);     ///< Null if the API keeps no last error for the program.
   void (*push_range)(const char* name);  ///< Null, like the next, if there is no profiler's API.
   void (*pop_range)();
 

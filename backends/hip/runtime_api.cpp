@@ -61,7 +61,7 @@ struct {
   const char* (*get_error_name)(Result);
   const char* (*get_error_string)(Result);
   Result (*get_last_error)();
-  Call<int*> get_version;
+  int version;
   Call<Properties*, int> get_properties;
   Call<int*> get_device;
   Call<int> set_device;
@@ -72,6 +72,11 @@ struct {
 } runtime;
 
 int index_of(Context context) { return static_cast<int>(context); }
+
+/// From ROCm 7, an event that is not ready leaves the program's own last error in place.
+void forget_last_error(Result code) {
+  if (code != not_ready || runtime.version < 70'000'000) runtime.get_last_error();
+}
 
 Result enter_device(Context context, Context* previous) {
   int current = 0;
@@ -147,9 +152,11 @@ int start_runtime() {
   api.describe = [](Result code) {
     return std::string(runtime.get_error_name(code)) + " (" + runtime.get_error_string(code) + ")";
   };
-  api.forget_error = [] { runtime.get_last_error(); };
+  api.forget_error = forget_last_error;
 
-  bind(runtime.get_version, "hipRuntimeGetVersion");
+  Call<int*> get_version;
+  bind(get_version, "hipRuntimeGetVersion");
+  get_version(&runtime.version);
   bind(runtime.get_properties, "hipGetDevicePropertiesR0600");
   bind(runtime.get_device, "hipGetDevice");
   bind(runtime.set_device, "hipSetDevice");
@@ -228,10 +235,6 @@ Hardware describe_device(int index) {
   return hardware;
 }
 
-int runtime_version() {
-  int version = 0;
-  runtime.get_version(&version);
-  return version;
-}
+int runtime_version() { return runtime.version; }
 
 }  // namespace tenon::hip

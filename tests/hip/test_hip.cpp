@@ -70,12 +70,18 @@ TEST_CASE("the caller's current device is left as it was, and changed only where
 TEST_CASE("a failure is named, and is not left for the program's hipGetLastError") {
   const Device gpu = device("hip");
   const Tensor held = zeros({4}, f32, gpu);
-  CHECK(!Stream::default_of(gpu).record().done());
-  CHECK(hipGetLastError() == 0);
   CHECK_THROWS_WITH(empty({device_bytes}, u8, gpu),
                     contains("hipMalloc: hipErrorOutOfMemory (its description); the GPU has"));
   CHECK(hipGetLastError() == 0);
   CHECK(works(gpu));
+}
+
+TEST_CASE("asking about unfinished work leaves the program's own last error") {
+  const Event event = Stream(device("hip")).record();
+  CUdeviceptr memory = 0;
+  REQUIRE(hipMalloc(&memory, 2 * device_bytes) == CUDA_ERROR_OUT_OF_MEMORY);
+  CHECK(!event.done());
+  CHECK(hipGetLastError() == CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 TEST_CASE("a program's stream can be borrowed and captured, on its own device alone") {

@@ -10,6 +10,7 @@ extern "C" {
 int hipGetDevice(int* index);
 int hipSetDevice(int index);
 int hipGetLastError();
+int hipMalloc(CUdeviceptr* memory, std::size_t bytes);
 int hipStreamCreateWithFlags(CUstream* stream, unsigned flags);
 int hipStreamSynchronize(CUstream stream);
 int hipStreamDestroy(CUstream stream);

@@ -31,7 +31,7 @@ int on_device(Body body) {
     code = body();
     cuCtxPopCurrent(&context);
   }
-  return code == CUDA_SUCCESS ? 0 : last_error = code;
+  return code == CUDA_SUCCESS || code == CUDA_ERROR_NOT_READY ? code : last_error = code;
 }
 
 /// `hipDeviceProp_tR0600`, with each stretch of other fields as an array.
