@@ -6,6 +6,7 @@
 #include "driver.hpp"
 #include "gpu/compute.hpp"
 #include "gpu/device.hpp"
+#include "gpu/listed_backend.hpp"
 #include "hardware.hpp"
 #include "memory.hpp"
 #include "stream.hpp"
@@ -70,24 +71,7 @@ class OpenCLDevice final : public gpu::Device, plugin::Streams, IMemoryKinds, IO
   plugin::Identity identity_;
 };
 
-class OpenCLBackend final : public plugin::Backend {
- public:
-  explicit OpenCLBackend(IHost& host) : Backend(host) { gpu::finish_work_at_exit(); }
-
- private:
-  std::int32_t do_count_devices() override {
-    devices_ = list_devices(host());
-    return static_cast<std::int32_t>(devices_.size());
-  }
-
-  IDevice* do_open_device(std::int32_t index) override {
-    std::unique_ptr<Hardware> hardware;
-    gpu::call_driver([&] { hardware = std::make_unique<Hardware>(devices_.at(index), index); });
-    return new OpenCLDevice(std::move(hardware), host());
-  }
-
-  std::vector<cl_device_id> devices_;
-};
+using OpenCLBackend = gpu::ListedBackend<OpenCLDevice, Hardware, list_devices>;
 
 }  // namespace
 }  // namespace tenon::opencl

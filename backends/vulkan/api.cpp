@@ -30,7 +30,9 @@ const char* name_of(VkResult code) {
 }
 
 PFN_vkGetInstanceProcAddr find_loader() try {
+  // macOS searches neither the SDK's folder nor Homebrew's.
   return platform::Library::find({"libvulkan.so.1", "vulkan-1.dll", "libvulkan.1.dylib",
+                                  "/usr/local/lib/libvulkan.1.dylib",
                                   "/opt/homebrew/lib/libvulkan.1.dylib", "libMoltenVK.dylib"})
       .function<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");
 } catch (const std::runtime_error& error) {

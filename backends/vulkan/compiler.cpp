@@ -71,7 +71,7 @@ struct Shaderc {
   platform::Library library = platform::Library::find(
       {"libshaderc_shared.so.1", "libshaderc_shared.so", "libshaderc.so.1", "shaderc_shared.dll",
        "libshaderc_shared.dll", "libshaderc_shared.1.dylib",
-       "/opt/homebrew/lib/libshaderc_shared.1.dylib"});
+       "/usr/local/lib/libshaderc_shared.1.dylib", "/opt/homebrew/lib/libshaderc_shared.1.dylib"});
 #endif
   TENON_SHADERC(compiler_initialize);
   TENON_SHADERC(compile_options_initialize);

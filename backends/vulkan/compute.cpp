@@ -1,19 +1,6 @@
 #include "compute.hpp"
 
-#include <cstdlib>
-#include <string_view>
-
 namespace tenon::vulkan {
-
-bool allows_cooperative_matrices(IHost& host) {
-  const char* const variable = std::getenv("TENON_VULKAN_DISABLE");
-  const std::string_view name = variable != nullptr ? variable : "";
-  if (name == "cooperative_matrix") return false;
-  if (!name.empty()) {
-    host.log(LogLevel::warn, "TENON_VULKAN_DISABLE is ignored; its one name is cooperative_matrix");
-  }
-  return true;
-}
 
 bool Compute::has_matrices() {
   if (features_.matrix.volume() == 0 || !kernels_.abilities().has_kernels()) return false;

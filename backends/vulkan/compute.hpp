@@ -8,9 +8,6 @@
 
 namespace tenon::vulkan {
 
-/// False if TENON_VULKAN_DISABLE switches them off.
-bool allows_cooperative_matrices(IHost& host);
-
 class Compute final : public gpu::Compute {
  public:
   Compute(const Hardware& hardware, gpu::KernelCache& kernels, IHost& host)

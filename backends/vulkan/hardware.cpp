@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -15,6 +16,8 @@ constexpr std::uint32_t max_queues = 4;
 /// Vulkan's core does not count them. These are ordinary figures, for a driver that does not say.
 constexpr std::uint32_t usual_discrete_units = 48;
 constexpr std::uint32_t usual_integrated_units = 12;
+
+constexpr std::uint32_t apple_vendor = 0x106B;
 
 template <class Head, class Next>
 void chain(Head& head, Next& next) {
@@ -142,14 +145,18 @@ std::vector<VkPhysicalDevice> list_devices() {
   return devices;
 }
 
-Hardware::Hardware(VkPhysicalDevice physical_device, std::int32_t device_index,
-                   bool allows_matrices)
+std::string_view disabled_feature() {
+  const char* const variable = std::getenv("TENON_VULKAN_DISABLE");
+  return variable != nullptr ? variable : "";
+}
+
+Hardware::Hardware(VkPhysicalDevice physical_device, std::int32_t device_index)
     : physical(physical_device), index(device_index) {
   const auto extensions = enumerate<VkExtensionProperties>([&](auto... out) {
     TENON_VK(vkEnumerateDeviceExtensionProperties, physical, nullptr, out...);
   });
   read_properties(extensions);
-  open(extensions, allows_matrices);
+  open(extensions);
   create_layouts();
 }
 
@@ -193,7 +200,11 @@ void Hardware::read_properties(const std::vector<VkExtensionProperties>& extensi
   if (compute_units == 0)
     compute_units = is_discrete() ? usual_discrete_units : usual_integrated_units;
 
-  if ((version_1_1.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+  // Metal chooses a width for each kernel on AMD's and Intel's GPUs, and MoltenVK then leaves part
+  // of every subgroup idle, even if it is asked for full ones.
+  const bool fills_subgroups =
+      version_1_2.driverID != VK_DRIVER_ID_MOLTENVK || properties.vendorID == apple_vendor;
+  if (fills_subgroups && (version_1_1.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
       (version_1_1.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0) {
     shader_features.subgroup_bits = std::countr_zero(version_1_1.subgroupSize);
   }
@@ -201,8 +212,7 @@ void Hardware::read_properties(const std::vector<VkExtensionProperties>& extensi
   shader_features.limits_loops = version_1_2.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
 }
 
-void Hardware::open(const std::vector<VkExtensionProperties>& extensions,
-                    [[maybe_unused]] bool allows_matrices) {
+void Hardware::open(const std::vector<VkExtensionProperties>& extensions) {
   Features offered;
   Features used;
   std::vector<const char*> enabled;
@@ -233,7 +243,8 @@ void Hardware::open(const std::vector<VkExtensionProperties>& extensions,
   }
   if (!shader_features.has_f64) shader_features.f64 = {};
 #ifdef VK_KHR_cooperative_matrix
-  if (allows_matrices && has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
+  if (disabled_feature() != cooperative_matrix_feature &&
+      has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
     shader_features.matrix = matrix_shape_of(*this);
   }
   if (shader_features.matrix.volume() != 0) {

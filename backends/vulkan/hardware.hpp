@@ -19,6 +19,10 @@ namespace tenon::vulkan {
 /// throws the reason.
 std::vector<VkPhysicalDevice> list_devices();
 
+/// What TENON_VULKAN_DISABLE holds.
+std::string_view disabled_feature();
+inline constexpr std::string_view cooperative_matrix_feature = "cooperative_matrix";
+
 /// An open device.
 class Hardware {
  public:
@@ -27,7 +31,7 @@ class Hardware {
     std::mutex mutex;  ///< For submitting.
   };
 
-  Hardware(VkPhysicalDevice physical_device, std::int32_t device_index, bool allows_matrices);
+  Hardware(VkPhysicalDevice physical_device, std::int32_t device_index);
 
   VkDevice device() const { return device_.get(); }
   const VkPhysicalDeviceLimits& limits() const { return properties.limits; }
@@ -42,7 +46,7 @@ class Hardware {
   };
 
   void read_properties(const std::vector<VkExtensionProperties>& extensions);
-  void open(const std::vector<VkExtensionProperties>& extensions, bool allows_matrices);
+  void open(const std::vector<VkExtensionProperties>& extensions);
   void create_layouts();
 
   std::unique_ptr<VkDevice_T, DestroyDevice> device_;  ///< It must outlive the layouts.

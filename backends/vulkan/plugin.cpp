@@ -8,6 +8,7 @@
 #include "compute.hpp"
 #include "driver.hpp"
 #include "gpu/device.hpp"
+#include "gpu/listed_backend.hpp"
 #include "recorder.hpp"
 #include "stream.hpp"
 #include "tenon/plugin/vulkan.hpp"
@@ -92,26 +93,16 @@ class VulkanDevice final : HardwareOwner, public gpu::Device, IMemoryKinds, IVul
   plugin::Identity identity_{hardware_.card_id};
 };
 
-class VulkanBackend final : public plugin::Backend {
- public:
-  explicit VulkanBackend(IHost& host) : Backend(host) { gpu::finish_work_at_exit(); }
-
- private:
-  std::int32_t do_count_devices() override {
-    gpu::call_driver([&] { devices_ = list_devices(); });
-    return static_cast<std::int32_t>(devices_.size());
+std::vector<VkPhysicalDevice> start_drivers(IHost& host) {
+  if (!disabled_feature().empty() && disabled_feature() != cooperative_matrix_feature) {
+    host.log(LogLevel::warn, "TENON_VULKAN_DISABLE is ignored; its one name is cooperative_matrix");
   }
+  std::vector<VkPhysicalDevice> devices;
+  gpu::call_driver([&] { devices = list_devices(); });
+  return devices;
+}
 
-  IDevice* do_open_device(std::int32_t index) override {
-    const bool allows_matrices = allows_cooperative_matrices(host());
-    std::unique_ptr<Hardware> hardware;
-    gpu::call_driver(
-        [&] { hardware = std::make_unique<Hardware>(devices_.at(index), index, allows_matrices); });
-    return new VulkanDevice(std::move(hardware), host());
-  }
-
-  std::vector<VkPhysicalDevice> devices_;
-};
+using VulkanBackend = gpu::ListedBackend<VulkanDevice, Hardware, start_drivers>;
 
 }  // namespace
 }  // namespace tenon::vulkan

@@ -1,10 +1,14 @@
 #include "stream.hpp"
 
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 namespace tenon::vulkan {
 namespace {
+
+constexpr std::chrono::seconds max_wait_for_timestamp{1};
 
 using QueryPool = std::shared_ptr<VkQueryPool_T>;
 
@@ -41,11 +45,17 @@ class Event final : public plugin::Event {
   std::uint64_t ticks() const {
     gpu::refuse_forked_child();
     std::uint64_t ticks = 0;
-    const VkResult code =
-        api.vkGetQueryPoolResults(hardware_.device(), timestamp_.get(), 0, 1, sizeof ticks, &ticks,
-                                  sizeof ticks, VK_QUERY_RESULT_64_BIT);
-    if (code != VK_SUCCESS) fail(code, "vkGetQueryPoolResults");
-    return ticks;
+    // MoltenVK has the result a moment after the semaphore. Vulkan's own wait would never end for a
+    // batch that was dropped.
+    const auto deadline = std::chrono::steady_clock::now() + max_wait_for_timestamp;
+    for (;; std::this_thread::yield()) {
+      const VkResult code =
+          api.vkGetQueryPoolResults(hardware_.device(), timestamp_.get(), 0, 1, sizeof ticks,
+                                    &ticks, sizeof ticks, VK_QUERY_RESULT_64_BIT);
+      if (code == VK_SUCCESS) return ticks;
+      if (code != VK_NOT_READY || std::chrono::steady_clock::now() > deadline)
+        fail(code, "vkGetQueryPoolResults");
+    }
   }
 
   const Hardware& hardware_;

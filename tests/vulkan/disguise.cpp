@@ -4,6 +4,7 @@
 //   card         discrete, with 256 MiB that the host cannot map, and an incoherent host type
 //   least        the lowest limits that Vulkan allows, and no f64, narrow access or full subgroups
 //   lone         one thread in a group
+//   metal        MoltenVK on AMD: subgroups are half full, and timestamps come late
 //   no-int64     no 64-bit integers
 //   no-addresses no buffer device addresses
 //   old          a version before 1.2
@@ -61,6 +62,13 @@ void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* propert
 void get_all_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   REAL(vkGetPhysicalDeviceProperties2)(device, properties);
   change(properties->properties);
+  auto* each = static_cast<VkBaseOutStructure*>(properties->pNext);
+  for (; each != nullptr && is("metal"); each = each->pNext) {
+    if (each->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)
+      reinterpret_cast<VkPhysicalDeviceVulkan11Properties*>(each)->subgroupSize *= 2;
+    if (each->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+      reinterpret_cast<VkPhysicalDeviceVulkan12Properties*>(each)->driverID = VK_DRIVER_ID_MOLTENVK;
+  }
 }
 
 template <class Struct>
@@ -139,6 +147,14 @@ VkResult read_after_reset(VkDevice device, VkSemaphore /*semaphore*/, std::uint6
   return REAL(vkDeviceWaitIdle)(device);
 }
 
+VkResult read_late(VkDevice device, VkQueryPool pool, std::uint32_t first, std::uint32_t count,
+                   std::size_t bytes, void* results, VkDeviceSize stride,
+                   VkQueryResultFlags flags) {
+  static int calls = 0;
+  if (++calls % 3 != 0) return VK_NOT_READY;
+  return REAL(vkGetQueryPoolResults)(device, pool, first, count, bytes, results, stride, flags);
+}
+
 PFN_vkVoidFunction disguised_address(VkInstance of, const char* name) {
 #define REPLACE(function, replacement)     \
   if (std::string_view(name) == #function) \
@@ -148,6 +164,7 @@ PFN_vkVoidFunction disguised_address(VkInstance of, const char* name) {
   REPLACE(vkGetPhysicalDeviceFeatures2, get_features);
   if (is("lost") || is("full")) REPLACE(vkQueueSubmit, submit);
   if (is("reset")) REPLACE(vkGetSemaphoreCounterValue, read_after_reset);
+  if (is("metal")) REPLACE(vkGetQueryPoolResults, read_late);
   if (is("card")) {
     REPLACE(vkGetPhysicalDeviceMemoryProperties, get_card_memory);
     REPLACE(vkGetBufferMemoryRequirements, get_card_requirements);

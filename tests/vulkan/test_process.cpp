@@ -51,6 +51,10 @@ TEST_CASE("what needs a missing f64 or int64 goes through the host", "[lavapipe]
   CHECK(probe_as("no-int64", {"small"}) == "right, 1 fallbacks\n");
 }
 
+TEST_CASE("MoltenVK's half-full subgroups and late timestamps do no harm", "[lavapipe]") {
+  CHECK(probe_as("metal", {"small", "time"}) == right + "timed\n");
+}
+
 TEST_CASE("a submission that fails is reported, and only a lost device stays unusable",
           "[lavapipe]") {
   const std::string full = probe_as("full", {"small", "small"});
