@@ -45,7 +45,9 @@ int rename_exclusively(int folder, const char* from, const char* to) noexcept {
 
 // Here `fsync` leaves the data in the disk's cache. It is all that some file systems have.
 int sync_to_disk(int descriptor) noexcept {
-  return ::fcntl(descriptor, F_FULLFSYNC) == 0 ? 0 : ::fsync(descriptor);
+  if (::fcntl(descriptor, F_FULLFSYNC) == 0) return 0;
+  // A failed write is reported once, so a second call might succeed with the data lost.
+  return errno == EIO || errno == ENOSPC || errno == EDQUOT ? -1 : ::fsync(descriptor);
 }
 
 }  // namespace tenon::platform
