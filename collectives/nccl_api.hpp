@@ -42,6 +42,7 @@ struct Api {
   TENON_FIND(library, Result, ncclCommInitRank, Comm*, int, UniqueId, int);
   TENON_FIND(library, Result, ncclCommDestroy, Comm);
   TENON_FIND(library, Result, ncclCommAbort, Comm);
+  TENON_FIND(library, Result, ncclCommGetAsyncError, Comm, Result*);
   TENON_FIND(library, Result, ncclAllReduce, const void*, void*, std::size_t, Type, Op, Comm,
              void*);
   TENON_FIND(library, Result, ncclAllGather, const void*, void*, std::size_t, Type, Comm, void*);
@@ -57,6 +58,19 @@ struct Api {
   TENON_FIND(driver, Result, cuCtxPopCurrent_v2, void**);
 
 #undef TENON_FIND
+
+  /// NCCL takes its GPU from the thread's context, and the program's own must stay as it is.
+  template <class... Parameters>
+  Result in_context(Result (*function)(Parameters...), auto... arguments) const {
+    constexpr Result unhandled_cuda_error = 1;
+    if (cuCtxPushCurrent_v2(context) != 0) return unhandled_cuda_error;
+    const Result result = function(static_cast<Parameters>(arguments)...);
+    void* popped = nullptr;
+    cuCtxPopCurrent_v2(&popped);
+    return result;
+  }
+
+  void* context = nullptr;
 };
 
 }  // namespace tenon::detail::nccl

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <exception>
 #include <optional>
+#include <tuple>
 
 #include "nccl_api.hpp"
 #include "tenon/create.hpp"
 #include "tenon/plugin/identity.hpp"
 #include "transport.hpp"
+#include "watchdog.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -30,11 +32,17 @@ nccl::Op nccl_op_of(ReduceOp op) {
   return op == ReduceOp::sum ? nccl::Op::sum : op == ReduceOp::min ? nccl::Op::min : nccl::Op::max;
 }
 
+std::string failure_text(const nccl::Api& api, const char* call, Device device,
+                         nccl::Result result) {
+  return fmt::format("{} failed on {}: {}; NCCL_DEBUG=WARN says more", call, device.name(),
+                     api.ncclGetErrorString(result));
+}
+
 class NcclTransport final : public Transport {
  public:
   /// Needs no other rank.
   explicit NcclTransport(Device device) : device_(device) {
-    if (api_.cuStreamGetCtx(Stream::default_of(device).native_handle(), &context_) != 0) {
+    if (api_.cuStreamGetCtx(Stream::default_of(device).native_handle(), &api_.context) != 0) {
       refuse<std::runtime_error>("{} has no CUDA context", device.name());
     }
     call("ncclGetVersion", api_.ncclGetVersion, &version_);
@@ -43,15 +51,11 @@ class NcclTransport final : public Transport {
   NcclTransport& operator=(const NcclTransport&) = delete;
 
   /// Destroying a communicator waits for the other ranks, and so may aborting it. A rank that an
-  /// exception takes towards `MPI_Abort` must not wait, so it leaks the communicator.
+  /// exception takes towards `MPI_Abort` must not wait, so it leaks the communicator, still
+  /// watched.
   ~NcclTransport() override {
-    if (comm_ == nullptr || std::uncaught_exceptions() != 0) return;
-    try {
-      last_call_.wait();
-    } catch (const std::exception&) {
-      // A failed stream has nothing left to wait for.
-    }
-    in_context(api_.ncclCommDestroy, comm_);
+    if (std::uncaught_exceptions() != 0) std::ignore = watchdog_.release();
+    if (watchdog_ && watchdog_->finish()) api_.in_context(api_.ncclCommDestroy, comm_);
   }
 
   int version() const { return version_; }
@@ -62,11 +66,13 @@ class NcclTransport final : public Transport {
     const std::optional<nccl::UniqueId> id = peers.gather(rank_ == 0 ? make_id() : std::nullopt)[0];
     if (!id) return false;
     nccl::Comm joined = nullptr;
-    const nccl::Result result = in_context(api_.ncclCommInitRank, &joined, peers.size, *id, rank_);
+    const nccl::Result result =
+        api_.in_context(api_.ncclCommInitRank, &joined, peers.size, *id, rank_);
     if (std::ranges::count(peers.gather(result), 0) == peers.size) {
       comm_ = joined;
+      start_watchdog();
     } else if (result == 0) {
-      in_context(api_.ncclCommAbort, joined);
+      api_.in_context(api_.ncclCommAbort, joined);
     }
     return comm_ != nullptr;
   }
@@ -116,7 +122,19 @@ class NcclTransport final : public Transport {
   /// It starts a thread that listens until every rank has joined.
   std::optional<nccl::UniqueId> make_id() const {
     nccl::UniqueId id{};
-    return in_context(api_.ncclGetUniqueId, &id) == 0 ? std::optional(id) : std::nullopt;
+    return api_.in_context(api_.ncclGetUniqueId, &id) == 0 ? std::optional(id) : std::nullopt;
+  }
+
+  /// Its functions own what they use, since it may be leaked.
+  void start_watchdog() {
+    const auto poll = [api = api_, comm = comm_, device = device_] {
+      nccl::Result state = 0;
+      const nccl::Result result = api.ncclCommGetAsyncError(comm, &state);
+      if (result != 0) state = result;
+      return state != 0 ? failure_text(api, "a queued call of NCCL", device, state) : "";
+    };
+    watchdog_ = std::make_unique<Watchdog>(
+        poll, [api = api_, comm = comm_] { api.in_context(api.ncclCommAbort, comm); });
   }
 
   void* address(const Tensor& tensor, Access access) const {
@@ -124,38 +142,26 @@ class NcclTransport final : public Transport {
     return static_cast<std::byte*>(elements.memory) + elements.offset * bits_of(elements.dtype) / 8;
   }
 
-  /// NCCL takes its GPU from the thread's context, and the program's own must stay as it is.
-  template <class... Parameters>
-  nccl::Result in_context(nccl::Result (*function)(Parameters...), auto... arguments) const {
-    constexpr nccl::Result unhandled_cuda_error = 1;
-    if (api_.cuCtxPushCurrent_v2(context_) != 0) return unhandled_cuda_error;
-    const nccl::Result result = function(static_cast<Parameters>(arguments)...);
-    void* popped = nullptr;
-    api_.cuCtxPopCurrent_v2(&popped);
-    return result;
-  }
-
   void call(const char* function_name, auto function, auto... arguments) const {
-    if (const nccl::Result result = in_context(function, arguments...); result != 0) {
-      refuse<std::runtime_error>("{} failed on {}: {}; NCCL_DEBUG=WARN says more", function_name,
-                                 device_.name(), api_.ncclGetErrorString(result));
+    if (const nccl::Result result = api_.in_context(function, arguments...); result != 0) {
+      throw std::runtime_error(failure_text(api_, function_name, device_, result));
     }
   }
 
-  /// NCCL runs a communicator's calls in order, so the last one's event covers them all.
   void queue(const char* function_name, auto function, auto... arguments) {
     const Stream stream = Stream::current(device_);
-    call(function_name, function, arguments..., comm_, stream.native_handle());
-    last_call_ = stream.record();
+    const auto enqueue = [&] {
+      call(function_name, function, arguments..., comm_, stream.native_handle());
+    };
+    watchdog_->queue(stream, std::cref(enqueue));
   }
 
   nccl::Api api_;
   Device device_;
-  void* context_ = nullptr;
   int version_ = 0;
   int rank_ = 0;
   nccl::Comm comm_ = nullptr;
-  Event last_call_;
+  std::unique_ptr<Watchdog> watchdog_;
 };
 
 struct NcclOffer {

@@ -75,6 +75,10 @@ void Event::wait() const {
 
 bool Event::done() const { return !marker_ || marker_->poll(); }
 
+void Event::report_failure(const char* reason) const noexcept {
+  if (marker_) marker_->timeline.report_failure(marker_->ticket, reason);
+}
+
 void* Event::native_handle() const noexcept {
   return marker_ && marker_->event != nullptr ? marker_->event->native_handle() : nullptr;
 }

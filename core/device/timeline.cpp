@@ -252,6 +252,14 @@ void Timeline::finished(Ticket ticket, Status status, plugin::Reply& reply) noex
   }
 }
 
+void Timeline::report_failure(Ticket ticket, const char* reason) noexcept {
+  const std::lock_guard guard(mutex_);
+  if (has_passed(ticket)) return;
+  plugin::Reply reply;
+  if (!failure_) failure_ = {plugin::report(reply.message(), Status::failed, reason), reply};
+  suspect_unfinished_work();
+}
+
 void Timeline::throw_failure() {
   device.require_alive();
   if (first_suspect_ == no_suspect) return;

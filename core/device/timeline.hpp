@@ -108,6 +108,9 @@ class Timeline final : public IWorkQueue {
     if (is_capturing()) throw_capturing(action);
   }
 
+  /// As if a wait for `ticket` were to fail, unless that has passed.
+  void report_failure(Ticket ticket, const char* reason) noexcept;
+
   /// Throws, once, the first failure that a wait has seen. A lost device always throws.
   void throw_failure();
 

@@ -38,6 +38,11 @@ class TENON_API Event {
   /// Waits for both, which must be timed events of one device.
   double seconds_since(const Event& earlier) const;
 
+  /// For a kernel of your own whose failure the driver cannot see. Unless Tenon already knows that
+  /// the work before this event is done, the next wait for it throws `reason`, as does one that is
+  /// under way on another thread.
+  void report_failure(const char* reason) const noexcept;
+
   /// The backend's own event, such as a `cl_event`, or null.
   void* native_handle() const noexcept;
 

@@ -5,8 +5,10 @@
 #include <nccl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <future>
 #include <vector>
 
 #include "cuda/double/model.hpp"
@@ -19,6 +21,8 @@ struct ncclComm {
   int size;
   CUcontext context;
   std::shared_ptr<int> queued_calls = std::make_shared<int>();  ///< Each holds a reference.
+  std::atomic<ncclResult_t> state{ncclSuccess};
+  std::promise<void> abort{};
 };
 
 namespace {
@@ -84,6 +88,17 @@ Bytes reduced(const ncclComm& comm, const void* own, std::size_t count, ncclData
   return all;
 }
 
+/// As a kernel whose network has failed, it ends only when the communicator is aborted. Other
+/// threads may call the driver meanwhile.
+void hang(ncclComm& comm) {
+  if (comm.state != ncclSuccess) return;
+  const std::future<void> aborted = comm.abort.get_future();
+  comm.state = ncclRemoteError;
+  cuda_double::model().mutex.unlock();
+  aborted.wait();
+  cuda_double::model().mutex.lock();
+}
+
 /// Queues `move(input, output)`, which gets addresses on the host. A null buffer stays null.
 ncclResult_t enqueue(ncclComm_t comm, cudaStream_t stream, const void* input,
                      std::size_t input_bytes, void* output, std::size_t output_bytes, auto move) {
@@ -95,6 +110,9 @@ ncclResult_t enqueue(ncclComm_t comm, cudaStream_t stream, const void* input,
       require(found.allocation != nullptr, "NCCL is given pageable memory");
       return found;
     };
+    require(comm->state == ncclSuccess, "a call after a failure");
+    if (std::getenv("NCCL_DOUBLE_HANGS") != nullptr)
+      return cuda_double::queue_of(stream)->add([comm] { hang(*comm); });
     cuda_double::queue_of(stream)->add(
         [move, from = on_device(input, input_bytes), to = on_device(output, output_bytes),
          held = comm->queued_calls] { move(from.on_host, to.on_host); });
@@ -119,16 +137,17 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int rank) {
   require(std::strcmp(id.internal + sizeof id - sizeof only_id, only_id) == 0, "a wrong NCCL id");
-  ncclComm made{MPI_COMM_NULL, rank, size, cuda_double::current_context()};
-  MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &made.ranks);
+  MPI_Comm ranks = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &ranks);
   if (is_chosen("NCCL_DOUBLE_FAILS_ON")) return ncclSystemError;
-  *comm = new ncclComm(made);
+  *comm = new ncclComm{ranks, rank, size, cuda_double::current_context()};
   return ncclSuccess;
 }
 
 // All ranks of a machine must call it.
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   require(comm->queued_calls.use_count() == 1, "a communicator is destroyed with work queued");
+  require(comm->state == ncclSuccess, "a failed communicator is destroyed");
   MPI_Barrier(comm->ranks);
   delete comm;
   return ncclSuccess;
@@ -136,9 +155,14 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 
 // It would drop what this rank has sent and the network has not yet taken.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  if (comm->state != ncclSuccess) return comm->abort.set_value(), ncclSuccess;
   require(std::getenv("NCCL_DOUBLE_FAILS_ON") != nullptr, "a working communicator is aborted");
   delete comm;
   return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
+  return *state = comm->state, ncclSuccess;
 }
 
 ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type,

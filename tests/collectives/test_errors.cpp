@@ -58,6 +58,27 @@ TEST_CASE("one rank's bad argument is an error on all of them") {
   check_still_works(world);
 }
 
+TEST_CASE("when the network fails, the waits for a call throw, and so do later calls",
+          "[.][network]") {
+  const auto failure = contains("a queued call of NCCL failed on cuda:");
+  std::optional<Communicator> world = make_world({});
+  const Device gpu = world->device();
+  const Tensor first = ones({1}).to(gpu);
+  const Tensor second = ones({1}).to(gpu);
+  world->all_reduce(first);
+  world->all_reduce(second, ReduceOp::sum, Stream(gpu));
+  SECTION("a wait is under way") {
+    CHECK_THROWS_WITH(first.item<float>(), failure);
+    CHECK_THROWS_WITH(world->all_reduce(first), failure);
+  }
+  SECTION("the communicator is dropped first") {
+    world.reset();
+    CHECK_THROWS_WITH(first.item<float>(), failure);
+  }
+  CHECK_THROWS_WITH(second.item<float>(), failure);
+  CHECK(ones({1}).to(gpu).item<float>() == 1);
+}
+
 // CTest looks for mpirun's message.
 TEST_CASE("a rank that dies ends the job", "[.][dying]") {
   const Communicator world = make_world();
