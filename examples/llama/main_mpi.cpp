@@ -3,6 +3,7 @@
 //   mpirun -n 2 llama_mpi SmolLM2-135M-Instruct --chat --prompt "What is a mortise?"
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <sstream>
 #include <tenon/collectives.hpp>
@@ -17,9 +18,18 @@ tenon::Device own_device(const std::string& name) {
   int place = 0;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   MPI_Comm_rank(machine, &place);
+  // Only one rank looks for `auto`'s backend, since that takes memory on its first GPU.
+  const bool is_auto = name == "auto";
+  std::array<char, 256> found{};
+  if (is_auto && place == 0) tenon::device(name).backend().copy(found.data(), found.size() - 1);
+  MPI_Bcast(found.data(), found.size(), MPI_CHAR, 0, machine);
   MPI_Comm_free(&machine);
-  const int count = tenon::device_count(name);
-  return tenon::device(count > 1 ? name + ":" + std::to_string(place % count) : name);
+  const std::string backend = is_auto ? found.data() : name;
+  const int count = tenon::device_count(backend);
+  const tenon::Device own =
+      tenon::device(count > 1 ? backend + ":" + std::to_string(place % count) : backend);
+  // vulkan and opencl list processors too, which `auto` never means.
+  return is_auto && own.properties().kind == tenon::DeviceKind::cpu ? tenon::device(name) : own;
 }
 
 int run_rank(int argc, char** argv) {

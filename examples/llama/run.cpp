@@ -43,7 +43,7 @@ void print_perplexity(const Model& model, const Tokens& ids, std::ostream& out) 
     const tenon::Tensor logits = session.read(std::span(ids).subspan(at, size), size);
     const tenon::Tensor next =
         tenon::from_values(std::span(ids).subspan(at + 1, size), {size, 1}, model.device());
-    surprise -= sum(log(gather(softmax(logits), 1, next))).item<double>();
+    surprise -= sum(gather(log_softmax(logits), 1, next)).item<double>();
   }
   fmt::print(out, "perplexity {:.6f}\n", std::exp(surprise / static_cast<double>(count)));
 }

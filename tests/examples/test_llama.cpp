@@ -130,6 +130,16 @@ TEST_CASE("two and three ranks give the tokens of one", "[mpi]") {
   check_refusal(run(MPIEXEC, folder, "absent --ids 1", "-n 2 '" LLAMA_MPI "'"),
                 "llama_mpi: absent");
 }
+
+TEST_CASE("with auto, the ranks of a machine take different devices", "[mpi]") {
+  if (device("auto").properties().kind == DeviceKind::gpu) return;  // It would come before opaque.
+  const Folder folder;
+  LlamaReference(Family::qwen2).save_folder(folder);
+  const Output output = run(MPIEXEC, folder, ". --ids 5 --tokens 1 --device auto",
+                            "-n 2 env TENON_LOG=info '" LLAMA_MPI "'");
+  CHECK(output.succeeded);
+  CHECK_THAT(output.err, contains("opaque:0 cannot do") && contains("opaque:1 cannot do"));
+}
 #endif
 
 TEST_CASE("llama rounds a long prompt's activations to bf16, unless it is to be exact") {
