@@ -1,8 +1,6 @@
 """The command line."""
 
 import argparse
-import random
-import re
 import shlex
 import subprocess
 import sys
@@ -22,6 +20,7 @@ from . import (
     rig,
 )
 from .drivers import DeclinedError
+from .options import benchmark_parser, positive
 from .results import Bandwidth, Results
 
 COSTS = calls.MEASURES | busy.MEASURES | checkpoint.MEASURES | command.MEASURES | footprint.MEASURES
@@ -34,31 +33,15 @@ def _sizes(text: str) -> list[str]:
     return [size for size in cases.SIZES if size in sizes]
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError("must be a whole number above 0")
-    return int(text)
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
-
-
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "bench/run", description="Times Tenon beside its peers and the limit of the memory."
+    parser = benchmark_parser(
+        "bench/run", "Times Tenon beside its peers and the limit of the memory.", rounds=7
     )
     add = parser.add_argument
     add("--device", default="cpu", metavar="NAME", help="where Tenon runs (cpu)")
-    add("--filter", type=_pattern, default="", metavar="REGEX", help="only names that contain it")
     add("--sizes", type=_sizes, help=f"some of {','.join(cases.SIZES)}; leaves out the costs")
     add("--all-pairs", action="store_true", help="convert between every two dtypes")
-    add("--seed", type=_positive, default=random.randrange(1, 10**6), help="for shapes and data")
-    add("--rounds", type=_positive, default=7, help="turns for each contender (7)")
-    add("--sample-ms", type=_positive, default=3, metavar="MS", help="timed in each turn (3)")
+    add("--sample-ms", type=positive, default=3, metavar="MS", help="timed in each turn (3)")
     add("--no-peers", action="store_true", help="only Tenon and the limit")
     add("--no-build", action="store_true", help="use what is built")
     add("--list", action="store_true", help="print the names, and time nothing")

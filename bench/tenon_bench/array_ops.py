@@ -1,6 +1,5 @@
 """Times statements from Python in turns with PyTorch's and NumPy's, after checking them."""
 
-import argparse
 import os
 import random
 import re
@@ -13,6 +12,7 @@ import torch
 import tenon
 
 from . import shapes
+from .options import benchmark_parser
 from .results import LIMIT, NUMPY, PYTORCH, TENON
 from .timing import CpuTimer, Entry
 
@@ -96,11 +96,8 @@ def _race(timer: CpuTimer, scopes: dict[str, dict[str, Any]], texts: tuple[str, 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/ops", description=__doc__)
-    parser.add_argument("--filter", default="", help="a regular expression for Tenon's statement")
+    parser = benchmark_parser("bench/ops", __doc__, rounds=3, names="statements")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     threads = len(os.sched_getaffinity(0))
     torch.set_num_threads(threads)

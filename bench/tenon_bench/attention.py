@@ -1,6 +1,5 @@
 """What bench/attention runs: attention beside PyTorch, OpenVINO and the limit, and RoPE."""
 
-import argparse
 import importlib.metadata
 import itertools
 import random
@@ -17,6 +16,7 @@ from .attention_peers import HAS_OPENVINO, OPENVINO, Peer, peers
 from .bandwidth import WrongResultError
 from .cases import SIZES, Case
 from .dtypes import NUMPY, Array
+from .options import benchmark_parser
 from .results import LIMIT, PYTORCH, TENON
 from .rig import Rig
 from .timing import Entry
@@ -144,7 +144,7 @@ def _measure(rig: Rig, case: Attention) -> list[str]:
     return [case.name, *report.race_cells(seconds, (PYTORCH, OPENVINO))]
 
 
-def _rope_rows(rig: Rig, pattern: str) -> Iterator[list[str]]:
+def _rope_rows(rig: Rig, pattern: re.Pattern[str]) -> Iterator[list[str]]:
     """In place, in f32, beside a copy of as many bytes."""
     for tokens, (heads, _, features) in itertools.product((1, 512), MODELS):
         name, shape = f"rope/{tokens}x{heads}x{features}", (tokens, heads, features)
@@ -166,7 +166,7 @@ def _rope_rows(rig: Rig, pattern: str) -> Iterator[list[str]]:
         yield [name, *(report.number(1e6 * best[each].median) for each in (TENON, LIMIT))]
 
 
-def _attention_rows(rig: Rig, pattern: str) -> Iterator[list[str]]:
+def _attention_rows(rig: Rig, pattern: re.Pattern[str]) -> Iterator[list[str]]:
     for case in _cases(rig.seed):
         if re.search(pattern, case.name):
             print(case.name, file=sys.stderr)
@@ -174,18 +174,14 @@ def _attention_rows(rig: Rig, pattern: str) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/attention", description=__doc__)
-    parser.add_argument("--filter", default="", help="a pattern, for the names in the first column")
+    parser = benchmark_parser("bench/attention", __doc__, rounds=7)
     parser.add_argument("--no-peers", action="store_true", help="time only Tenon and the limit")
-    parser.add_argument("--rounds", type=int, default=7, help="turns of each contender")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     rig = Rig("cpu", options.seed, not options.no_peers, options.rounds, sample_seconds=0.003)
     about = rig.describe()
     if HAS_OPENVINO and rig.with_peers:
         about["Peers"] += f", openvino {importlib.metadata.version('openvino')}"
-    for name, value in about.items():
-        print(f"- {name}: {value}")
+    print(report.facts(about))
     header = ["Microseconds", TENON, PYTORCH, OPENVINO, LIMIT, "x peer", "Of limit", "Rule"]
     print("\n" + report.table(header, _attention_rows(rig, options.filter), {0, 7}))
     print(

@@ -19,6 +19,7 @@ from .cases import SIZES
 from .gpu_builds import BUNDLE
 from .gpu_steps import Session, Step
 from .gpu_verdicts import TABLE_HEAD
+from .options import pattern
 
 # With the writing of the results, a command stays under ten minutes.
 MAX_SECONDS = 540
@@ -184,13 +185,6 @@ def _time(session: Session, options: argparse.Namespace, devices: Devices) -> in
     return count
 
 
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
-
-
 def _seed(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is no whole number")
@@ -201,7 +195,7 @@ def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("gpu-check", description="Checks or times a device.")
     parser.add_argument("verb", choices=("check", "time"))
     parser.add_argument("device", help="as cuda, or vulkan:1; cpu tries the bundle itself")
-    parser.add_argument("--filter", type=_pattern, default="", metavar="REGEX", help="of the names")
+    parser.add_argument("--filter", type=pattern, default="", metavar="REGEX", help="of the names")
     parser.add_argument("--seed", type=_seed, default=1, metavar="N", help="of shapes and values")
     parser.add_argument(
         "--out",

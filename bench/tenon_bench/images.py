@@ -1,6 +1,5 @@
 """What bench/images runs: the ops on images beside PyTorch, OpenVINO and the limit, from Python."""
 
-import argparse
 import random
 import re
 import timeit
@@ -18,6 +17,7 @@ from . import report
 from .attention_peers import HAS_OPENVINO, OPENVINO
 from .bandwidth import WrongResultError
 from .cases import Case
+from .options import benchmark_parser
 from .results import LIMIT, PYTORCH, TENON
 from .rig import Rig
 from .timing import Entry
@@ -170,17 +170,13 @@ def _measure(rig: Rig, case: ImageCase) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/images", description=__doc__)
-    parser.add_argument("--filter", default="", help="a pattern, for the names in the first column")
+    parser = benchmark_parser("bench/images", __doc__, rounds=7)
     parser.add_argument("--no-peers", action="store_true", help="time only Tenon and the limit")
-    parser.add_argument("--rounds", type=int, default=7, help="turns of each contender")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     rig = Rig("cpu", options.seed, not options.no_peers, options.rounds, sample_seconds=0.001)
     torch.manual_seed(rig.seed)
     torch.set_num_threads(rig.threads)
-    for name, value in rig.describe().items():
-        print(f"- {name}: {value}")
+    print(report.facts(rig.describe()))
     header = ["Microseconds", TENON, PYTORCH, OPENVINO, LIMIT, "x peer", "Of limit", "Rule"]
     with torch.inference_mode():
         chosen = (case for case in _cases(rig.seed) if re.search(options.filter, case.name))

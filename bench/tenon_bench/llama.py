@@ -228,8 +228,7 @@ def main() -> None:
     version = ggml.Ggml(Path(os.environ["TENON_LLAMA"]), 1).version()
     facts = rig.describe() | {"Peers": f"llama.cpp, on ggml {version}"}
     del facts["Seed"]
-    for name, value in facts.items():
-        print(f"- {name}: {value}")
+    print(report.facts(facts))
 
     races = {name: Race(rig, name, options.settings) for name in options.models}
     rows = [

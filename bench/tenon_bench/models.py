@@ -3,11 +3,10 @@
 import argparse
 import importlib.metadata
 import os
-import random
 import re
 import sys
-import time
-from collections.abc import Callable, Iterator
+import timeit
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from . import report
 from .attention_peers import OPENVINO
 from .bandwidth import WrongResultError
 from .networks import Network, Weights, networks
+from .options import benchmark_parser
 from .results import PYTORCH, TENON
 from .timing import CpuTimer, Entry
 
@@ -24,16 +24,6 @@ ONNX_RUNTIME = "ONNX Runtime"
 CONTENDERS = TENON, OPENVINO, ONNX_RUNTIME, PYTORCH
 # Of the root mean square of the difference from PyTorch's f32 result, over that of the result.
 MAX_ERROR = {"f32": 2e-5, "bf16": 3e-2}
-
-
-def _timed(call: Callable[[], object]) -> Callable[[int], float]:
-    def seconds(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        return time.perf_counter() - start
-
-    return seconds
 
 
 def _measure(name: str, network: Network, dtype: str, timer: CpuTimer, threads: int) -> list[str]:
@@ -51,7 +41,7 @@ def _measure(name: str, network: Network, dtype: str, timer: CpuTimer, threads: 
         if not errors[contender] <= MAX_ERROR[dtype]:
             raise WrongResultError(f"{name} is off by {errors[contender]:.2g} on {contender}")
     best = timer.race(
-        [Entry(contender, _timed(each.call)) for contender, each in contenders.items()]
+        [Entry(contender, timeit.Timer(each.call).timeit) for contender, each in contenders.items()]
     )
     fastest_peer = min(entry.median for contender, entry in best.items() if contender != TENON)
     times = (
@@ -73,10 +63,7 @@ def _rows(options: argparse.Namespace, threads: int) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/models", description=__doc__)
-    parser.add_argument("--filter", default="", help="a pattern, for the names in the first column")
-    parser.add_argument("--rounds", type=int, default=9, help="turns of each contender")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser = benchmark_parser("bench/models", __doc__, rounds=9)
     options = parser.parse_args()
     threads = int(os.environ.get("TENON_NUM_THREADS", len(os.sched_getaffinity(0))))
     torch.set_num_threads(threads)

@@ -17,6 +17,7 @@ from .bandwidth import WrongResultError
 from .cases import SIZES, Case
 from .drivers import DeclinedError
 from .dtypes import Array
+from .options import benchmark_parser
 from .results import GGML, LIMIT, TENON, margin_of
 from .rig import Rig
 from .timing import Entry
@@ -154,20 +155,16 @@ def _linear_rows(rig: Rig, peer: ggml.Ggml, options: argparse.Namespace) -> Iter
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/quant", description=__doc__)
-    parser.add_argument("--filter", default="", help="a pattern, for linear/FORMAT/OUTxIN/ROWS")
+    parser = benchmark_parser("bench/quant", __doc__, rounds=7)
     parser.add_argument("--rows", type=int, nargs="+", default=ROWS, help="of activations")
     parser.add_argument("--size", choices=SIZES, default="256M", help="of all the matrices")
     parser.add_argument("--exact", action="store_true", help="Tenon does not round activations")
     parser.add_argument("--codecs", action="store_true", help="time [de]quantize/FORMAT instead")
     parser.add_argument("--weights", type=Path, help="a safetensors file, for the codecs' errors")
-    parser.add_argument("--rounds", type=int, default=7, help="turns of each contender")
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     rig = Rig("cpu", options.seed, with_peers=True, rounds=options.rounds, sample_seconds=0.003)
     peer = ggml.Ggml(Path(os.environ["TENON_LLAMA"]), rig.threads)
-    for name, value in (rig.describe() | {"Peers": f"ggml {peer.version()}"}).items():
-        print(f"- {name}: {value}")
+    print(report.facts(rig.describe() | {"Peers": f"ggml {peer.version()}"}))
     if options.codecs:
         print("\n" + quant_codecs.table(rig, peer, options.filter, options.weights))
         return

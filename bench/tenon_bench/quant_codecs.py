@@ -1,7 +1,7 @@
 """`quantize` and `dequantize` beside ggml's, on the same threads, and the errors of both."""
 
 import re
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -95,13 +95,10 @@ class Codec:
         """ggml's functions take one thread each, so every thread gets a share of the rows."""
         bounds = [TIMED_ROWS * i // self._rig.threads for i in range(self._rig.threads + 1)]
 
-        def seconds(calls: int) -> float:
-            start = time.perf_counter()
-            for _ in range(calls):
-                list(self._pool.map(work, map(slice, bounds, bounds[1:])))
-            return time.perf_counter() - start
+        def call() -> None:
+            list(self._pool.map(work, map(slice, bounds, bounds[1:])))
 
-        return Entry(GGML, seconds, rationed=True)
+        return Entry(GGML, timeit.Timer(call).timeit, rationed=True)
 
 
 def _matrix(buffer: Array, rows: int, row_bytes: int) -> Array:
@@ -120,7 +117,7 @@ def _speeds(best: dict[str, Entry]) -> list[str]:
     ]
 
 
-def table(rig: Rig, peer: ggml.Ggml, pattern: str, checkpoint: Path | None) -> str:
+def table(rig: Rig, peer: ggml.Ggml, pattern: re.Pattern[str], checkpoint: Path | None) -> str:
     samples = _samples(rig.seed, checkpoint)
 
     def rows(pool: ThreadPoolExecutor) -> Iterator[list[str]]:

@@ -21,6 +21,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: se
     return "\n".join(f"| {' | '.join(pad(*each) for each in enumerate(line))} |" for line in lines)
 
 
+def facts(values: dict[str, str]) -> str:
+    return "\n".join(f"- {name}: {value}" for name, value in values.items())
+
+
 def number(value: float | None, suffix: str = "") -> str:
     if value is None:
         return ABSENT
@@ -137,7 +141,7 @@ def _section(title: str, unit: str, bandwidths: list[Bandwidth]) -> Iterator[str
 
 
 def markdown(results: Results) -> str:
-    parts = ["\n".join(f"- {name}: {value}" for name, value in results.setup.items())]
+    parts = [facts(results.setup)]
     if results.bandwidths:
         parts += _section("Moving tensors", "GB/s, read plus written", results.bandwidths)
     if results.ops:
