@@ -184,13 +184,5 @@ const AttentionKernels* target_attention_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_attention_kernels);
-
-const AttentionKernels* attention_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_attention_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(attention_kernels)
 #endif

@@ -63,13 +63,5 @@ const ComputeKernels* target_compute_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_compute_kernels);
-
-const ComputeKernels* compute_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_compute_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(compute_kernels)
 #endif

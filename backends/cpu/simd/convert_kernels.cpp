@@ -148,13 +148,5 @@ const ConvertKernels* target_convert_kernels() { return nullptr; }
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_convert_kernels);
-
-const ConvertKernels* convert_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_convert_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(convert_kernels)
 #endif

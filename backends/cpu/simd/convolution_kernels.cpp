@@ -169,13 +169,5 @@ const ConvolutionKernels* target_convolution_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_convolution_kernels);
-
-const ConvolutionKernels* convolution_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_convolution_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(convolution_kernels)
 #endif

@@ -245,13 +245,5 @@ const ImageKernels* target_image_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_image_kernels);
-
-const ImageKernels* image_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_image_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(image_kernels)
 #endif

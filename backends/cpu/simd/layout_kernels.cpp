@@ -138,13 +138,5 @@ const LayoutKernels* target_layout_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_layout_kernels);
-
-const LayoutKernels* layout_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_layout_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(layout_kernels)
 #endif

@@ -200,13 +200,5 @@ const ProductKernels* target_product_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_product_kernels);
-
-const ProductKernels* product_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_product_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(product_kernels)
 #endif

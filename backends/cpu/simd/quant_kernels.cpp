@@ -190,11 +190,11 @@ QuantKernels make_kernels(std::integer_sequence<int, Formats...> /*all*/) {
   return {lanes<float>, {format_kernels<static_cast<QuantFormat>(Formats)>()...}};
 }
 
-/// Null for AVX-512 without VNNI.
+/// AVX-512 without VNNI takes those of AVX2.
 const QuantKernels* target_quant_kernels() {
   static const QuantKernels kernels =
       make_kernels(std::make_integer_sequence<int, quant_format_count>());
-  return HWY_ARCH_X86 && !has_native_dot() ? nullptr : &kernels;
+  return HWY_ARCH_X86 && !has_native_dot() ? quant_kernels(HWY_AVX2) : &kernels;
 }
 
 }  // namespace
@@ -202,14 +202,5 @@ const QuantKernels* target_quant_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_quant_kernels);
-
-const QuantKernels* quant_kernels(std::int64_t target) {
-  const QuantKernels* const kernels = TENON_FOR_TARGET(target_quant_kernels, target)();
-  return kernels != nullptr ? kernels : TENON_FOR_TARGET(target_quant_kernels, HWY_AVX2)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(quant_kernels)
 #endif

@@ -222,13 +222,5 @@ const QuantizeKernels* target_quantize_kernels() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tenon::cpu {
-
-HWY_EXPORT(target_quantize_kernels);
-
-const QuantizeKernels* quantize_kernels(std::int64_t target) {
-  return TENON_FOR_TARGET(target_quantize_kernels, target)();
-}
-
-}  // namespace tenon::cpu
+TENON_EXPORT_KERNELS(quantize_kernels)
 #endif

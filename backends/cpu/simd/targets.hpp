@@ -14,10 +14,15 @@
 /// Whether the target now being compiled has vectors.
 #define TENON_HAS_VECTORS ((HWY_TARGET & TENON_VECTOR_TARGETS) != 0)
 
-/// The version of an exported function for one target. Highway's own choice is the program's to
-/// make.
-#define TENON_FOR_TARGET(function, target) \
-  HWY_DISPATCH_TABLE(function)[::tenon::cpu::dispatch_index(target)]
+/// Defines `name(target)`, which calls that target's `target_name()`. Highway's own choice of
+/// target is the program's to make.
+#define TENON_EXPORT_KERNELS(name)                                      \
+  namespace tenon::cpu {                                                \
+  HWY_EXPORT(target_##name);                                            \
+  decltype(name(0)) name(std::int64_t target) {                         \
+    return HWY_DISPATCH_TABLE(target_##name)[dispatch_index(target)](); \
+  }                                                                     \
+  }
 
 #include <hwy/targets.h>
 
