@@ -11,7 +11,6 @@ add_library(tenon_core SHARED
   device/deferred.cpp
   device/device.cpp
   device/device_state.cpp
-  device/names.cpp
   device/profiling.cpp
   device/recording_scope.cpp
   device/stream.cpp
@@ -21,12 +20,10 @@ add_library(tenon_core SHARED
   memory/limit_resource.cpp
   memory/tracking_resource.cpp
   ops/attention.cpp
-  ops/attention_parts.cpp
   ops/call.cpp
   ops/cat.cpp
   ops/channel_norm.cpp
   ops/convolution.cpp
-  ops/convolution_parts.cpp
   ops/elementwise.cpp
   ops/epilogue.cpp
   ops/formulas.cpp
@@ -46,36 +43,26 @@ add_library(tenon_core SHARED
   ops/reduce.cpp
   ops/resample.cpp
   ops/rope.cpp
-  ops/rope_parts.cpp
   ops/sampling.cpp
   ops/scan.cpp
   ops/scatter.cpp
   ops/shape.cpp
   ops/statistics.cpp
   profile/call_log.cpp
-  profile/environment.cpp
-  profile/profiler.cpp
-  quantized/decomposition.cpp
   quantized/ops.cpp
   quantized/tensor.cpp
-  registry/backend_entry.cpp
   registry/lookup.cpp
   registry/parallel.cpp
-  registry/plugin_files.cpp
-  registry/registry.cpp
   storage/storage.cpp
   storage/usage.cpp
   support/dtype.cpp
   support/leaf_lock.cpp
-  support/log.cpp
   support/scalar.cpp
   support/shape.cpp
-  support/text.cpp
   tensor/buffer.cpp
   tensor/copy.cpp
   tensor/create.cpp
   tensor/host_access.cpp
-  tensor/print.cpp
   tensor/reshape.cpp
   tensor/tensor.cpp
   tensor/views.cpp
@@ -95,3 +82,28 @@ target_compile_definitions(tenon_core PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(tenon_core
   PUBLIC tenon::plugin
   PRIVATE tenon::platform Boost::headers fmt::fmt spdlog::spdlog Threads::Threads)
+
+# Start-up, text and decompositions are no part of the cost of a call, and are optimised for size.
+add_library(tenon_core_cold OBJECT
+  device/names.cpp
+  ops/attention_parts.cpp
+  ops/convolution_parts.cpp
+  ops/rope_parts.cpp
+  profile/environment.cpp
+  profile/profiler.cpp
+  quantized/decomposition.cpp
+  registry/backend_entry.cpp
+  registry/plugin_files.cpp
+  registry/registry.cpp
+  support/log.cpp
+  support/text.cpp
+  tensor/print.cpp)
+foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES LINK_LIBRARIES)
+  get_target_property(value tenon_core ${property})
+  set_property(TARGET tenon_core_cold PROPERTY ${property} ${value})
+endforeach()
+target_compile_definitions(tenon_core_cold PRIVATE tenon_core_EXPORTS)
+target_compile_options(tenon_core_cold PRIVATE $<$<CONFIG:Release>:-Os>)
+# Linked last, so that an inline function that both parts use is the fast one.
+target_link_libraries(tenon_core PRIVATE $<TARGET_OBJECTS:tenon_core_cold>)
+add_dependencies(tenon_core tenon_core_cold)

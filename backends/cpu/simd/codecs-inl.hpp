@@ -195,11 +195,11 @@ HWY_INLINE void for_each_part(int64_t first, int64_t end, Body body) {
   if (first < end) body(Part<false>{first, end - first});
 }
 
-/// The same loop, unrolled.
+/// The same loop, unrolled where there are vectors.
 #undef TENON_EACH
 // NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared.
 #define TENON_EACH(index, count) \
-  _Pragma("GCC unroll 8") for (int index = 0; (index) < (count); ++(index))
+  _Pragma("GCC unroll unrolled(8)") for (int index = 0; (index) < (count); ++(index))
 // NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -14,6 +14,17 @@
 
 #include "simd/kernels.hpp"
 
+// Beside vector targets, the scalar one is a last resort, and is optimised for size. At -O3 its
+// unrolled loops would be as large as a vector target's.
+#if HWY_COMPILER_GCC_ACTUAL && defined(__OPTIMIZE__) && !TENON_HAS_VECTORS && \
+    (HWY_TARGETS & TENON_VECTOR_TARGETS) != 0
+#undef HWY_BEFORE_NAMESPACE
+#undef HWY_AFTER_NAMESPACE
+#define HWY_BEFORE_NAMESPACE() \
+  _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os\")") static_assert(true)
+#define HWY_AFTER_NAMESPACE() _Pragma("GCC pop_options") static_assert(true)
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
@@ -31,6 +42,9 @@ inline constexpr std::int64_t vector_bytes = hn::MaxLanes(Tag<Byte>());
 inline constexpr bool has_masks = HWY_TARGET == HWY_AVX3;
 
 inline constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+
+/// For `#pragma GCC unroll`. The scalar target's loops stay rolled, for size.
+constexpr int unrolled(int times) { return TENON_HAS_VECTORS ? times : 1; }
 
 template <class T>
 inline constexpr std::int64_t lanes = hn::MaxLanes(Tag<T>());

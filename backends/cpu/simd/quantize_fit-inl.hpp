@@ -68,7 +68,7 @@ struct Grid {
       return AsCode ? within - floats(level(0)) : hn::Round(within);
     } else {
       Floats result = floats(AsCode ? static_cast<float>(order[0]) : lowest);
-#pragma GCC unroll 16
+#pragma GCC unroll unrolled(16)
       for (int i = 1; i < 16; ++i) {
         const float midpoint = (level(order[i - 1]) + level(order[i])) / 2;
         const float above = AsCode ? static_cast<float>(order[i]) : level(order[i]);
@@ -131,7 +131,7 @@ class SubBlocks {
     Floats lows[2] = {x_[0], x_[1]};
     Floats highs[2] = {x_[0], x_[1]};
     auto has_nan = hn::IsNaN(x_[0]);
-#pragma GCC unroll 32
+#pragma GCC unroll unrolled(32)
     for (int i = 0; i < size; ++i) {
       lows[i % 2] = hn::Min(lows[i % 2], x_[i]);
       highs[i % 2] = hn::Max(highs[i % 2], x_[i]);
@@ -150,7 +150,7 @@ class SubBlocks {
   HWY_NOINLINE Floats error_of(const Fit& fit) const {
     const Floats inverse = reciprocal(fit.scale);
     Floats sum = floats(0);
-#pragma GCC unroll 2
+#pragma GCC unroll unrolled(2)
     for (const Floats x : x_) {
       const Floats shifted = has_min ? x + fit.min : x;
       const Floats error = fit.scale * Levels::nearest(shifted * inverse) - shifted;
@@ -211,7 +211,7 @@ class SubBlocks {
   HWY_INLINE void refit(Floats inverse, BestFit& best) const {
     Floats qq = floats(0);
     Floats xq = floats(0);
-#pragma GCC unroll 2
+#pragma GCC unroll unrolled(2)
     for (const Floats x : x_) {
       const Floats q = Levels::nearest(x * inverse);
       qq = hn::MulAdd(q, q, qq);  // It is exact, so it may be fused.
@@ -227,7 +227,7 @@ class SubBlocks {
     Floats sum_y = floats(0);
     Floats qq = floats(0);
     Floats yq = floats(0);
-#pragma GCC unroll 2
+#pragma GCC unroll unrolled(2)
     for (const Floats x : x_) {
       const Floats y = x - low;
       const Floats q = Levels::nearest(y * inverse - floats(below));
