@@ -43,7 +43,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: >-
-          cmake --preset release -DCMAKE_UNITY_BUILD=ON -DTENON_BUILD_BENCH=OFF
+          cmake --preset release -DTENON_BUILD_BENCH=OFF
           --toolchain "$VCPKG_INSTALLATION_ROOT/scripts/buildsystems/vcpkg.cmake"
           -DVCPKG_TARGET_TRIPLET=x64-mingw-static -DVCPKG_MANIFEST_FEATURES="llama;tests;vulkan"
       - run: cmake --build --preset release
@@ -58,7 +58,7 @@ jobs:
           brew install ninja boost catch2 cli11 fmt highway libzip nlohmann-json pcre2 shaderc spdlog
           utf8proc vulkan-headers
       - run: >-
-          cmake --preset release -DCMAKE_UNITY_BUILD=ON -DTENON_BUILD_BENCH=OFF
+          cmake --preset release -DTENON_BUILD_BENCH=OFF
           -DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON
       - run: cmake --build --preset release
       - run: ctest --preset release --parallel 3
