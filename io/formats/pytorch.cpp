@@ -22,7 +22,11 @@ std::string read_member(const Source& source, ZipReader& zip, std::size_t index)
     fail(source.label(), "zip entry {} has {} bytes, over the limit of 100 MB", quote(member.name),
          member.size);
   }
-  return zip.read_all(index);
+  if (member.checksum != 0) return zip.read_all(index);
+  // PyTorch writes 0 after `set_crc32_options(False)`.
+  std::string bytes(member.size, '\0');
+  zip.read(index, 0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
 }
 
 }  // namespace

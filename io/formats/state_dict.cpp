@@ -15,17 +15,31 @@ using Values = std::span<const PickleValue* const>;
 
 constexpr std::string_view tensor_v2 = "torch._utils._rebuild_tensor_v2";
 constexpr std::string_view tensor_v3 = "torch._utils._rebuild_tensor_v3";  // Has a dtype too.
-constexpr std::string_view parameter = "torch._utils._rebuild_parameter";
-constexpr std::string_view parameter_with_state = "torch._utils._rebuild_parameter_with_state";
 constexpr std::string_view tensor_with_state = "torch._tensor._rebuild_from_type_v2";
-constexpr std::string_view size_class = "torch.Size";
-constexpr std::string_view device_class = "torch.device";
+
+/// Each of these stands for its first argument.
+constexpr std::string_view wrappers[] = {
+    "torch._utils._rebuild_parameter",
+    "torch._utils._rebuild_parameter_with_state",
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor",
+    "torch.Size",
+    "torch.device",
+    "collections.Counter",
+    "__builtin__.set",
+    "_codecs.encode",  // Bytes, as text with a character for each.
+};
+
+/// Each of these stands for the list of its arguments.
+constexpr std::string_view tuples[] = {"__builtin__.complex", "__builtin__.bytes",
+                                       "__builtin__.bytearray"};
 
 bool is_known_name(std::string_view name) {
-  constexpr std::string_view names[] = {
-      ordered_dict,      tensor_v2,  tensor_v3,    parameter,     parameter_with_state,
-      tensor_with_state, size_class, device_class, "torch.Tensor"};
-  return std::ranges::count(names, name) != 0 || dtype_named(pytorch_dtypes, name);
+  constexpr std::string_view names[] = {ordered_dict, tensor_v2, tensor_v3, tensor_with_state,
+                                        "torch.Tensor"};
+  return std::ranges::count(names, name) + std::ranges::count(wrappers, name) +
+                 std::ranges::count(tuples, name) !=
+             0 ||
+         dtype_named(pytorch_dtypes, name);
 }
 
 class StateDict {
@@ -138,9 +152,9 @@ class StateDict {
       if (inner != tensor_v2 && inner != tensor_v3) refuse("is no plain tensor");
       return add_tensor(argument(arguments, 2, Kind::list).items, inner == tensor_v3);
     }
-    const bool wraps_a_value = function == parameter || function == parameter_with_state ||
-                               function == size_class || function == device_class;
-    if (!wraps_a_value || arguments.empty()) refuse(fmt::format("is made by {}", function));
+    if (std::ranges::count(tuples, function) != 0) return add_list(arguments, depth);
+    if (std::ranges::count(wrappers, function) == 0 || arguments.empty())
+      refuse(fmt::format("is made by {}", function));
     add(*arguments.front(), depth + 1);
   }
 

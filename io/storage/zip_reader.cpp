@@ -45,7 +45,7 @@ class ZipReader::Stream {
     }
     const bool is_stored = status.comp_method == ZIP_CM_STORE;
     if (!is_stored && status.comp_method != ZIP_CM_DEFLATE) {
-      fail(source_.label(), "zip entry {} is compressed by method {}; NumPy uses only deflate",
+      fail(source_.label(), "zip entry {} is compressed by method {}; Tenon reads only deflate",
            quote(status.name), status.comp_method);
     }
     if (status.encryption_method != ZIP_EM_NONE) {
@@ -56,7 +56,7 @@ class ZipReader::Stream {
       fail(source_.label(), "zip entry {} declares {} bytes, more than its {} stored ones can hold",
            quote(status.name), status.size, status.comp_size);
     }
-    return {status.name, status.size, status.comp_size, !is_stored};
+    return {status.name, status.size, status.comp_size, !is_stored, status.crc};
   }
 
   void read(std::size_t index, std::uint64_t offset, std::span<std::byte> destination) {

@@ -19,6 +19,7 @@ struct ZipMember {
   std::uint64_t size = 0;
   std::uint64_t stored_size = 0;
   bool is_compressed = false;
+  std::uint32_t checksum = 0;
 };
 
 /// One thread's way into a zip archive. `source` must outlive it.

@@ -23,6 +23,34 @@ TEST_CASE("nested state dicts load, with strides and a shared storage") {
   }
 }
 
+TEST_CASE("the plain values that torch.load allows by default are metadata") {
+  const auto call = [](const std::string& function, const std::string& arguments) {
+    return 'c' + function + "\n(" + arguments + "tR";
+  };
+  const std::string tensor = pickled_tensor(1, {2}, {1});
+  const std::string root = pickled_dict(
+      {{"milestones", call("collections\nCounter", '}' + pickled(30) + pickled(1) + 's')},
+       {"frozen", call("__builtin__\nset", ']' + pickled("fc") + 'a')},
+       {"hash", call("_codecs\nencode", pickled("ab") + pickled("latin1"))},
+       {"empty", call("__builtin__\nbytearray", "")},
+       {"xla", call("torch._utils\n_rebuild_device_tensor_from_cpu_tensor",
+                    tensor + "ctorch\nint32\n" + pickled("xla:0") + '\x89')}});
+  const std::string file = pytorch_of(root, counting(6));
+  const Weights weights = load_bytes(file);
+  CHECK(weights.at("xla").to_vector<int>() == std::vector{1, 2});
+  CHECK((weights.metadata() == Metadata{{"frozen.0", "fc"}, {"hash", "ab"}}));
+  CHECK(std::get<std::int64_t>(weights.typed_metadata().at("milestones.30")) == 1);
+}
+
+TEST_CASE("a PyTorch file may have no checksums, but not wrong ones") {
+  const auto with_checksum = [](char byte) {
+    std::string file = pytorch_of(pickled_tensor(4, {2}, {1}), counting(6));
+    return file.replace(14, 4, 4, byte).replace(file.find("PK\1\2") + 16, 4, 4, byte);
+  };
+  CHECK(load_bytes(with_checksum(0)).at("arr_0").to_vector<int>() == std::vector{4, 5});
+  check_refused(with_checksum(1), "is damaged");
+}
+
 TEST_CASE("any strides give the elements that they name, in a load, a slice and a conversion") {
   Random random(14);
   const std::string storage = counting(400'000);
