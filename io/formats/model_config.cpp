@@ -81,6 +81,20 @@ void parse_config(const Source& config, Document& document) {
   if (!document.is_object()) fail(config.label(), "must be a JSON object");
 }
 
+/// The object that has the model's quantisation, if any has. Some keep it with their text model.
+Document& owner_of_quantization(Document& document) {
+  const auto text = document.find("text_config");
+  const auto own = document.find(quantization_key);
+  const bool is_nested = (own == document.end() || own->is_null()) && text != document.end() &&
+                         text->contains(quantization_key);
+  return is_nested ? *text : document;
+}
+
+void erase_quantization(Document& owner) {
+  remove_children(owner[quantization_key]);
+  owner.erase(quantization_key);
+}
+
 /// Also in the configs of the model's parts. Returns whether `object` itself had such a key.
 bool set_dtype(Document& object, std::string_view name) {
   bool is_found = false;
@@ -101,7 +115,7 @@ bool set_dtype(Document& object, std::string_view name) {
 QuantizationConfig quantization_in(const Source& config) try {
   Tree tree;
   parse_config(config, tree.root);
-  Document& section = tree.root[quantization_key];
+  Document& section = owner_of_quantization(tree.root)[quantization_key];
   if (section.is_null()) return {};
   const Document& block = section["weight_block_size"];
   return {section.value("quant_method", ""),
@@ -117,8 +131,8 @@ std::string updated_config(const Source& config, const ConfigChange& change) {
   Document& document = tree.root;
   parse_config(config, document);
   if (change.is_dequantized) {
-    remove_children(document[quantization_key]);
-    document.erase(quantization_key);
+    erase_quantization(document);
+    erase_quantization(owner_of_quantization(document));
   }
   // Every release of transformers reads this key.
   if (!name.empty() && !set_dtype(document, name)) document["torch_dtype"] = name;

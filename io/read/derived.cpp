@@ -138,7 +138,8 @@ void Deriver::apply_scales(const Derivation& derivation, std::int64_t first,
   std::int64_t loaded = -1;
   while (!values.empty()) {
     if (const std::int64_t wanted = first_scale_of(first / columns); wanted != loaded) {
-      scales = read_values(scales_, *derivation.scale, wanted, scales_per_row).to_vector<float>();
+      const Tensor row = read_values(scales_, *derivation.scale, wanted, scales_per_row);
+      scales = (row.dtype() == DType::u8 ? row.bitcast(DType::f8_e8m0) : row).to_vector<float>();
       loaded = wanted;
     }
     for (std::int64_t column = first % columns; column < columns && !values.empty();) {

@@ -14,21 +14,26 @@ constexpr std::string_view fp8_methods[] = {
     "", "fp8", "mxfp8", "fbgemm_fp8", "compressed-tensors", "modelopt"};
 
 constexpr std::int64_t usual_block = 128;
+constexpr std::int64_t mx_block = 32;
 
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
 bool is_for_activations(const Record& scale) {
+  constexpr std::string_view names[] = {"q_scale",  "k_scale",    "v_scale",
+                                        "kv_scale", "prob_scale", "qscale_act"};
   constexpr std::string_view words[] = {"input", "output", "activation"};
   const std::string_view name = last_part(scale.name);
-  return name == "k_scale" || name == "v_scale" || name == "kv_scale" ||
+  return std::ranges::count(names, name) != 0 ||
          std::ranges::any_of(words, [&](auto word) { return name.find(word) != name.npos; });
 }
 
 /// Each of these is what the stored values are multiplied by, whatever "inv" suggests.
 bool is_factor(const Record& weight, const Record& scale) {
-  const std::string name(weight.name);
-  return scale.name == name + "_scale" || scale.name == name + "_scale_inv" ||
-         last_part(scale.name) == "scale_weight" || last_part(scale.name) == "scale";
+  constexpr std::string_view suffixes[] = {"_scale", "_scale_inv", "_weight_scale"};
+  constexpr std::string_view names[] = {"scale", "scale_weight", "qscale_weight"};
+  return std::ranges::count(names, last_part(scale.name)) != 0 ||
+         (scale.name.starts_with(weight.name) &&
+          std::ranges::count(suffixes, scale.name.substr(weight.name.size())) != 0);
 }
 
 }  // namespace
@@ -66,15 +71,25 @@ std::optional<Derivation> Fp8Scheme::derivation_of(const Record& weight) const {
     const Record& scale = *link->second;
     if (!is_floating(dtype) || bits_of(dtype) != 8)
       refuse(weight, scale, "of such schemes, Tenon knows only FP8");
-    if (is_for_activations(scale)) continue;
-    if (factor != nullptr || !is_factor(weight, scale) || !is_floating(scale.storage_dtype()) ||
-        is_packed(scale.storage_dtype())) {
+    // A weight's own name may have "input" or "output" in it.
+    if (!is_factor(weight, scale) && is_for_activations(scale)) continue;
+    if (factor != nullptr || !is_factor(weight, scale) || !holds_factors(weight, scale)) {
       refuse(weight, scale, "Tenon knows only FP8 with one tensor of floating factors");
     }
     factor = &scale;
   }
   if (factor == nullptr) return std::nullopt;
   return Derivation{&weight, factor, block_of(weight, *factor)};
+}
+
+bool Fp8Scheme::holds_factors(const Record& weight, const Record& scale) const {
+  const DType dtype = scale.storage_dtype();
+  if (scale.encoding->dtype != DType::u8) return is_floating(dtype) && !is_packed(dtype);
+  // MXFP8's f8_e8m0 is mostly stored as bytes. Programs that write no config may reorder them.
+  if (config_.method.empty() || weight.shape.empty()) return false;
+  Shape expected(weight.shape);
+  expected[expected.size() - 1] = (weight.shape.back() + mx_block - 1) / mx_block;
+  return Shape(scale.shape) == expected;
 }
 
 Shape Fp8Scheme::block_of(const Record& weight, const Record& scale) const {
@@ -85,6 +100,10 @@ Shape Fp8Scheme::block_of(const Record& weight, const Record& scale) const {
   constexpr std::string_view misfit = "these are not scales for the tensor, its rows or its blocks";
   Shape block(weight.shape);
   if (weight.bytes == 0 || scale.count() == 1) return block;
+  if (scale.storage_dtype() == DType::u8) {
+    for (std::size_t axis = 0; axis < rank; ++axis) block[axis] = axis + 1 < rank ? 1 : mx_block;
+    return block;
+  }
   if (scale.shape.size() > rank || scale.count() == 0) refuse(weight, scale, misfit);
 
   std::vector<std::size_t> blocked;  // The axes whose blocks are neither one element nor all.

@@ -24,6 +24,7 @@ class Fp8Scheme {
  private:
   [[noreturn]] void refuse(const Record& weight, const Record& scale,
                            std::string_view reason) const;
+  bool holds_factors(const Record& weight, const Record& scale) const;
   Shape block_of(const Record& weight, const Record& scale) const;
 
   const Catalog& catalog_;

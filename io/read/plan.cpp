@@ -36,17 +36,25 @@ bool mark_matches(const std::string& pattern, const Catalog& catalog,
 
 /// Beside vectors, llama.cpp uses these in ops that take only f32, or with too little tolerance.
 bool llama_cpp_needs_f32(const Record& record) {
-  constexpr std::string_view endings[] = {".bias",
-                                          "_norm.weight",
-                                          ".ffn_gate_inp.weight",
-                                          ".ssm_a",
-                                          ".ssm_d",
-                                          ".ssm_conv1d.weight",
-                                          ".shortconv.conv.weight",
-                                          "position_embd.weight",
-                                          "token_types.weight"};
-  return record.shape.size() >= 2 && record.storage_dtype() == DType::f32 &&
-         std::ranges::any_of(endings, [&](auto ending) { return record.name.ends_with(ending); });
+  constexpr std::string_view weights[] = {"*_norm",
+                                          "*.norm[12]",
+                                          "*.ffn_gate_inp",
+                                          "*.ssm_conv1d*",
+                                          "*.shortconv.conv",
+                                          "*position_embd",
+                                          "token_types",
+                                          "*.time_mix_first",
+                                          "*.time_mix_w[12]",
+                                          "*.time_mix_decay_w[12]",
+                                          "*.time_mix_lerp_fused",
+                                          "*.altup_*_coef",
+                                          "*.indexer.proj"};
+  if (record.shape.size() < 2 || record.storage_dtype() != DType::f32) return false;
+  // ggml takes [1, 1, n] for a vector too.
+  return !record.name.ends_with(".weight") || record.count() == record.shape.back() ||
+         std::ranges::any_of(weights, [&](std::string_view pattern) {
+           return matches(std::string(pattern) + ".weight", record.name);
+         });
 }
 
 }  // namespace
@@ -87,9 +95,12 @@ bool Plan::is_kept(const Record& record) const {
 bool Plan::lacks_its_scales(const Record& record) {
   const DType dtype = record.storage_dtype();
   if (!is_floating(dtype) || bits_of(dtype) > 8 || dtype == DType::f8_e8m0 ||
-      record.shape.size() < 2 || catalog_.scale_links.involves(record)) {
+      record.shape.size() < 2) {
     return false;
   }
+  const auto scaled = scaled_.find(&record);
+  const bool has_only_activation_scales = scaled != scaled_.end() && scaled->second == &record;
+  if (catalog_.scale_links.involves(record) && !has_only_activation_scales) return false;
   if (!has_scheme_) has_scheme_ = !quantization_of(catalog_).method.empty();
   return *has_scheme_;
 }

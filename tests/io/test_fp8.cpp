@@ -1,3 +1,5 @@
+#include <array>
+
 #include "io/fixtures.hpp"
 #include "support/catch.hpp"
 #include "tenon/create.hpp"
@@ -57,6 +59,12 @@ TEST_CASE("the config gives the size of a block, and loses its quantisation with
   CHECK(load(folder.path("out")).at("a.weight").to_vector<int>() == std::vector{0, 0, 0, 0, 2, 2});
   CHECK(folder.read("out/config.json") == "{\n  \"torch_dtype\": \"bfloat16\"\n}\n");
 
+  folder.write("in/config.json",
+               R"({"text_config": {"quantization_config": {"weight_block_size": [4, 4]}}})");
+  convert(folder.path("in"), folder.path("nested/"), {.dequantize = true});
+  CHECK(load(folder.path("nested")).at("a.weight").to_vector<int>().at(3) == 0);
+  CHECK(folder.read("nested/config.json").find("quantization") == std::string::npos);
+
   folder.write("in/config.json", R"({"quantization_config": {"quant_method": "awq"}})");
   CHECK_THAT(error_of([&] { load(folder.path("in"), dequantizing); }),
              contains(R"(the scheme "awq")"));
@@ -69,6 +77,36 @@ TEST_CASE("a weight whose scales are in another shard is never read as its value
   const std::string shard = folder.path("m/model-00001-of-00002.safetensors");
   CHECK(load(shard, {.dtype = DType::bf16}).at("a.weight").dtype() == DType::f8_e4m3);
   CHECK_THAT(error_of([&] { load(shard, dequantizing); }), contains("whole folder"));
+  save(folder.path("m/part"), scaled({2, 3}, {}, "a.input_scale"));
+  CHECK_THAT(error_of([&] { load(folder.path("m/part"), dequantizing); }),
+             contains("whole folder"));
+}
+
+TEST_CASE("scales are known by each tool's names, and told from those of activations") {
+  const Folder folder;
+  const Tensor two = full({1, 1}, fp8_two, DType::u8).bitcast(DType::f8_e4m3);
+  for (const auto& [weight, scale, other] :
+       {std::array{"a.weight", "a.qscale_weight", "a.qscale_act"},
+        {"a.weight", "a.weight_scale", "a.q_scale"},
+        {"a.up", "a.up_weight_scale", "a.up_input_scale"},
+        {"a.output_proj", "a.output_proj_scale", "a.output_proj_input_scale"}}) {
+    CAPTURE(scale);
+    save(folder.path("in"), {{weight, two}, {scale, full({}, 3.F)}, {other, full({}, 5.F)}});
+    const Weights weights = load(folder.path("in"), dequantizing);
+    CHECK((weights.size() == 2 && weights.at(weight).item<float>() == 6));
+  }
+}
+
+TEST_CASE("MXFP8's scales may be stored as bytes, in a model that has a config") {
+  const Folder folder;
+  Weights weights = scaled({1, 40}, {});
+  weights.set("a.weight_scale_inv", from_values(std::vector<std::uint8_t>{127, 130}, {1, 2}));
+  save(folder.path("m/"), weights);
+  CHECK_THAT(error_of([&] { load(folder.path("m"), dequantizing); }), contains("floating factors"));
+  folder.write("m/config.json", R"({"quantization_config": {"quant_method": "mxfp8"}})");
+  std::vector<int> expected(32, 2);
+  expected.resize(40, 16);
+  CHECK(load(folder.path("m"), dequantizing).at("a.weight").to_vector<int>() == expected);
 }
 
 TEST_CASE("scaled values are checked for overflow, and other schemes are refused by name") {

@@ -112,27 +112,30 @@ TEST_CASE(
                     {"kept", f32_type, {32, 3}, few},
                     matrix,
                     {"blk.0.ffn_gate_inp.weight", f32_type, {32, 3}, few},
-                    {"odd", f32_type, {48, 2}, few}},
+                    {"blk.0.time_mix_w1.weight", f32_type, {32, 3}, few},
+                    {"blk.0.time_mix_lerp_x.weight", f32_type, {96, 1, 1}, few},
+                    {"blk.0.ssm_a", f32_type, {32, 3}, few},
+                    {"odd.weight", f32_type, {48, 2}, few}},
                    keys);
   };
-  const GgufTensor floats{"w", f32_type, {320, 1100}, raw(blocks.values)};
+  const GgufTensor floats{"w.weight", f32_type, {320, 1100}, raw(blocks.values)};
   const std::string version = u32_key("general.quantization_version", 2);
   const Folder folder;
   const std::string path = folder.write("m.gguf", model(floats, {u32_key("general.file_type", 0)}));
   const auto counts =
       convert(path, path, {.keep = {"kept"}, .quantize = QuantFormat::q8_0}).quantize;
-  CHECK((counts.quantized == 1 && counts.vectors == 1 && counts.kept == 2 &&
+  CHECK((counts.quantized == 1 && counts.vectors == 1 && counts.kept == 5 &&
          counts.partial_blocks == 1));
-  CHECK((folder.read("m.gguf") == model({"w", q8_0_type, {320, 1100}, blocks.bytes},
+  CHECK((folder.read("m.gguf") == model({"w.weight", q8_0_type, {320, 1100}, blocks.bytes},
                                         {u32_key("general.file_type", 7), version})));
 
   convert(path, folder.path("q4.gguf"), {.quantize = QuantFormat::q4_0});
-  CHECK((stored_bytes(load(folder.path("q4.gguf")).quantized().at("w").bytes()) ==
+  CHECK((stored_bytes(load(folder.path("q4.gguf")).quantized().at("w.weight").bytes()) ==
          stored_bytes(quantize(from_values(blocks.values), QuantFormat::q4_0).bytes())));
 
   convert(path, folder.path("half.gguf"), {.dtype = DType::f16, .dequantize = true});
   const Weights half = load(folder.path("half.gguf"));
-  CHECK((half.at("w").dtype() == DType::f16 && half.at("norm").dtype() == DType::f32));
+  CHECK((half.at("w.weight").dtype() == DType::f16 && half.at("norm").dtype() == DType::f32));
   CHECK_THAT(error_of([&] { convert(path, folder.path("a.safetensors")); }),
              contains("--dequantize"));
   convert(path, folder.path("a.safetensors"), {.dequantize = true});
