@@ -38,6 +38,7 @@ add_library(tenon_io SHARED
   read/locate.cpp
   read/open.cpp
   read/plan.cpp
+  read/prefaulter.cpp
   read/reader.cpp
   read/statistics.cpp
   storage/atomic_file.cpp

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "read/prefaulter.hpp"
 #include "read/reader.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
@@ -13,8 +14,12 @@ namespace {
 class Loader {
  public:
   Loader(const Catalog& catalog, std::span<const TensorRead> reads, const RangeCheck* range,
-         ResourcePtr pinned)
-      : reads_(reads), range_(range), reader_(catalog), pinned_(std::move(pinned)) {}
+         Prefaulter& prefaulter, ResourcePtr pinned)
+      : reads_(reads),
+        range_(range),
+        prefaulter_(prefaulter),
+        reader_(catalog),
+        pinned_(std::move(pinned)) {}
 
   void load(const Batch& batch) {
     reader_.read_ahead(*reads_[batch.chunks.front().index].record,
@@ -27,6 +32,7 @@ class Loader {
     const Tensor& to = job.destination;
     const DType stored = job.record->storage_dtype();
     const std::size_t bytes = chunk.bytes(stored);
+    prefaulter_.populate(to, chunk);
     if (to.dtype() == stored && is_plain_memory(to)) {
       read(job, chunk, to.mutable_bytes().subspan(chunk.start_byte(stored), bytes));
     } else if (to.dtype() == stored && pinned_ && bytes > host_chunk_bytes && is_flat(to)) {
@@ -59,6 +65,7 @@ class Loader {
 
   std::span<const TensorRead> reads_;
   const RangeCheck* range_;
+  Prefaulter& prefaulter_;
   Reader reader_;
   Scratch scratch_;
   ResourcePtr pinned_;
@@ -105,9 +112,10 @@ void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Dev
   const ChunkPolicy policy =
       chunk_policy_for(catalog, is_plain ? host_chunk_bytes : large_chunk_bytes);
   ProgressReporter reporter(catalog.label, progress, total_bytes);
+  Prefaulter prefaulter(reads);
   run_batches(reads.size(), transfer_at, policy, reporter, [&](IBatches& batches) {
     const StreamScope scope(stream);
-    Loader loader(catalog, reads, range, pinned);
+    Loader loader(catalog, reads, range, prefaulter, pinned);
     while (const Batch* batch = batches.next()) loader.load(*batch);
   });
   reporter.finish();

@@ -1,5 +1,4 @@
 #include <link.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -8,10 +7,6 @@
 #include "platform/posix/variant.hpp"
 
 namespace tenon::platform {
-
-void advise_huge_pages(void* address, std::size_t bytes) noexcept {
-  ::madvise(address, bytes, MADV_HUGEPAGE);  // Only a hint: small pages work too.
-}
 
 std::size_t libraries_before(const void* code) {
   struct Search {

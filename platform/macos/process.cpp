@@ -5,12 +5,17 @@
 
 #include <cstdlib>
 
+#include "platform/memory.hpp"
 #include "platform/posix/variant.hpp"
 
 namespace tenon::platform {
 
 // Apple's processors have 16 KiB pages, and no larger ones for a program.
-void advise_huge_pages(void* /*address*/, std::size_t /*bytes*/) noexcept {}
+void advise_huge_pages(void* /*address*/, std::size_t /*bytes*/, bool /*is_wanted*/) noexcept {}
+
+std::chrono::nanoseconds populate_pages(void* /*address*/, std::size_t /*bytes*/) noexcept {
+  return {};
+}
 
 std::size_t libraries_before(const void* code) {
   Dl_info library{};

@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "platform/posix/variant.hpp"
-
 namespace tenon::platform {
 namespace {
 
@@ -38,7 +36,7 @@ void* allocate_pages(std::size_t bytes) noexcept {
     if (skipped != 0) ::munmap(padded, skipped);
     ::munmap(start + (bytes + page - 1) / page * page, huge_page - skipped);
   }
-  advise_huge_pages(start, bytes);
+  advise_huge_pages(start, bytes, true);
   return start;
 }
 

@@ -40,8 +40,6 @@ int rename_exclusively(int folder, const char* from, const char* to) noexcept;
 /// As `fsync`, through the disk's own cache too.
 int sync_to_disk(int descriptor) noexcept;
 
-void advise_huge_pages(void* address, std::size_t bytes) noexcept;
-
 /// Counts the libraries in the order of their loading, up to any that holds `code`.
 std::size_t libraries_before(const void* code);
 

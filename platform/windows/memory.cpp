@@ -15,6 +15,12 @@ void free_pages(void* address, std::size_t /*bytes*/) noexcept {
   VirtualFree(address, 0, MEM_RELEASE);
 }
 
+void advise_huge_pages(void* /*address*/, std::size_t /*bytes*/, bool /*is_wanted*/) noexcept {}
+
+std::chrono::nanoseconds populate_pages(void* /*address*/, std::size_t /*bytes*/) noexcept {
+  return {};
+}
+
 void* allocate_aligned(std::size_t bytes, std::size_t alignment) noexcept {
   return _aligned_malloc(bytes, alignment);
 }

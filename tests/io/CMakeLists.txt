@@ -21,6 +21,7 @@ tenon_add_test(io
   test_gguf.cpp
   test_load.cpp
   test_numpy.cpp
+  test_page_policy.cpp
   test_paths.cpp
   test_pytorch.cpp
   test_replace.cpp
