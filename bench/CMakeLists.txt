@@ -36,6 +36,7 @@ target_compile_options(bench_limit PRIVATE -march=native)
 target_compile_definitions(bench_limit PRIVATE HWY_COMPILE_ONLY_STATIC)
 tenon_bench_program(tenon tenon::core)
 tenon_bench_program(checkpoint tenon::io)
+tenon_bench_program(first_load tenon::io)
 
 if(TARGET tenon-opencl)
   add_executable(bench_opencl gpu_moves.cpp opencl.cpp)

@@ -1,7 +1,7 @@
 """Checkpoints that are in the page cache, beside the safetensors package and NumPy."""
 
 import os
-import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +23,18 @@ from .views import dense
 MEMORY_BOUND = 256 << 20
 # Ten times the size may take this much more than ten times the time.
 LINEAR_SLACK = 1.3
-PAUSE_SECONDS = 20
+# Linux starts to report free memory to a host after 2 s.
+PAUSE_SECONDS = 8
+
+# Its imports are not timed, and come before the pause.
+TORCH_FIRST_LOAD = f"""
+import sys, time, torch, safetensors.torch
+time.sleep({PAUSE_SECONDS})
+start = time.perf_counter()
+mapped = safetensors.torch.load_file(sys.argv[1])
+weights = {{name: each.to(torch.float32) for name, each in mapped.items()}}
+print(time.perf_counter() - start)
+"""
 
 
 def _peers(case: Case, file: Path, output: Path) -> dict[str, Callable[[], Tensors | None]]:
@@ -95,8 +106,14 @@ def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Ite
             output.unlink(missing_ok=True)
             files.verify(f"{name} on {peer}", call() or files.read(output), tensors, wanted)
             entries.append(Entry(peer, files.timer(call, output)))
-        winners = rig.timer.race([files.warmed(entry) for entry in entries])
-    best = {who: entry.median for who, entry in winners.items()}
+        growth = np.dtype(NUMPY[wanted]).itemsize / np.dtype(NUMPY[stored]).itemsize
+        needed = 0 if operation == "map" else round(file.stat().st_size * (1 + growth))
+
+        def before() -> None:
+            files.touch_memory(needed)
+            rig.timer.settle()
+
+        best = files.race(entries, before)
     fastest = min(peers, key=best.__getitem__, default="")
     yield Cost(
         name, "s", best[TENON], fastest, best.get(fastest), PEER_TARGET, limit=best.get(LIMIT)
@@ -104,34 +121,41 @@ def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Ite
 
 
 def _first_load(name: str, rig: Rig) -> Iterator[Cost]:
-    """1 GiB of bf16 as f32, each time after a pause in which free memory may go to a VM's host."""
-    case = _case(name, "load", "bf16", "f32")
+    """1 GiB of bf16 as f32 in a new process, after a pause in which a VM may return its memory."""
     with tempfile.TemporaryDirectory() as folder:
-        file, output = Path(folder, "in.safetensors"), Path(folder, "absent")
+        file = Path(folder, "in.safetensors")
         files.write(files.make_tensors("large", COUNTS["large"] // 2, "bf16", rig.seed), file)
-        ours = rig.driver("checkpoint").prepare(case, path=file).time
-        theirs = files.timer(_peers(case, file, output)[WITH_TORCH], output)
+        os.sync()
 
-        def rested(timed: Callable[[int], float]) -> float:
+        def ours(_calls: int) -> float:
             time.sleep(PAUSE_SECONDS)
-            return timed(1)
+            return float(output_of(BUILD / "bench" / "footprint_first_load", file))
 
-        rounds = [(rested(ours), rested(theirs)) for _ in range(3)]
-    seconds, peer_seconds = (statistics.median(each) for each in zip(*rounds, strict=True))
-    yield Cost(name, "s", seconds, WITH_TORCH, peer_seconds, 1)
+        def theirs(_calls: int) -> float:
+            return float(output_of(sys.executable, "-s", "-c", TORCH_FIRST_LOAD, file))
+
+        # The peer goes first, so any memory that earlier cases left at hand is in its favour.
+        best = files.race([Entry(WITH_TORCH, theirs), Entry(TENON, ours)], rig.timer.settle)
+    yield Cost(name, "s", best[TENON], WITH_TORCH, best[WITH_TORCH], 1)
 
 
 def _run_alone(*paths: Path) -> tuple[float, int]:
     """The median seconds of a whole process, and its memory beyond the result."""
-    samples = []
-    for _ in range(3):
+    peaks = []
+
+    def before() -> None:
         for output in paths[1:]:
             output.unlink(missing_ok=True)
         os.sync()
+        files.touch_memory(paths[0].stat().st_size)
+
+    def run(calls: int) -> float:
         start = time.perf_counter()
-        peak = int(output_of(BUILD / "bench" / "footprint_checkpoint", *paths))
-        samples.append(time.perf_counter() - start)
-    return statistics.median(samples), peak
+        for _ in range(calls):
+            peaks.append(int(output_of(BUILD / "bench" / "footprint_checkpoint", *paths)))
+        return time.perf_counter() - start
+
+    return files.race([Entry(TENON, run)], before)[TENON], max(peaks)
 
 
 def _scale(kind: str, count: int, name: str, rig: Rig) -> Iterator[Cost]:

@@ -1,9 +1,10 @@
 """Checkpoints to time with: making them, checking them, and timing calls that write one."""
 
 import math
+import mmap
 import os
 import timeit
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ import safetensors.numpy
 
 from .bandwidth import WrongResultError
 from .dtypes import NUMPY, Array
-from .timing import Entry
+from .timing import LONG_CALL, Entry
 
 WITH_TORCH, WITH_NUMPY = "safetensors + PyTorch", "safetensors + NumPy"
 COUNTS = {"large": 60, "small": 100_000}
 LARGE_BYTES = 2 << 30
 SMALL_SHAPE = (16, 32)
 POOL_BYTES = 64 << 20
+# For a peer's objects, beside its input and its output.
+SPARE_BYTES = 512 << 20
+# Two samples agree if the longer is within this factor of the shorter.
+AGREEMENT = 1.1
 
 Tensors = Mapping[str, Any]
 
@@ -69,7 +74,9 @@ def verify(who: str, found: Tensors, stored: Tensors, dtype: str) -> None:
     if found.keys() != stored.keys():
         raise WrongResultError(f"{who}: the names differ")
     for name, values in stored.items():
-        if not np.array_equal(_as_bytes(found[name]), _as_bytes(values.astype(NUMPY[dtype]))):
+        if not np.array_equal(
+            _as_bytes(found[name]), _as_bytes(values.astype(NUMPY[dtype], copy=False))
+        ):
             raise WrongResultError(f"{who}: tensor {name} differs")
 
 
@@ -85,14 +92,30 @@ def timer(call: Callable[[], object], output: Path) -> Callable[[int], float]:
     return lambda calls: sum(once() for _ in range(calls))
 
 
-def warmed(entry: Entry) -> Entry:
+def touch_memory(size: int) -> None:
     """A virtual machine may hand free memory to its host, and then pay many times over to touch it.
 
-    An untimed call takes that memory back, so that no contender pays for its place in the order.
+    This takes that memory back, so that no contender pays for its place in the order.
     """
+    with mmap.mmap(-1, size + SPARE_BYTES, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
 
-    def seconds(calls: int) -> float:
-        entry.time(1)
-        return entry.time(calls)
 
-    return Entry(entry.contender, seconds, entry.variant)
+def race(entries: Sequence[Entry], before: Callable[[], None]) -> dict[str, float]:
+    """Each contender's best median of three turns. `before` is called before each.
+
+    The median lies between the first two samples, so the third is not taken if they agree.
+    """
+    for turn in range(3):
+        for entry in entries:
+            if turn == 2 and max(entry.samples) < AGREEMENT * min(entry.samples):
+                continue
+            before()
+            seconds, calls = entry.time(1), 1
+            if seconds < LONG_CALL:
+                calls = math.ceil(LONG_CALL / seconds)
+                seconds = entry.time(calls)
+            entry.record(seconds, calls)
+    slowest_first = sorted(entries, key=lambda entry: -entry.median)
+    return {entry.contender: entry.median for entry in slowest_first}

@@ -114,13 +114,14 @@ def _checkpoints(rig: Rig, kind: str) -> Iterator[Cost]:
             ),
         }
         for job, calls in jobs.items():
-            entry, peer = (
-                files.warmed(Entry(who, files.timer(call, output)))
+            entries = [
+                Entry(who, files.timer(call, output))
                 for who, call in zip((TENON, files.WITH_NUMPY), calls, strict=True)
-            )
-            rig.timer.race([entry, peer])
+            ]
+            best = files.race(entries, partial(files.touch_memory, 2 * file.stat().st_size))
             name = f"tenon.{job}, {len(tensors)} tensors"
-            yield Cost(name, "s", entry.median, peer.contender, peer.median, PEER_TARGET)
+            peer = files.WITH_NUMPY
+            yield Cost(name, "s", best[TENON], peer, best[peer], PEER_TARGET)
 
 
 def _large_copies(rig: Rig) -> Iterator[Cost]:
