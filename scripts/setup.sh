@@ -22,9 +22,9 @@ build_packages=(
 # For the test that builds a backend on libc++. Only CI installs these: they displace libunwind-dev.
 # shellcheck disable=SC2034 # The CI script uses it.
 libcxx_packages=(clang libc++-dev libc++abi-dev)
-# For the fuzzer and the collectives. Only CI installs these; without them their tests are skipped.
-# shellcheck disable=SC2034 # The CI script uses it.
-io_test_packages=(clang libclang-rt-dev libopenmpi-dev openmpi-bin)
+# For the fuzzer and the collectives. scripts/test does not install these, and skips their tests.
+# shellcheck disable=SC2034 # The scripts use them.
+fuzzer_packages=(clang libclang-rt-dev) mpi_packages=(libopenmpi-dev openmpi-bin)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -61,6 +61,11 @@ install_packages() {
 # The conda environment of the libraries that the benchmark and the Python tests compare Tenon with.
 peers=${TENON_PEERS:-$root/build/peers}
 
+# create_environment FOLDER PACKAGE...
+create_environment() {
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@" >&2
+}
+
 create_peers() {
   [[ ! -x $peers/bin/python ]] || return 0
   if [[ -n ${TENON_PEERS:-} ]]; then
@@ -73,9 +78,9 @@ create_peers() {
   fi
   say "Installing the peers from conda-forge into $peers"
   # Without the floors, the solver takes a newer Python and an older PyTorch.
-  micromamba create --quiet --yes --prefix "$peers" --override-channels --channel conda-forge \
+  create_environment "$peers" \
     'pytorch-cpu>=2.13' llvm-openmp 'onednn >=3.13 omp_*' 'numpy>=2.5' ml_dtypes safetensors \
-    matplotlib-base 'dlpack>=1.1' 'nanobind>=2.12' pytest pip >&2
+    matplotlib-base 'dlpack>=1.1' 'nanobind>=2.12' pytest pip
 }
 
 install_peers() {
@@ -106,6 +111,12 @@ install_llama_cpp() {
   say "Building llama.cpp for this processor, in $TENON_LLAMA"
   CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" "$peers/bin/python" -m pip install --quiet \
     --no-deps --no-cache-dir --no-binary llama-cpp-python --target "$TENON_LLAMA" llama-cpp-python >&2
+}
+
+# Lets Open MPI start ranks in any container, on any count of cores.
+allow_mpi() {
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1 \
+    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1
 }
 
 jobs_to_run() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"; }

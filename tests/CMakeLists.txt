@@ -32,6 +32,12 @@ function(tenon_check_backend name)
            COMMAND tenon-conformance --device ${name} --plugin $<TARGET_FILE:tenon-${name}> ${ARGN})
 endfunction()
 
+# Leaves the test `name` to scripts/test-slow. CTest starts those of the most `seconds` first.
+function(tenon_slow_test name seconds)
+  set_property(TEST ${name} APPEND PROPERTY LABELS slow)
+  set_property(TEST ${name} PROPERTY COST ${seconds})
+endfunction()
+
 # Open MPI in any container, on any count of cores, through shared memory alone.
 set(mpi_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1

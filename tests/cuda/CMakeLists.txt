@@ -82,4 +82,6 @@ if(NOT TENON_SANITIZE)
     -I${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/examples/cuda/interop.cu
     -L$<TARGET_FILE_DIR:tenon_core> -ltenon -o ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cuda_interop)
   set_tests_properties(cuda.nvrtc cuda.example PROPERTIES LABELS cuda)
+  tenon_slow_test(cuda.nvrtc 21)
+  tenon_slow_test(conformance.cuda.full 11)
 endif()

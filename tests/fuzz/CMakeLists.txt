@@ -22,4 +22,5 @@ if(NOT TENON_SANITIZE)
     -DSEEDS=$<TARGET_FILE:fuzz_seeds>
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_fuzz.cmake)
   set_tests_properties(fuzz PROPERTIES SKIP_REGULAR_EXPRESSION "^-- Skipped: ")
+  tenon_slow_test(fuzz 17)
 endif()

@@ -26,3 +26,4 @@ set_tests_properties(hip conformance.hip long.hip PROPERTIES LABELS hip ENVIRONM
   "TENON_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;LD_LIBRARY_PATH=${doubles}")
 set_property(TEST long.hip APPEND PROPERTY ENVIRONMENT
   STRESS_JOBS= TENON_SPECIALISE_AFTER=1000000000000000)
+set_tests_properties(conformance.hip PROPERTIES COST 23)

@@ -33,6 +33,9 @@ set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=3000
 set_property(TEST stress.opencl APPEND PROPERTY ENVIRONMENT TENON_SPECIALISE_AFTER=1000000000000000)
 set_property(TEST conformance.opencl.peer APPEND PROPERTY ENVIRONMENT
   OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread")
+tenon_slow_test(opencl 95)
+tenon_slow_test(stress.opencl 185)
+set_tests_properties(conformance.opencl conformance.opencl.ops PROPERTIES COST 25)
 
 if(TENON_BUILD_EXAMPLES)
   # Each of 20 bits is set in half of the numbers, and 0 to 7 have 12.

@@ -17,6 +17,7 @@ foreach(tag busy far faults soak start threads)
   set_tests_properties(stress.${tag} PROPERTIES TIMEOUT 600
     ENVIRONMENT "OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR};VK_ICD_FILENAMES=/none.json;CUDA_VISIBLE_DEVICES=-1;HIP_VISIBLE_DEVICES=-1")
 endforeach()
+tenon_slow_test(stress.faults 25)
 
 # These run only with `ctest -C long`.
 add_test(NAME long.faults COMMAND test_stress [faults] CONFIGURATIONS long)

@@ -72,3 +72,9 @@ set_property(TEST long.vulkan_calls APPEND PROPERTY ENVIRONMENT
 set_property(TEST long.vulkan_heap APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=)
 set_property(TEST long.vulkan_calls long.vulkan_heap APPEND PROPERTY ENVIRONMENT
   STRESS_JOBS= TENON_SPECIALISE_AFTER=1000000000000000)
+tenon_slow_test(vulkan 18)
+tenon_slow_test(conformance.vulkan.card 17)
+if(TARGET test_llama)
+  tenon_slow_test(llama.vulkan 11)
+endif()
+set_tests_properties(conformance.vulkan PROPERTIES COST 50)
