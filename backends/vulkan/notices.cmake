@@ -1,5 +1,10 @@
 # Installs the licence notices of what the plugin links statically, from the system's copies.
 
+set(notices ${CMAKE_INSTALL_DATADIR}/doc/tenon-vulkan)
+if(SKBUILD)
+  set(notices tenon/licenses)
+endif()
+
 function(install_notice name)
   find_file(TENON_NOTICE_${name} NAMES ${ARGN} PATHS ${shaderc_prefix}/share NO_DEFAULT_PATH)
   mark_as_advanced(TENON_NOTICE_${name})
@@ -9,8 +14,7 @@ function(install_notice name)
     return()
   endif()
   file(REAL_PATH ${TENON_NOTICE_${name}} notice)
-  install(FILES ${notice} RENAME ${name}.txt
-          DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tenon-vulkan COMPONENT vulkan)
+  install(FILES ${notice} RENAME ${name}.txt DESTINATION ${notices} COMPONENT vulkan)
 endfunction()
 
 # Debian's places, and then vcpkg's.

@@ -16,4 +16,10 @@ target_link_libraries(program PRIVATE tenon::core tenon::io)
 set_target_properties(program PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
 
 tenon_add_backend(acme acme.cpp)
-tenon_install_application(program BACKENDS acme)
+tenon_install_application(program BACKENDS acme ${MORE_BACKENDS})
+
+if(TENON_URL AND TARGET tenon::collectives)
+  add_executable(ranks ../ranks/program.cpp)
+  target_link_libraries(ranks PRIVATE tenon::collectives)
+  tenon_install_application(ranks)
+endif()

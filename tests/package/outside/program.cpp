@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
 
   const auto weights =
       tenon::load(argv[2], {.device = tenon::device(argv[1]), .dtype = tenon::DType::bf16});
-  const tenon::Tensor& loaded = weights.at("w");
+  const tenon::Tensor loaded = weights.at("w").to(tenon::DType::f32);  // A kernel, on a GPU.
   std::cout << loaded.device() << " holds";
   for (const float value : loaded.to_vector<float>()) std::cout << ' ' << value;
   std::cout << '\n';
