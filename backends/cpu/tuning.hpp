@@ -23,12 +23,15 @@ struct Tuning {
   /// An offer to a spinning worker, and its answer: a few cache lines that cross between cores.
   static constexpr std::int64_t handoff = 500;
 
+  /// The caller starts sooner than a worker, and need not report back, so it takes this much more.
+  static constexpr std::int64_t head_start = 3 * handoff / 2;
+
   /// n threads take `work / n + handoff * log2(n)`, which is least at this much work for each.
   static constexpr std::int64_t min_slice = 3 * handoff / 2;
 
   /// Another thread reads a copy's axes, or follows an op's pointers to its plan, in the caller's
   /// cache and one miss after another.
-  static constexpr std::int64_t copy_setup = 750;
+  static constexpr std::int64_t copy_setup = 250;
   static constexpr std::int64_t op_setup = 1'500;
 
   /// Work stealing costs a few cache misses, and moves data away from the core that has it cached.

@@ -1,8 +1,8 @@
 # With the cpu backend's own objects, it can be tried on other machines than this one.
 find_package(hwy REQUIRED)
 tenon_add_test(cpu
-  test_limits.cpp test_machine.cpp test_quant_matmul.cpp test_recording.cpp test_results.cpp
-  test_schedule.cpp test_thread_pool.cpp $<TARGET_OBJECTS:tenon-cpu>)
+  test_copy_engine.cpp test_limits.cpp test_machine.cpp test_quant_matmul.cpp test_recording.cpp
+  test_results.cpp test_schedule.cpp test_thread_pool.cpp $<TARGET_OBJECTS:tenon-cpu>)
 target_include_directories(test_cpu PRIVATE ${PROJECT_SOURCE_DIR}/backends/cpu)
 target_link_libraries(test_cpu PRIVATE tenon::platform hwy::hwy watched_heap)
 add_dependencies(test_cpu tenon-cpu)

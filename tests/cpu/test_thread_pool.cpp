@@ -3,15 +3,14 @@
 #include <atomic>
 #include <future>
 #include <mutex>
-#include <numeric>
 #include <set>
 #include <stdexcept>
 #include <thread>
 #include <vector>
 
-#include "layout/copy.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
+#include "threads/thread_pool.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -43,31 +42,6 @@ bool covers_once(ThreadPool& pool, test::Random& random, int nested) {
     }
   });
   return std::count(visits.begin(), visits.end(), 1) == std::ssize(visits);
-}
-
-/// Whether `engine` reverses the axes of an i32 array into one of i64, as a loop does.
-bool reverses_axes(CopyEngine& engine, const std::vector<std::int64_t>& extents) {
-  const std::size_t rank = extents.size();
-  std::vector<std::int64_t> in(rank);
-  std::vector<std::int64_t> out(rank);
-  std::exclusive_scan(extents.begin(), extents.end(), in.begin(), 1L, std::multiplies());
-  std::exclusive_scan(extents.rbegin(), extents.rend(), out.rbegin(), 1L, std::multiplies());
-  std::vector<std::int32_t> source(in.back() * extents.back());
-  std::iota(source.begin(), source.end(), 0);
-  std::vector<std::int64_t> result(source.size(), -1);
-  engine.copy({.shape = {static_cast<std::int32_t>(rank), extents.data()},
-               .source = {DType::i32, source.data(), 0, in.data()},
-               .destination = {DType::i64, result.data(), 0, out.data()}});
-
-  std::vector<std::int64_t> expected{0};
-  for (std::size_t axis = rank; axis-- > 0;) {
-    const std::size_t block = expected.size();
-    expected.resize(block * extents[axis]);
-    for (std::size_t i = block; i < expected.size(); ++i) {
-      expected[i] = expected[i - block] + in[axis];
-    }
-  }
-  return result == expected;
 }
 
 }  // namespace
@@ -174,22 +148,6 @@ TEST_CASE("an exception reaches the caller after every call has ended") {
     };
     CHECK_THROWS_AS(pool.parallel_for(64, cost, body), std::range_error);
     CHECK(running == 0);
-  }
-}
-
-TEST_CASE("copies of two callers are cut for many threads") {
-  const std::vector<std::vector<std::int64_t>> shapes = {
-      {17'001},     {1'000'003},  {3, 70'001},  {70'001, 3},           {5, 301, 67},
-      {1201, 1409}, {65, 2, 999}, {2, 9, 4001}, {5, 6, 7, 6, 5, 7, 6}, std::vector(20, 2L)};
-  for (const int threads : {3, 7, 64}) {
-    ThreadPool pool({.threads = threads, .l2_bytes = 256 << 10, .l3_bytes = 2 << 20});
-    CopyEngine engine(choose_instruction_set(""), pool);
-    for (const std::vector<std::int64_t>& shape : shapes) {
-      CAPTURE(threads, shape);
-      auto other = std::async(std::launch::async, [&] { return reverses_axes(engine, shape); });
-      CHECK(reverses_axes(engine, shape));
-      CHECK(other.get());
-    }
   }
 }
 

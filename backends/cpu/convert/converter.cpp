@@ -5,6 +5,8 @@
 #include <cstring>
 #include <memory>
 
+#include "simd/stream_bytes.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -62,52 +64,61 @@ Converter::Converter(const InstructionSet& instructions, DType from, DType to, b
   chunk_ = chunk_bytes * 8 / widest_intermediate;
 }
 
-void Converter::run(const Byte* in, Byte* out, std::int64_t count, bool stream) const {
-  if (keeps_bits_) return copy_bytes(in, out, count * out_bits_ / 8, stream);
+void Converter::run(const Byte* in, Byte* out, std::int64_t count, bool stream,
+                    std::int64_t ahead) const {
+  if (keeps_bits_) return copy_bytes(in, out, count * out_bits_ / 8, stream, ahead);
   if (stages_.empty()) return run_scalar(in, out, count);
   const auto input = [&](std::int64_t first) { return in + (first * in_bits_ >> 3); };
   const auto output = [&](std::int64_t first) { return out + (first * out_bits_ >> 3); };
   cover(
       {count, block_, in_bits_ == 4 ? 2 : 1, std::countr_zero(unsigned(out_bits_))}, out, stream,
       [&](std::int64_t first, std::int64_t length, bool streams) {
-        run_blocks(input(first), output(first), length, streams);
+        run_blocks(input(first), output(first), length, streams, ahead);
       },
-      [&](std::int64_t first, std::int64_t length) {
-        run_padded(input(first), output(first), length);
+      [&](std::int64_t first, std::int64_t length, bool streams) {
+        run_padded(input(first), output(first), length, streams);
       });
 }
 
-void Converter::copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream) const {
+void Converter::copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream,
+                           std::int64_t ahead) const {
   // For a long run, the C library knows whether this processor's string move beats a loop.
   constexpr std::int64_t min_library_bytes = 32 << 10;
   const bool is_own = bytes >= vector_bytes_ && (stream || bytes < min_library_bytes);
-  if (copy_ != nullptr && is_own) return copy_(in, out, one_row, bytes, stream);
-  std::memcpy(out, in, bytes);
+  if (copy_ == nullptr || !is_own) return void(std::memcpy(out, in, bytes));
+  TileOffsets row = one_row;
+  row.bytes_ahead = ahead;
+  copy_(in, out, row, bytes, stream);
 }
 
-void Converter::run_blocks(const Byte* in, Byte* out, std::int64_t count, bool stream) const {
+void Converter::run_blocks(const Byte* in, Byte* out, std::int64_t count, bool stream,
+                           std::int64_t ahead) const {
   const Stage& last = stages_.back();
-  if (stages_.size() == 1) return last.kernel(in, out, count * out_bits_ >> 3, last.args, stream);
+  if (stages_.size() == 1)
+    return last.kernel(in, out, count * out_bits_ >> 3, last.args, stream, ahead);
   alignas(cache_line) Byte buffers[2][chunk_bytes];
   for (std::int64_t first = 0; first < count; first += chunk_) {
     const std::int64_t length = std::min(chunk_, count - first);
     const Byte* values = in + (first * in_bits_ >> 3);
     for (std::size_t step = 0; step + 1 < stages_.size(); ++step) {
       const Stage& stage = stages_[step];
-      stage.kernel(values, buffers[step % 2], length * stage.out_bits >> 3, stage.args, false);
+      stage.kernel(values, buffers[step % 2], length * stage.out_bits >> 3, stage.args, false,
+                   step == 0 ? ahead : 0);
       values = buffers[step % 2];
     }
-    last.kernel(values, out + (first * out_bits_ >> 3), length * out_bits_ >> 3, last.args, stream);
+    last.kernel(values, out + (first * out_bits_ >> 3), length * out_bits_ >> 3, last.args, stream,
+                0);
   }
 }
 
 /// The same kernels as the body, so a tail cannot differ from it. The padding's results are
 /// dropped.
-void Converter::run_padded(const Byte* in, Byte* out, std::int64_t count) const {
+void Converter::run_padded(const Byte* in, Byte* out, std::int64_t count, bool stream) const {
   alignas(cache_line) Byte padded_in[max_padded_bytes];
   alignas(cache_line) Byte padded_out[max_padded_bytes];
   std::memcpy(padded_in, in, (count * in_bits_ + 7) >> 3);
-  run_blocks(padded_in, padded_out, (count + block_ - 1) & -block_, false);
+  run_blocks(padded_in, padded_out, (count + block_ - 1) & -block_, false, 0);
+  if (stream) return stream_bytes(padded_out, out, count * out_bits_ >> 3);
   std::memcpy(out, padded_out, count * out_bits_ >> 3);
 }
 

@@ -25,13 +25,16 @@ class Converter {
   std::int64_t cost() const { return cost_; }
 
   /// Both runs start on a whole byte, and a four-bit `out` ends on one. With `stream`, the output
-  /// bypasses the cache where it can.
-  void run(const Byte* in, Byte* out, std::int64_t count, bool stream) const;
+  /// bypasses the cache where it can. The input is prefetched `ahead` bytes on.
+  void run(const Byte* in, Byte* out, std::int64_t count, bool stream,
+           std::int64_t ahead = 0) const;
 
  private:
-  void copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream) const;
-  void run_blocks(const Byte* in, Byte* out, std::int64_t count, bool stream) const;
-  void run_padded(const Byte* in, Byte* out, std::int64_t count) const;
+  void copy_bytes(const Byte* in, Byte* out, std::int64_t bytes, bool stream,
+                  std::int64_t ahead) const;
+  void run_blocks(const Byte* in, Byte* out, std::int64_t count, bool stream,
+                  std::int64_t ahead) const;
+  void run_padded(const Byte* in, Byte* out, std::int64_t count, bool stream) const;
   void run_scalar(const Byte* in, Byte* out, std::int64_t count) const;
 
   DType from_;

@@ -65,8 +65,8 @@ struct CopyEngine::Slices {
     granule = axes[axis].extent >= 4 * items_in(1) * schedule.threads ? items_in(1)
               : out_bits < 8                                          ? 2
                                                                       : 1;
-    // Each chunk is a job of its own, which needs runs of several lines.
-    if (schedule.is_dynamic) granule = items_in(8);
+    // Each chunk is a job of its own, which needs runs of more than a line.
+    if (schedule.is_dynamic) granule = items_in(2);
   }
 
   std::int64_t count() const { return axes[axis].extent >> log2_of(granule); }
@@ -82,6 +82,14 @@ struct CopyEngine::Slices {
     slice.extents[axis] = (end == count() ? axes[axis].extent : end * granule) - first;
     slice.job.source.offset += first * axes[axis].in;
     slice.job.destination.offset += first * axes[axis].out;
+    if (begin != 0 && level == CacheLevel::l2 && job.shape.rank > 1) {
+      // The hardware prefetches a thread's strided stores beyond its slice, and so takes the start
+      // of the next one.
+      constexpr std::int64_t max_taken_bytes = 16 << 10;
+      const std::int64_t bytes =
+          slice.extents[axis] * axes[axis].out * bits_of(job.destination.dtype) / 8;
+      prefetch_to_write(address_of(slice.job.destination), std::min(bytes, max_taken_bytes));
+    }
     engine.copy_serial(slice.job, converter, level);
   }
 
@@ -148,22 +156,24 @@ void CopyEngine::fill(const FillJob& job) {
 
 void CopyEngine::copy_serial(const CopyJob& job, const Converter& converter, CacheLevel level) {
   // Only a plan has streaming stores.
-  if (level != CacheLevel::memory && try_one_run(job, converter)) return;
-  if (converter.keeps_bits() || !try_gathering_whole(job, converter))
-    copy_in_tiles(job, converter, level, 0);
+  if (level != CacheLevel::memory && try_one_run(job, converter, level)) return;
+  const bool is_done = converter.keeps_bits() ? level == CacheLevel::l2 && try_matrix(job)
+                                              : try_gathering_whole(job, converter);
+  if (!is_done) copy_in_tiles(job, converter, level, 0);
 }
 
 void CopyEngine::copy_rows(const Byte* in, const std::int64_t* in_rows, Byte* out,
                            const std::int64_t* out_rows, std::int64_t count, std::int64_t bytes,
                            bool stream) const {
-  const TileOffsets rows{count, 1, in_rows, &no_offset, out_rows, false, CacheLevel::l3};
+  const TileOffsets rows{count, 1, in_rows, &no_offset, out_rows, rows_in_flight(bytes)};
   const RowKernel kernel = kernels_.row_kernel(1, 1, bytes);
   kernel != nullptr ? kernel(in, out, rows, bytes, stream)
                     : kernels_.gather_kernel(bytes)(in, out, rows, bytes, 0);
 }
 
 /// One call of one kernel: planning would take longer than a small copy or fill does.
-inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& converter) const {
+inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& converter,
+                                    CacheLevel level) const {
   if (job.shape.rank != 1 || job.destination.strides[0] != 1 ||
       (job.source.offset % 2 != 0 && is_packed(job.source.dtype))) {
     return false;
@@ -171,7 +181,8 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const Byte* const in = address_of(job.source);
   Byte* const out = address_of(job.destination);
   const std::int64_t count = job.shape.extents[0];
-  if (job.source.strides[0] == 1) return converter.run(in, out, count, false), true;
+  if (job.source.strides[0] == 1)
+    return converter.run(in, out, count, false, level == CacheLevel::l2 ? 0 : bytes_ahead), true;
   const std::int64_t unit = bits_of(job.source.dtype) / 8;
   const std::int64_t step = job.source.strides[0] * unit;
   if (!converter.keeps_bits() || unit == 0) return false;
@@ -179,6 +190,32 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const RowKernel kernel = kernels_.row_kernel(unit, step, count);
   if (kernel != nullptr) kernel(in, out, one_row, count * unit, false);
   return kernel != nullptr;
+}
+
+/// Likewise for two axes, if they have a kernel for rows or are a transposition.
+[[gnu::noinline]] bool CopyEngine::try_matrix(const CopyJob& job) const {
+  const std::int64_t size = bits_of(job.source.dtype) / 8;
+  if (job.shape.rank != 2 || job.destination.strides[1] != 1 || size == 0) return false;
+  const std::int64_t rows = job.shape.extents[0];
+  const std::int64_t columns = job.shape.extents[1];
+  const std::int64_t row_step = job.source.strides[0] * size;
+  const std::int64_t column_step = job.source.strides[1] * size;
+  const RowKernel kernel =
+      std::abs(column_step) <= size ? kernels_.row_kernel(size, column_step, columns) : nullptr;
+  const bool transposes = kernel == nullptr && row_step == size && columns <= max_offsets &&
+                          std::min(rows, columns) > 4 &&
+                          kernels_.can_transpose(size, rows, columns);
+  if (rows > max_offsets || (kernel == nullptr && !transposes)) return false;
+  OffsetList in;
+  OffsetList out;
+  transposes ? list_steps(in, 0, column_step, columns) : list_steps(in, 0, row_step, rows);
+  list_steps(out, 0, job.destination.strides[0] * size, rows);
+  const TileOffsets tile{rows, columns, in, in, out};
+  transposes
+      ? kernels_.transpose[log2_of(size)](address_of(job.source), address_of(job.destination), tile,
+                                          size, size)
+      : kernel(address_of(job.source), address_of(job.destination), tile, columns * size, false);
+  return true;
 }
 
 /// A small contiguous result is converted as one run, since a row that is shorter than a vector

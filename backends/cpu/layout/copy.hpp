@@ -37,7 +37,8 @@ class CopyEngine {
   struct Slices;
 
   void copy_large(const CopyJob& job, const Converter& converter);
-  bool try_one_run(const CopyJob& job, const Converter& converter) const;
+  bool try_one_run(const CopyJob& job, const Converter& converter, CacheLevel level) const;
+  bool try_matrix(const CopyJob& job) const;
   bool try_gathering_whole(const CopyJob& job, const Converter& converter);
   void copy_in_tiles(const CopyJob& job, const Converter& converter, CacheLevel level, Cost cost);
 

@@ -10,11 +10,6 @@ namespace {
 /// Enough work to hide a tile's set-up, and little enough to share among threads.
 constexpr std::int64_t direct_tile_bytes = 32 << 10;
 
-/// Of a two-dimensional tile, whose runs must be longer the farther away the data is.
-constexpr std::int64_t tile_bytes_at(CacheLevel level) {
-  return level == CacheLevel::l2 ? 16 << 10 : level == CacheLevel::l3 ? 64 << 10 : 256 << 10;
-}
-
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
   return {size, (total + size / 2) / size, total};
@@ -95,12 +90,8 @@ class Planner {
     return fastest;
   }
 
-  bool is_lane_size(std::int64_t bytes) const {
-    return kernels_.vector_bytes != 0 && bytes <= 8 && (bytes & (bytes - 1)) == 0;
-  }
-
   bool fills_vectors(const Axis& axis) const {
-    return !plan_.packed_source && is_lane_size(plan_.unit_bytes()) &&
+    return !plan_.packed_source && kernels_.is_lane_size(plan_.unit_bytes()) &&
            axis.extent * plan_.unit_bytes() >= kernels_.vector_bytes;
   }
 
@@ -168,11 +159,9 @@ class Planner {
   bool try_shuffle(const Axis& parts, int column_axis, std::int32_t min_at_once) {
     const std::int64_t element = plan_.element_bytes;
     Axis columns = axes_[column_axis];
-    // Without masks, a row's ends go byte by byte. And short rows that are scattered over the
-    // memory miss the cache, which only two-dimensional tiles make up for.
-    const std::int64_t row_bytes = columns.extent * parts.extent * element;
-    const bool is_local = plan_.level == CacheLevel::l2 || count_ <= column_axis + 2;
-    if (row_bytes < 4 * cache_line && !(is_local && kernels_.has_masks)) return false;
+    // Without masks, a row's ends go byte by byte.
+    if (columns.extent * parts.extent * element < 4 * cache_line && !kernels_.has_masks)
+      return false;
     columns.out = (converts_ ? parts.extent : columns.out) * element;
     plan_.shuffle = fit_shuffle(kernels_, element, parts, columns);
     if (plan_.shuffle.columns_at_once < min_at_once) return false;
@@ -222,6 +211,18 @@ class Planner {
     const std::int64_t height =
         std::clamp<std::int64_t>(units / plan_.column_blocks.size, 1, max_offsets / 2 / channels);
     plan_.row_blocks = cut(plan_.rows.count(), channels * height);
+    if (plan_.level != CacheLevel::l2 && step != 0) choose_prefetch_distance(channels);
+  }
+
+  /// Short rows prefetch a later row, and long ones along themselves.
+  void choose_prefetch_distance(std::int64_t channels) {
+    const std::int64_t step = std::abs(plan_.columns.first().in);
+    const std::int64_t row_bytes = plan_.columns.count() * step >> (plan_.packed_source ? 1 : 0);
+    if (plan_.column_blocks.count == 1 && row_bytes <= 4 * bytes_ahead) {
+      plan_.rows_ahead = std::min(channels * rows_in_flight(row_bytes), rows_in_flight(1));
+    } else {
+      plan_.bytes_ahead = plan_.columns.first().in < 0 ? -bytes_ahead : bytes_ahead;
+    }
   }
 
   /// Saves a small job the divisions.
@@ -248,7 +249,7 @@ class Planner {
   /// Grows both sides' runs in turn, the shorter first. False, with nothing changed, if they stay
   /// too short for vectors.
   bool try_transposition(std::int64_t wanted) {
-    if (!is_lane_size(plan_.unit_bytes()) || plan_.out_gap_step != 0) return false;
+    if (!kernels_.is_lane_size(plan_.unit_bytes()) || plan_.out_gap_step != 0) return false;
     const int count_before = count_;
     Axis before[max_rank];
     std::copy_n(axes_, count_, before);
@@ -263,9 +264,7 @@ class Planner {
         plan_.columns.append(take(0));
       }
     }
-    const auto [fewer, more] = std::minmax({plan_.rows.count(), plan_.columns.count()});
-    const std::int64_t unit_bytes = plan_.unit_bytes();
-    if (more * unit_bytes >= 16 && (fewer * unit_bytes >= 16 || (kernels_.has_masks && fewer >= 5)))
+    if (kernels_.can_transpose(plan_.unit_bytes(), plan_.rows.count(), plan_.columns.count()))
       return true;
     count_ = count_before;
     std::copy_n(before, count_, axes_);
@@ -278,10 +277,7 @@ class Planner {
   /// else unit by unit from a table of offsets.
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    const std::int64_t tile_bytes = tile_bytes_at(plan_.level);
-    const std::int64_t units = tile_bytes >> log2_of(unit_bytes);
-    const std::int64_t side = std::int64_t{1} << (log2_of(units) + 1) / 2;
-    if (try_transposition(side)) {
+    if (try_transposition(512 >> log2_of(unit_bytes))) {
       // The prefetchers follow 16 streams, so ordinary stores are fast enough for so few rows.
       plan_.stream &= plan_.rows.count() > 16;
       set_gather(Gather::transpose);
@@ -294,22 +290,35 @@ class Planner {
       set_gather(Gather::table);
       do {
         plan_.columns.append(take(0));
-      } while (plan_.columns.count() < side / 2 && columns_can_grow());
+      } while (plan_.columns.count() * unit_bytes < 512 && columns_can_grow());
       while (count_ > 0) plan_.rows.append(take(fastest_in_source()));
     }
-    plan_.by_columns = plan_.buffered && plan_.level != CacheLevel::l2 && !plan_.packed_source &&
-                       plan_.rows.count() >= 4;
-    if (is_one_tile(tile_bytes)) return;
-    // A side that is short leaves room for the other. Runs of the source are a few cache lines.
-    const auto room_beside = [&](std::int64_t other) {
-      const auto room = static_cast<std::uint64_t>(
-          std::max({units / other, 2 * cache_line / unit_bytes, std::int64_t{2}}));
-      return std::clamp<std::int64_t>(std::bit_floor(room), 2, max_offsets * 2 / 3);
+    if (plan_.level == CacheLevel::memory) {
+      plan_.bytes_ahead = bytes_ahead;
+      // The hardware follows columns that share cache lines.
+      plan_.prefetches_tiles = plan_.buffered && !plan_.packed_source && plan_.out_gap_step == 0 &&
+                               std::abs(plan_.columns.first().in) >= cache_line;
+    }
+    if (!is_one_tile(plan_.buffered ? 8 << 10 : direct_tile_bytes)) cut_tiles();
+  }
+
+  /// Runs of the source are longer the farther away it is. Those of the destination take the rest.
+  void cut_tiles() {
+    const std::int64_t unit_bytes = plan_.unit_bytes();
+    const auto units_in = [&](std::int64_t bytes, std::int64_t least = 2) {
+      return std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(bytes / unit_bytes), least,
+                                      max_offsets * 2 / 3);
     };
-    const std::int64_t height = std::max<std::int64_t>(4 * cache_line / unit_bytes, 2);
-    plan_.column_blocks =
-        cut(plan_.columns.count(), room_beside(std::min(plan_.rows.count(), height)));
-    plan_.row_blocks = cut(plan_.rows.count(), room_beside(plan_.column_blocks.size));
+    const std::int64_t tile_bytes = 128 << 10;
+    const std::int64_t run = plan_.level == CacheLevel::memory ? 512
+                             : plan_.level == CacheLevel::l3   ? 256
+                                                               : 128;
+    const std::int64_t height = std::min(plan_.rows.count(), units_in(run, 8));
+    plan_.column_blocks = cut(plan_.columns.count(), units_in(std::max(tile_bytes / height, run)));
+    plan_.row_blocks =
+        cut(plan_.rows.count(), units_in(std::max(tile_bytes / plan_.column_blocks.size, run)));
+    const std::int64_t square = plan_.gather == Gather::transpose ? cache_line / unit_bytes : 1;
+    plan_.band_rows = std::max(units_in(4096 / plan_.column_blocks.size, 1), square);
   }
 
   Plan& plan_;
@@ -324,8 +333,33 @@ class Planner {
 
 }  // namespace
 
+/// Each axis repeats what the faster ones have listed, which takes no branch at their ends.
+void AxisGroup::list_from_start(std::int64_t Axis::*side, std::int64_t length,
+                                std::int64_t* list) const {
+  std::int64_t listed = std::min(axes_[0].extent, length);
+  list_steps(list, 0, axes_[0].*side, listed);
+  for (int axis = 1; listed < length; ++axis) {
+    const std::int64_t period = listed;
+    const std::int64_t step = axes_[axis].*side;
+    const std::int64_t end = std::min(period * axes_[axis].extent, length);
+    for (std::int64_t shift = step; listed < end; shift += step) {
+      const std::int64_t count = std::min(period, end - listed);
+      for (std::int64_t i = 0; i < count; i += 2) {
+        const std::int64_t pair[2] = {list[i] + shift, list[i + 1] + shift};
+        std::copy_n(pair, 2, list + listed + i);
+      }
+      listed += count;
+    }
+  }
+}
+
 void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* in,
                         std::int64_t* out) const {
+  if (begin == 0) {
+    list_from_start(&Axis::in, length, in);
+    if (out != nullptr) list_from_start(&Axis::out, length, out);
+    return;
+  }
   std::int64_t index[max_rank];
   std::int64_t in_offset = 0;
   std::int64_t out_offset = 0;
@@ -381,6 +415,12 @@ Plan::Plan(const CopyJob& job, const LayoutKernels& kernels, bool converts, Cach
       packed_source(is_packed(job.source.dtype)),
       element_bytes((bits_of(job.source.dtype) + 7) / 8) {
   Planner(*this, job, kernels, converts).choose();
+  if (!stream || !buffered || column_blocks.count == 1 || out_gap_step != 0 ||
+      gather == Gather::none)
+    return;
+  const std::int64_t line =
+      round_up_to_lines(8 * cache_line / bits_of(job.destination.dtype) * element_bytes);
+  if (line <= column_blocks.size * unit_bytes()) carried_bytes = line;
 }
 
 }  // namespace tenon::cpu

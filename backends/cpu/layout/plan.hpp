@@ -55,6 +55,8 @@ class AxisGroup {
   void offsets(std::int64_t begin, std::int64_t length, std::int64_t* in, std::int64_t* out) const;
 
  private:
+  void list_from_start(std::int64_t Axis::*side, std::int64_t length, std::int64_t* list) const;
+
   int rank_ = 0;
   std::int64_t count_ = 1;
   Axis axes_[max_rank];
@@ -85,7 +87,7 @@ enum class Gather {
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
 inline constexpr std::int64_t max_offsets = 768;
 
-using OffsetList = std::int64_t[max_offsets + columns_ahead + 3];
+using OffsetList = std::int64_t[max_offsets + rows_in_flight(1) + 3];
 
 /// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
 ShufflePattern fit_shuffle(const LayoutKernels& kernels, std::int64_t element_bytes,
@@ -103,11 +105,18 @@ struct Plan {
   bool stream;
   bool packed_source;
   bool buffered = false;       ///< Tiles are gathered into a buffer, and written from there.
-  bool by_columns = false;     ///< See `TileOffsets`.
   std::int64_t element_bytes;  ///< As gathered: a four-bit element takes a byte.
   std::int64_t unit = 1;       ///< In elements.
   /// Between columns. 0 if the units are adjacent, which is the only way for four-bit ones.
   std::int64_t out_gap_step = 0;
+
+  bool prefetches_tiles = false;  ///< See `SourcePrefetcher`.
+  std::int64_t band_rows =
+      max_offsets;  ///< So many rows of a tile go through the buffer at a time.
+  /// Before each row of the buffer: room for the elements of one line of the destination, or none.
+  std::int64_t carried_bytes = 0;
+  std::int64_t rows_ahead = 0;  ///< See `TileOffsets`.
+  std::int64_t bytes_ahead = 0;
 
   RowKernel row_kernel = nullptr;  ///< For `step`, if there is one for the step.
   std::int64_t plane_step = 0;     ///< For `interleave`.

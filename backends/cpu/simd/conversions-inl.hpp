@@ -24,6 +24,15 @@ using std::int32_t, std::int64_t, std::uint16_t, std::uint32_t, std::uint64_t;
 struct Input {
   const Byte* bytes;
   StageArgs args;  // A copy, which the stores cannot alias, so that constants leave the loop.
+  bool prefetches = false;
+  int64_t ahead = 0;
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> read(D tag, int64_t i) const {
+    const Byte* const from = bytes + i * sizeof(hn::TFromD<D>);
+    if (prefetches) __builtin_prefetch(from + ahead);
+    return load(tag, from);
+  }
 };
 
 /// Declares the parts of an expression. Its body follows.
@@ -40,7 +49,7 @@ constexpr uint32_t f32_infinity = 0x7F800000;
 template <class Stored, class Wide = Stored>
 struct Read {
   TENON_LANES_OF(Wide) {
-    const auto stored = load(hn::Rebind<Stored, Tag<Wide>>(), in.bytes + i * sizeof(Stored));
+    const auto stored = in.read(hn::Rebind<Stored, Tag<Wide>>(), i);
     if constexpr (sizeof(Stored) == sizeof(Wide)) {
       return as<Wide>(stored);
     } else if constexpr (std::is_floating_point_v<Wide>) {
@@ -284,8 +293,7 @@ using ToF16 = Truncate<uint16_t, ToSmallFloat<From>>;
 #else
 struct ReadF16 {
   TENON_LANES_OF(float) {
-    return hn::PromoteTo(Tag<float>(),
-                         load(hn::Rebind<hwy::float16_t, Tag<float>>(), in.bytes + 2 * i));
+    return hn::PromoteTo(Tag<float>(), in.read(hn::Rebind<hwy::float16_t, Tag<float>>(), i));
   }
 };
 template <class From>

@@ -14,16 +14,21 @@ namespace {
 #if TENON_HAS_VECTORS
 
 template <class Expression>
-void stage(const Byte* in, Byte* out, int64_t bytes, const StageArgs& args, bool stream) {
-  const Input input{in, args};
+void stage(const Byte* in, Byte* out, int64_t bytes, const StageArgs& args, bool stream,
+           int64_t ahead) {
   constexpr int64_t step = lanes<typename Expression::Lane>;
+  Input input{in, args, false, ahead};
+  if (!stream && ahead == 0) {
+    for (int64_t i = 0, written = 0; written < bytes; i += step, written += vector_bytes)
+      hn::StoreU(as<Byte>(Expression::at(input, i)), Tag<Byte>(), out + written);
+    return;
+  }
+  input.prefetches = true;
+  const volatile bool streams = stream;  // This loop waits for memory, and is not worth two copies.
   for (int64_t i = 0, written = 0; written < bytes; i += step, written += vector_bytes) {
     const auto vector = as<Byte>(Expression::at(input, i));
-    if (stream) {
-      hn::Stream(vector, Tag<Byte>(), out + written);
-    } else {
-      hn::StoreU(vector, Tag<Byte>(), out + written);
-    }
+    streams ? hn::Stream(vector, Tag<Byte>(), out + written)
+            : hn::StoreU(vector, Tag<Byte>(), out + written);
   }
 }
 

@@ -14,11 +14,11 @@ struct RunShape {
   int log2_out_bits;
 };
 
-/// Covers the run with `blocks(first, count, stream)`, for whole blocks, and `rest(first, count)`,
-/// for fewer elements than a cache line or a block holds. Elements may be covered twice.
+/// Covers the run with `blocks(first, count, stream)`, for whole blocks, and `rest(first, count,
+/// stream)`, for fewer elements than a cache line or a block holds. Elements may be covered twice.
 template <class Blocks, class Rest>
 inline void cover(const RunShape& run, const Byte* out, bool stream, Blocks blocks, Rest rest) {
-  if (run.count < run.block) return rest(0, run.count);
+  if (run.count < run.block) return rest(0, run.count, stream);
   const std::int64_t whole = -run.block;
 
   // Stores that straddle cache lines are slower, and streaming ones must fill whole lines.
@@ -27,22 +27,19 @@ inline void cover(const RunShape& run, const Byte* out, bool stream, Blocks bloc
   if (gap != 0) {
     const std::int64_t head = gap * 8 >> run.log2_out_bits;
     const bool alignable = head << run.log2_out_bits == gap * 8 && (head & (run.granule - 1)) == 0;
-    if (!alignable || run.count < head + (stream ? 1 : 8) * run.block) {
+    if (!alignable || run.count < head + (stream ? 0 : 8) * run.block) {
       stream = false;
     } else if (first = head; stream) {
-      __builtin_prefetch(out, 1);
+      rest(0, head, true);
     } else {
       blocks(0, (head + run.block - 1) & whole, false);
     }
   }
 
   const std::int64_t end = first + ((run.count - first) & whole);
-  // The ends are ordinary stores, which would hold up the streaming ones until their lines came.
-  if (stream && end != run.count) __builtin_prefetch(out + (end << run.log2_out_bits >> 3), 1);
   blocks(first, end - first, stream);
-  if (stream && first != 0) rest(0, first);
   if (end == run.count) return;
-  if (stream || (run.count & (run.granule - 1)) != 0) return rest(end, run.count - end);
+  if (stream || (run.count & (run.granule - 1)) != 0) return rest(end, run.count - end, stream);
   blocks(run.count - run.block, run.block, false);
 }
 

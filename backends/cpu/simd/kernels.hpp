@@ -38,9 +38,9 @@ struct StageArgs {
 };
 
 /// Writes `bytes`, a multiple of the vector size. With `stream`, the stores bypass the cache and
-/// `out` must be aligned to a vector.
+/// `out` must be aligned to a vector. Each load prefetches what lies `ahead` of it.
 using StageKernel = void (*)(const Byte* in, Byte* out, std::int64_t bytes, const StageArgs& args,
-                             bool stream);
+                             bool stream, std::int64_t ahead);
 
 /// Its place in a table of kernels.
 constexpr std::size_t slot(DType dtype) { return static_cast<std::size_t>(dtype); }
@@ -77,13 +77,24 @@ struct ConvertKernels {
   StageKernel pack_nibbles = nullptr;
 };
 
-inline constexpr std::int64_t columns_ahead = 64;
 inline constexpr std::int64_t bytes_ahead = 2048;
 
 /// Into the second-level cache: lines that are a power of two apart would collide in the first.
 /// Unless it is inlined at once, GCC may find that it has no effect, and drop the call.
 [[gnu::always_inline]] inline void prefetch(const Byte* address) {
   __builtin_prefetch(address, 0, 2);
+}
+
+/// Takes the lines from the other cores that have them, all at once, where stores would one by one.
+[[gnu::always_inline]] inline void prefetch_to_write(const void* first, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < bytes; at += cache_line) {
+#ifdef __x86_64__
+    // Every x86-64 takes this instruction, but compilers do not assume so.
+    asm volatile("prefetchw (%0)" : : "r"(static_cast<const Byte*>(first) + at));
+#else
+    __builtin_prefetch(static_cast<const Byte*>(first) + at, 1);
+#endif
+  }
 }
 
 [[gnu::always_inline]] inline void prefetch_range(const void* first, std::int64_t bytes) {
@@ -101,12 +112,22 @@ struct TileOffsets {
   const std::int64_t* in_rows = nullptr;
   const std::int64_t* in_columns = nullptr;
   const std::int64_t* out_rows = nullptr;
-  /// The input is far away and the output is near: go down the columns, and fetch ahead.
-  /// `in_columns` then has `columns_ahead` more entries, which say what is wanted next.
-  bool by_columns = false;
-  /// Says what to fetch ahead. Masked loads seem not to train the hardware's prefetchers.
-  CacheLevel level = CacheLevel::l2;
+
+  /// A kernel that goes along the rows prefetches so many rows ahead, and then so many bytes. The
+  /// hardware needs more than a few lines in a row to start, and masked loads seem not to train it.
+  std::int64_t rows_ahead = 0;
+  std::int64_t bytes_ahead = 0;
+  std::int64_t listed_rows = rows;  ///< `in_rows` may go on into the next tile.
+
+  std::int64_t ahead_of(std::int64_t row) const {
+    return in_rows[std::min(row + rows_ahead, listed_rows - 1)] - in_rows[row] + bytes_ahead;
+  }
 };
+
+/// So many rows of `bytes` keep the memory busy.
+constexpr std::int64_t rows_in_flight(std::int64_t bytes) {
+  return std::min<std::int64_t>(bytes_ahead >> log2_of(bytes), 31) + 1;
+}
 
 /// Moves a tile of `unit`-byte pieces, whose output columns are `out_step` apart.
 using TileKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t unit,
@@ -123,8 +144,8 @@ using RowKernel = void (*)(const Byte* in, Byte* out, const TileOffsets& tile, s
 
 /// Between channels and planes that are `plane_step` apart. `bytes`, of each, fill a vector or
 /// more.
-using PlaneKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out,
-                             std::int64_t bytes);
+using PlaneKernel = void (*)(const Byte* in, std::int64_t plane_step, Byte* out, std::int64_t bytes,
+                             std::int64_t ahead);
 
 inline constexpr std::int64_t no_offset = 0;
 inline constexpr TileOffsets one_row{1, 0, &no_offset, nullptr, &no_offset};
@@ -154,12 +175,23 @@ struct LayoutKernels {
   std::array<BySize<RowKernel>, 6> gather_rows{};   ///< [input step in elements + 1]
   BySize<std::array<PlaneKernel, 3>> interleave{};  ///< [size][planes - 2]
   BySize<std::array<PlaneKernel, 3>> deinterleave{};
-  /// For tiles whose input rows are adjacent, and that have 16 bytes each way: one way, with masks.
+  /// For tiles whose input rows are adjacent, if `can_transpose`.
   BySize<TileKernel> transpose{};
 
   /// Makes up to `shuffle_bytes` of output at a time, from a window of twice that.
   ShuffleKernel shuffle = nullptr;
   std::int64_t shuffle_bytes = 0;
+
+  bool is_lane_size(std::int64_t bytes) const {
+    return vector_bytes != 0 && bytes <= 8 && (bytes & (bytes - 1)) == 0;
+  }
+
+  /// A tile needs 16 bytes each way, or with masks one way.
+  bool can_transpose(std::int64_t unit, std::int64_t rows, std::int64_t columns) const {
+    const auto [fewer, more] = std::minmax(rows, columns);
+    return is_lane_size(unit) && more * unit >= 16 &&
+           (fewer * unit >= 16 || (has_masks && fewer >= 5));
+  }
 
   /// For `count` pieces of `unit` bytes that are `step` apart. Null if there is none.
   RowKernel row_kernel(std::int64_t unit, std::int64_t step, std::int64_t count) const {

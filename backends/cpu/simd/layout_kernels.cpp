@@ -57,28 +57,15 @@ struct StepMover {
 
 template <int Bytes, bool Exact>
 struct TileMover {
-  static void run(const Byte* in, Byte* out, const TileOffsets& tile, int64_t unit,
+  static void run(const Byte* in, Byte* out, const TileOffsets& given, int64_t unit,
                   int64_t out_step) {
-    const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
-    if (by_columns) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const Byte* const from = in + in_columns[column];
-        const Byte* const later = in + in_columns[column + 2];
-        Byte* const to = out + column * out_step;
-#pragma GCC unroll 2
-        for (int64_t row = 0; row < rows; ++row) {
-          if constexpr (Bytes >= 16) prefetch(later + in_rows[row]);
-          move_unit<Bytes, Exact>(from + in_rows[row], to + out_rows[row], unit);
-        }
-      }
-      return;
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      const Byte* const from = in + in_rows[row];
-      Byte* const to = out + out_rows[row];
+    const TileOffsets tile = given;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Byte* const from = in + tile.in_rows[row];
+      Byte* const to = out + tile.out_rows[row];
 #pragma GCC unroll 4
-      for (int64_t column = 0; column < columns; ++column) {
-        move_unit<Bytes, Exact>(from + in_columns[column], to + column * out_step, unit);
+      for (int64_t column = 0; column < tile.columns; ++column) {
+        move_unit<Bytes, Exact>(from + tile.in_columns[column], to + column * out_step, unit);
       }
     }
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "simd/lanes-inl.hpp"
+#include "simd/stream_bytes.hpp"
 
 #if TENON_HAS_VECTORS
 HWY_BEFORE_NAMESPACE();
@@ -37,18 +38,23 @@ HWY_INLINE void store_planes(const Vec<T> (&planes)[Planes], Byte* out) {
 }
 
 template <class T, int Planes>
-void interleave(const Byte* in, std::int64_t plane_step, Byte* out, std::int64_t bytes) {
+void interleave(const Byte* in, std::int64_t plane_step, Byte* out, std::int64_t bytes,
+                std::int64_t ahead) {
   for (std::int64_t at = 0; at < bytes; at = next_piece(at, vector_bytes, bytes)) {
     Vec<T> planes[Planes];
+    for (int i = 0; i < Planes; ++i) __builtin_prefetch(in + i * plane_step + at + ahead);
     for (int i = 0; i < Planes; ++i) planes[i] = load(Tag<T>(), in + i * plane_step + at);
     store_planes<T>(planes, out + at * Planes);
   }
 }
 
 template <class T, int Planes>
-void deinterleave(const Byte* in, std::int64_t plane_step, Byte* out, std::int64_t bytes) {
+void deinterleave(const Byte* in, std::int64_t plane_step, Byte* out, std::int64_t bytes,
+                  std::int64_t ahead) {
   for (std::int64_t at = 0; at < bytes; at = next_piece(at, vector_bytes, bytes)) {
     Vec<T> planes[Planes];
+    for (int i = 0; i < Planes; ++i)
+      __builtin_prefetch(in + at * Planes + i * vector_bytes + ahead);
     load_planes<T>(in + at * Planes, planes);
     for (int i = 0; i < Planes; ++i) store(Tag<T>(), planes[i], out + i * plane_step + at);
   }
@@ -68,13 +74,15 @@ HWY_INLINE Vec<T> reverse(Vec<T> vector) {
 template <class T, int Step>
 class SteppedRow {
  public:
-  explicit HWY_INLINE SteppedRow(const Byte* in) : in_(in) {
+  HWY_INLINE SteppedRow(const Byte* in, std::int64_t ahead) : in_(in), ahead_(ahead) {
     if constexpr (Step == 0) std::memcpy(&value_, in, sizeof value_);
   }
 
   /// The vector for the output from byte `at` on.
   HWY_INLINE Vec<T> operator[](std::int64_t at) const {
     const Tag<T> tag;
+    for (int i = 0; i < (Step == 3 ? 3 : Step & 1); ++i)
+      __builtin_prefetch(in_ + Step * at + i * vector_bytes + ahead_);
     if constexpr (Step < 0) {
       return reverse<T>(load(tag, in_ - at - (vector_bytes - std::int64_t{sizeof(T)})));
     } else if constexpr (Step == 0) {
@@ -86,13 +94,14 @@ class SteppedRow {
       load_planes<T>(in_ + 3 * at, planes);
       return planes[0];
     } else {
-      const SteppedRow<T, Step / 2> half(in_);
+      const SteppedRow<T, Step / 2> half(in_, ahead_);
       return hn::ConcatEven(tag, half[2 * at + vector_bytes], half[2 * at]);
     }
   }
 
  private:
   const Byte* in_;
+  std::int64_t ahead_;
   T value_ = 0;
 };
 
@@ -105,57 +114,41 @@ HWY_INLINE void store_string(std::uint64_t word, Byte* out, std::int64_t count) 
 }
 #endif
 
-/// Whole cache lines bypass the cache. The two ends are ordinary stores, so their lines are
-/// prefetched.
 template <class T, class Row>
 HWY_INLINE void stream_row(const Row& row, Byte* out, std::int64_t bytes) {
-  const std::int64_t head = bytes_to_next_line(out);
-  const std::int64_t end = head + ((bytes - head) & -cache_line);
-  if (head != 0) __builtin_prefetch(out, 1);
-  if (end != bytes) __builtin_prefetch(out + end, 1);
+  // Takes `count` bytes out of the vector that starts at `first`.
+  const auto stream_part = [&](std::int64_t first, std::int64_t skipped, std::int64_t count)
+                               HWY_ATTR {
+                                 Byte part[vector_bytes];
+                                 store(Tag<T>(), row[first], part);
+                                 stream_bytes(part + skipped, out + first + skipped, count);
+                               };
+  std::int64_t at = bytes_to_next_line(out) % vector_bytes;
+  if (at != 0) stream_part(0, 0, at);
 #pragma GCC unroll 2
-  for (std::int64_t at = head; at < end; at += vector_bytes)
+  for (; at <= bytes - vector_bytes; at += vector_bytes)
     hn::Stream(as<Byte>(row[at]), Tag<Byte>(), out + at);
-  for (const bool is_head : {true, false}) {
-    const std::int64_t length = is_head ? head : bytes - end;
-    if (length == 0) continue;
-    alignas(cache_line) Byte line[cache_line];
-    const std::int64_t first = is_head ? 0 : bytes - cache_line;
-    for (std::int64_t at = 0; at < cache_line; at += vector_bytes)
-      store(Tag<T>(), row[first + at], line + at);
-    std::memcpy(is_head ? out : out + end, is_head ? line : line + cache_line - length, length);
-  }
-}
-
-/// The hardware's prefetchers need more than a few lines in a row to start.
-HWY_INLINE void prefetch_later_row(const Byte* in, const TileOffsets& tile, std::int64_t row,
-                                   std::int64_t bytes) {
-  constexpr std::int64_t rows_ahead = 8;
-  if (tile.level == CacheLevel::l2 || bytes > 8 * cache_line || row + rows_ahead >= tile.rows)
-    return;
-  for (std::int64_t at = 0; at < bytes; at += cache_line)
-    __builtin_prefetch(in + tile.in_rows[row + rows_ahead] + at);
+  if (at != bytes) stream_part(bytes - vector_bytes, at + vector_bytes - bytes, bytes - at);
 }
 
 template <class T, int Step>
-void gather_rows(const Byte* in, Byte* out, const TileOffsets& tile, std::int64_t bytes,
+void gather_rows(const Byte* in, Byte* out, const TileOffsets& given, std::int64_t bytes,
                  bool stream) {
   constexpr std::int64_t size = sizeof(T);
-  const std::int64_t rows = tile.rows;
-  const std::int64_t* const in_rows = tile.in_rows;
-  const std::int64_t* const out_rows = tile.out_rows;
+  const TileOffsets tile = given;  // The stores cannot alias a copy.
   if constexpr (Step > 1)
     bytes -= size;  // The last element goes alone, so that nothing is read past it.
-  for (std::int64_t i = 0; i < rows; ++i) {
-    const SteppedRow<T, Step> row(in + in_rows[i]);
-    if constexpr (Step == 1) prefetch_later_row(in, tile, i, bytes);
-    Byte* const to = out + out_rows[i];
-    if constexpr (Step > 1) std::memcpy(to + bytes, in + in_rows[i] + Step * bytes, size);
+  for (std::int64_t i = 0; i < tile.rows; ++i) {
+    const SteppedRow<T, Step> row(in + tile.in_rows[i], tile.ahead_of(i));
+    Byte* const to = out + tile.out_rows[i];
+    const Byte* const last = in + tile.in_rows[i] + Step * bytes;
     auto at = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % vector_bytes);
-    if (stream && bytes >= 2 * cache_line && at % size == 0) {
+    if (stream && bytes >= vector_bytes && at % size == 0) {
       stream_row<T>(row, to, bytes);
+      if constexpr (Step > 1) stream_bytes(last, to + bytes, size);
       continue;
     }
+    if constexpr (Step > 1) std::memcpy(to + bytes, last, size);
 #if HWY_ARCH_X86_64
     if (Step == 0 && bytes >= min_string_store_bytes) {
       store_string(hn::GetLane(as<std::uint64_t>(row[0])), to, bytes / 8);

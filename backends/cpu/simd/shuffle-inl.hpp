@@ -119,7 +119,7 @@ template <bool Bytewise>
 HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& tile,
                                const ShufflePattern& pattern) {
   const Shuffler<Bytewise> shuffler(pattern);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, rows_ahead, ahead, listed] = tile;
   const std::int64_t steps = (columns - 1) / pattern.columns_at_once;
   const std::int64_t in_step = pattern.columns_at_once * pattern.in_step;
   const std::int64_t out_step = pattern.columns_at_once * pattern.out_step;
@@ -130,13 +130,15 @@ HWY_NOINLINE void shuffle_rows(const Byte* in, Byte* out, const TileOffsets& til
   for (std::int64_t row = 0; row < rows; ++row) {
     const Byte* from = in + in_rows[row];
     Byte* to = out + out_rows[row];
+    const std::int64_t later = tile.ahead_of(row);
     for (std::int64_t step = 0; step < steps; ++step, from += in_step, to += out_step) {
-      if (level == CacheLevel::memory) {
-        prefetch(from + (in_step < 0 ? -bytes_ahead : bytes_ahead));
+      if (later != 0) {
+        __builtin_prefetch(from + later);
         if (pattern_has_gaps) __builtin_prefetch(to + bytes_ahead, 1);
       }
       shuffler.move(from, to, whole);
     }
+    __builtin_prefetch(from + later);
     shuffler.move(from, to, last);
   }
 }
@@ -154,7 +156,7 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
                          const ShufflePattern& given) {
   const ShuffleBytes tag;
   const ShufflePattern pattern = given;
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, rows_ahead, ahead, listed] = tile;
   const auto positions = low_bytes(window_positions(pattern, 0), window_positions(pattern, 1));
   const auto is_low = hn::Lt(positions, hn::Set(tag, 16));
   const auto in_low = hn::IfThenElse(is_low, positions, hn::Set(tag, 0x80));

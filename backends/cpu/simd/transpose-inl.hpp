@@ -129,11 +129,11 @@ HWY_NOINLINE void transpose_flat_tile(const Byte* in, Byte* out, const TileOffse
   using D = hn::FixedTag<T, Bytes / sizeof(T)>;
   constexpr std::int64_t per_block = 16 / sizeof(T);
   constexpr std::int64_t side = Bytes / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, rows_ahead, ahead, listed] = tile;
   const BlockPart part(rows * sizeof(T));
   for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
-    for (std::int64_t i = 0; level == CacheLevel::memory && i < side; i += 2)
-      prefetch(in + in_columns[column + i] + bytes_ahead);
+    for (std::int64_t i = 0; ahead != 0 && i < side; i += 2)
+      __builtin_prefetch(in + in_columns[column + i] + ahead);
     for (std::int64_t row = 0; row < rows; row = next_piece(row, per_block, rows)) {
       hn::Vec<D> vectors[per_block];
 #pragma GCC unroll 16
@@ -157,7 +157,7 @@ HWY_NOINLINE void transpose_narrow_tile(const Byte* in, Byte* out, const TileOff
   const hn::FixedTag<Byte, Bytes> bytes;
   constexpr std::int64_t per_block = 16 / sizeof(T);
   constexpr std::int64_t side = Bytes / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, rows_ahead, ahead, listed] = tile;
   const BlockPart part(columns * sizeof(T));
   for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
     for (std::int64_t column = 0; column < columns;
@@ -183,23 +183,12 @@ void transpose_tile(const Byte* in, Byte* out, const TileOffsets& tile, std::int
                     std::int64_t /*out_step*/) {
   constexpr std::int64_t side = lanes<T>;
   constexpr std::int64_t per_block = 16 / sizeof(T);
-  const auto [rows, columns, in_rows, in_columns, out_rows, by_columns, level] = tile;
+  const auto [rows, columns, in_rows, in_columns, out_rows, rows_ahead, ahead, listed] = tile;
   if (rows < side && columns >= side) return transpose_flat_tile<T, vector_bytes>(in, out, tile);
   if (rows >= side && columns < side) return transpose_narrow_tile<T, vector_bytes>(in, out, tile);
   if (rows < side) {
     return columns >= per_block ? transpose_flat_tile<T, 16>(in, out, tile)
                                 : transpose_narrow_tile<T, 16>(in, out, tile);
-  }
-  if (by_columns) {
-    for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {
-      for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
-        const Byte* const from = in + row * sizeof(T);
-        for (std::int64_t i = 0; i < side; ++i) prefetch(from + in_columns[column + side + i]);
-        transpose_square<T, vector_bytes>(from, in_columns + column, out + column * sizeof(T),
-                                          out_rows + row);
-      }
-    }
-    return;
   }
   for (std::int64_t row = 0; row < rows; row = next_piece(row, side, rows)) {
     for (std::int64_t column = 0; column < columns; column = next_piece(column, side, columns)) {

@@ -49,7 +49,7 @@ struct Schedule {
     }
     // In integers, since the caller's floating-point flags must stay as they are.
     const std::int64_t head_start =
-        std::min(items, std::int64_t{1} << 40) * Tuning::handoff / cost.work;
+        std::min(items, std::int64_t{1} << 40) * Tuning::head_start / cost.work;
     return {
         .count = items, .threads = threads, .head_start = std::min(head_start, items - threads)};
   }

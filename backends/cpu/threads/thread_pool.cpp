@@ -136,6 +136,11 @@ void ThreadPool::run_team(ParallelJob& job, int first, int end, bool may_wake,
   Worker& worker = workers_[helper];
   worker.mailbox.offer(job, job.body, helper, end, job.schedule.is_dynamic);
   run_team(job, first, helper, may_wake, ahead);
+  if (first == 0 && end == job.schedule.threads) {
+    // The workers have read these lines of the stack, so the next call would stall on writing them.
+    prefetch_to_write(&job, WorkerMailbox::job_bytes);
+    prefetch_to_write(job.body, WorkerMailbox::body_bytes);
+  }
   // Waking the rest of a late worker's team, one by one, would take longer than their work.
   if (worker.mailbox.take_back_or_wait(ahead)) run_team(job, helper, end, false, ahead);
   worker.is_reserved.store(false, std::memory_order_release);

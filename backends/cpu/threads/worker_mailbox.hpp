@@ -19,6 +19,10 @@ struct ParallelJob;
 /// One sender at a time follows each `offer` with `take_back_or_wait`.
 class WorkerMailbox {
  public:
+  /// So much of a job and of its body is prefetched for a worker.
+  static constexpr int job_bytes = 128;
+  static constexpr int body_bytes = 256;
+
   /// Also true before the worker has started.
   bool is_asleep() const noexcept { return sleepers_.load(std::memory_order_relaxed) != 0; }
 
@@ -53,8 +57,8 @@ class WorkerMailbox {
       // It yields, since the system may have put this thread on the sender's core.
       wait_until([](State state) { return state != State::idle; }, true, &ahead);
       // The job is in the sender's cache. Its lines can all travel while the claim does.
-      prefetch(job_.load(std::memory_order_relaxed), 128);
-      prefetch(body_.load(std::memory_order_relaxed), 256);
+      prefetch(job_.load(std::memory_order_relaxed), job_bytes);
+      prefetch(body_.load(std::memory_order_relaxed), body_bytes);
       ahead.fetch_input();
       if (!claim(State::running)) continue;
       run(*job_, first_, end_, &ahead);
