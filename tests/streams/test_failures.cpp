@@ -26,6 +26,16 @@ TEST_CASE("a refused call throws the exception that fits, and names the device",
   CHECK(value_of(tensor.clone()) == 1);
 }
 
+TEST_CASE("a reported failure is thrown once, unless the work is known to be done", "[failures]") {
+  const Rig rig;
+  const Tensor tensor = rig.filled(1);
+  const Event event = Stream::current(rig.device).record();
+  event.report_failure("my kernel failed");
+  CHECK_ERROR("queued work failed: my kernel failed", event.wait());
+  event.report_failure("too late");
+  CHECK(value_of(tensor) == 1);
+}
+
 TEST_CASE("a failure in queued work is thrown once, by the next wait of any kind", "[failures]") {
   const Rig rig;
   const Stream stream(rig.device);
