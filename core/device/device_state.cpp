@@ -106,10 +106,8 @@ void DeviceState::require_usable(const MemoryTraits* memory) const {
   }
 }
 
-void DeviceState::allocate(IMemoryResource& resource, const AllocationRequest& request,
-                           Allocation& allocation) {
-  plugin::Reply reply;
-  Status status = resource.allocate(&request, &allocation, reply.message());
+void DeviceState::retry_or_raise(Status status, plugin::Reply& reply, IMemoryResource& resource,
+                                 const AllocationRequest& request, Allocation& allocation) {
   if (status == Status::out_of_memory && run_all_deferrals()) {
     status = resource.allocate(&request, &allocation, reply.message());
   }

@@ -66,7 +66,11 @@ class DeviceState {
 
   /// Throws the error that names this device and its memory's state.
   void allocate(IMemoryResource& resource, const AllocationRequest& request,
-                Allocation& allocation);
+                Allocation& allocation) {
+    plugin::Reply reply;
+    const Status status = resource.allocate(&request, &allocation, reply.message());
+    if (status != Status::ok) retry_or_raise(status, reply, resource, request, allocation);
+  }
 
   // ---- Streams.
 
@@ -112,6 +116,8 @@ class DeviceState {
  private:
   [[noreturn]] void raise(Status status, const plugin::Reply& reply, const char* operation,
                           const char* preposition);
+  void retry_or_raise(Status status, plugin::Reply& reply, IMemoryResource& resource,
+                      const AllocationRequest& request, Allocation& allocation);
   [[noreturn]] void throw_lost();
   ResourcePtr locked_resource();
   Timeline& bind_new_stream(void* borrowed);

@@ -1,6 +1,7 @@
 // Where the cache keeps its free blocks. The lists lie outside the blocks, which may be opaque.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -37,27 +38,25 @@ class alignas(64) SmallPool {
   Block take(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
     std::vector<Block>& list = lists_[list_of(bytes)];
-    for (auto entry = list.rbegin(); entry != list.rend() && entry - list.rbegin() < max_tries;
-         ++entry) {
-      if (!entry->is_usable_on(queue)) continue;
-      const Block block = *entry;
-      if (entry != list.rbegin()) *entry = list.back();
-      list.pop_back();
-      bytes_ -= bytes;
-      count_live(used);
-      return block;
-    }
-    return {};
+    if (list.empty() || (list.back().queue != queue && !move_usable_to_end(list, queue))) return {};
+    const Block block = list.back();
+    list.pop_back();
+    bytes_ -= bytes;
+    count_live(used);
+    return block;
   }
 
-  /// False if it would then hold more than `capacity`. `used` of its bytes were live.
-  bool put(Block block, std::uint64_t used, std::uint64_t capacity) {
+  /// False if it would then hold more than `capacity`, or its list cannot grow. `used` of its
+  /// bytes were live.
+  bool put(const Block& block, std::uint64_t used, std::uint64_t capacity) noexcept try {
     const std::lock_guard guard(lock_);
     if (bytes_ + block.bytes > capacity) return false;
     lists_[list_of(block.bytes)].push_back(block);
     bytes_ += block.bytes;
     count_live(-used);
     return true;
+  } catch (const std::bad_alloc&) {
+    return false;
   }
 
   /// Empties the pool into `receive`, which is called with no lock held.
@@ -84,6 +83,15 @@ class alignas(64) SmallPool {
   std::uint64_t live_bytes() const noexcept { return live_bytes_.load(std::memory_order_relaxed); }
 
  private:
+  [[gnu::noinline]] static bool move_usable_to_end(std::vector<Block>& list,
+                                                   const IWorkQueue* queue) noexcept {
+    const auto end = list.rbegin() + std::min<std::ptrdiff_t>(std::ssize(list), max_tries);
+    const auto found = std::find_if(list.rbegin(), end,
+                                    [&](const Block& block) { return block.is_usable_on(queue); });
+    if (found != end) std::swap(*found, list.back());
+    return found != end;
+  }
+
   void count_live(std::uint64_t change) noexcept {
     live_bytes_.store(live_bytes() + change, std::memory_order_relaxed);
   }

@@ -42,19 +42,23 @@ struct CachingResource::Pools {
 
   bool is_host_memory() const noexcept { return traits.kind == MemoryKind::host; }
 
+  /// A block of the thread's own pool, which then counts `used` as live, or a null one.
+  Block take_small(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
+    if (bytes > SmallPool::largest_block) return {};
+    return small[small_pool_of_this_thread()].take(bytes, used, queue);
+  }
+
   /// Counts `used` as live, whether or not there is a block.
-  Block take(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
-    const bool is_small = bytes <= SmallPool::largest_block;
-    Block block = is_small ? small[small_pool_of_this_thread()].take(bytes, used, queue) : Block();
-    if (block.handle != nullptr) return block;
+  [[gnu::noinline]] Block take_shared(std::uint64_t bytes, std::uint64_t used,
+                                      const IWorkQueue* queue) noexcept {
     other_live_bytes += used;
-    block = shared.take(bytes, queue);
+    Block block = shared.take(bytes, queue);
     if (block.handle != nullptr || !follows_use) return block;
 
     const std::uint64_t excess = excess_with(bytes);
     if (excess == 0) return {};
     // Without this, a loop over a few large sizes would evict each block just before its next use.
-    if (!is_small) block = shared.lend(bytes, 2 * used, queue);
+    if (bytes > SmallPool::largest_block) block = shared.lend(bytes, 2 * used, queue);
     if (block.handle == nullptr) shrink_shared(shared.bytes() - std::min(excess, shared.bytes()));
     return block;
   }
@@ -77,19 +81,20 @@ struct CachingResource::Pools {
     return size > SmallPool::largest_block ? shared.end_loan(handle, size) : size;
   }
 
-  void put(Block block, std::uint64_t used) noexcept try {
-    const std::uint64_t capacity = small_capacity;
-    if (block.bytes <= std::min(SmallPool::largest_block, capacity)) {
-      SmallPool& pool = small[small_pool_of_this_thread()];
-      if (pool.put(block, used, capacity)) return;
-      // Makes room for the sizes now in use, and lets threads that only allocate have the rest.
-      pool.drain([&](Block spilled) { share(spilled); });
-    }
+  void put(const Block& block, std::uint64_t used) noexcept {
+    const std::uint64_t capacity = small_capacity.load(std::memory_order_relaxed);
+    SmallPool* const pool = block.bytes <= std::min(SmallPool::largest_block, capacity)
+                                ? &small[small_pool_of_this_thread()]
+                                : nullptr;
+    if (pool == nullptr || !pool->put(block, used, capacity)) put_shared(block, used, pool);
+  }
+
+  /// Emptying a `full` pool makes room for the sizes now in use, and lets threads that only
+  /// allocate have the rest.
+  [[gnu::noinline]] void put_shared(Block block, std::uint64_t used, SmallPool* full) noexcept {
+    if (full != nullptr) full->drain([&](Block spilled) { share(spilled); });
     other_live_bytes -= used;
     share(block);
-  } catch (const std::bad_alloc&) {
-    other_live_bytes -= used;
-    release(block);
   }
 
   void share(Block block) noexcept try {
@@ -135,9 +140,9 @@ CachingResource::~CachingResource() { release_cached(); }
 const MemoryTraits* CachingResource::traits() const noexcept { return &pools_->traits; }
 
 std::uint64_t CachingResource::block_bytes(std::uint64_t bytes) noexcept {
-  const std::uint64_t steps_per_doubling = bytes > mebibyte ? 8 : 4;
+  const int log2_of_steps = bytes > mebibyte ? 3 : 2;  // For each doubling.
   const std::uint64_t step =
-      std::clamp<std::uint64_t>(std::bit_floor(bytes) / steps_per_doubling, 64, 2 * mebibyte);
+      std::clamp<std::uint64_t>(std::bit_floor(bytes) >> log2_of_steps, 64, 2 * mebibyte);
   return std::max(bytes, (bytes + step - 1) & ~(step - 1));
 }
 
@@ -164,7 +169,8 @@ void CachingResource::set_capacity(std::uint64_t bytes) noexcept {
 Status CachingResource::allocate(const AllocationRequest* request, Allocation* result,
                                  Message* message) noexcept {
   const std::uint64_t bytes = block_bytes(request->bytes);
-  Block block = pools_->take(bytes, request->bytes, request->queue);
+  Block block = pools_->take_small(bytes, request->bytes, request->queue);
+  if (block.handle == nullptr) block = pools_->take_shared(bytes, request->bytes, request->queue);
   const std::uint64_t zeroed_from = pools_->traits.zeroed_from_bytes;
   if (request->prefer_zeroed && block.handle != nullptr && zeroed_from != 0 &&
       bytes >= zeroed_from) {

@@ -48,6 +48,9 @@ class Storage : public Recycled<Storage> {
       (traits->kind == MemoryKind::managed ? owner() : device).synchronize();
   }
 
+  /// Whether `wait_for_host` has nothing to do.
+  bool never_waits() const noexcept { return usage.is_untouched() && !traits->needs_host_sync; }
+
   DeviceState& device;
   const MemoryTraits* traits;
   ResourcePtr resource;  ///< Null for external memory.

@@ -1,6 +1,7 @@
 // What a `Tensor` handle points to.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -58,7 +59,7 @@ struct TensorState final : ITensor, Counted, Recycled<TensorState> {
   }
 
   Storage* storage = nullptr;
-  std::uint64_t id;
+  std::atomic<std::uint64_t> id{0};  ///< 0 until it is asked for.
   DType dtype;
   bool read_only = false;
   bool contiguous = true;
@@ -99,7 +100,7 @@ Tensor empty_result(const Shape& shape, DType dtype, Device device);
 /// now.
 Tensor snapshot(const Tensor& source, Device device);
 
-/// Unique in the process.
+/// Unique in the process, and not 0.
 std::uint64_t next_id() noexcept;
 
 /// The number of elements of a shape that a tensor of `dtype` can have. Throws for any other.

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "device/current_stream.hpp"
 #include "device/recording_scope.hpp"
 #include "support/errors.hpp"
@@ -19,14 +17,14 @@ std::uint64_t next_id() noexcept {
 }
 
 std::int64_t checked_numel(const Shape& shape, DType dtype) {
-  // Any dtype's size fits while the extents have fewer than 59 bits between them.
+  // While every factor and product is under 2^31, nothing overflows, with any dtype.
   std::uint64_t numel = 1;
-  int bits = 0;
+  std::uint64_t bits = 0;
   for (const std::int64_t extent : shape) {
     numel *= extent;
-    bits += 64 - std::countl_zero(static_cast<std::uint64_t>(extent) | 1);
+    bits |= extent | (numel - 1);
   }
-  if (bits > 58 || !is_known(dtype)) [[unlikely]] {
+  if (bits >> 31 != 0 || shape.size() > max_rank || !is_known(dtype)) [[unlikely]] {
     if (shape.size() > max_rank)
       fail("a tensor has at most {} axes, not {}", max_rank, shape.size());
     storage_bytes(dtype, shape.numel());
@@ -35,18 +33,13 @@ std::int64_t checked_numel(const Shape& shape, DType dtype) {
 }
 
 TensorState::TensorState(const Shape& extents, DType type)
-    : id(next_id()),
-      dtype(type),
-      numel(checked_numel(extents, type)),
-      shape(extents),
-      strides(extents) {
+    : dtype(type), numel(checked_numel(extents, type)), shape(extents), strides(extents) {
   set_row_major(shape, strides);
 }
 
 // NOLINTNEXTLINE(modernize-pass-by-value): moving a short shape copies it again.
 TensorState::TensorState(const TensorState& base, const Shape& extents, const Shape& steps)
     : storage(base.storage),
-      id(next_id()),
       dtype(base.dtype),
       read_only(base.read_only),
       offset(base.offset),
@@ -102,7 +95,12 @@ void Tensor::throw_undefined() {
   detail::fail("the tensor is undefined: it was default-constructed or moved from");
 }
 
-std::uint64_t Tensor::id() const { return state().id; }
+std::uint64_t Tensor::id() const {
+  std::atomic<std::uint64_t>& id = state().id;
+  if (std::uint64_t none = 0; id == none) id.compare_exchange_strong(none, detail::next_id());
+  return id;
+}
+
 const std::string& Tensor::name() const { return state().name; }
 
 void Tensor::set_name(std::string_view name) const {
@@ -110,9 +108,9 @@ void Tensor::set_name(std::string_view name) const {
   tensor.name = name;
   // The first tensor to be named names the storage, so that naming a slice renames nothing.
   std::uint64_t namer = 0;
-  tensor.storage->named_by.compare_exchange_strong(namer, tensor.id);
+  tensor.storage->named_by.compare_exchange_strong(namer, id());
   const detail::Storage& storage = *tensor.storage;
-  if ((namer == 0 || namer == tensor.id) && storage.resource && storage.handle != nullptr) {
+  if ((namer == 0 || namer == id()) && storage.resource && storage.handle != nullptr) {
     storage.resource->label(storage.handle, tensor.name.c_str());
   }
 }
@@ -155,7 +153,7 @@ void detail::mark_exported(const Tensor& tensor) { tensor.state().storage->is_ex
 
 bool detail::never_waits(const Tensor& tensor) {
   const Storage& storage = *tensor.state().storage;
-  return storage.device.is_host && storage.usage.is_untouched() && !storage.traits->needs_host_sync;
+  return storage.device.is_host && storage.never_waits();
 }
 
 bool Tensor::shares_storage_with(const Tensor& other) const {
