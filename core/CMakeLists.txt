@@ -76,8 +76,14 @@ add_library(tenon_core SHARED
 tenon_public_library(tenon_core core)
 set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon_core PRIVATE .)
-# GCC would make each loop that copies a few extents a `rep movs`, which takes longer to start.
-target_compile_options(tenon_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+# The core's loops and structs are a few words long. GCC would vectorise them, so that a wide load
+# waits for narrow stores, or use `rep movs` and `rep stos`, which take longer to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(tenon_core PRIVATE -fno-tree-vectorize -fno-tree-loop-distribute-patterns)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(tenon_core PRIVATE -mstringop-strategy=libcall)
+  endif()
+endif()
 target_compile_definitions(tenon_core PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(tenon_core
   PUBLIC tenon::plugin

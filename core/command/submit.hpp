@@ -16,12 +16,11 @@
 
 namespace tenon::detail {
 
-/// A job and its operands, as a value. It owns its extents, strides and numbers, so a copy of it
-/// can run later, if the storages that it names are kept alive.
+/// A job and its operands. A copy of it, or what its `keep()` gives, can run later, if the storages
+/// that it names are kept alive.
 template <class T>
-concept Command = std::copy_constructible<T> &&
-    requires(const T& command, void (*visit)(Storage&, Access), DeviceState& device,
-             const JobContext& context, Message* message) {
+concept Command = requires(const T& command, void (*visit)(Storage&, Access), DeviceState& device,
+                           const JobContext& context, Message* message) {
   command.for_each_operand(visit);
   { command.run(device, context, message) } -> std::same_as<Status>;
 };
@@ -30,6 +29,15 @@ concept Command = std::copy_constructible<T> &&
 constexpr bool checks_indices(const Command auto& command) {
   if constexpr (requires { command.checks_indices; }) return command.checks_indices;
   return false;
+}
+
+template <Command C>
+auto keep(const C& command) {
+  if constexpr (requires { command.keep(); }) {
+    return command.keep();
+  } else {
+    return std::make_shared<const C>(command);
+  }
 }
 
 /// The default way to learn a command's `Work`.
@@ -54,37 +62,55 @@ class Scratch final : public IScratch {
   std::forward_list<Storage::Ptr> blocks_;
 };
 
-/// Runs `job`, which returns a status, between the marks of a profiler.
-Status run_profiled(DeviceState& device, Timeline* queue, const char* operation, Work work,
-                    const std::function<Status()>& job);
+/// A command of any type, so that the path with streams and the profiler is compiled once.
+class ICommand {
+ public:
+  virtual void for_each_operand(const std::function<void(Storage&, Access)>& visit) const = 0;
+  virtual Status run(DeviceState& device, const JobContext& context, Message* message) const = 0;
+  virtual Work work() const = 0;
+
+  bool checks_indices = false;
+
+ protected:
+  ~ICommand() = default;
+};
+
+template <Command C, class Measure>
+class CommandView final : public ICommand {
+ public:
+  CommandView(const C& command, Measure measure) : command_(command), measure_(measure) {
+    checks_indices = detail::checks_indices(command);
+  }
+
+  void for_each_operand(const std::function<void(Storage&, Access)>& visit) const override {
+    command_.for_each_operand(std::cref(visit));
+  }
+  Status run(DeviceState& device, const JobContext& context, Message* message) const override {
+    return command_.run(device, context, message);
+  }
+  Work work() const override { return measure_(command_); }
+
+ private:
+  const C& command_;
+  Measure measure_;
+};
+
+/// As `run_now`, on any device, and with the profiler's marks.
+bool run_in_order(DeviceState& device, const ICommand& command, const char* operation,
+                  const char* preposition);
 
 /// Has `device` run `command` on its current stream, after the earlier uses of its operands. False
 /// if the device declines. An error starts with `operation`, `preposition` and the device's name.
 template <Command C, class Measure = OwnWork>
 bool run_now(DeviceState& device, const C& command, const char* operation,
              const char* preposition = "on", Measure measure = {}) {
-  Timeline* const queue = queue_of(device);
-  if (queue != nullptr) device.require_alive();
-  command.for_each_operand([&](Storage& storage, Access access) {
-    queue != nullptr ? storage.usage.order(queue, access) : storage.wait_for_host(access);
-  });
+  // Mostly the cpu has nothing to wait for, and no profiler to tell.
+  bool is_plain = device.is_host && !is_profiling();
+  command.for_each_operand([&](Storage& storage, Access) { is_plain &= storage.never_waits(); });
+  if (!is_plain) return run_in_order(device, CommandView(command, measure), operation, preposition);
   Scratch scratch(device);
   plugin::Reply reply;
-  const JobContext context{queue != nullptr ? queue->stream() : nullptr, &scratch};
-  const auto run = [&] {
-    const Status status = command.run(device, context, reply.message());
-    if (queue != nullptr) {  // Even a command that fails may have queued work.
-      const Ticket ticket = status == Status::ok ? queue->submit(operation, checks_indices(command))
-                                                 : queue->submit();
-      command.for_each_operand(
-          [&](Storage& storage, Access access) { storage.usage.record(*queue, ticket, access); });
-      scratch.record_use(*queue, ticket);
-    }
-    return status;
-  };
-  const Status status =
-      is_profiling() ? run_profiled(device, queue, operation, measure(command), std::cref(run))
-                     : run();
+  const Status status = command.run(device, {nullptr, &scratch}, reply.message());
   return device.check(status, reply, operation, preposition);
 }
 
@@ -92,9 +118,7 @@ template <Command C>
 [[gnu::noinline]] void record_command(Recorder& recorder, const DeviceState& device,
                                       const C& command, const char* operation, Work work,
                                       std::function<void()> otherwise) {
-  const auto run = [kept = std::make_shared<const C>(command)](auto&&... arguments) {
-    return kept->run(arguments...);
-  };
+  const auto run = [kept = keep(command)](auto&&... arguments) { return kept->run(arguments...); };
   Step step{operation, {}, run, std::move(otherwise), true, checks_indices(command), work};
   command.for_each_operand([&](Storage& storage, Access access) {
     step.operands.push_back({&storage, access});

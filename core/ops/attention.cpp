@@ -5,6 +5,7 @@
 
 #include "ops/attention_parts.hpp"
 #include "ops/call.hpp"
+#include "ops/matrix_strides.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
 #include "tenon/plugin/loop_nest.hpp"
@@ -79,17 +80,12 @@ class AttentionCommand : public detail::OpCommand<AttentionCommand, 6> {
   }
 
  private:
-  struct Strides {
-    std::int64_t row;
-    std::int64_t column;
-  };
-
   ScoreRules rules_;
   std::int64_t queries_;
   std::int64_t keys_;
   std::int64_t features_;
   std::int64_t value_features_;
-  Strides strides_[mask + 1]{};
+  detail::MatrixStrides strides_[mask + 1]{};
   plugin::LoopNest<mask + 1> batch_;
 };
 

@@ -16,6 +16,14 @@ namespace tenon::detail {
 /// A command's tensors, its outputs first. One that is undefined is absent.
 using Operands = std::span<const Tensor* const>;
 
+/// Hands `job` to its family.
+Status run_job(auto&& job, DeviceState& device, const JobContext& context, Message* message) {
+  // Field by field: a wide load of fields that were just stored would stall.
+  job.context.stream = context.stream;
+  job.context.scratch = context.scratch;
+  return device.families.run(job, message);
+}
+
 /// The base of an op's command, which has up to `Capacity` operands. A derived class has
 /// - a constructor from `Operands` and the op's own arguments, which are values or spans;
 /// - `Job job() const`, which may point into the command;
@@ -36,13 +44,7 @@ class OpCommand {
   }
 
   Status run(DeviceState& device, const JobContext& context, Message* message) const {
-    // As an argument, the job is used within the statement that makes it, so the temporaries of
-    // `job()`, such as the inputs of a `MapCommand`, are still alive.
-    const auto in_context = [&](auto&& job) {
-      job.context = context;
-      return device.families.run(job, message);
-    };
-    return in_context(static_cast<const Derived*>(this)->job());
+    return run_job(static_cast<const Derived*>(this)->job(), device, context, message);
   }
 
  protected:

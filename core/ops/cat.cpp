@@ -1,4 +1,6 @@
 // cat and stack.
+#include <algorithm>
+
 #include "ops/call.hpp"
 #include "platform/compiler.hpp"
 #include "support/errors.hpp"
@@ -9,6 +11,7 @@ namespace tenon {
 namespace {
 
 using detail::Call;
+using detail::CopyCommand;
 using detail::fail;
 using detail::TensorState;
 
@@ -73,12 +76,17 @@ class Pieces {
     Shape strides = joined.strides;
     if (stacks_) strides.erase(axis_);
     detail::Location place = joined.location();
+    const bool parts_are_runs =
+        joined.contiguous && std::all_of(joined.shape.begin(), joined.shape.begin() + axis_,
+                                         [](std::int64_t extent) { return extent == 1; });
     for (const Tensor& piece : tensors_) {
       const TensorState& from = piece.state();
       if (from.numel == 0) continue;
-      detail::route_copy(
-          {from.shape, from.location(), from.strides.data(), place, strides.data(), false},
-          detail::HostMemory::released_on_return);
+      detail::route_copy(parts_are_runs && from.contiguous
+                             ? CopyCommand(from.numel, from.location(), place, false)
+                             : CopyCommand(from.shape, from.location(), from.strides.data(), place,
+                                           strides.data(), false),
+                         detail::HostMemory::released_on_return);
       place.offset += extent_of(piece) * joined.strides[axis_];
     }
     return result;

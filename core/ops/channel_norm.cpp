@@ -85,7 +85,7 @@ Tensor channel_norm(const char* operation, const Tensor& input, std::int64_t gro
   std::array<Tensor, 4> rows;
   constexpr const char* names[] = {"mean", "variance", "weight", "bias"};
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    rows[i] = detail::affine_row(operation, names[i], *inputs[1 + i], {channels});
+    rows[i] = *detail::affine_row(operation, names[i], *inputs[1 + i], {channels});
     if (rows[i].defined()) rows[i] = rows[i].to(compute_type_of(in.dtype));
   }
   const detail::ChannelOrder order(in, 1);

@@ -2,11 +2,11 @@
 #include "tenon/ops/elementwise.hpp"
 
 #include <algorithm>
-#include <optional>
 
+#include "ops/map_command.hpp"
 #include "ops/program_builder.hpp"
+#include "ops/program_cache.hpp"
 #include "support/errors.hpp"
-#include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -29,70 +29,74 @@ namespace {
   fail("{}: cannot broadcast its inputs", operation);
 }
 
-union MapInputs {
-  MapInputs() {}  // NOLINT(modernize-use-equals-default): that would clear every element.
-  Elements all[most_program_inputs];
-};
+constexpr OutputSupport any_output{.any_layout = true, .any_dtype = true, .in_place = true};
 
-class MapCommand : public OpCommand<MapCommand, 1 + most_program_inputs> {
- public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arrays are filled as they are used.
-  MapCommand(Operands operands, std::span<const Instruction> program)
-      : OpCommand(operands), nest_(operand_count), length_(static_cast<int>(program.size())) {
-    std::ranges::copy(program, program_);
-    const TensorState& output = operands[0]->state();
-    bool is_one_run = true;
-    for (const Tensor* operand : operands) {
-      is_one_run &= operand->state().contiguous && operand->state().numel == output.numel;
-    }
-    if (is_one_run) {
-      nest_.add(output.numel, [](int /*operand*/) { return 1; });
-    } else {
-      const std::size_t rank = output.shape.size();
-      for (std::size_t axis = 0; axis < rank; ++axis) {
-        nest_.add(output.shape[axis],
-                  [&](int i) { return broadcast_stride(operands[i]->state(), rank, axis); });
-      }
-      nest_.sort();
-    }
-    nest_.merge();
+[[gnu::noinline]] Tensor prepare_broadcast(const Call& call, Operands inputs, DType dtype,
+                                           const Tensor& out) {
+  Shape shape = inputs[0]->state().shape;
+  for (const Tensor* input : inputs.subspan(1)) {
+    if (!try_broadcast(shape, input->state().shape)) throw_no_broadcast(call.operation(), inputs);
   }
+  return call.prepare(out, shape, dtype, any_output);
+}
 
-  /// `inputs` lasts until the end of the statement that runs the job.
-  MapJob job(MapInputs&& inputs = {}) const {
-    for (int i = 1; i < operand_count; ++i) inputs.all[i - 1] = nest_.elements(i, elements(i));
-    return {.context = {},
-            .shape = nest_.shape(),
-            .output = nest_.elements(0, elements(0)),
-            .input_count = operand_count - 1,
-            .instruction_count = length_,
-            .inputs = inputs.all,
-            .instructions = program_};
+/// As `Call::prepare`, with the shape that the inputs broadcast to.
+Tensor prepare_result(const Call& call, Operands inputs, DType dtype, const Tensor& out) {
+  const Shape& shape = inputs[0]->state().shape;
+  for (const Tensor* input : inputs.subspan(1)) {
+    if (input->state().shape != shape) return prepare_broadcast(call, inputs, dtype, out);
   }
+  return call.prepare(out, shape, dtype, any_output);
+}
 
- private:
-  plugin::LoopNest<1 + most_program_inputs> nest_;
-  int length_;
-  Instruction program_[most_instructions];
-};
+using Arguments = std::initializer_list<Argument>;
+
+Term lower(ProgramBuilder& builder, Op op, Arguments operands, const Tensor& out) {
+  Term terms[3];
+  Term* term = terms;
+  for (const Argument& each : operands) {
+    *term++ = each.tensor != nullptr ? builder.input(*each.tensor) : builder.number(each.number);
+  }
+  const Term result = builder.apply(op, terms);
+  if (out.defined()) require_numbers_fit(op, terms, out.dtype());
+  return result;
+}
+
+[[gnu::noinline]] Tensor lower_and_run(Op op, Arguments operands, const OpOptions& options) {
+  ProgramBuilder builder(name_of(op));
+  return run_program(name_of(op), builder, lower(builder, op, operands, options.out), options);
+}
+
+constinit ProgramCache known_programs;
+
+[[gnu::noinline]] Program lower_and_keep(Op op, Arguments operands, DType dtype) {
+  ProgramBuilder builder(name_of(op));
+  const Term result = lower(builder, op, operands, {});
+  builder.finish(result, result.typed.dtype);
+  known_programs.add(op, dtype, {result.typed.dtype, builder.instructions()});
+  return known_programs.find(op, dtype);
+}
+
+/// Whether the program depends only on the op and one dtype. A 0-d tensor may become a constant.
+bool are_alike(Operands inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) return false;
+    const TensorState& input = inputs[i]->state();
+    if (input.rank() == 0 || input.dtype != inputs[0]->state().dtype) return false;
+    for (const Tensor* earlier : inputs.first(i)) {
+      if (&earlier->state() == &input) return false;
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
 Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& value,
                    const OpOptions& options) {
   if (builder.has_scalar_input()) builder.inline_host_scalars();
-  const Operands inputs = builder.inputs();
-  const Call call(operation, inputs, options.stream);
-  // Mostly the shapes are equal, and none has to be built.
-  std::optional<Shape> widened;
-  for (const Tensor* input : inputs.subspan(1)) {
-    if (input->state().shape == inputs[0]->state().shape) continue;
-    if (!widened) widened = inputs[0]->state().shape;
-    if (!try_broadcast(*widened, input->state().shape)) throw_no_broadcast(operation, inputs);
-  }
-  const Shape& shape = widened ? *widened : inputs[0]->state().shape;
-  Tensor result = call.prepare(options.out, shape, value.typed.dtype,
-                               {.any_layout = true, .any_dtype = true, .in_place = true});
+  const Call call(operation, builder.inputs(), options.stream);
+  Tensor result = prepare_result(call, builder.inputs(), value.typed.dtype, options.out);
   if (result.state().numel != 0) {
     builder.finish(value, result.state().dtype);
     call.run<MapCommand>(builder.operands(result), builder.instructions());
@@ -100,17 +104,24 @@ Tensor run_program(const char* operation, ProgramBuilder& builder, const Term& v
   return Call::deliver(std::move(result), options.out);
 }
 
-Tensor run_op(Op op, std::initializer_list<Argument> operands, const OpOptions& options) {
-  const char* const operation = name_of(op);
-  ProgramBuilder builder(operation);
-  Term terms[3];
-  Term* term = terms;
-  for (const Argument& each : operands) {
-    *term++ = each.tensor != nullptr ? builder.input(*each.tensor) : builder.number(each.number);
+Tensor run_op(Op op, Arguments operands, const OpOptions& options) {
+  const Tensor* tensors[4] = {};  // The result, and then the inputs.
+  std::size_t count = 1;
+  for (const Argument& each : operands) tensors[count++] = each.tensor;
+  const Operands inputs(tensors + 1, count - 1);
+  if (!are_alike(inputs)) return lower_and_run(op, operands, options);
+  const DType dtype = inputs[0]->dtype();
+  Program program = known_programs.find(op, dtype);
+  if (program.instructions.empty()) program = lower_and_keep(op, operands, dtype);
+  if (program.instructions.empty() ||
+      (options.out.defined() && options.out.dtype() != program.dtype)) {
+    return lower_and_run(op, operands, options);
   }
-  const Term result = builder.apply(op, terms);
-  if (options.out.defined()) require_numbers_fit(op, terms, options.out.dtype());
-  return run_program(operation, builder, result, options);
+  const Call call(name_of(op), inputs, options.stream);
+  Tensor result = prepare_result(call, inputs, program.dtype, options.out);
+  tensors[0] = &result;
+  if (result.state().numel != 0) call.run<MapCommand>({tensors, count}, program.instructions);
+  return Call::deliver(std::move(result), options.out);
 }
 
 }  // namespace tenon::detail

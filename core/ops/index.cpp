@@ -10,7 +10,9 @@ namespace {
 using detail::Call;
 using detail::IndexCommand;
 using detail::IndexMode;
+using detail::MaybeOwned;
 using detail::TensorState;
+using detail::with_an_axis;
 
 Tensor read_by_index(const char* operation, bool by_element, const Tensor& input, std::int64_t axis,
                      const Tensor& indices, const OpOptions& options) {
@@ -18,6 +20,16 @@ Tensor read_by_index(const char* operation, bool by_element, const Tensor& input
   const TensorState& at = indices.state();
   const Tensor* const inputs[] = {&input, &indices};
   const Call call(operation, inputs, options.stream);
+  if (in.rank() == 0 || (by_element && at.rank() == 0)) {
+    if (!by_element && (at.numel != 1 || at.rank() > 1)) {
+      detail::fail("{}: {} takes just one index, and got {}", operation, in.text(), at.text());
+    }
+    return detail::write_with_an_axis(call, options.out, by_element ? at.shape : in.shape, in.dtype,
+                                      [&](const Tensor& out) {
+                                        read_by_index(operation, by_element, with_an_axis(input),
+                                                      axis, with_an_axis(indices), {.out = out});
+                                      });
+  }
   const std::size_t along = detail::check_indices(operation, in, axis, at);
   if (by_element) detail::require_within(operation, at, in, along);
   Tensor result = call.prepare(
@@ -87,15 +99,18 @@ Tensor gather(const Tensor& input, std::int64_t axis, const Tensor& indices,
 
 void index_copy(const Tensor& destination, std::int64_t axis, const Tensor& indices,
                 const Tensor& source, const Stream& stream) {
+  if (destination.rank() == 0 || source.rank() == 0) {
+    return index_copy(with_an_axis(destination), axis, indices, with_an_axis(source), stream);
+  }
   const TensorState& to = destination.state();
   const Tensor* const inputs[] = {&destination, &indices, &source};
   const Call call("index_copy", inputs, stream);
   const std::size_t along = detail::check_indices("index_copy", to, axis, indices.state());
   call.require_destination(to);
   detail::require_slices("index_copy", source.state(), to, along, indices.state());
-  const Tensor at = detail::apart_from(destination, indices);
-  const Tensor from = detail::apart_from(destination, source);
-  const Tensor* const operands[] = {&destination, &at, &from};
+  const MaybeOwned at = detail::apart_from(destination, indices);
+  const MaybeOwned from = detail::apart_from(destination, source);
+  const Tensor* const operands[] = {&destination, at.get(), from.get()};
   if (source.numel() != 0) call.run<IndexCommand>(operands, IndexMode{along, false, true});
 }
 

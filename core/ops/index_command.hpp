@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/call.hpp"
+#include "ops/maybe_owned.hpp"
 #include "tenon/plugin/loop_nest.hpp"
 
 namespace tenon::detail {
@@ -45,15 +46,21 @@ class IndexedCommand : public OpCommand<Derived, 3> {
   bool updates_outputs() const { return scatters_; }
 
  protected:
+  /// `modes` are the job's fields between its context and its shape.
   template <class Job>
-  Job with_operands(Job job) const {
-    job.shape = nest_.shape();
-    job.plain = nest_.elements(0, this->elements(scatters_ ? 2 : 0));
-    job.indices = nest_.elements(1, this->elements(1));
-    job.indexed = nest_.elements(2, this->elements(scatters_ ? 0 : 2));
-    job.extent = extent_;
-    job.stride = stride_;
-    return job;
+  Job job_with(auto... modes) const {
+    const auto operand = [&](int place, int tensor) {
+      return nest_.elements(place, this->elements(tensor));
+    };
+    return {sizeof(Job),
+            {},
+            modes...,
+            nest_.shape(),
+            operand(0, scatters_ ? 2 : 0),
+            operand(1, 1),
+            operand(2, scatters_ ? 0 : 2),
+            extent_,
+            stride_};
   }
 
  private:
@@ -66,16 +73,26 @@ class IndexedCommand : public OpCommand<Derived, 3> {
 struct IndexCommand : IndexedCommand<IndexCommand> {
   using IndexedCommand::IndexedCommand;
 
-  IndexJob job() const {
-    IndexJob job;
-    job.scatters = updates_outputs();
-    return with_operands(job);
-  }
+  IndexJob job() const { return job_with<IndexJob>(updates_outputs()); }
 };
 
 /// `input`, or a copy of it if writing `destination` could change it.
-inline Tensor apart_from(const Tensor& destination, const Tensor& input) {
-  return may_overlap(input.state(), destination.state()) ? input.clone() : input;
+inline MaybeOwned apart_from(const Tensor& destination, const Tensor& input) {
+  if (may_overlap(input.state(), destination.state())) return input.clone();
+  return input;
+}
+
+/// As in PyTorch, the index ops take a 0-d tensor as one with an axis of extent 1.
+inline Tensor with_an_axis(const Tensor& tensor) {
+  return tensor.rank() == 0 ? tensor.unsqueeze(0) : tensor;
+}
+
+/// For an op with a 0-d operand. `write` repeats the call with axes, into the tensor that it gets.
+Tensor write_with_an_axis(const Call& call, const Tensor& out, const Shape& shape, DType dtype,
+                          auto write) {
+  Tensor result = call.prepare(out, shape, dtype, {.any_layout = true, .in_place = true});
+  write(with_an_axis(result));
+  return Call::deliver(std::move(result), out);
 }
 
 }  // namespace tenon::detail

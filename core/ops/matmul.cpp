@@ -5,6 +5,7 @@
 
 #include "ops/call.hpp"
 #include "ops/epilogue.hpp"
+#include "ops/matrix_strides.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
 #include "tenon/plugin/loop_nest.hpp"
@@ -103,11 +104,6 @@ class ProductLayout {
   }
 
  private:
-  struct Strides {
-    std::int64_t row;
-    std::int64_t column;
-  };
-
   /// A thin side goes on the left: the transpose of a product is that of the transposes, in the
   /// other order.
   bool swaps_sides() const {
@@ -115,7 +111,7 @@ class ProductLayout {
     return columns_ == 1 ? rows_ > 1 : columns_ <= thin && rows_ > 4 * thin;
   }
 
-  Matrices matrices(const Elements& elements, Strides strides) const {
+  Matrices matrices(const Elements& elements, detail::MatrixStrides strides) const {
     return swaps_sides() ? Matrices{elements, strides.column, strides.row}
                          : Matrices{elements, strides.row, strides.column};
   }
@@ -142,10 +138,10 @@ class ProductLayout {
   std::int64_t rows_;
   std::int64_t columns_;
   std::int64_t depth_;
-  Strides output_{};
-  Strides left_{};
-  Strides right_{};
-  Strides residual_{};
+  detail::MatrixStrides output_{};
+  detail::MatrixStrides left_{};
+  detail::MatrixStrides right_{};
+  detail::MatrixStrides residual_{};
   std::int64_t bias_stride_;
 };
 

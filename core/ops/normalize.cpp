@@ -14,6 +14,7 @@ namespace {
 using detail::affine_row;
 using detail::Call;
 using detail::fail;
+using detail::MaybeOwned;
 using detail::Operands;
 using detail::row_dtype_of;
 using detail::RowInput;
@@ -113,8 +114,8 @@ Tensor normalize(const char* operation, Normalization normalization, const Tenso
     fail("{}: {} does not end with the axes {}", operation, in.text(), to_string(row_shape));
   }
   const int along = axis ? static_cast<int>(detail::op_axis(operation, in, *axis)) : in.rank();
-  const Tensor weight = affine_row(operation, "weight", options.weight, row_shape);
-  const Tensor bias = affine_row(operation, "bias", options.bias, row_shape);
+  const MaybeOwned weight = affine_row(operation, "weight", options.weight, row_shape);
+  const MaybeOwned bias = affine_row(operation, "bias", options.bias, row_shape);
   Tensor result = call.prepare(options.out, in.shape, in.dtype);
   if (in.numel == 0) return Call::deliver(std::move(result), options.out);
 
@@ -123,10 +124,10 @@ Tensor normalize(const char* operation, Normalization normalization, const Tenso
                                                                                          : 0x1p-23);
   const DType dtype = row_dtype_of(in.dtype);
   const RowInput rows(input, dtype, along, axes);
-  const Tensor output = rows.output_for(result, dtype);
-  const Tensor* const operands[] = {&output, &rows.tensor(), &weight, &bias};
+  const MaybeOwned output = rows.output_for(result, dtype);
+  const Tensor* const operands[] = {output.get(), &rows.tensor(), weight.get(), bias.get()};
   call.run<NormalizeCommand>(operands, rows.layout(), normalization, epsilon);
-  rows.finish(output, result);
+  rows.finish(*output, result);
   return Call::deliver(std::move(result), options.out);
 }
 

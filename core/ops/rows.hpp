@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "ops/call.hpp"
+#include "ops/maybe_owned.hpp"
 #include "ops/promotion.hpp"
 #include "support/errors.hpp"
 #include "tenon/copy.hpp"
@@ -29,15 +30,16 @@ inline std::optional<std::int64_t> even_stride(const TensorState& tensor, int fi
 }
 
 /// A norm's weight or bias as a row of its own, or undefined.
-inline Tensor affine_row(const char* operation, const char* name, const Tensor& row,
-                         const Shape& shape) {
+inline MaybeOwned affine_row(const char* operation, const char* name, const Tensor& row,
+                             const Shape& shape) {
   if (!row.defined()) return row;
   require_float(operation, row.state());
   if (row.shape() != shape) {
     fail("{}: the {} is {}, and must have the shape {}", operation, name, row.state().text(),
          to_string(shape));
   }
-  return row.contiguous();
+  if (row.is_contiguous()) return row;
+  return row.clone();
 }
 
 struct RowLayout {
@@ -45,27 +47,26 @@ struct RowLayout {
   std::int64_t length;
 };
 
-/// An input, with its rows along the last axes.
+/// An input, which must outlive this, with its rows along the last axes.
 class RowInput {
  public:
   /// A row is `axes` axes. If that is one, it is `axis`; otherwise they are the last.
   RowInput(const Tensor& input, DType dtype, int axis, int axes = 1)
-      : axis_(axis), first_(std::max(input.rank() - axes, 0)) {
-    moved_ = axis < first_;
-    rows_ = moved_ ? input.transpose(axis, -1) : input;
-    const TensorState& state = rows_.state();
+      : axis_(axis), first_(std::max(input.rank() - axes, 0)), moved_(axis < first_), rows_(input) {
+    if (moved_) rows_ = input.transpose(axis, -1);
+    const TensorState& state = rows_->state();
     for (int each = first_; each < state.rank(); ++each) length_ *= state.shape[each];
     if (state.dtype == dtype && (state.contiguous || has_rows(state))) return;
-    const Tensor packed = empty_result(state.shape, dtype, input.device());
-    copy(rows_, packed);
-    rows_ = packed;
+    Tensor packed = empty_result(state.shape, dtype, input.device());
+    copy(*rows_, packed);
+    rows_ = std::move(packed);
   }
 
-  const Tensor& tensor() const { return rows_; }
+  const Tensor& tensor() const { return *rows_; }
   RowLayout layout() const { return {first_, length_}; }
 
   /// Where a job writes rows that are to end up in `result`.
-  Tensor output_for(const Tensor& result, DType dtype) const {
+  MaybeOwned output_for(const Tensor& result, DType dtype) const {
     if (!moved_ && result.dtype() == dtype) return result;
     return empty_result(with_rows_last(result).shape(), dtype, result.device());
   }
@@ -86,7 +87,7 @@ class RowInput {
   int first_;
   bool moved_;
   std::int64_t length_ = 1;
-  Tensor rows_;
+  MaybeOwned rows_;
 };
 
 /// The operands are the outputs, then `RowInput::tensor` or a copy of it, then any others.

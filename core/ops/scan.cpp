@@ -11,6 +11,7 @@ namespace {
 
 using detail::Call;
 using detail::fail;
+using detail::MaybeOwned;
 using detail::Operands;
 using detail::row_dtype_of;
 using detail::RowInput;
@@ -62,19 +63,20 @@ TopK take_top(const char* operation, const Tensor& input, std::optional<std::int
   if (out.indices.defined() && in.numel != 0) {
     detail::require_positions(operation, out.indices.state(), shape.empty() ? 1 : in.shape[along]);
   }
-  const TopK result{call.prepare(out.values, shape, in.dtype),
-                    call.prepare(out.indices, shape, DType::i64)};
+  TopK result{call.prepare(out.values, shape, in.dtype),
+              call.prepare(out.indices, shape, DType::i64)};
   if (result.values.numel() != 0) {
     const DType dtype = row_dtype_of(in.dtype);
     const RowInput rows(input, dtype, along);
-    const TopK output{rows.output_for(result.values, dtype),
-                      rows.output_for(result.indices, DType::i64)};
-    const Tensor* const operands[] = {&output.values, &output.indices, &rows.tensor()};
+    const MaybeOwned values = rows.output_for(result.values, dtype);
+    const MaybeOwned indices = rows.output_for(result.indices, DType::i64);
+    const Tensor* const operands[] = {values.get(), indices.get(), &rows.tensor()};
     call.run<TopCommand>(operands, rows.layout(), k, options.largest);
-    rows.finish(output.values, result.values);
-    rows.finish(output.indices, result.indices);
+    rows.finish(*values, result.values);
+    rows.finish(*indices, result.indices);
   }
-  return {Call::deliver(result.values, out.values), Call::deliver(result.indices, out.indices)};
+  return {Call::deliver(std::move(result.values), out.values),
+          Call::deliver(std::move(result.indices), out.indices)};
 }
 
 }  // namespace
@@ -91,10 +93,10 @@ Tensor cumsum(const Tensor& input, std::int64_t axis, const OpOptions& options) 
 
   const DType dtype = row_dtype_of(result.dtype());
   const RowInput rows(input, dtype, along);
-  const Tensor output = rows.output_for(result, dtype);
-  const Tensor* const operands[] = {&output, &rows.tensor()};
+  const MaybeOwned output = rows.output_for(result, dtype);
+  const Tensor* const operands[] = {output.get(), &rows.tensor()};
   call.run<ScanCommand>(operands, rows.layout());
-  rows.finish(output, result);
+  rows.finish(*output, result);
   return Call::deliver(std::move(result), options.out);
 }
 

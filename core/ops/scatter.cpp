@@ -14,7 +14,9 @@ using detail::Call;
 using detail::fail;
 using detail::IndexCommand;
 using detail::IndexMode;
+using detail::MaybeOwned;
 using detail::Operands;
+using detail::with_an_axis;
 
 /// `indices` with each broadcast axis but `axis` cut to one element.
 Tensor without_repeated_rows(Tensor indices, std::int64_t axis) {
@@ -46,7 +48,7 @@ struct IndexAddCommand : detail::IndexedCommand<IndexAddCommand> {
   IndexAddCommand(Operands operands, IndexMode mode, const char* /*operation*/)
       : IndexedCommand(operands, mode) {}
 
-  IndexAddJob job() const { return with_operands(IndexAddJob{}); }
+  IndexAddJob job() const { return job_with<IndexAddJob>(); }
 
   /// Sorts the values by their index, and takes a running sum within each group, so no order of
   /// additions depends on timing. All writes to one place are then of the same value. It takes any
@@ -108,12 +110,12 @@ Tensor scatter_into_copy(const Call& call, bool adds, const Tensor& input, std::
                          const Tensor& indices, const Tensor& source, const Tensor& out) {
   Tensor result =
       call.prepare(out, input.shape(), input.dtype(), {.any_layout = true, .in_place = true});
-  const Tensor at = detail::apart_from(result, indices);
-  const Tensor from = detail::apart_from(result, source);
+  const MaybeOwned at = detail::apart_from(result, indices);
+  const MaybeOwned from = detail::apart_from(result, source);
   copy(input, result);
-  const Tensor* const operands[] = {&result, &at, &from};
+  const Tensor* const operands[] = {&result, at.get(), from.get()};
   const IndexMode mode{axis, true, true};
-  if (at.numel() != 0) {
+  if (at->numel() != 0) {
     adds ? add_by_index(call, operands, mode) : call.run<IndexCommand>(operands, mode);
   }
   return Call::deliver(std::move(result), out);
@@ -124,6 +126,13 @@ Tensor scatter_elements(bool adds, const Tensor& input, std::int64_t axis, const
   const char* const operation = adds ? "scatter_add" : "scatter";
   const Tensor* const inputs[] = {&input, &indices, &source};
   const Call call(operation, inputs, options.stream);
+  if (input.rank() == 0 || indices.rank() == 0 || source.rank() == 0) {
+    return detail::write_with_an_axis(
+        call, options.out, input.shape(), input.dtype(), [&](const Tensor& out) {
+          scatter_elements(adds, with_an_axis(input), axis, with_an_axis(indices),
+                           with_an_axis(source), {.out = out});
+        });
+  }
   if (adds) detail::require_computable(operation, input.dtype());
   const std::size_t along = detail::check_indices(operation, input.state(), axis, indices.state());
   detail::require_within(operation, indices.state(), input.state(), along);
@@ -132,11 +141,11 @@ Tensor scatter_elements(bool adds, const Tensor& input, std::int64_t axis, const
     fail("{}: the source is {}, and must have the dtype of {}", operation, source.state().text(),
          input.state().text());
   }
-  Tensor used = source;
-  for (int each = 0; each < used.rank(); ++each) {
-    if (used.size(each) != indices.size(each)) used = used.slice(each, 0, indices.size(each));
+  MaybeOwned used = source;
+  for (int each = 0; each < source.rank(); ++each) {
+    if (source.size(each) != indices.size(each)) used = used->slice(each, 0, indices.size(each));
   }
-  return scatter_into_copy(call, adds, input, along, indices, used, options.out);
+  return scatter_into_copy(call, adds, input, along, indices, *used, options.out);
 }
 
 }  // namespace
@@ -164,6 +173,12 @@ Tensor index_add(const Tensor& input, std::int64_t axis, const Tensor& indices,
   constexpr const char* operation = "index_add";
   const Tensor* const inputs[] = {&input, &indices, &source};
   const Call call(operation, inputs, options.stream);
+  if (input.rank() == 0 || source.rank() == 0) {
+    return detail::write_with_an_axis(
+        call, options.out, input.shape(), input.dtype(), [&](const Tensor& out) {
+          index_add(with_an_axis(input), axis, indices, with_an_axis(source), {options.alpha, out});
+        });
+  }
   detail::require_computable(operation, input.dtype());
   const std::size_t along = detail::check_indices(operation, input.state(), axis, indices.state());
   if (indices.rank() > 1) {

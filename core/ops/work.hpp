@@ -18,6 +18,11 @@ inline Work work_of(const IndexJob& job, double /*bytes*/) {
   return {product_of(2, plugin::count_of(job.shape), bits_of(job.plain.dtype)) / 8};
 }
 
+/// Each value is read, and its place is read and written.
+inline Work work_of(const IndexAddJob& job, double /*bytes*/) {
+  return {product_of(3, plugin::count_of(job.shape), bits_of(job.plain.dtype)) / 8};
+}
+
 inline Work work_of(const MatmulJob& job, double bytes) {
   return {bytes, product_of(2, plugin::count_of(job.batch), job.rows, job.columns, job.depth)};
 }

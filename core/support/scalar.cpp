@@ -46,6 +46,9 @@ Scalar Scalar::checked_to(DType dtype, const char* operation) const {
   const bool is_inside = (result.real_ & ~rules::sign_bit(target)) < target.max_code;
   if (is_inside && is_floating(dtype) && target.has_infinity) return result;
   const rules::NumberFormat& from = format_of(dtype_);
+  const bool widens =
+      is_integer(dtype_) && is_integer(dtype) && target.is_signed && target.bits > from.bits;
+  if (widens) return result;
   if (!fits(from, real_, target) || (is_complex(dtype_) && !fits(from, imaginary_, target))) {
     const Limits limits = limits_of(dtype);
     detail::fail<std::overflow_error>("{}: the number {} does not fit in {}, which holds {} to {}",

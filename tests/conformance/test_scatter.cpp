@@ -179,6 +179,34 @@ TEST_CASE("a bad index of a scatter is an error, and writes nothing outside",
   }
 }
 
+TEST_CASE("the index ops take a 0-d tensor as one element, as PyTorch's do", "[ops][index]") {
+  const Device device = device_under_test();
+  const auto require = [](const Tensor& tensor, const Shape& shape,
+                          const std::vector<float>& values) {
+    REQUIRE(tensor.shape() == shape);
+    REQUIRE(tensor.to_vector<float>() == values);
+  };
+  const Tensor five = full({}, 5.0, device);
+  const Tensor row = from_values<float>({1, 2, 3}, {3}, device);
+  const Tensor first = full({}, 0, device);
+  const Tensor last = full({}, 2, device);
+  const Tensor twice = full({2}, 0, device);
+  require(index_select(five, 0, first), {}, {5});
+  require(index_select(five, -1, first.view({1})), {}, {5});
+  require(gather(five, 0, twice), {2}, {5, 5});
+  require(gather(row, 0, last), {}, {3});
+  require(scatter(five, 0, first, 1), {}, {1});
+  require(scatter(row, 0, last, five), {3}, {1, 2, 5});
+  require(scatter_add(five, 0, twice, row), {}, {8});
+  require(index_add(five, 0, first, five, {.alpha = 2, .out = five}), {}, {15});
+  index_copy(row, 0, last, five);
+  require(row, {3}, {1, 2, 15});
+  index_copy(five, 0, first, row.slice(0, 1, 2));
+  require(five, {}, {2});
+  REQUIRE_THROWS_AS(index_select(five, 0, twice), std::invalid_argument);
+  REQUIRE_THROWS_AS(gather(five, 1, first), std::invalid_argument);
+}
+
 TEST_CASE("one_hot", "[ops][index][scatter]") {
   Random random(1625);
   for (const std::int64_t classes : {-1, 9}) {

@@ -25,7 +25,7 @@ TEST_CASE("a profiler counts the calls, bytes and arithmetic of every thread", "
   std::thread([&] { static_cast<void>(linear(x, weight)); }).join();
   static_cast<void>(linear(x, weight));
   static_cast<void>(x + x.select(0, 0).broadcast_to({3, 5}));
-  static_cast<void>(index_select(table, 0, ids));
+  index_add(table, 0, ids, index_select(table, 0, ids), {.out = table});
   static_cast<void>(scaled_dot_product_attention(heads, heads, heads, {.is_causal = true}));
   profiler.stop();
   static_cast<void>(linear(x, weight));
@@ -37,6 +37,7 @@ TEST_CASE("a profiler counts the calls, bytes and arithmetic of every thread", "
   CHECK(product.peak_bytes >= table.storage_bytes());
   CHECK(row_of(profiler, "add").bytes == (15 + 5 + 15) * 4);
   CHECK(row_of(profiler, "index_select").bytes == 2 * 10 * 4);
+  CHECK(row_of(profiler, "index_add").bytes == 3 * 10 * 4);
   // Each head has 1 + 2 + 3 + 4 visible pairs, and a pair takes two dot products of 8.
   CHECK(row_of(profiler, "scaled_dot_product_attention").flops == 2 * 10 * 2 * 2 * 8);
   CHECK(std::ranges::is_sorted(profiler.ops(), std::greater(), &OpProfile::seconds));
