@@ -3,6 +3,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <initializer_list>
+#include <span>
+
 #include "tenon/quantized.hpp"
 #include "tenon/tensor.hpp"
 
@@ -36,6 +39,17 @@ template <class Work>
 auto without_gil(const Work& work) {
   const nb::gil_scoped_release released;
   return work();
+}
+
+/// Whether an op whose work is at most that of broadcasting `operands` takes less time than handing
+/// the GIL to another thread would. A null operand is absent.
+bool is_brief(std::span<const Tensor* const> operands);
+
+/// As `without_gil`, unless the op is brief. Even with no other thread, releasing the GIL and
+/// taking it again costs half as much as an op on a small tensor.
+template <class Work>
+auto without_gil_if_long(std::initializer_list<const Tensor*> operands, const Work& work) {
+  return is_brief({operands.begin(), operands.size()}) ? work() : without_gil(work);
 }
 
 /// For a function whose arguments are all C++ values.

@@ -24,13 +24,14 @@ Argument to_operand(nb::handle operand) {
 
 nb::object apply_op(Op op, std::initializer_list<Argument> operands, const Tensor* out = nullptr) {
   const OpOptions options{.out = or_undefined(out)};
-  bool has_tensor = false;
-  for (const Argument& each : operands) {
+  const Tensor* tensors[3] = {};
+  for (const Tensor** next = tensors; const Argument& each : operands) {
     if (each.value != nullptr) return nb::cast(detail::trace_op(op, operands, options));
-    has_tensor |= each.tensor != nullptr;
+    if (each.tensor != nullptr) *next++ = each.tensor;
   }
-  if (!has_tensor) throw nb::type_error("at least one operand must be a tenon.Tensor");
-  return nb::cast(without_gil([&] { return detail::run_op(op, operands, options); }));
+  if (tensors[0] == nullptr) throw nb::type_error("at least one operand must be a tenon.Tensor");
+  return nb::cast(without_gil_if_long({tensors[0], tensors[1], tensors[2], out},
+                                      [&] { return detail::run_op(op, operands, options); }));
 }
 
 auto with_two(Op op) {
@@ -174,7 +175,7 @@ void bind_elementwise(nb::module_& module, TensorClass& type) {
       [](const Tensor& left, nb::handle other) {
         const auto* const right = instance_of<Tensor>(other);
         if (right == nullptr) return decline(other);
-        return nb::cast(without_gil([&] { return matmul(left, *right); }));
+        return nb::cast(without_gil_if_long({&left, right}, [&] { return matmul(left, *right); }));
       },
       nb::is_operator());
 

@@ -16,7 +16,9 @@ void bind_reduction(nb::module_& module, const char* name,
       name,
       [op](const Tensor& input, nb::handle axes, bool keepdim, OptionalTensor out) {
         const AxisList list = to_axes(axes);
-        return without_gil([&] { return op(input, list, {keepdim, or_undefined(out)}); });
+        return without_gil_if_long({&input, out}, [&] {
+          return op(input, list, {keepdim, or_undefined(out)});
+        });
       },
       "input"_a, optional_argument("axes"), nb::kw_only(), "keepdim"_a = false,
       optional_argument("out"));
@@ -29,7 +31,7 @@ void bind_variance(nb::module_& module, const char* name,
       [op](const Tensor& input, nb::handle axes, double correction, bool keepdim,
            OptionalTensor out) {
         const AxisList list = to_axes(axes);
-        return without_gil([&] {
+        return without_gil_if_long({&input, out}, [&] {
           return op(input, list, {correction, keepdim, or_undefined(out)});
         });
       },

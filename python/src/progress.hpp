@@ -15,6 +15,13 @@ inline bool is_main_thread() {
   return threading.attr("current_thread")().is(threading.attr("main_thread")());
 }
 
+/// Python's False, or that of NumPy or another library. A number such as 0 is neither.
+inline bool is_false(const nb::object& answer) {
+  if (answer.is(Py_False)) return true;
+  const bool is_scalar = nb::tuple().equal(nb::getattr(answer, "shape", nb::none()));
+  return is_scalar && nb::hasattr(answer, "item") && answer.attr("item")().is(Py_False);
+}
+
 /// Calls `work` with a progress callback. That calls `report` unless it is None, and cancels the
 /// work if it returns False, or once a signal handler has raised, as Ctrl-C's does. Handlers run
 /// only on the main thread, so that one polls while another works.
@@ -24,8 +31,7 @@ auto interruptibly(nb::handle report, const Work& work) {
   const ProgressCallback progress = [&](const Progress& now) {
     if (is_interrupted || report.is_none()) return !is_interrupted;
     const nb::gil_scoped_acquire acquired;
-    const nb::object answer = report(now.done_bytes, now.total_bytes);
-    return !answer.is(Py_False);
+    return !is_false(report(now.done_bytes, now.total_bytes));
   };
   if (!is_main_thread()) return without_gil([&] { return work(progress); });
   // It is deferred only if no thread can be started.

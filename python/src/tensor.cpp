@@ -14,8 +14,8 @@ Tensor on_cpu(const Tensor& tensor) {
 
 nb::object item_of(const Tensor& tensor) {
   // A tensor that is too large is refused before it is moved.
-  return to_python(without_gil(
-      [&] { return tensor.numel() == 1 ? tensor.to(Device()).item() : tensor.item(); }));
+  return to_python(without_gil_if_long(
+      {&tensor}, [&] { return tensor.numel() == 1 ? tensor.to(Device()).item() : tensor.item(); }));
 }
 
 nb::object nested_lists(const Tensor& tensor) {
@@ -30,7 +30,8 @@ Tensor move_to(const Tensor& tensor, nb::handle device, nb::handle dtype, bool c
   if (dtype.is_none() && try_dtype(device)) std::swap(device, dtype);
   const Device place = device.is_none() ? tensor.device() : to_device(device);
   const DType type = to_dtype(dtype).value_or(tensor.dtype());
-  return without_gil([&] { return tensor.to(place, type, {.clamp = clamp}); });
+  const auto move = [&] { return tensor.to(place, type, {.clamp = clamp}); };
+  return place == tensor.device() ? without_gil_if_long({&tensor}, move) : without_gil(move);
 }
 
 void bind_properties(TensorClass& type) {
@@ -39,6 +40,7 @@ void bind_properties(TensorClass& type) {
       .def_prop_ro("shape", [](const Tensor& self) { return to_python(self.shape()); })
       .def_prop_ro("strides", [](const Tensor& self) { return to_python(self.strides()); })
       .def_prop_ro("rank", &Tensor::rank)
+      .def_prop_ro("ndim", &Tensor::rank)
       .def_prop_ro("offset", &Tensor::offset)
       .def_prop_rw("name", &Tensor::name, &Tensor::set_name)
       .def("size", &Tensor::size, "axis"_a)

@@ -42,6 +42,22 @@ std::optional<Scalar> try_builtin_scalar(PyObject* number) {
 
 }  // namespace
 
+bool is_brief(std::span<const Tensor* const> operands) {
+  constexpr std::int64_t max_elements = 4096;
+  const Tensor* first = nullptr;
+  std::int64_t elements = 1;
+  for (const Tensor* const operand : operands) {
+    if (operand == nullptr) continue;
+    if (!detail::never_waits(*operand)) return false;
+    if (first != nullptr && operand->shape() == first->shape()) continue;
+    if (first == nullptr) first = operand;
+    // An empty tensor may have a large result, as its sum along the empty axis is.
+    const std::int64_t count = operand->numel();
+    if (count == 0 || count > max_elements || (elements *= count) > max_elements) return false;
+  }
+  return true;
+}
+
 nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
@@ -67,6 +83,9 @@ std::optional<DType> try_dtype(nb::handle dtype) {
 
 std::optional<DType> to_dtype(nb::handle dtype) {
   if (dtype.is_none()) return {};
+  if (PyLong_Check(dtype.ptr())) {
+    refuse_type("a dtype (a shape is one tuple, as in zeros((2, 3)))", dtype);
+  }
   const std::optional<DType> known = try_dtype(dtype);
   return known ? *known : parse_dtype(view_of(dtype_name(dtype)));  // Which throws.
 }

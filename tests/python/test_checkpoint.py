@@ -86,12 +86,16 @@ def test_progress_is_reported_and_can_cancel(job, tmp_path):
     }[job]
     with pytest.raises(tenon.CancelledError):
         run(lambda done, total: done == 0)
+    with pytest.raises(tenon.CancelledError):
+        run(lambda done, total: np.int64(done) == 0)
     with pytest.raises(ZeroDivisionError):
         run(lambda done, total: 1 / (total - done))
     assert not target.exists()
     calls = []
     run(lambda *counts: calls.append(counts))
     assert (calls[0], calls[-1], calls) == ((0, 12 << 20), (12 << 20, 12 << 20), sorted(calls))
+    target.unlink(missing_ok=True)
+    run(lambda done, total: np.int64(0))  # Such as a count of characters written.
 
 
 @pytest.mark.parametrize(

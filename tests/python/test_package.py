@@ -147,7 +147,10 @@ def lets_another_thread_run(call, seconds):
 def test_work_releases_the_gil(tmp_path):
     big, path = tenon.zeros((256, 256)), str(tmp_path / "a.safetensors")
     assert not lets_another_thread_run(big.transpose, 0.05)
+    small, column = tenon.zeros((4, 4)), tenon.zeros((256, 1))
+    assert not lets_another_thread_run(lambda: small + small, 0.05)
     for call in [
+        lambda: column + column.transpose(),
         lambda: big.to(dtype="f16"),
         lambda: big + big,
         lambda: big @ big,
@@ -157,6 +160,12 @@ def test_work_releases_the_gil(tmp_path):
         lambda: tenon.load(path),
     ]:
         assert lets_another_thread_run(call, 30)
+
+
+def test_extents_as_separate_arguments_are_a_clear_error():
+    assert tenon.zeros((2, 256)).ndim == 2
+    with pytest.raises(TypeError, match="a shape is one tuple"):
+        tenon.zeros(2, 256)
 
 
 def check_declarations(body, owner):
