@@ -23,6 +23,8 @@ from .views import dense
 MEMORY_BOUND = 256 << 20
 # Ten times the size may take this much more than ten times the time.
 LINEAR_SLACK = 1.3
+# 1 GiB is far beyond any cache.
+RACE_COUNTS = COUNTS | {"large": COUNTS["large"] // 2}
 # Linux starts to report free memory to a host after 2 s.
 PAUSE_SECONDS = 8
 
@@ -93,7 +95,7 @@ def _limits(case: Case, file: Path, rig: Rig) -> list[Entry]:
 def _race(job: tuple[str, str, str, str], kind: str, name: str, rig: Rig) -> Iterator[Cost]:
     operation, stored, wanted, suffix = job
     case = _case(name, operation, stored, wanted)
-    tensors = files.make_tensors(kind, COUNTS[kind], stored, rig.seed)
+    tensors = files.make_tensors(kind, RACE_COUNTS[kind], stored, rig.seed)
     with tempfile.TemporaryDirectory() as folder:
         file, output = Path(folder, "in" + suffix), Path(folder, "out" + suffix)
         files.write(tensors, file)
@@ -124,7 +126,7 @@ def _first_load(name: str, rig: Rig) -> Iterator[Cost]:
     """1 GiB of bf16 as f32 in a new process, after a pause in which a VM may return its memory."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "in.safetensors")
-        files.write(files.make_tensors("large", COUNTS["large"] // 2, "bf16", rig.seed), file)
+        files.write(files.make_tensors("large", RACE_COUNTS["large"], "bf16", rig.seed), file)
         os.sync()
 
         def ours(_calls: int) -> float:

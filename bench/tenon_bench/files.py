@@ -5,6 +5,8 @@ import mmap
 import os
 import timeit
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ SMALL_SHAPE = (16, 32)
 POOL_BYTES = 64 << 20
 # For a peer's objects, beside its input and its output.
 SPARE_BYTES = 512 << 20
+TOUCHING_THREADS = 8
 # Two samples agree if the longer is within this factor of the shorter.
 AGREEMENT = 1.1
 
@@ -97,9 +100,11 @@ def touch_memory(size: int) -> None:
 
     This takes that memory back, so that no contender pays for its place in the order.
     """
-    with mmap.mmap(-1, size + SPARE_BYTES, mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_HUGEPAGE)
-        np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
+    memory = mmap.mmap(-1, size + SPARE_BYTES, mmap.MAP_PRIVATE)
+    memory.madvise(mmap.MADV_HUGEPAGE)
+    parts = np.array_split(np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE], TOUCHING_THREADS)
+    with ThreadPoolExecutor(TOUCHING_THREADS) as pool:
+        list(pool.map(partial(np.copyto, src=1), parts))
 
 
 def race(entries: Sequence[Entry], before: Callable[[], None]) -> dict[str, float]:
