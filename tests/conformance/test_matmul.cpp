@@ -228,6 +228,21 @@ TEST_CASE("products take a bias, a residual and an activation", "[ops][matmul]")
   }
 }
 
+TEST_CASE("an odd depth counts each infinity once, and nothing past a row's end", "[ops][matmul]") {
+  Random random(647);
+  const Values rare = [&](std::int64_t /*position*/) -> long double {
+    return random.one_in(400) ? inf : random.between(1, 2);
+  };
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    for (const std::int64_t rows : {7, 16, 67}) {
+      for (const std::int64_t depth : {129, 135}) {
+        if (is_quick() && (dtype != DType::f32 || depth != 129)) continue;
+        check_linear({{}, rows, depth, 200}, {dtype, dtype}, false, rare, random);
+      }
+    }
+  }
+}
+
 // A GPU may give these to its matrix units.
 TEST_CASE("products of f16 keep subnormals and infinities, and sum in f32", "[ops][matmul]") {
   Random random(646);

@@ -10,7 +10,7 @@ constexpr std::int64_t min_broadcast_rows = 5;
 constexpr std::int64_t max_broadcast_rows = 64;
 
 /// With less, transposing the left side and the sums takes as long as the arithmetic.
-constexpr std::int64_t min_broadcast_steps = 32;
+constexpr std::int64_t min_broadcast_bytes = 256;
 constexpr std::int64_t min_broadcast_columns = 32;
 
 /// The sums of so many columns stay in the first-level cache until their epilogue.
@@ -18,10 +18,6 @@ constexpr std::int64_t finished_columns = 64;
 
 /// Threads share the columns in multiples of this: whole cache lines of an f32 output.
 constexpr std::int64_t shared_columns = 16;
-
-std::int64_t values_in_step(const MatmulJob& job) {
-  return few_rows_step / size_of(job.right.elements.dtype);
-}
 
 std::int64_t padded_rows(const ComputeContext& context, const MatmulJob& job) {
   const std::int64_t unit = context.kernels.f32_lanes / 2;
@@ -38,29 +34,39 @@ bool FewRowsProduct::suits(const ComputeContext& context, const MatmulJob& job) 
       (dtype == DType::bf16 && job.left.elements.dtype != dtype)) {
     return false;
   }
-  const std::int64_t steps = job.depth / values_in_step(job);
-  return job.depth % values_in_step(job) == 0 && steps >= min_broadcast_steps &&
-         steps <= context.tuning.l2_bytes / 2 / (padded_rows(context, job) * few_rows_step);
+  const std::int64_t bytes = job.depth * size_of(dtype);
+  return bytes >= min_broadcast_bytes &&
+         bytes <= context.tuning.l2_bytes / 2 / padded_rows(context, job);
 }
+
+FewRowsProduct::FewRowsProduct(const ComputeContext& context, const Product& product)
+    : context_(context),
+      product_(product),
+      rows_(padded_rows(context, product.job)),
+      step_bytes_(2 * rows_ == context.kernels.f32_lanes ? 16 : 8),
+      values_(step_bytes_ / size_of(product.job.right.elements.dtype)),
+      steps_(divide_up(product.job.depth, values_)) {}
 
 void FewRowsProduct::pack(const Matrix& left, Byte* packed) const {
   const MatmulJob& job = product_.job;
-  const std::int64_t values = values_in_step(job);
-  const std::int64_t rows = padded_rows(context_, job);
-  if (rows != job.rows) std::memset(packed, 0, rows * job.depth / values * few_rows_step);
-  context_.copy({{job.depth / values, rows * values, values * left.column_stride},
-                 {job.rows, values, left.row_stride},
-                 {values, 1, left.column_stride}},
-                {job.right.elements.dtype, packed}, {left.dtype, left.address});
+  const std::int64_t head = job.depth % values_;
+  const std::int64_t zeroed_steps = rows_ != job.rows ? steps_ : head != 0 ? 1 : 0;
+  std::memset(packed, 0, zeroed_steps * rows_ * step_bytes_);
+  const Matrix first{job.right.elements.dtype, packed, values_};
+  if (head != 0) context_.copy(job.rows, head, first, left);
+  context_.copy({{job.depth / values_, rows_ * values_, values_ * left.column_stride},
+                 {job.rows, values_, left.row_stride},
+                 {values_, 1, left.column_stride}},
+                {first.dtype, first.from(head != 0 ? rows_ : 0, 0).address},
+                {left.dtype, left.from(0, head).address});
 }
 
 void FewRowsProduct::run() const {
   const MatmulJob& job = product_.job;
   const DType dtype = job.right.elements.dtype;
-  const std::int64_t rows = padded_rows(context_, job);
-  const std::int64_t steps = job.depth / values_in_step(job);
-  const std::int64_t sums_bytes = rows * finished_columns * size_of(DType::f32);
-  ScratchPool buffers(product_.context, sums_bytes + rows * steps * few_rows_step);
+  const std::int64_t first_step_bytes = (job.depth - (steps_ - 1) * values_) * size_of(dtype);
+  const std::int64_t sums_bytes = rows_ * finished_columns * size_of(DType::f32);
+  ScratchPool buffers(product_.context, sums_bytes + rows_ * steps_ * step_bytes_);
 
   const Grid items(job.batch);
   const std::int64_t nanoseconds = product_.nanoseconds();
@@ -75,8 +81,9 @@ void FewRowsProduct::run() const {
          column += finished_columns) {
       const std::int64_t columns = std::min(end - column, finished_columns);
       context_.products.few_rows[slot(dtype)](
-          {rows, columns, steps, scratch + sums_bytes, right.from(0, column).address,
-           right.column_stride * size_of(dtype), scratch, sums_bytes / rows});
+          {rows_, columns, steps_, step_bytes_, first_step_bytes, scratch + sums_bytes,
+           right.from(0, column).address, right.column_stride * size_of(dtype), scratch,
+           sums_bytes / rows_});
       epilogue.from(0, column).finish(context_, job.rows, columns,
                                       {DType::f32, scratch, finished_columns});
     }

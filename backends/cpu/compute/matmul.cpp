@@ -45,9 +45,12 @@ class Multiplier {
         pairs_(strategy_ != Strategy::by_rows && context.products.pairs_by_rows != nullptr &&
                job_.left.elements.dtype == DType::bf16 && job_.right.elements.dtype == DType::bf16),
         factor_type_(pairs_ ? DType::bf16 : job_.type),
-        left_is_ready_(has_rows_in(factor_type_, job_.left, job_.depth) &&
-                       (job_.depth % 2 == 0 || !pairs_ || strategy_ != Strategy::packed)),
-        output_is_ready_(has_rows_in(job_.type, job_.output, job_.columns)),
+        // By the job and not the tile, since it sets the order of the additions.
+        streams_(strategy_ == Strategy::by_rows && job_.columns > panel_ &&
+                 job_.depth * job_.columns * size_of(job_.right.elements.dtype) > small_bytes),
+        left_is_ready_(has_rows_in(factor_type_, job_.left, job_.depth)),
+        // Streaming adds to the sums again and again, so those of two threads must lie far apart.
+        output_is_ready_(!streams_ && has_rows_in(job_.type, job_.output, job_.columns)),
         has_epilogue_(product.fused != nullptr || (job_.type == DType::f32 && !output_is_ready_)),
         nanoseconds_(product.nanoseconds()) {
     choose_tiles(count_of(job_.batch));
@@ -64,10 +67,9 @@ class Multiplier {
     const std::int64_t packed_bytes =
         strategy_ == Strategy::packed ? steps(depth_) * columns_ * size_ : 0;
     ScratchPool buffers(product_.context, sums_bytes + left_bytes + packed_bytes);
-    const std::int64_t extents[] = {count_of(job_.batch), job_.rows, job_.columns};
+    const std::int64_t extents[] = {count_of(job_.batch), job_.rows, across_};
     Grid tiles({3, extents});
     tiles.box[1] = rows_;
-    tiles.box[2] = columns_;
     context_.parallel_for(tiles.boxes(), nanoseconds_, [&](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
       const Scratch scratch{memory.data(), memory.data() + sums_bytes,
@@ -110,26 +112,33 @@ class Multiplier {
     // The packed block leaves over half of the cache to the left side and the sums.
     const std::int64_t packed_columns =
         std::clamp(context_.tuning.l2_bytes / 4096, panel_, max_packed_columns);
-    std::int64_t across = divide_up(job_.columns, packs ? packed_columns : 4096);
+    across_ = divide_up(job_.columns, packs ? packed_columns : 4096);
     if (const std::int64_t wanted = context_.tasks_for(nanoseconds_); wanted > 1) {
       const auto is_even = [&] {
-        const std::int64_t tasks = item_count * down * divide_up(panels, divide_up(panels, across));
+        const std::int64_t tasks = item_count * down * across_;
         return tasks % wanted == 0 || tasks >= 8 * context_.threads_for(nanoseconds_);
       };
       while (!is_even()) {
         const bool cuts_rows =
-            job_.rows / down > std::max(job_.columns / across, 4 * max_unpacked_rows);
-        if (!cuts_rows && across >= panels) break;
-        ++(cuts_rows ? down : across);
+            job_.rows / down > std::max(job_.columns / across_, 4 * max_unpacked_rows);
+        if (!cuts_rows && across_ >= panels) break;
+        ++(cuts_rows ? down : across_);
       }
     }
     rows_ = down == 1 ? job_.rows : divide_up(job_.rows, down * 6) * 6;
-    columns_ = (across == 1 ? panels : divide_up(panels, across)) * panel_;
+    columns_ = divide_up(panels, across_) * panel_;
+  }
+
+  /// The tiles of a row differ by at most one panel.
+  std::int64_t first_column(std::int64_t tile) const {
+    if (tile == 0 || tile == across_) return tile == 0 ? 0 : job_.columns;
+    const Schedule even{.count = divide_up(job_.columns, panel_), .threads = across_};
+    return even.chunks(tile, tile).begin * panel_;
   }
 
   bool finishes_in_strips() const { return has_epilogue_ && strategy_ == Strategy::packed; }
 
-  /// Of the kernel, each of which takes `size_` bytes of a row of the left side.
+  /// Of the kernel, each of which takes up to `size_` bytes of a row of the left side.
   std::int64_t steps(std::int64_t depth) const { return pairs_ ? (depth + 1) / 2 : depth; }
 
   /// Panel after panel, each with its steps in order.
@@ -160,18 +169,10 @@ class Multiplier {
 
   /// Gives `product` a block of the left side, as the kernels read it.
   void set_left(ProductTile& product, const Matrix& left, Byte* scratch) const {
-    const std::int64_t depth = product.depth;
-    const std::int64_t stride = left_is_ready_ ? left.row_stride
-                                : pairs_       ? 2 * steps(depth)
-                                               : depth;
-    product.left = left_is_ready_ ? left.address : scratch;
-    product.left_stride = stride * size_of(factor_type_);
-    if (left_is_ready_) return;
-    const Matrix factors{factor_type_, scratch, stride};
-    context_.copy(product.rows, depth, factors, left);
-    for (std::int64_t row = 0; stride != depth && row < product.rows; ++row) {
-      std::memset(factors.from(row, depth).address, 0, size_of(DType::bf16));
-    }
+    const Matrix factors = left_is_ready_ ? left : Matrix{factor_type_, scratch, product.depth};
+    if (!left_is_ready_) context_.copy(product.rows, product.depth, factors, left);
+    product.left = factors.address;
+    product.left_stride = factors.row_stride * size_of(factor_type_);
   }
 
   /// Gives `product` a packed block of the right side.
@@ -179,9 +180,8 @@ class Multiplier {
     pack(right, product.depth, product.columns, packed);
     product.right = packed;
     product.right_dtype = factor_type_;
-    product.depth = steps(product.depth);
     product.right_stride = panel_ * size_;
-    product.panel_stride = product.depth * product.right_stride;
+    product.panel_stride = steps(product.depth) * product.right_stride;
     product.ahead = 8 * product.right_stride;
   }
 
@@ -224,9 +224,7 @@ class Multiplier {
     }
     product.right_stride = right.row_stride * size;
     product.panel_stride = panel_ * size;
-    // By the job and not the tile, since it sets the order of the additions.
-    const bool streams = job_.columns > panel_ && product.depth * job_.columns * size > small_bytes;
-    const std::int64_t step = streams ? streamed_rows : product.depth;
+    const std::int64_t step = streams_ ? streamed_rows : product.depth;
     product.ahead = streamed_rows * product.right_stride;
     for (std::int64_t left = product.depth; left > 0; left -= step) {
       product.depth = std::min(step, left);
@@ -241,17 +239,18 @@ class Multiplier {
   void multiply(const BoxCursor& tile, const Scratch& scratch) const {
     const BoxCursor item(items_, tile.start(0));
     const std::int64_t row = tile.start(1);
-    const std::int64_t column = tile.start(2);
+    const std::int64_t column = first_column(tile.start(2));
+    const std::int64_t columns = first_column(tile.start(2) + 1) - column;
     const Matrix left = Product::matrix_of(job_.left, item).from(row, 0);
     const Matrix right = Product::matrix_of(job_.right, item).from(0, column);
     const Epilogue epilogue = product_.epilogue_of(item).from(row, column);
     const Matrix& output = epilogue.output;
-    const Matrix buffer{job_.type, scratch.sums, tile.extent(2)};
+    const Matrix buffer{job_.type, scratch.sums, columns};
     const Matrix& sums = output_is_ready_ ? output : buffer;
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing it slows a small product.
     ProductTile product;
     product.rows = tile.extent(1);
-    product.columns = tile.extent(2);
+    product.columns = columns;
     product.start = nullptr;
     product.out = sums.address;
     product.out_stride = sums.row_stride * size_;
@@ -287,11 +286,13 @@ class Multiplier {
   Strategy strategy_;
   bool pairs_;  ///< Whether both sides stay bf16, two to a step.
   DType factor_type_;
+  bool streams_;  ///< Whether the right side is read a few of its rows at a time.
   bool left_is_ready_;
   bool output_is_ready_;
   bool has_epilogue_;  ///< It also adds the bias, and converts to the output.
   std::int64_t nanoseconds_;
-  // Of a tile, and of one block of its work.
+  std::int64_t across_ = 0;  ///< The tiles in a row.
+  // Of the largest tile, and of one block of its work.
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;

@@ -45,8 +45,7 @@ class FewRowsProduct {
  public:
   static bool suits(const ComputeContext& context, const MatmulJob& job);
 
-  FewRowsProduct(const ComputeContext& context, const Product& product)
-      : context_(context), product_(product) {}
+  FewRowsProduct(const ComputeContext& context, const Product& product);
 
   void run() const;
 
@@ -55,6 +54,10 @@ class FewRowsProduct {
 
   const ComputeContext& context_;
   Product product_;
+  std::int64_t rows_;  ///< With their padding.
+  std::int64_t step_bytes_;
+  std::int64_t values_;  ///< Of a step. The first may have fewer.
+  std::int64_t steps_;
 };
 
 }  // namespace tenon::cpu

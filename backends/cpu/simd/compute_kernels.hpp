@@ -145,15 +145,16 @@ struct ProductTile {
 
 using ProductKernel = void (*)(const ProductTile& tile);
 
-/// The bytes of a row, or of a column, that `FewRowsTile` multiplies at once.
-inline constexpr std::int64_t few_rows_step = 8;
-
 /// `sums = left * right`, where both sides have one dtype and the columns of `right` are runs.
 struct FewRowsTile {
   std::int64_t rows;  ///< A multiple of half the f32 lanes.
   std::int64_t columns;
   std::int64_t steps;
-  const Byte* left;  ///< [steps, rows, few_rows_step]
+  /// Of a row or a column: 8, or 16 if that makes the rows two vectors. One has too few sums to
+  /// hide the latency of a multiplication.
+  std::int64_t step_bytes;
+  std::int64_t first_step_bytes;  ///< The rest of that step is zeros in `left`.
+  const Byte* left;               ///< [steps, rows, step_bytes]
   const Byte* right;
   std::int64_t right_stride;
   Byte* sums;  ///< f32, with room for a multiple of 8 columns.
@@ -188,7 +189,7 @@ struct ProductKernels {
   DTypeTable<ProductKernel> by_rows{};          ///< For a `right` whose rows are runs.
   DTypeTable<ProductKernel> by_columns{};       ///< For one whose columns are.
   // For bf16 on both sides, where the processor multiplies two to a lane. Subnormals count as 0.
-  ProductKernel pairs_by_rows = nullptr;  ///< Its depth counts pairs, and each is four bytes.
+  ProductKernel pairs_by_rows = nullptr;  ///< A row of its `right` has two rows, interleaved.
   ProductKernel pairs_by_columns = nullptr;
   DTypeTable<void (*)(const FewRowsTile& tile)> few_rows{};
   void (*finish)(const EpilogueTile& tile) = nullptr;

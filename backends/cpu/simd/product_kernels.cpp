@@ -28,15 +28,17 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
     left[r] = tile.left + (row + r) * tile.left_stride;
     TENON_EACH(v, Vectors) sums[r][v] = splat<T>(0);
   }
-  const int64_t depth = tile.depth;
+  constexpr bool has_pairs = std::is_same_v<Codec, Bf16Pairs>;
+  const int64_t steps = has_pairs ? tile.depth / 2 : tile.depth;
   const int64_t stride = tile.right_stride;
   const int64_t ahead = tile.ahead;
   const int64_t left_stride = tile.left_stride;
-  for (int64_t k = 0; k < depth; ++k, right += stride) {
+  for (int64_t k = 0; k < steps; ++k, right += stride) {
     Vec<T> weights[Vectors];
     TENON_EACH(v, Vectors) {
       weights[v] = nth(0, v).read(codec, right);
-      if (v * lanes<T> * Codec::size % cache_line == 0) {
+      // With fewer rows the loads are the bottleneck, and a prefetch is one more.
+      if (Rows >= 4 && v * lanes<T> * Codec::size % cache_line == 0) {
         __builtin_prefetch(right + v * lanes<T> * Codec::size + ahead);
       }
     }
@@ -46,6 +48,14 @@ HWY_INLINE void add_up_rows(const ProductTile& tile, int64_t row, const Byte* ri
     TENON_EACH(r, Rows) {
       const Vec<T> factor = splat<T>(element<T>(left[r] + k * sizeof(T)));
       TENON_EACH(v, Vectors) sums[r][v] = multiply_add<Codec>(factor, weights[v], sums[r][v]);
+    }
+  }
+  if constexpr (has_pairs) {
+    TENON_EACH(r, Rows) {
+      if (tile.depth % 2 == 0) break;
+      const auto factor = as<T>(splat<uint32_t>(element<uint16_t>(left[r] + steps * sizeof(T))));
+      TENON_EACH(v, Vectors)
+      sums[r][v] = multiply_add<Codec>(factor, nth(0, v).read(codec, right), sums[r][v]);
     }
   }
   // Added last, so that a long product is summed in blocks and its error stays small.
