@@ -33,6 +33,7 @@ tenon_add_backend(cpu
   convolution/depthwise.cpp
   convolution/direct.cpp
   convolution/operands.cpp
+  convolution/planes.cpp
   convolution/winograd.cpp
   host_memory.cpp
   layout/copy.cpp

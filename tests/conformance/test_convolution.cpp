@@ -64,6 +64,7 @@ struct ConvProblem {
   bool is_transposed = false;
   bool is_same = false;
   bool exact = false;
+  bool is_channels_last = false;  ///< Otherwise the layouts are drawn.
   Activation activation = Activation::none;
 };
 
@@ -203,7 +204,11 @@ ConvDtypes draw_conv_dtypes(Random& random) {
 
 void check_convolution(const ConvProblem& p, ConvDtypes dtypes, const Values& values,
                        const Values& weights, Random& random) {
-  const Operand input(dtypes.input, image_layout(p.input_shape(), random, true), values);
+  const auto layout_of = [&](const Dims& shape, bool may_repeat) {
+    return p.is_channels_last ? stored_as(shape, {0, 2, 3, 1})
+                              : image_layout(shape, random, may_repeat);
+  };
+  const Operand input(dtypes.input, layout_of(p.input_shape(), true), values);
   const Operand weight(dtypes.weight, image_layout(p.weight_shape(), random, true), weights);
   std::optional<Operand> bias;
   std::optional<Operand> residual;
@@ -211,7 +216,7 @@ void check_convolution(const ConvProblem& p, ConvDtypes dtypes, const Values& va
   if (!random.one_in(3))
     bias.emplace(term_dtype(), draw_layout({p.groups * p.out}, random), weights);
   if (random.one_in(2)) {
-    residual.emplace(term_dtype(), image_layout(p.output_shape(), random, true), weights);
+    residual.emplace(term_dtype(), layout_of(p.output_shape(), true), weights);
   }
   const Expected expected =
       convolved(p, input, weight, bias ? &*bias : nullptr, residual ? &*residual : nullptr);
@@ -225,8 +230,7 @@ void check_convolution(const ConvProblem& p, ConvDtypes dtypes, const Values& va
         return convolve(p, input.tensor(), weight.tensor(), bias ? bias->tensor() : Tensor(),
                         residual ? residual->tensor() : Tensor(), out);
       }};
-  check_op(call, {&input, &weight}, expected,
-           {expected.dtype, image_layout(expected.shape, random, false)});
+  check_op(call, {&input, &weight}, expected, {expected.dtype, layout_of(expected.shape, false)});
 }
 
 void check_convolution(ConvProblem p, Random& random) {
@@ -277,6 +281,22 @@ TEST_CASE("convolutions take any geometry, layouts and epilogue", "[ops][conv]")
     if (!p.is_1d) p.height = draw_axis(p, random);
     p.width = draw_axis(p, random);
     check_convolution(p, random);
+  }
+}
+
+TEST_CASE("channels-last convolutions of whole vectors of channels", "[ops][conv]") {
+  Random random(1606);
+  for (int trial = 0; trial < trials(48); ++trial) {
+    ConvProblem p{.batch = random.between(1, 2), .in = random.pick({3, 16}), .out = 80};
+    if (trial % 4 != 0) p = {p.batch, random.pick({16, 80, 272}), 1, random.pick({1, 1, 1, 2})};
+    p.is_channels_last = true;
+    p.height = {random.between(1, 4), random.pick({1, 3}), random.between(1, 2), 1};
+    p.width = random.one_in(3) ? draw_axis(p, random)
+                               : SlidingAxis{random.pick({3, 8, 13}), random.pick({3, 5, 7}), 1, 2};
+    p.activation = random.pick({Activation::none, Activation::relu, Activation::silu});
+    const DType dtype =
+        is_quick() ? DType::f32 : random.pick({DType::f32, DType::bf16, DType::f16});
+    check_convolution(p, {dtype, dtype}, whole(random, -3, 3), whole(random, -2, 2), random);
   }
 }
 

@@ -67,12 +67,40 @@ PatchStrides Band::strides() const {
           down_.tap_step() * row_bytes_, across_.tap_step() * pixel_bytes_};
 }
 
+void Band::for_each_piece(const OutputBlock& block, Byte* band, const auto& visit) const {
+  for (std::int64_t y = 0; y < down_.pieces(); ++y) {
+    for (std::int64_t x = 0; x < across_.pieces(); ++x) {
+      visit(BandPiece(down_, block.rows, y), BandPiece(across_, block.columns, x),
+            band + y * down_.length * row_bytes_ + x * across_.length * pixel_bytes_);
+    }
+  }
+}
+
+void Band::point(const OutputBlock& block, std::int64_t channel, const Byte* zeros,
+                 Byte* band) const {
+  const std::int64_t* const strides = job_.input.strides;
+  for_each_piece(block, band, [&](const BandPiece& rows, const BandPiece& columns, Byte* piece) {
+    for (std::int64_t y = 0; y < rows.length; ++y) {
+      auto* const row = reinterpret_cast<const Byte**>(piece + y * row_bytes_);
+      std::fill_n(row, columns.length, zeros);
+      if (y < rows.inside.begin || y >= rows.inside.end || columns.inside.size() == 0) continue;
+      const Byte* const first =
+          address_of(job_.input, block.images.begin * strides[0] + channel * strides[1] +
+                                     (rows.first + y * rows.step) * strides[2] +
+                                     columns.first_inside() * strides[3]);
+      const std::int64_t step = columns.step * strides[3] * size_of(job_.input.dtype);
+      const Range inside = columns.inside;
+      for (std::int64_t x = 0; x < inside.size(); ++x) row[inside.begin + x] = first + x * step;
+    }
+  });
+}
+
 void Band::fill(const ComputeContext& context, const OutputBlock& block, Range channels,
                 Byte* band) const {
   const std::int64_t size = size_of(dtype_);
   const std::int64_t* const strides = job_.input.strides;
   const bool has_room = channels.size() * size != pixel_bytes_;
-  const auto fill_piece = [&](const BandPiece& rows, const BandPiece& columns, Byte* piece) {
+  for_each_piece(block, band, [&](const BandPiece& rows, const BandPiece& columns, Byte* piece) {
     const auto clear = [&](Byte* row, std::int64_t begin, std::int64_t end) {
       if (begin < end) std::memset(row + begin * pixel_bytes_, 0, (end - begin) * pixel_bytes_);
     };
@@ -95,13 +123,7 @@ void Band::fill(const ComputeContext& context, const OutputBlock& block, Range c
          {channels.size(), 1, strides[1]}},
         {dtype_, piece + rows.inside.begin * row_bytes_ + columns.inside.begin * pixel_bytes_},
         {job_.input.dtype, address_of(job_.input, first)});
-  };
-  for (std::int64_t y = 0; y < down_.pieces(); ++y) {
-    for (std::int64_t x = 0; x < across_.pieces(); ++x) {
-      fill_piece({down_, block.rows, y}, {across_, block.columns, x},
-                 band + y * down_.length * row_bytes_ + x * across_.length * pixel_bytes_);
-    }
-  }
+  });
 }
 
 }  // namespace tenon::cpu

@@ -56,7 +56,18 @@ class Band {
   void fill(const ComputeContext& context, const OutputBlock& block, Range channels,
             Byte* band) const;
 
+  /// A band for one image whose pixels are not copies, but addresses.
+  static Band of_pointers(const ConvolutionJob& job, const OutputBlock& largest) {
+    return {job, largest, DType::u8, sizeof(const Byte*)};
+  }
+
+  /// Fills such a band with the addresses of `channel` in the input, and its padding with `zeros`.
+  void point(const OutputBlock& block, std::int64_t channel, const Byte* zeros, Byte* band) const;
+
  private:
+  /// Calls `visit(rows, columns, piece)` for each piece.
+  void for_each_piece(const OutputBlock& block, Byte* band, const auto& visit) const;
+
   const ConvolutionJob& job_;
   DType dtype_;
   std::int64_t images_;

@@ -1,11 +1,13 @@
-// Convolution with one input channel in each group. The lanes are neighbouring groups, or, if the
-// input is stored plane by plane, neighbouring pixels of a row.
+// Convolution with one input channel in each group, and neighbouring groups in the lanes. The
+// kernel finds each pixel through a table of pointers, into the input itself or into a copied band.
+#include "convolution/depthwise.hpp"
+
 #include <algorithm>
-#include <cstdlib>
+#include <cstring>
+#include <optional>
 
 #include "convolution/algorithms.hpp"
 #include "convolution/band.hpp"
-#include "convolution/operands.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -15,146 +17,166 @@ class DepthwiseConvolution {
   DepthwiseConvolution(const ComputeContext& context, const ConvolutionJob& job)
       : context_(context),
         job_(job),
+        lanes_(context.kernels.f32_lanes),
         panel_(context.products.panel_columns[0]),
         taps_(job.height.taps * job.width.taps),
-        is_planar_(chooses_planes()),
-        grid_(choose_blocks()),
-        band_(job, grid_.largest(), DType::f32, pitch()) {}
+        is_in_place_(job.groups % lanes_ == 0 && job.input.strides[1] == 1 &&
+                     is_kernel_float(job.input.dtype)),
+        dtype_(is_in_place_ ? job.input.dtype : DType::f32),
+        fuses_(job.groups % lanes_ == 0 && job.output_channels == 1 &&
+               can_fuse_epilogue(job, dtype_)),
+        pitch_(even_share(in_vectors(job.groups), is_in_place_ && fuses_ ? 256 : panel_, lanes_)),
+        grid_(depthwise_blocks(context, job, pitch_, max_columns, 896)),
+        pointers_(Band::of_pointers(job, widened(grid_.largest()))) {
+    if (!is_in_place_) band_.emplace(job, widened(grid_.largest()), DType::f32, pitch_);
+  }
 
   void run() const {
     ScratchLayout layout;
-    constexpr std::int64_t pixels = pixels_at_once;
-    // The kernel reads whole panels, also at the end of a plane.
-    const std::int64_t band = layout.add(band_.bytes() + panel_ * 4);
-    const std::int64_t weights = layout.add(taps_ * panel_ * 4);
-    const std::int64_t sums = layout.add(pixels * panel_ * 4);
-    const std::int64_t offsets = layout.add((pixels + taps_) * 8);
-    grid_.run(context_, job_.context, nanoseconds(), layout.bytes,
-              [&](const OutputBlock& block, Byte* scratch) {
-                auto* const table = reinterpret_cast<std::int64_t*>(scratch + offsets);
-                std::fill_n(table, pixels, 0);
-                const PatchStrides strides = band_.strides();
-                strides.list_taps({0, job_.height.taps}, {0, job_.width.taps}, table + pixels);
-                band_.fill(context_, block, block.channels, scratch + band);
-                pack_weights(block, scratch + weights);
-                const DepthwiseTile tile{0,
-                                         0,
-                                         scratch + band,
-                                         table,
-                                         table + pixels,
-                                         taps_,
-                                         scratch + weights,
-                                         scratch + sums};
-                is_planar_ ? convolve_planes(block, strides, table, tile)
-                           : convolve_channels(block, strides, table, tile);
-              });
+    const std::int64_t band = layout.add(band_ ? band_->bytes() : pitch_ * 4);
+    const std::int64_t pointers = layout.add(pointers_.bytes());
+    const std::int64_t weights = layout.add(taps_ * pitch_ * 4);
+    const std::int64_t sums =
+        layout.add(4 * (fuses_ ? pitch_ : (max_columns + depthwise_pixels) * panel_));
+    const std::int64_t taps = layout.add(taps_ * std::int64_t{sizeof(DepthwiseTap)});
+    const std::int64_t offsets = layout.add(grid_.largest().pixels() * 8);
+    grid_.run(
+        context_, job_.context, depthwise_nanoseconds(job_), layout.bytes,
+        [&](const OutputBlock& block, Byte* scratch) {
+          locate_pixels(widened(block), scratch + band, scratch + pointers);
+          pack_depthwise_weights(context_, job_, block, in_vectors(block.channels.size()),
+                                 scratch + weights);
+          DepthwiseRow row =
+              first_row(block, scratch + weights, reinterpret_cast<DepthwiseTap*>(scratch + taps));
+          row.inputs = reinterpret_cast<const Byte* const*>(scratch + pointers);
+          convolve(block, row, scratch + sums, reinterpret_cast<std::int64_t*>(scratch + offsets));
+        });
   }
 
  private:
-  /// It is bound by loads, not by multiplications.
-  std::int64_t nanoseconds() const { return 4 * nanoseconds_for(job_); }
+  /// The sums of so many pixels stay in the first-level cache.
+  static constexpr std::int64_t max_columns = 64;
 
-  bool chooses_planes() const {
-    const std::int64_t lanes = context_.kernels.f32_lanes;
-    const bool is_stored_in_planes =
-        std::abs(job_.input.strides[3]) < std::abs(job_.input.strides[1]);
-    return job_.width.stride == 1 && job_.width.outputs >= lanes &&
-           (job_.groups < lanes / 2 || (is_stored_in_planes && job_.width.outputs >= 2 * lanes));
+  static constexpr std::int64_t pointer_bytes = sizeof(const Byte*);
+
+  std::int64_t in_vectors(std::int64_t channels) const {
+    return divide_up(channels, lanes_) * lanes_;
   }
 
-  /// The grid's channels are the job's groups, and its groups are the outputs of each.
-  BlockGrid choose_blocks() const {
-    const std::int64_t channels = is_planar_ ? 1 : panel_;
-    BlockGrid grid(
-        {job_.output_channels, job_.batch, job_.height.outputs, job_.width.outputs, job_.groups}, 1,
-        channels);
-    grid.limit(BlockGrid::channels, channels);
-    grid.limit(BlockGrid::images, 1);
-    grid.limit(BlockGrid::columns, is_planar_ ? 4096 : pixels_at_once);
-    grid.limit_pixels(is_planar_ ? 8192 : 896);
-    grid.balance(context_.tasks_for(nanoseconds()), 1, 1);
-    return grid;
+  /// With the columns that the kernel computes and drops.
+  static OutputBlock widened(OutputBlock block) {
+    block.columns.end =
+        block.columns.begin + divide_up(block.columns.size(), depthwise_pixels) * depthwise_pixels;
+    return block;
   }
 
-  std::int64_t pitch() const {
-    const std::int64_t lanes = context_.kernels.f32_lanes;
-    return is_planar_ ? 1 : std::min(divide_up(job_.groups, lanes) * lanes, panel_);
+  /// In place, `band` is one pixel of zeros.
+  void locate_pixels(const OutputBlock& block, Byte* band, Byte* pointers) const {
+    if (!band_) {
+      std::memset(band, 0, pitch_ * 4);
+      return pointers_.point(block, block.channels.begin, band, pointers);
+    }
+    band_->fill(context_, block, block.channels, band);
+    auto* table = reinterpret_cast<const Byte**>(pointers);
+    const std::int64_t pixel_bytes = pitch_ * 4;
+    for (std::int64_t at = 0, end = band_->bytes(); at < end; at += pixel_bytes)
+      *table++ = band + at;
   }
 
-  /// Their sums stay in the first-level cache.
-  static constexpr std::int64_t pixels_at_once = 64;
-
-  void pack_weights(const OutputBlock& block, Byte* packed) const {
-    const std::int64_t* const strides = job_.weight.strides;
-    const std::int64_t lanes = is_planar_ ? panel_ : block.channels.size();
-    if (lanes != panel_) std::fill_n(packed, taps_ * panel_ * 4, Byte{});
-    context_.copy({{job_.height.taps, job_.width.taps * panel_, strides[3]},
-                   {job_.width.taps, panel_, strides[4]},
-                   {lanes, 1, is_planar_ ? 0 : strides[0]}},
-                  {DType::f32, packed},
-                  {job_.weight.dtype, address_of(job_.weight, block.channels.begin * strides[0] +
-                                                                  block.group * strides[1])});
-  }
-
-  std::int64_t first_output_channel(const OutputBlock& block) const {
-    return block.channels.begin * job_.output_channels + block.group;
-  }
-
-  void convolve_channels(const OutputBlock& block, const PatchStrides& strides,
-                         std::int64_t* pixel_offsets, DepthwiseTile tile) const {
-    const Byte* const band = tile.input;
-    tile.channels = block.channels.size();
-    OutputBlock part = block;
-    for_each_range(block.rows, pixels_at_once / block.columns.size(), [&](Range rows) {
-      part.rows = rows;
-      strides.list_pixels(part, pixel_offsets);
-      tile.pixels = part.pixels();
-      std::fill(pixel_offsets + tile.pixels, pixel_offsets + pixels_at_once, 0);
-      tile.input = band + (rows.begin - block.rows.begin) * strides.row;
-      context_.convolution.depthwise(tile);
-      finish_block(context_, job_, part, tile.sums, block.columns.size(),
-                   first_output_channel(block), job_.output_channels);
-    });
-  }
-
-  /// The kernel's pixels are the rows of the block, or the panels of its only row.
-  void convolve_planes(const OutputBlock& block, const PatchStrides& strides,
-                       std::int64_t* pixel_offsets, DepthwiseTile tile) const {
-    const Byte* const band = tile.input;
-    const auto convolve = [&](std::int64_t row, Range columns, std::int64_t count, bool goes_down) {
-      const std::int64_t step = goes_down ? strides.row : panel_ * 4;
-      for (std::int64_t i = 0; i < pixels_at_once; ++i) pixel_offsets[i] = i < count ? i * step : 0;
-      tile.pixels = count;
-      tile.channels = std::min(columns.size(), panel_);
-      tile.input =
-          band + (row - block.rows.begin) * strides.row + (columns.begin - block.columns.begin) * 4;
-      context_.convolution.depthwise(tile);
-      epilogue_at(job_, {block.images.begin, first_output_channel(block), row, columns.begin}, 2, 3)
-          .finish(context_, goes_down ? count : 1, columns.size(), {DType::f32, tile.sums, panel_});
+  /// With its taps, which it lists in `table`.
+  DepthwiseRow first_row(const OutputBlock& block, const Byte* weights, DepthwiseTap* table) const {
+    const PatchStrides strides = pointers_.strides();
+    const std::int64_t channels = in_vectors(block.channels.size());
+    const std::int64_t columns = job_.width.taps;
+    const auto list = [&](Range some, std::int64_t step) {
+      DepthwiseTap* const first = table;
+      for (std::int64_t y = 0; y < job_.height.taps; ++y) {
+        for (std::int64_t x = some.begin; x < some.end; x += step) {
+          *table++ = {(y * strides.tap_row + x * strides.tap_column) / pointer_bytes,
+                      weights + (y * columns + x) * channels * 4};
+        }
+      }
+      return std::span<const DepthwiseTap>(first, table);
     };
-    if (block.rows.size() >= depthwise_pixels) {
-      return for_each_range(block.rows, pixels_at_once, [&](Range rows) {
-        for_each_range(block.columns, panel_,
-                       [&](Range columns) { convolve(rows.begin, columns, rows.size(), true); });
-      });
+    // By the job and not the block, since it sets the order of the additions.
+    const std::int64_t shared =
+        job_.width.stride == 1 && job_.width.dilation == 1 ? columns / 3 * 3 : 0;
+    return {block.columns.size(),
+            channels,
+            nullptr,
+            strides.column / pointer_bytes,
+            list({0, shared}, 3),
+            list({shared, columns}, 1),
+            nullptr,
+            nullptr};
+  }
+
+  /// A fused epilogue has no `sums`, and keeps its bias there.
+  void convolve(const OutputBlock& block, DepthwiseRow row, Byte* sums,
+                std::int64_t* output_offsets) const {
+    const std::int64_t columns = block.columns.size();
+    const std::int64_t channel = block.channels.begin * job_.output_channels + block.group;
+    FusedEpilogue epilogue{};
+    if (fuses_) {
+      epilogue = fuse_epilogue(context_, job_, block, channel, sums, output_offsets);
+      row.epilogue = &epilogue;
     }
-    for (std::int64_t row = block.rows.begin; row < block.rows.end; ++row) {
-      for_each_range(block.columns, pixels_at_once * panel_, [&](Range columns) {
-        convolve(row, columns, divide_up(columns.size(), panel_), false);
-      });
-    }
+    const std::int64_t row_step = pointers_.strides().row / pointer_bytes;
+    OutputBlock part = block;
+    for_each_range(block.rows, max_columns / columns, [&](Range rows) {
+      for (std::int64_t y = rows.begin; y < rows.end; ++y, row.inputs += row_step) {
+        epilogue.pixel_offsets = output_offsets + (y - block.rows.begin) * columns;
+        if (!fuses_) row.sums = sums + (y - rows.begin) * columns * panel_ * 4;
+        context_.convolution.depthwise[slot(dtype_)](row);
+      }
+      part.rows = rows;
+      if (!fuses_) finish_block(context_, job_, part, sums, columns, channel, job_.output_channels);
+    });
   }
 
   const ComputeContext& context_;
   const ConvolutionJob& job_;
+  std::int64_t lanes_;
   std::int64_t panel_;
   std::int64_t taps_;
-  bool is_planar_;
+  bool is_in_place_;
+  DType dtype_;  ///< As the kernel reads the input.
+  bool fuses_;
+  std::int64_t pitch_;  ///< The channels of a block.
   BlockGrid grid_;
-  Band band_;
+  Band pointers_;
+  std::optional<Band> band_;
 };
 
 }  // namespace
+
+BlockGrid depthwise_blocks(const ComputeContext& context, const ConvolutionJob& job,
+                           std::int64_t channels, std::int64_t max_columns,
+                           std::int64_t max_pixels) {
+  BlockGrid grid(
+      {job.output_channels, job.batch, job.height.outputs, job.width.outputs, job.groups}, 1,
+      channels);
+  grid.limit(BlockGrid::channels, channels);
+  grid.limit(BlockGrid::images, 1);
+  grid.limit(BlockGrid::columns, max_columns);
+  grid.limit_pixels(max_pixels);
+  grid.balance(context.tasks_for(depthwise_nanoseconds(job)), 1, 1);
+  return grid;
+}
+
+void pack_depthwise_weights(const ComputeContext& context, const ConvolutionJob& job,
+                            const OutputBlock& block, std::int64_t pitch, Byte* packed) {
+  const std::int64_t* const strides = job.weight.strides;
+  if (block.channels.size() != pitch) {
+    std::memset(packed, 0, job.height.taps * job.width.taps * pitch * 4);
+  }
+  context.copy({{job.height.taps, job.width.taps * pitch, strides[3]},
+                {job.width.taps, pitch, strides[4]},
+                {block.channels.size(), 1, strides[0]}},
+               {DType::f32, packed},
+               {job.weight.dtype, address_of(job.weight, block.channels.begin * strides[0] +
+                                                             block.group * strides[1])});
+}
 
 void convolve_depthwise(const ComputeContext& context, const ConvolutionJob& job) {
   DepthwiseConvolution(context, job).run();

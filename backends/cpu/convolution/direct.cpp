@@ -31,12 +31,15 @@ class DirectConvolution {
     const std::int64_t band = layout.add(band_ ? band_->bytes() : 0);
     const std::int64_t weights = layout.add(rows_ * columns_ * steps_of(inputs_) * panel_ * 4);
     const std::int64_t sums = layout.add(pixels * panel_ * 4);
-    const std::int64_t offsets = layout.add((pixels + rows_ * columns_) * 8);
+    const std::int64_t bias = layout.add(panel_ * 4);
+    const std::int64_t offsets = layout.add((2 * pixels + rows_ * columns_) * 8);
+    const Prefetcher prefetcher(job_, grid_.largest(), first_weights(grid_[0]));
     grid_.run(context_, job_.context, nanoseconds_for(job_), layout.bytes,
               [&](const OutputBlock& block, Byte* scratch) {
-                auto* const pixel_offsets = reinterpret_cast<std::int64_t*>(scratch + offsets);
-                convolve(block, {scratch + band, scratch + weights, scratch + sums, pixel_offsets,
-                                 pixel_offsets + pixels});
+                auto* const tables = reinterpret_cast<std::int64_t*>(scratch + offsets);
+                convolve(block, prefetcher,
+                         {scratch + band, scratch + weights, scratch + sums, scratch + bias, tables,
+                          tables + pixels, tables + 2 * pixels});
               });
   }
 
@@ -45,7 +48,9 @@ class DirectConvolution {
     Byte* band;
     Byte* weights;
     Byte* sums;
+    Byte* bias;
     std::int64_t* pixel_offsets;
+    std::int64_t* output_offsets;
     std::int64_t* segment_offsets;
   };
 
@@ -53,7 +58,7 @@ class DirectConvolution {
 
   /// Blocks follow the order in which the weights are stored, so that packing reads long runs.
   void choose_weight_blocks() {
-    constexpr std::int64_t max_steps = 144;  // A packed block fits the first-level cache.
+    constexpr std::int64_t max_steps = 152;  // A packed block fits the first-level cache.
     constexpr std::int64_t min_segment = 16;
     const std::int64_t* const strides = job_.weight.strides;
     const bool taps_are_inner = std::abs(strides[4]) < std::abs(strides[2]);
@@ -109,6 +114,12 @@ class DirectConvolution {
             strides};
   }
 
+  WeightBlock first_weights(const OutputBlock& block) const {
+    const Range panel{block.channels.begin,
+                      std::min(block.channels.begin + panel_, block.channels.end)};
+    return {block.group, panel, {0, inputs_}, {0, rows_}, {0, columns_}};
+  }
+
   /// Moves to the next block of the panel, and else to the next panel. False after the last.
   bool advance(WeightBlock& weights, Range channels) const {
     const auto step = [](Range& range, std::int64_t size, Range whole) {
@@ -123,15 +134,13 @@ class DirectConvolution {
            step(weights.outputs, panel_, channels);
   }
 
-  void convolve(const OutputBlock& block, const Buffers& buffers) const {
+  void convolve(const OutputBlock& block, const Prefetcher& prefetcher,
+                const Buffers& buffers) const {
     const auto [patches, strides] = patches_of(block, buffers.band);
     strides.list_pixels(block, buffers.pixel_offsets);
     const auto multiply =
         unit_ == 2 ? context_.convolution.patches_of_pairs : context_.convolution.patches;
-    const Range first_panel{block.channels.begin,
-                            std::min(block.channels.begin + panel_, block.channels.end)};
-    WeightBlock next{block.group, first_panel, {0, inputs_}, {0, rows_}, {0, columns_}};
-    const Prefetcher prefetcher(job_, block, next);
+    WeightBlock next = first_weights(block);
     for (bool has_next = true, accumulates = false; has_next;) {
       const WeightBlock weights = next;
       has_next = advance(next, block.channels);
@@ -142,20 +151,27 @@ class DirectConvolution {
       const std::int64_t joined = strides.tap_column == 4 * steps ? weights.columns.size() : 1;
       strides.list_taps(weights.rows, {weights.columns.begin, weights.columns.end + 1 - joined},
                         buffers.segment_offsets);
-      LinePrefetch prefetch = prefetcher.during(weights, has_next ? &next : nullptr,
+      LinePrefetch prefetch = prefetcher.during(block, weights, has_next ? &next : nullptr,
                                                 block.pixels() * weights.taps() * steps);
+
+      OutputBlock panel = block;
+      panel.channels = weights.outputs;
+      const std::int64_t channel = block.group * job_.output_channels + weights.outputs.begin;
+      const bool finishes = !has_next || next.outputs.begin != weights.outputs.begin;
+      const bool fuses =
+          finishes && weights.outputs.size() == panel_ && can_fuse_epilogue(job_, dtype_);
+      const FusedEpilogue epilogue = fuses ? fuse_epilogue(context_, job_, panel, channel,
+                                                           buffers.bias, buffers.output_offsets)
+                                           : FusedEpilogue{};
       multiply(
           {block.pixels(), weights.outputs.size(), patches + weights.inputs.begin * size_of(dtype_),
            buffers.pixel_offsets, buffers.segment_offsets, weights.taps() / joined, steps * joined,
-           buffers.weights, buffers.sums, accumulates},
+           buffers.weights, buffers.sums, accumulates, fuses ? &epilogue : nullptr},
           prefetch);
-
-      accumulates = has_next && next.outputs.begin == weights.outputs.begin;
-      if (accumulates) continue;
-      OutputBlock panel = block;
-      panel.channels = weights.outputs;
-      finish_block(context_, job_, panel, buffers.sums, block.columns.size(),
-                   block.group * job_.output_channels + weights.outputs.begin);
+      if (finishes && !fuses) {
+        finish_block(context_, job_, panel, buffers.sums, block.columns.size(), channel);
+      }
+      accumulates = !finishes;
     }
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "convolution/band.hpp"
+
 namespace tenon::cpu {
 
 Byte* WeightBlock::address(const ConvolutionJob& job) const {
@@ -75,24 +77,23 @@ CacheLines::CacheLines(DType dtype, const std::int64_t* strides, const std::arra
   }
 }
 
-Prefetcher::Prefetcher(const ConvolutionJob& job, const OutputBlock& block,
+Prefetcher::Prefetcher(const ConvolutionJob& job, const OutputBlock& largest,
                        const WeightBlock& first)
     : job_(job),
-      block_(block),
       finished_(job.residual.memory != nullptr ? job.residual : job.output),
       weights_(job.weight.dtype, job.weight.strides + 1,
                {first.outputs, first.inputs, first.rows, first.columns}),
       panel_(finished_.dtype, finished_.strides,
-             {block.images, first.outputs, block.rows, block.columns}) {}
+             {largest.images, first.outputs, largest.rows, largest.columns}) {}
 
-LinePrefetch Prefetcher::during(const WeightBlock& present, const WeightBlock* next,
-                                std::int64_t work) const {
+LinePrefetch Prefetcher::during(const OutputBlock& block, const WeightBlock& present,
+                                const WeightBlock* next, std::int64_t work) const {
   if (next != nullptr) return weights_.prefetch(next->address(job_), work);
   const std::int64_t* const strides = finished_.strides;
-  const std::int64_t channel = block_.group * job_.output_channels + present.outputs.begin;
+  const std::int64_t channel = block.group * job_.output_channels + present.outputs.begin;
   return panel_.prefetch(
-      address_of(finished_, block_.images.begin * strides[0] + channel * strides[1] +
-                                block_.rows.begin * strides[2] + block_.columns.begin * strides[3]),
+      address_of(finished_, block.images.begin * strides[0] + channel * strides[1] +
+                                block.rows.begin * strides[2] + block.columns.begin * strides[3]),
       work);
 }
 
@@ -130,6 +131,32 @@ void finish_block(const ComputeContext& context, const ConvolutionJob& job,
       part = part.from(rows * pitch, 0);
     }
   }
+}
+
+bool can_fuse_epilogue(const ConvolutionJob& job, DType dtype) {
+  const Elements& out = job.output;
+  const Elements& residual = job.residual;
+  return (job.activation == Activation::none || job.activation == Activation::relu) &&
+         out.dtype == dtype && out.strides[1] == 1 &&
+         (residual.memory == nullptr ||
+          (residual.dtype == dtype && std::equal(out.strides, out.strides + 4, residual.strides)));
+}
+
+FusedEpilogue fuse_epilogue(const ComputeContext& context, const ConvolutionJob& job,
+                            const OutputBlock& block, std::int64_t channel, Byte* bias,
+                            std::int64_t* pixel_offsets) {
+  const Epilogue whole =
+      epilogue_at(job, {block.images.begin, channel, block.rows.begin, block.columns.begin}, 3, 1);
+  const std::int64_t channels = block.channels.size();
+  if (whole.bias.address != nullptr) {
+    context.copy(1, channels, {DType::f32, bias, 0}, whole.bias);
+  } else {
+    std::memset(bias, 0, channels * size_of(DType::f32));
+  }
+  const auto bytes = [&](int axis) { return job.output.strides[axis] * size_of(job.output.dtype); };
+  PatchStrides{bytes(0), bytes(2), bytes(3), 0, 0}.list_pixels(block, pixel_offsets);
+  return {bias, whole.residual.address, whole.output.address, pixel_offsets,
+          job.activation == Activation::relu};
 }
 
 std::int64_t nanoseconds_for(const ConvolutionJob& job) {

@@ -49,14 +49,14 @@ class CacheLines {
 /// and during the last, the panel of the output or of the residual that the epilogue then needs.
 class Prefetcher {
  public:
-  Prefetcher(const ConvolutionJob& job, const OutputBlock& block, const WeightBlock& first);
+  Prefetcher(const ConvolutionJob& job, const OutputBlock& largest, const WeightBlock& first);
 
   /// `next` is null after the last.
-  LinePrefetch during(const WeightBlock& present, const WeightBlock* next, std::int64_t work) const;
+  LinePrefetch during(const OutputBlock& block, const WeightBlock& present, const WeightBlock* next,
+                      std::int64_t work) const;
 
  private:
   const ConvolutionJob& job_;
-  const OutputBlock& block_;
   const Elements& finished_;
   CacheLines weights_;
   CacheLines panel_;
@@ -72,6 +72,15 @@ Epilogue epilogue_at(const ConvolutionJob& job, const std::array<std::int64_t, 4
 void finish_block(const ComputeContext& context, const ConvolutionJob& job,
                   const OutputBlock& block, Byte* sums, std::int64_t pitch, std::int64_t channel,
                   std::int64_t channel_step = 1);
+
+/// Whether a kernel whose input is `dtype` can do the job's epilogue.
+bool can_fuse_epilogue(const ConvolutionJob& job, DType dtype);
+
+/// For a block whose channels start at `channel` of the output. It fills `bias`, which has room for
+/// the block's channels, and `pixel_offsets`.
+FusedEpilogue fuse_epilogue(const ComputeContext& context, const ConvolutionJob& job,
+                            const OutputBlock& block, std::int64_t channel, Byte* bias,
+                            std::int64_t* pixel_offsets);
 
 /// On one core, for the direct algorithm.
 std::int64_t nanoseconds_for(const ConvolutionJob& job);

@@ -39,12 +39,13 @@ class WinogradConvolution {
         layout.add(largest_.channels.size() / panel_ * form_.sum_bytes(tiles));
     const std::int64_t spare = layout.add(std::max({band_.bytes(), 9 * form_.inputs() * panel_ * 4,
                                                     side * largest_.columns.size() * panel_ * 4}));
+    const Prefetcher prefetcher(job_, largest_, weights_from(grid_[0], 0, 0));
     std::atomic<bool> is_finite = true;
     grid_.run(context_, job_.context, nanoseconds(), layout.bytes,
               [&](const OutputBlock& block, Byte* scratch) {
                 const Buffers buffers{scratch + weights, scratch + points, scratch + sums,
                                       scratch + spare};
-                if (is_finite && !convolve(block, buffers)) is_finite = false;
+                if (is_finite && !convolve(block, prefetcher, buffers)) is_finite = false;
               });
     return is_finite;
   }
@@ -141,16 +142,18 @@ class WinogradConvolution {
     return is_finite;
   }
 
-  bool convolve(const OutputBlock& block, const Buffers& buffers) const {
+  WeightBlock weights_from(const OutputBlock& block, std::int64_t output,
+                           std::int64_t input) const {
+    return {block.group,
+            {output, std::min(output + panel_, block.channels.end)},
+            {input, std::min(input + form_.inputs(), job_.input_channels)},
+            {0, 3},
+            {0, 3}};
+  }
+
+  bool convolve(const OutputBlock& block, const Prefetcher& prefetcher,
+                const Buffers& buffers) const {
     const std::int64_t tiles = tiles_in(block);
-    const auto weights_from = [&](std::int64_t output, std::int64_t input) {
-      return WeightBlock{block.group,
-                         {output, std::min(output + panel_, block.channels.end)},
-                         {input, std::min(input + form_.inputs(), job_.input_channels)},
-                         {0, 3},
-                         {0, 3}};
-    };
-    const Prefetcher prefetcher(job_, block, weights_from(block.channels.begin, 0));
     bool is_finite = true;
     for_each_range({0, job_.input_channels}, form_.inputs(), [&](Range inputs) {
       transform_inputs(block, inputs, buffers);
@@ -160,12 +163,12 @@ class WinogradConvolution {
         const WinogradStep step{
             tiles,          inputs.size(), outputs.size(), inputs.begin > 0, buffers.weights,
             buffers.points, sums};
-        const WeightBlock weights = weights_from(outputs.begin, inputs.begin);
+        const WeightBlock weights = weights_from(block, outputs.begin, inputs.begin);
         const WeightBlock next = outputs.end < block.channels.end
-                                     ? weights_from(outputs.end, inputs.begin)
-                                     : weights_from(block.channels.begin, inputs.end);
-        LinePrefetch prefetch =
-            prefetcher.during(weights, next.inputs.size() > 0 ? &next : nullptr, form_.work(step));
+                                     ? weights_from(block, outputs.end, inputs.begin)
+                                     : weights_from(block, block.channels.begin, inputs.end);
+        LinePrefetch prefetch = prefetcher.during(
+            block, weights, next.inputs.size() > 0 ? &next : nullptr, form_.work(step));
         form_.multiply(step, taps_of(weights, buffers.spare), prefetch);
         if (inputs.end < job_.input_channels) return;
         OutputBlock panel = block;
@@ -209,7 +212,7 @@ bool try_winograd(const ComputeContext& context, const ConvolutionJob& job) {
   // The choice depends on the job alone, as the result must.
   const OutputBlock whole{0, {0, job.batch}, {0, job.height.outputs}, {0, job.width.outputs}, {}};
   const bool has_pairs = convolves_pairs(context, job);
-  const double direct = static_cast<double>(whole.pixels()) * (has_pairs ? 5 : 10) + 100;
+  const double direct = static_cast<double>(whole.pixels()) * (has_pairs ? 5 : 10) + 40;
   const double in_floats = cost_of<FloatWinograd>(job, whole);
   if (has_pairs && job.output.dtype == DType::bf16 &&
       cost_of<PairWinograd>(job, whole) < std::min(direct, in_floats)) {

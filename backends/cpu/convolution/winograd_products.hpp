@@ -115,17 +115,17 @@ class PairWinograd {
  public:
   static constexpr std::int64_t side = 2;
   static constexpr std::int64_t max_tiles = 112;
-  static constexpr WinogradCosts costs{10, 150, 190};
+  static constexpr WinogradCosts costs{10, 150, 65};
 
   PairWinograd(const ComputeContext& context, std::int64_t /*tiles*/, std::int64_t inputs)
       : kernels_(context.convolution),
         panel_bytes_(context.products.panel_columns[0] * 4),
-        inputs_(divide_up(even_share(inputs, 64, in_vector), in_vector) * in_vector) {
+        inputs_(divide_up(even_share(inputs, max_pair_inputs, in_vector), in_vector) * in_vector) {
     for (std::int64_t i = 0; i < max_tiles; ++i) tile_offsets_[i] = i * inputs_ * 2;
   }
 
   std::int64_t inputs() const { return inputs_; }
-  std::int64_t weight_bytes() const { return 16 * matrix_bytes(inputs_ / 2, panel_bytes_); }
+  static std::int64_t weight_bytes() { return 16 * pair_weight_bytes; }
   std::int64_t point_bytes(std::int64_t tiles) const {
     return 16 * matrix_bytes(tiles, inputs_ * 2);
   }
@@ -147,15 +147,14 @@ class PairWinograd {
   }
 
   void multiply(const WinogradStep& step, const StoredTaps& taps, LinePrefetch& next) const {
-    kernels_.transform_pair_weights[slot(taps.dtype)](
-        taps.squares, squares(step.weights, weight_bytes(), panel_bytes_), step.inputs,
-        step.outputs, next);
+    kernels_.transform_pair_weights[slot(taps.dtype)](taps.squares, step.weights, step.inputs,
+                                                      step.outputs, next);
     for (std::int64_t point = 0; point < 16; ++point) {
       kernels_.patches_of_pairs(
           {step.tiles, step.outputs, step.points + point * point_bytes(step.tiles) / 16,
            tile_offsets_.data(), &no_offset, 1, divide_up(step.inputs, 2),
-           step.weights + point * weight_bytes() / 16,
-           step.sums + point * sum_bytes(step.tiles) / 16, step.accumulates},
+           step.weights + point * pair_weight_bytes, step.sums + point * sum_bytes(step.tiles) / 16,
+           step.accumulates},
           next);
     }
   }

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "simd/convolution_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "simd/multiply-inl.hpp"
+#include "simd/depthwise-inl.hpp"
 #include "simd/winograd-inl.hpp"
 #include "simd/winograd_pairs-inl.hpp"
 
@@ -13,10 +13,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t panel_bytes = panel_vectors * f32_vector;
 constexpr int max_strip_pixels = 6;
 
-template <class Codec, int Pixels, int Vectors>
+template <class Codec, class Out, int Pixels, int Vectors>
 HWY_NOINLINE void multiply_strip(const PatchTile& tile, int64_t pixel, LinePrefetch& next) {
   Vec<float> sums[Pixels][Vectors];
   const Byte* patches[Pixels];
@@ -51,54 +50,37 @@ HWY_NOINLINE void multiply_strip(const PatchTile& tile, int64_t pixel, LinePrefe
       }
     }
   }
+  if constexpr (Vectors == panel_vectors) {
+    if (tile.epilogue != nullptr) {
+      return finish_pixels<Out>(*tile.epilogue, tile.epilogue->pixel_offsets + pixel, {0}, sums);
+    }
+  }
   TENON_EACH(p, Pixels) {
     TENON_EACH(v, Vectors) store(Tag<float>(), sums[p][v], out + p * panel_bytes + v * f32_vector);
   }
 }
 
 /// In strips of about equal height, since a low one waits for each of its multiplications.
-template <class Codec, int Vectors = panel_vectors>
+template <class Codec, class Out = Codec, int Vectors = panel_vectors>
 void multiply_patches(const PatchTile& tile, LinePrefetch& next) {
   if constexpr (Vectors > 1) {
     if (tile.channels <= (Vectors - 1) * lanes<float>) {
-      return multiply_patches<Codec, Vectors - 1>(tile, next);
+      return multiply_patches<Codec, Out, Vectors - 1>(tile, next);
     }
   }
   for (int64_t pixel = 0; pixel < tile.pixels;) {
     const int64_t left = tile.pixels - pixel;
     if (left >= max_strip_pixels && left % max_strip_pixels != 1 && left != 8) {
-      multiply_strip<Codec, max_strip_pixels, Vectors>(tile, pixel, next);
+      multiply_strip<Codec, Out, max_strip_pixels, Vectors>(tile, pixel, next);
       pixel += max_strip_pixels;
     } else if (left >= 5 && left != 8) {
-      multiply_strip<Codec, 5, Vectors>(tile, pixel, next);
+      multiply_strip<Codec, Out, 5, Vectors>(tile, pixel, next);
       pixel += 5;
     } else if (left >= 4) {
-      multiply_strip<Codec, 4, Vectors>(tile, pixel, next);
+      multiply_strip<Codec, Out, 4, Vectors>(tile, pixel, next);
       pixel += 4;
     } else {
-      multiply_strip<Codec, 1, Vectors>(tile, pixel++, next);
-    }
-  }
-}
-
-void multiply_depthwise(const DepthwiseTile& given) {
-  const DepthwiseTile tile = given;
-  for (int64_t pixel = 0; pixel < tile.pixels; pixel += depthwise_pixels) {
-    const Byte* patches[depthwise_pixels];
-    TENON_EACH(p, depthwise_pixels) patches[p] = tile.input + tile.pixel_offsets[pixel + p];
-    for (int64_t at = 0; at < tile.channels * 4; at += f32_vector) {
-      Vec<float> sums[depthwise_pixels];
-      TENON_EACH(p, depthwise_pixels) sums[p] = splat<float>(0);
-      for (int64_t tap = 0; tap < tile.taps; ++tap) {
-        const Vec<float> weight = load(Tag<float>(), tile.weights + tap * panel_bytes + at);
-        const int64_t offset = tile.tap_offsets[tap] + at;
-        TENON_EACH(p, depthwise_pixels) {
-          sums[p] = hn::MulAdd(load(Tag<float>(), patches[p] + offset), weight, sums[p]);
-        }
-      }
-      TENON_EACH(p, depthwise_pixels) {
-        store(Tag<float>(), sums[p], tile.sums + (pixel + p) * panel_bytes + at);
-      }
+      multiply_strip<Codec, Out, 1, Vectors>(tile, pixel++, next);
     }
   }
 }
@@ -116,30 +98,40 @@ void pack_weights(const Byte* weights, int64_t stride, int64_t inputs, int64_t o
 #if HWY_TARGET == HWY_AVX3
 void pack_pairs(const Byte* weights, int64_t stride, int64_t inputs, int64_t outputs,
                 Byte* packed) {
+  // Interleaving works within 16 bytes, so each 16 first get 8 from each half of the vector.
+  HWY_ALIGN static constexpr int64_t order[] = {0, 4, 1, 5, 2, 6, 3, 7};
+  const auto spread = hn::SetTableIndices(Tag<uint64_t>(), order);
+  const Tag<uint16_t> tag;
   for (; inputs > 0; inputs -= 2, weights += 2 * stride, packed += panel_bytes) {
-    for_each_part<float>(0, outputs, [&](auto part) TENON_INLINE {
-      auto pairs = hn::ShiftRight<16>(as<uint32_t>(part.read(Half<DType::bf16>(), weights)));
-      if (inputs > 1)
-        pairs = hn::Or(pairs, as<uint32_t>(part.read(Half<DType::bf16>(), weights + stride)));
-      store(Tag<uint32_t>(), pairs, packed + part.first * 4);
+    for_each_part<uint16_t>(0, outputs, [&](auto part) TENON_INLINE {
+      const auto read = [&](const Byte* row) TENON_INLINE {
+        const auto values = as<uint64_t>(part.read(Plain<uint16_t>(), row));
+        return as<uint16_t>(hn::TableLookupLanes(values, spread));
+      };
+      const auto first = read(weights);
+      const auto second = inputs > 1 ? read(weights + stride) : hn::Zero(tag);
+      Plain<uint16_t>().write(hn::InterleaveLower(tag, first, second),
+                              hn::InterleaveUpper(tag, first, second), packed + part.first * 4,
+                              false);
     });
   }
 }
 #endif
 
 template <class Codec>
-void add_weights(ConvolutionKernels& kernels, DType dtype) {
+void add_dtype(ConvolutionKernels& kernels, DType dtype) {
   kernels.pack[slot(dtype)] = pack_weights<Codec>;
+  kernels.depthwise[slot(dtype)] = multiply_depthwise<Codec>;
   kernels.transform_weights[slot(dtype)] = winograd::transform_weights<Codec>;
 }
 
 ConvolutionKernels make_kernels() {
   ConvolutionKernels kernels;
-  add_weights<Plain<float>>(kernels, DType::f32);
-  add_weights<Half<DType::bf16>>(kernels, DType::bf16);
-  add_weights<Half<DType::f16>>(kernels, DType::f16);
+  add_dtype<Plain<float>>(kernels, DType::f32);
+  add_dtype<Half<DType::bf16>>(kernels, DType::bf16);
+  add_dtype<Half<DType::f16>>(kernels, DType::f16);
   kernels.patches = multiply_patches<Plain<float>>;
-  kernels.depthwise = multiply_depthwise;
+  kernels.plane = multiply_plane;
   kernels.batch_tiles = winograd::batch_tiles;
   kernels.transform_inputs = winograd::transform_inputs;
   kernels.multiply_points = winograd::multiply_points;
@@ -147,7 +139,7 @@ ConvolutionKernels make_kernels() {
 #if HWY_TARGET == HWY_AVX3
   if (multiplies_pairs()) {
     kernels.pack_pairs = pack_pairs;
-    kernels.patches_of_pairs = multiply_patches<Bf16Pairs>;
+    kernels.patches_of_pairs = multiply_patches<Bf16Pairs, NarrowedBf16>;
     kernels.transform_pair_weights[slot(DType::f32)] =
         winograd::transform_pair_weights<Plain<float>>;
     kernels.transform_pair_weights[slot(DType::bf16)] =

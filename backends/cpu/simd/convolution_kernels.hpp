@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "simd/kernels.hpp"
 
@@ -24,6 +25,16 @@ struct LinePrefetch {
   std::int64_t position = 0;
 };
 
+/// The usual epilogue, which a kernel does in registers: `out = sums + bias + residual`, and then
+/// perhaps ReLU. `out` and `residual` have one layout, and the dtype of the kernel's input.
+struct FusedEpilogue {
+  const Byte* bias;      ///< f32.
+  const Byte* residual;  ///< May be null.
+  Byte* out;
+  const std::int64_t* pixel_offsets;
+  bool rectifies;
+};
+
 /// A product whose left side is read where it lies, and not unfolded: segment `s` of pixel `p` is
 /// `steps` values of four bytes at `input + pixel_offsets[p] + segment_offsets[s]`.
 struct PatchTile {
@@ -37,19 +48,40 @@ struct PatchTile {
   const Byte* weights;  ///< [segments, steps, panel]
   Byte* sums;           ///< [pixels, panel]
   bool accumulates;
+  const FusedEpilogue* epilogue =
+      nullptr;  ///< Only for a whole panel. `sums` are then not written.
 };
 
-/// Each channel has its own input: tap `t` of pixel `p` is at `input + pixel_offsets[p] +
-/// tap_offsets[t]`. The offsets and the sums have room for a multiple of `depthwise_pixels`.
-struct DepthwiseTile {
+/// A tap of a `DepthwiseRow`, or the first of three neighbours.
+struct DepthwiseTap {
+  std::int64_t input;   ///< Its entry in `inputs`, for the first pixel.
+  const Byte* weights;  ///< f32 [taps, channels]
+};
+
+/// One row of a depthwise convolution, for whole vectors of channels. `inputs` says where each
+/// pixel's channels start. It and `sums` have room for a multiple of `depthwise_pixels`.
+struct DepthwiseRow {
   std::int64_t pixels;
   std::int64_t channels;
+  const Byte* const* inputs;
+  std::int64_t pixel_step;                ///< In entries of `inputs`.
+  std::span<const DepthwiseTap> triples;  ///< Only with a step of 1. They share their loads.
+  std::span<const DepthwiseTap> singles;
+  Byte* sums;                     ///< [pixels, panel]
+  const FusedEpilogue* epilogue;  ///< Unless it is null, `sums` are not written.
+};
+
+/// Runs of one plane's pixels: tap `t` of run `r` is at `input + run_offsets[r] + tap_offsets[t]`.
+/// The offsets and the sums have room for a multiple of `depthwise_pixels` runs.
+struct PlaneTile {
+  std::int64_t runs;
+  std::int64_t length;  ///< At most a panel.
   const Byte* input;
-  const std::int64_t* pixel_offsets;
+  const std::int64_t* run_offsets;
   const std::int64_t* tap_offsets;
   std::int64_t taps;
-  const Byte* weights;  ///< [taps, panel]
-  Byte* sums;           ///< [pixels, panel]
+  const float* weights;
+  Byte* sums;  ///< [runs, panel]
 };
 
 inline constexpr std::int64_t depthwise_pixels = 8;
@@ -74,6 +106,11 @@ struct Squares {
 inline constexpr std::int64_t float_transform_work = 6;
 inline constexpr std::int64_t pair_transform_work = 36;
 
+/// Each point of F(2x2, 3x3) has a matrix of weights, for up to so many inputs. It is an odd number
+/// of cache lines, so that the points do not collide in the caches.
+inline constexpr std::int64_t max_pair_inputs = 64;
+inline constexpr std::int64_t pair_weight_bytes = (max_pair_inputs / 2 * 4 + 1) * cache_line;
+
 /// The products of F(4x4, 3x3), for one vector of output channels. A batch is
 /// `ConvolutionKernels::batch_tiles` tiles.
 struct WinogradTile {
@@ -96,7 +133,8 @@ struct ConvolutionKernels {
 
   DTypeTable<PackKernel> pack{};
   PatchKernel patches = nullptr;
-  void (*depthwise)(const DepthwiseTile& tile) = nullptr;
+  DTypeTable<void (*)(const DepthwiseRow& row)> depthwise{};
+  void (*plane)(const PlaneTile& tile) = nullptr;
 
   // Winograd's F(4x4, 3x3).
   std::int64_t batch_tiles = 0;
@@ -111,8 +149,8 @@ struct ConvolutionKernels {
   // those of F(2x2, 3x3), from f32 to pairs and from f32 sums.
   PackKernel pack_pairs = nullptr;
   PatchKernel patches_of_pairs = nullptr;
-  DTypeTable<void (*)(const Squares& taps, const Squares& points, std::int64_t inputs,
-                      std::int64_t outputs, LinePrefetch& next)>
+  DTypeTable<void (*)(const Squares& taps, Byte* weights, std::int64_t inputs, std::int64_t outputs,
+                      LinePrefetch& next)>
       transform_pair_weights{};
   InputTransform transform_pair_inputs = nullptr;
   OutputTransform transform_pair_outputs = nullptr;

@@ -8,6 +8,7 @@
 
 #include <numbers>
 
+#include "simd/convolution_kernels.hpp"
 #include "simd/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,12 +19,18 @@ HWY_INLINE Vec<float> gated(Vec<float> x, Vec<float> exponent) {
   return quotient_of(x, hn::Add(exp_of(exponent), splat<float>(1)));
 }
 
+/// A NaN stays: x86's maximum then gives its second operand.
+HWY_INLINE Vec<float> rectified(Vec<float> x) {
+  const Vec<float> zero = splat<float>(0);
+  return has_x86_vectors ? hn::Max(zero, x) : hn::IfThenZeroElse(hn::Lt(x, zero), x);
+}
+
 template <int Count>
 HWY_INLINE void activate(Activation activation, Vec<float> (&x)[Count]) {
   constexpr double slope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   switch (activation) {
     case Activation::none: return;
-    case Activation::relu: TENON_EACH(i, Count) x[i] = greater_of(x[i], splat<float>(0)); return;
+    case Activation::relu: TENON_EACH(i, Count) x[i] = rectified(x[i]); return;
     case Activation::gelu:
       TENON_EACH(i, Count) {
         const auto erf = erf_of(hn::Mul(x[i], splat<float>(1 / std::numbers::sqrt2)));
@@ -57,6 +64,22 @@ HWY_INLINE void write_stored(const Vec<float> (&x)[Count], Byte* row, Part<IsWho
       Codec().write(x[2 * i], x[2 * i + 1], to, false);
     }
   }
+}
+
+/// For the channels from `part` on, of the pixels at `offsets`. Of two at one offset, the first
+/// stays.
+template <class Codec, int Pixels, int Vectors>
+HWY_INLINE void finish_pixels(const FusedEpilogue& epilogue, const int64_t* offsets,
+                              Part<true> part, Vec<float> (&x)[Pixels][Vectors]) {
+  TENON_EACH(p, Pixels) add_stored<Plain<float>>(x[p], epilogue.bias, part);
+  if (epilogue.residual != nullptr) {
+    TENON_EACH(p, Pixels) add_stored<Codec>(x[p], epilogue.residual + offsets[p], part);
+  }
+  if (epilogue.rectifies) {
+    TENON_EACH(p, Pixels) activate(Activation::relu, x[p]);
+  }
+  Byte* const out = epilogue.out;
+  TENON_EACH(p, Pixels) write_stored<Codec>(x[Pixels - 1 - p], out + offsets[Pixels - 1 - p], part);
 }
 
 /// `Count` vectors at a time share the branches on the dtypes and the activation.

@@ -17,6 +17,7 @@ inline constexpr DType float8_dtypes[] = {DType::f8_e4m3, DType::f8_e5m2, DType:
 
 inline constexpr int64_t f32_vector = lanes<float> * 4;  ///< In bytes.
 inline constexpr int panel_vectors = has_32_registers ? 4 : 2;
+inline constexpr int64_t panel_bytes = panel_vectors * f32_vector;
 
 template <class Codec>
 HWY_INLINE Codec codec_for(DType dtype) {
@@ -36,6 +37,21 @@ struct Bf16Pairs : Plain<float> {};
 
 #if HWY_TARGET == HWY_AVX3
 inline bool multiplies_pairs() { return __builtin_cpu_supports("avx512bf16"); }
+
+/// The values of `first` and then of `second`, as the nearest bf16. Subnormals become 0.
+HWY_INLINE __m512i narrowed(Vec<float> first, Vec<float> second) {
+  __m512i both;
+  // Highway 1.0.3 has no target with this instruction.
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first.raw), "v"(second.raw));
+  return both;
+}
+
+/// The codec of results, where `multiplies_pairs`.
+struct NarrowedBf16 : Half<DType::bf16> {
+  HWY_INLINE void write(Vec<float> first, Vec<float> second, Byte* to, bool /*stream*/) const {
+    _mm512_storeu_si512(to, narrowed(first, second));
+  }
+};
 #endif
 
 template <class Codec, class V>

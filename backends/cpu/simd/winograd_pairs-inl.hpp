@@ -48,14 +48,6 @@ struct PairOutputs {
   }
 };
 
-/// The values of `first` and then of `second`, as the nearest bf16. Subnormals become 0.
-HWY_INLINE __m512i narrowed(V first, V second) {
-  __m512i both;
-  // Highway 1.0.3 has no target with this instruction.
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first.raw), "v"(second.raw));
-  return both;
-}
-
 /// Transforms two squares, and stores `join(first, second)` for each point.
 template <class Transform, class Codec, class Join>
 HWY_INLINE void transform_two(const Squares& from, int64_t to_second, const Squares& to,
@@ -70,25 +62,27 @@ HWY_INLINE void transform_two(const Squares& from, int64_t to_second, const Squa
 }
 
 template <class Codec>
-void transform_pair_weights(const Squares& taps, const Squares& points, int64_t inputs,
-                            int64_t outputs, LinePrefetch& next) {
+void transform_pair_weights(const Squares& taps, Byte* weights, int64_t inputs, int64_t outputs,
+                            LinePrefetch& next) {
   LinePrefetch ahead = next;
   const auto lane = hn::Iota(Tag<uint32_t>(), 0);
   const auto order = hn::Or(lane, hn::ShiftLeft<16>(hn::Add(lane, splat<uint32_t>(lanes<float>))));
   const Squares from = taps;
-  const Squares to = points;
-  for (int64_t input = 0; input < inputs; input += 2) {
+  const Squares to{weights, 4 * pair_weight_bytes, pair_weight_bytes, 0};
+  // One loop, since for an inner one GCC would set up a pointer for every tap and point.
+  for (int64_t i = 0; i < (inputs + 1) / 2 * panel_vectors; ++i) {
+    const int64_t input = i / panel_vectors * 2;
+    const int64_t output = i % panel_vectors * lanes<float>;
+    if (output >= outputs) continue;
     // A last input that has no partner is paired with 0.
     const bool is_whole = input + 1 < inputs;
     const __mmask32 kept = is_whole ? 0xFFFFFFFF : 0x55555555;
-    for (int64_t output = 0; output < outputs; output += lanes<float>) {
-      TENON_EACH(i, 4) ahead.advance(pair_transform_work / 4);
-      transform_two<PairWeights, Codec>(
-          from.moved(input * from.stride + output * Codec::size), is_whole ? from.stride : 0,
-          to.moved(input / 2 * to.stride + output * 4), [&](V first, V second) TENON_INLINE {
-            return _mm512_maskz_permutexvar_epi16(kept, order.raw, narrowed(first, second));
-          });
-    }
+    TENON_EACH(line, 4) ahead.advance(pair_transform_work / 4);
+    transform_two<PairWeights, Codec>(
+        from.moved(input * from.stride + output * Codec::size), is_whole ? from.stride : 0,
+        to.moved(i * f32_vector), [&](V first, V second) TENON_INLINE {
+          return _mm512_maskz_permutexvar_epi16(kept, order.raw, narrowed(first, second));
+        });
   }
   next.position = ahead.position;
 }
