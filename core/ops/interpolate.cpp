@@ -1,6 +1,9 @@
 // Resizing: the windows and weights of each mode.
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
+#include <vector>
 
 #include "ops/promotion.hpp"
 #include "ops/resample.hpp"
@@ -11,18 +14,31 @@ namespace tenon {
 namespace {
 
 using detail::fail;
+using detail::Window;
 using detail::WindowTable;
 
 /// In f32, as PyTorch's are: a position next to a boundary would otherwise pick another pixel.
-WindowTable nearest_windows(std::int64_t inputs, std::int64_t outputs, double scale, bool centres) {
+void add_nearest_windows(WindowTable& table, double scale, bool centres) {
+  const std::int64_t inputs = table.inputs;
+  const std::int64_t outputs = table.outputs;
   const double step = static_cast<float>(scale);
-  WindowTable table;
-  table.ranges.reserve(2 * outputs);
-  for (std::int64_t i = 0; i < outputs; ++i) {
+  table.fill(0, [=](std::int64_t i) {
     const auto position = static_cast<float>((static_cast<double>(i) + (centres ? 0.5 : 0)) * step);
-    table.add(inputs == outputs ? i : std::min(static_cast<std::int64_t>(position), inputs - 1), 1);
-  }
-  return table;
+    const std::int64_t nearest = std::min(static_cast<std::int64_t>(position), inputs - 1);
+    return Window{inputs == outputs ? i : nearest, 1, std::array<double, 0>{}};
+  });
+}
+
+/// What `add_filter_windows` gives for a plain triangle, several times sooner.
+void add_linear_windows(WindowTable& table, double scale, bool align_corners) {
+  const double half = align_corners ? 0 : 0.5;
+  const auto last = static_cast<double>(table.inputs - 1);
+  table.fill(2, [=](std::int64_t i) {
+    const double centre = std::clamp((static_cast<double>(i) + half) * scale - half, 0.0, last);
+    const auto first = static_cast<std::int64_t>(centre);
+    const double fraction = centre - static_cast<double>(first);
+    return Window{first, fraction > 0 ? 2 : 1, std::array{1 - fraction, fraction}};
+  });
 }
 
 /// A triangle, or Keys's cubic.
@@ -42,20 +58,19 @@ struct ResizeFilter {
 };
 
 /// Taps beyond an edge repeat it. With antialiasing they are dropped, and the rest are scaled up.
-WindowTable filter_windows(std::int64_t inputs, std::int64_t outputs, double scale,
-                           ResizeFilter filter, bool align_corners) {
+void add_filter_windows(WindowTable& table, double scale, ResizeFilter filter, bool align_corners) {
+  const std::int64_t inputs = table.inputs;
   const double width = filter.antialiases ? std::max(scale, 1.0) : 1;
   const double reach = filter.radius() * width;
   const auto max_taps = std::min(static_cast<std::int64_t>(std::ceil(2 * reach)), inputs);
   // As in PyTorch, antialiasing takes only its scale from `align_corners`.
   const double half = align_corners && !filter.antialiases ? 0 : 0.5;
   const double narrowing = 1 / width;
-  WindowTable table{.weights = std::vector<double>(outputs * max_taps)};
-  table.ranges.reserve(2 * outputs);
-  for (std::int64_t i = 0; i < outputs; ++i) {
+  std::vector<double> weights(max_taps);
+  table.fill(max_taps, [&](std::int64_t i) {
     const double centre = (static_cast<double>(i) + half) * scale - half;
     const auto start = static_cast<std::int64_t>(std::floor(centre - reach)) + 1;
-    double* const weights = &table.weights[i * max_taps];
+    std::ranges::fill(weights, 0);
     std::int64_t first = -1;
     std::int64_t taps = 0;
     double total = 0;
@@ -70,9 +85,9 @@ WindowTable filter_windows(std::int64_t inputs, std::int64_t outputs, double sca
     }
     for (std::int64_t tap = 0; filter.antialiases && tap < taps; ++tap) weights[tap] /= total;
     // With aligned corners, a centre can lie so far out that no tap is left. PyTorch gives 0.
-    table.add(first < 0 ? inputs - 1 : first, std::max<std::int64_t>(taps, 1));
-  }
-  return table;
+    return Window{first < 0 ? inputs - 1 : first, std::max<std::int64_t>(taps, 1),
+                  std::span(weights)};
+  });
 }
 
 void check_mode(const detail::TensorState& input, const InterpolateOptions& options) {
@@ -147,18 +162,21 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   }
   detail::require_spatial("interpolate", in, in.rank() - 2);
   check_mode(in, options);
-  const auto windows_of = [&](int axis, std::int64_t from, std::int64_t to) {
+  const auto add_windows = [&](int axis, WindowTable& table) {
     using enum Interpolation;
-    if (options.mode == area) return detail::adaptive_windows(from, to, true);
-    const double scale =
-        resize_scale(options, axis, static_cast<double>(from), static_cast<double>(to));
+    if (options.mode == area) return detail::add_adaptive_windows(table, true);
+    const double scale = resize_scale(options, axis, static_cast<double>(table.inputs),
+                                      static_cast<double>(table.outputs));
     if (options.mode == nearest || options.mode == nearest_exact) {
-      return nearest_windows(from, to, scale, options.mode == nearest_exact);
+      return add_nearest_windows(table, scale, options.mode == nearest_exact);
     }
-    return filter_windows(from, to, scale, {options.mode == bicubic, options.antialias},
-                          options.align_corners);
+    if (options.mode != bicubic && !options.antialias) {
+      return add_linear_windows(table, scale, options.align_corners);
+    }
+    add_filter_windows(table, scale, {options.mode == bicubic, options.antialias},
+                       options.align_corners);
   };
-  return detail::resample(call, input, resized_extents(in, options), options.out, windows_of);
+  return detail::resample(call, input, resized_extents(in, options), options.out, add_windows);
 }
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 #include "tenon/ops/pool.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "ops/promotion.hpp"
 #include "ops/resample.hpp"
@@ -21,13 +22,14 @@ void check_pooled(const char* operation, const Tensor& input, int axes, bool ave
            : detail::require_computable(operation, input.dtype());
 }
 
-/// `add_weight(table, padded, taps)` gets each window's extent with and without the padding.
-template <class Options, class AddWeight>
+/// `weight_of(axis, padded, taps)` gets each window's extent with and without the padding.
+template <class Options, class WeightOf>
 Tensor pool(const char* operation, int axes, const Tensor& input, const PerAxis& kernel_size,
-            const PerAxis& dilation, const Options& options, AddWeight add_weight) {
+            const PerAxis& dilation, const Options& options, WeightOf weight_of) {
   const Tensor* const inputs[] = {&input};
   const Call call(operation, inputs, options.stream);
-  check_pooled(operation, input, axes, std::is_same_v<Options, AvgPoolOptions>);
+  constexpr bool averages = std::is_same_v<Options, AvgPoolOptions>;
+  check_pooled(operation, input, axes, averages);
   const PerAxis& stride = options.stride.values.empty() ? kernel_size : options.stride;
   SlidingWindow windows[2];
   Shape size;
@@ -40,12 +42,12 @@ Tensor pool(const char* operation, int axes, const Tensor& input, const PerAxis&
     }
     size.push_back(window.count(operation, input.state(), axis - axes, options.ceil_mode));
   }
-  const auto windows_of = [&](int axis, std::int64_t extent, std::int64_t outputs) {
+  const auto add_windows = [&](int axis, WindowTable& table) {
+    const std::int64_t extent = table.inputs;
     const SlidingWindow& window = windows[axis];
     const std::int64_t step = window.dilation;
-    WindowTable table{.step = step};
-    table.ranges.reserve(2 * outputs);
-    for (std::int64_t i = 0; i < outputs; ++i) {
+    table.step = step;
+    table.fill(averages ? 1 : 0, [&](std::int64_t i) {
       const std::int64_t start = i * window.stride - window.padding;
       const std::int64_t first = start >= 0 ? start : start + (step - 1 - start) / step * step;
       const std::int64_t end = std::min(start + window.span(), extent);
@@ -54,28 +56,27 @@ Tensor pool(const char* operation, int axes, const Tensor& input, const PerAxis&
              input.state().text());
       }
       const std::int64_t taps = step == 1 ? end - first : (end - first + step - 1) / step;
-      table.add(first, taps);
-      add_weight(table, axis, std::min(window.taps, extent + window.padding - start), taps);
-    }
-    return table;
+      const std::int64_t padded = std::min(window.taps, extent + window.padding - start);
+      return detail::Window{first, taps, std::array{weight_of(axis, padded, taps)}};
+    });
   };
-  return detail::resample(call, input, size, options.out, windows_of);
+  return detail::resample(call, input, size, options.out, add_windows);
 }
 
 Tensor max_pool(const char* operation, int axes, const Tensor& input, const PerAxis& kernel_size,
                 const MaxPoolOptions& options) {
   return pool(operation, axes, input, kernel_size, options.dilation, options,
-              [](const auto&... /*window*/) {});
+              [](const auto&... /*window*/) { return 0.0; });
 }
 
 Tensor avg_pool(const char* operation, int axes, const Tensor& input, const PerAxis& kernel_size,
                 const AvgPoolOptions& options) {
   if (options.divisor_override == 0) fail("{}: divisor_override is 0", operation);
   return pool(operation, axes, input, kernel_size, 1, options,
-              [&](WindowTable& table, int axis, std::int64_t padded, std::int64_t taps) {
+              [&](int axis, std::int64_t padded, std::int64_t taps) {
                 std::int64_t divisor = options.count_include_pad ? padded : taps;
                 if (options.divisor_override) divisor = axis == 0 ? *options.divisor_override : 1;
-                table.weights.push_back(1 / static_cast<double>(divisor));
+                return 1 / static_cast<double>(divisor);
               });
 }
 
@@ -89,10 +90,9 @@ Tensor adaptive_pool(const char* operation, int axes, bool averages, const Tenso
     size.push_back(detail::spatial_option(operation, "output size", output_size, axis, axes, 0));
   }
   if (size.numel() != 1) {
-    return detail::resample(call, input, size, options.out,
-                            [&](int /*axis*/, std::int64_t extent, std::int64_t outputs) {
-                              return detail::adaptive_windows(extent, outputs, averages);
-                            });
+    return detail::resample(call, input, size, options.out, [&](int /*axis*/, WindowTable& table) {
+      detail::add_adaptive_windows(table, averages);
+    });
   }
   Shape shape = input.shape();
   std::fill(shape.end() - axes, shape.end(), 1);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "device/recording_scope.hpp"
 #include "ops/spatial.hpp"
 #include "tenon/copy.hpp"
 #include "tenon/create.hpp"
@@ -107,34 +109,29 @@ class ResampleCommand : public OpCommand<ResampleCommand, 6> {
   std::array<Shape, 2> weight_strides_;
 };
 
-/// A `WindowTable` on the device of `input`.
-struct DeviceWindows {
-  DeviceWindows(const WindowTable& table, const Tensor& input) : counts{1, table.step} {
-    const std::int64_t outputs = std::ssize(table.ranges) / 2;
-    for (std::int64_t i = 0; i < outputs; ++i) {
-      counts.max_taps = std::max(counts.max_taps, table.ranges[2 * i + 1]);
-    }
-    ranges = tenon::from_values(table.ranges, {outputs, 2}, input.device());
-    if (table.weights.empty()) return;
-    const Shape shape{outputs, std::ssize(table.weights) / outputs};
-    weights =
-        input.dtype() == DType::f64
-            ? tenon::from_values(table.weights, shape, input.device())
-            : tenon::from_values(std::vector<float>(table.weights.begin(), table.weights.end()),
-                                 shape, input.device());
-    if (shape[1] == 1) weights = weights.broadcast_to({outputs, counts.max_taps});
-    counts.max_taps = weights.size(1);
-  }
-
-  TapCounts counts;
-  Tensor ranges;
-  Tensor weights;
-};
-
 }  // namespace
 
+std::tuple<std::int64_t*, float*, double*> WindowTable::allocate(std::int64_t count) {
+  const RecordingScope at_once(nullptr);
+  const bool is_wide = input.dtype() == DType::f64;
+  ranges = empty({outputs, 2}, DType::i64);
+  if (count != 0) weights = empty({outputs, count}, is_wide ? DType::f64 : DType::f32);
+  return {ranges.data<std::int64_t>(), count != 0 && !is_wide ? weights.data<float>() : nullptr,
+          count != 0 && is_wide ? weights.data<double>() : nullptr};
+}
+
+void WindowTable::finish(std::int64_t most_taps) {
+  const RecordingScope at_once(nullptr);
+  max_taps = most_taps;
+  ranges = ranges.to(input.device());
+  if (!weights.defined()) return;
+  weights = weights.to(input.device());
+  if (weights.size(1) == 1) weights = weights.broadcast_to({outputs, max_taps});
+  max_taps = weights.size(1);
+}
+
 Tensor resample(const Call& call, const Tensor& input, const Shape& size, const Tensor& out,
-                const WindowsOf& windows_of) {
+                const AddWindows& add_windows) {
   const int axes = static_cast<int>(size.size());
   const int channel_axis = input.rank() - axes - 1;
   Shape shape = input.shape();
@@ -143,12 +140,13 @@ Tensor resample(const Call& call, const Tensor& input, const Shape& size, const 
   Tensor result = order.prepare(call, out, shape, input.dtype());
   if (result.numel() == 0) return Call::deliver(std::move(result), out);
 
-  const WindowTable last = windows_of(axes - 1, input.size(-1), size.back());
-  const DeviceWindows columns(last, input);
+  WindowTable columns{input, input.size(-1), size.back()};
+  add_windows(axes - 1, columns);
   // A signal is an image of one row.
-  const DeviceWindows rows(axes == 2 ? windows_of(0, input.size(-2), size[0])
-                                     : adaptive_windows(1, 1, !last.weights.empty()),
-                           input);
+  WindowTable rows{input, axes == 2 ? input.size(-2) : 1, axes == 2 ? size[0] : 1};
+  axes == 2 ? add_windows(0, rows) : add_adaptive_windows(rows, columns.weights.defined());
+  const TapCounts down{rows.max_taps, rows.step};
+  const TapCounts across{columns.max_taps, columns.step};
   const auto as_planes = [&](const Tensor& tensor) {
     return order.arranged(tensor).contiguous().view({-1, axes == 2 ? tensor.size(-2) : 1,
                                                      tensor.size(-1),
@@ -159,26 +157,26 @@ Tensor resample(const Call& call, const Tensor& input, const Shape& size, const 
   const Tensor* const operands[] = {&to,           &from,           &rows.ranges,
                                     &rows.weights, &columns.ranges, &columns.weights};
   if (is_image_dtype(input.dtype()) || input.dtype() == DType::u8) {
-    call.run<ResampleCommand>(operands, rows.counts, columns.counts);
+    call.run<ResampleCommand>(operands, down, across);
   } else {
-    ResampleCommand::decompose(operands, rows.counts, columns.counts);
+    ResampleCommand::decompose(operands, down, across);
   }
   return Call::deliver(std::move(result), out);
 }
 
-WindowTable adaptive_windows(std::int64_t inputs, std::int64_t outputs, bool averages) {
-  WindowTable table;
-  table.ranges.reserve(2 * outputs);
+void add_adaptive_windows(WindowTable& table, bool averages) {
+  const std::int64_t inputs = table.inputs;
+  const std::int64_t outputs = table.outputs;
   // `first + excess / outputs` is `i * inputs / outputs`, with no product that could overflow.
-  for (std::int64_t i = 0, first = 0, excess = 0; i < outputs; ++i) {
+  std::int64_t first = 0;
+  std::int64_t excess = 0;
+  table.fill(averages ? 1 : 0, [&](std::int64_t /*output*/) {
     const std::int64_t whole = (excess + inputs) / outputs;
     excess = (excess + inputs) % outputs;
     const std::int64_t taps = whole + (excess != 0 ? 1 : 0);
-    table.add(first, taps);
-    if (averages) table.weights.push_back(1 / static_cast<double>(taps));
-    first += whole;
-  }
-  return table;
+    return Window{std::exchange(first, first + whole), taps,
+                  std::array{1 / static_cast<double>(taps)}};
+  });
 }
 
 }  // namespace tenon::detail

@@ -1,4 +1,4 @@
-// group_norm and batch_norm. A group is read twice: once for its moments, in f64 and around its
+// group_norm and batch_norm. A group is read twice: once for its moments, around its
 // first element, and once to write. No sum depends on the number of threads.
 #include <algorithm>
 #include <bit>
@@ -44,12 +44,11 @@ class ChannelNormalizer {
   GroupSums measure_run(std::int64_t position, std::int64_t count) const {
     GroupSums group{element(position)};
     std::fill_n(pivots_, width_, group.pivot);
-    std::fill_n(sums_, 2 * width_, 0);
     const std::int64_t rest = count % width_;
-    add_moments(position, count / width_, width_);
+    sum_columns(position, count / width_, width_);
     collect({0, width_}, group);
-    std::fill_n(sums_, 2 * width_, 0);
-    add_moments(position + count - rest, 1, rest);
+    if (rest == 0) return group;
+    sum_columns(position + count - rest, 1, rest);
     collect({0, rest}, group);
     return group;
   }
@@ -62,33 +61,33 @@ class ChannelNormalizer {
       groups[group] = {element(first + group * size)};
       std::fill_n(pivots_ + group * size, size, groups[group].pivot);
     }
-    std::fill_n(sums_, 2 * width_, 0);
-    add_moments(first + pixels.begin * job_.channels, pixels.size(), job_.channels);
+    sum_columns(first + pixels.begin * job_.channels, pixels.size(), job_.channels);
     for (std::int64_t group = 0; group < job_.groups; ++group) {
       collect({group * size, (group + 1) * size}, groups[group]);
     }
   }
 
-  /// Sets the factors of `channels`, from column `at` on. Without `group`, the job has the moments.
-  void set_factors(Range channels, std::int64_t at, const GroupSums* group) const {
+  /// Sets the factors of `channels`, whose moments the job has.
+  void set_factors(Range channels) const {
+    const auto of = [&](const Elements& row) {
+      return row.memory != nullptr ? address_of(row, channels.begin) : nullptr;
+    };
+    context_.images.factors_of({of(job_.mean), of(job_.variance), of(job_.weight), of(job_.bias),
+                                channels.size(), static_cast<float>(job_.epsilon)},
+                               factors_);
+  }
+
+  /// Sets the factors of `channels`, which are of one group, from column `at` on.
+  void set_factors(Range channels, std::int64_t at, const GroupSums& group) const {
     const auto given = [](const Elements& row, std::int64_t channel, float otherwise) {
       return row.memory != nullptr ? value_at<float>(address_of(row, channel)) : otherwise;
     };
-    double mean = 0;
-    double reciprocal = 0;
-    if (group != nullptr) {
-      const std::int64_t group_channels = job_.channels / job_.groups;
-      const auto count = static_cast<double>(group_channels * job_.pixels);
-      const double offset = group->sum / count;
-      mean = group->pivot + offset;
-      reciprocal = 1 / std::sqrt(group->squares / count - offset * offset + job_.epsilon);
-    }
+    const std::int64_t group_channels = job_.channels / job_.groups;
+    const auto count = static_cast<double>(group_channels * job_.pixels);
+    const double offset = group.sum / count;
+    const double mean = group.pivot + offset;
+    const double reciprocal = 1 / std::sqrt(group.squares / count - offset * offset + job_.epsilon);
     for (std::int64_t channel = channels.begin; channel < channels.end; ++channel, ++at) {
-      if (group == nullptr) {
-        mean = given(job_.mean, channel, 0);
-        reciprocal =
-            1 / std::sqrt(given(job_.variance, channel, 1) + static_cast<float>(job_.epsilon));
-      }
       const double scale = 2 * reciprocal * given(job_.weight, channel, 1);
       const auto centre = static_cast<float>(mean / 2);
       const double rounding = centre == mean / 2 ? 0 : (centre - mean / 2) * scale;
@@ -121,9 +120,16 @@ class ChannelNormalizer {
                                                      format_of(DType::f64), false));
   }
 
-  void add_moments(std::int64_t position, std::int64_t rows, std::int64_t length) const {
-    context_.images.add_moments[dtype_]({address_of(job_.input, position), rows, length}, pivots_,
-                                        sums_, squares_);
+  /// Sets the sums of `length` columns.
+  void sum_columns(std::int64_t position, std::int64_t rows, std::int64_t length) const {
+    const auto sum_in_bands = [&](std::int64_t band) {
+      std::fill_n(sums_, 2 * width_, 0);
+      context_.images.add_moments[dtype_]({address_of(job_.input, position), rows, length}, band,
+                                          pivots_, sums_, squares_);
+      return std::isfinite(std::reduce(squares_, squares_ + length));
+    };
+    // Squares in f32 may overflow. Those that underflow matter only beside a tiny epsilon.
+    if (job_.epsilon < 1e-30 || !sum_in_bands(16)) sum_in_bands(1);
   }
 
   void collect(Range columns, GroupSums& group) const {
@@ -167,7 +173,8 @@ void normalize_planes(const ComputeContext& context, const ChannelNormJob& job) 
       if (job.groups != 0) sums = normalizer.measure_run(position(first), size * job.pixels);
       for (std::int64_t channel = first; channel < last; channel += width) {
         const Range channels{channel, std::min(channel + width, last)};
-        normalizer.set_factors(channels, 0, job.groups != 0 ? &sums : nullptr);
+        job.groups != 0 ? normalizer.set_factors(channels, 0, sums)
+                        : normalizer.set_factors(channels);
         normalizer.write(position(channel), channels.size(), job.pixels, false);
       }
     }
@@ -181,7 +188,8 @@ void normalize_pixels(const ComputeContext& context, const ChannelNormJob& job) 
   const std::int64_t items = job.groups != 0 ? job.items : 1;
   const std::int64_t pixels = job.items * job.pixels / items;
   // The sums of a band take little room and time beside the band itself.
-  const std::int64_t band = even_share(pixels, std::max<std::int64_t>(64, 8192 / job.channels), 8);
+  const std::int64_t min_band = std::clamp<std::int64_t>(items * pixels / 32, 64, 256);
+  const std::int64_t band = even_share(pixels, std::max(min_band, 8192 / job.channels), 16);
   const std::int64_t bands = divide_up(pixels, band);
   ScratchPool pool(job.context, ChannelNormalizer::bytes_for(job.channels));
   const auto for_each_band = [&](auto visit) {
@@ -215,11 +223,11 @@ void normalize_pixels(const ComputeContext& context, const ChannelNormJob& job) 
   }
   for_each_band([&](const auto& normalizer, std::int64_t task, Range range, bool starts) {
     const std::int64_t item = task / bands;
-    if (starts && job.groups == 0) normalizer.set_factors({0, job.channels}, 0, nullptr);
+    if (starts && job.groups == 0) normalizer.set_factors({0, job.channels});
     for (std::int64_t group = 0; starts && group < job.groups; ++group) {
       const std::int64_t size = job.channels / job.groups;
       normalizer.set_factors({group * size, (group + 1) * size}, group * size,
-                             sums_of(item * bands) + group);
+                             sums_of(item * bands)[group]);
     }
     normalizer.write((item * pixels + range.begin) * job.channels, range.size(), job.channels,
                      true);

@@ -19,7 +19,8 @@ enum class Lanes {
 
 Lanes choose_lanes(const ResampleJob& job, std::int64_t lanes) {
   constexpr std::int64_t max_shuffled_window = 32;  // It bounds the tables.
-  if (job.depth >= lanes) return Lanes::channels;
+  // One line repays neither tables nor a transposition.
+  if (job.depth >= lanes || job.planes * job.rows.outputs == 1) return Lanes::channels;
   if (window_of(job.columns) <= max_shuffled_window && ShuffleTables::fit(job, lanes)) {
     return Lanes::columns;
   }
@@ -41,6 +42,7 @@ class Resampler {
     }
     const std::int64_t run = lanes_ == Lanes::channels ? job.depth : line_length_;
     const std::int64_t inputs = job.planes * job.rows.inputs * job.columns.inputs * job.depth;
+    prefetches_ = context.should_stream(2 * inputs * size_);
     streams_ = lanes_ != Lanes::lines && run * size_ % cache_line == 0 &&
                bytes_to_next_line(address_of(job.output)) == 0 &&
                context.should_stream((inputs + lines_ * line_length_) * size_);
@@ -176,6 +178,7 @@ class Resampler {
       WindowPass pass = pass_over(rows, {row, std::min(row + lines.end - line, rows.outputs)});
       pass.in = address_of(job_.input, plane * rows.inputs * row_length + reach.begin * job_.depth);
       pass.in_stride = row_length * size_;
+      pass.prefetches = prefetches_;
       pass.length = reach.size() * job_.depth;
       pass.out_stride = pass.length * f32_size;
       pass.out = out + (line - lines.begin) * pass.out_stride;
@@ -203,6 +206,7 @@ class Resampler {
   std::int64_t lines_;
   std::int64_t line_length_;
   Lanes lanes_;
+  bool prefetches_;
   bool streams_;
   std::int64_t tile_lines_ = 0;
   std::int64_t tile_columns_ = 0;

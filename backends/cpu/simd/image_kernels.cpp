@@ -80,6 +80,12 @@ HWY_INLINE void fold_windows(const WindowPass pass) {
     // The last piece steps back, and makes some outputs again.
     if (pass.length >= 4 * side) {
       for (int64_t at = 0; at < pass.length; at = next_piece(at, 4 * side, pass.length)) {
+        for (int64_t tap = 0; pass.prefetches && tap < window.taps; ++tap) {
+          const Byte* const ahead =
+              window.in + tap * window.tap_stride + at * In::size + bytes_ahead;
+          for (int64_t line = 0; line < 4 * side * In::size; line += cache_line)
+            __builtin_prefetch(ahead + line);
+        }
         fold_window<In, Out, Weighs, 4>(window, Part<true>{at});
       }
     } else if (pass.length >= side) {
@@ -155,40 +161,59 @@ void shuffle_windows(const ShufflePass& given) {
 // ---- Norms.
 
 template <class Codec>
-void add_moments(const ChannelBlock& given, const double* pivots, double* sums, double* squares) {
-  constexpr int halves = lanes<float> / lanes<double>;
-  // So many rows share a load and a store of the sums, and are still streams to the prefetcher.
-  constexpr int64_t band = 8;
+void add_moments(const ChannelBlock& given, int64_t band, const double* pivots, double* sums,
+                 double* squares) {
   const ChannelBlock block = given;
+  const int64_t stride = block.length * Codec::size;
   const Tag<double> wide;
-  const hn::Rebind<float, Tag<double>> narrow;
   for (int64_t first = 0; first < block.rows; first += band) {
+    const int64_t rows = std::min(band, block.rows - first);
     for_each_part<float>(0, block.length, [&](auto part) TENON_INLINE {
-      Vec<double> sum[halves];
-      Vec<double> square[halves];
-      const auto at = [&](int half) { return part.first + half * lanes<double>; };
-      TENON_EACH(i, halves) {
-        sum[i] = hn::Load(wide, sums + at(i));
-        square[i] = hn::Load(wide, squares + at(i));
+      const Byte* in = block.in + first * stride;
+      const Vec<float> origin = part.read(Codec(), in);
+      Vec<float> sum = splat<float>(0);
+      Vec<float> square = sum;
+      const int64_t ahead = part.first * Codec::size + std::max(band * stride, bytes_ahead);
+      __builtin_prefetch(in + ahead);
+      for (int64_t row = 1; row < rows; ++row) {
+        in += stride;
+        __builtin_prefetch(in + ahead);
+        const Vec<float> distance = hn::Sub(part.read(Codec(), in), origin);
+        sum = hn::Add(sum, distance);
+        square = hn::MulAdd(distance, distance, square);
       }
-      for (int64_t row = first; row < std::min(first + band, block.rows); ++row) {
-        HWY_ALIGN float values[lanes<float>];
-        hn::Store(part.read(Codec(), block.in + row * block.length * Codec::size), Tag<float>(),
-                  values);
-        TENON_EACH(i, halves) {
-          const Vec<double> value =
-              hn::PromoteTo(wide, hn::Load(narrow, values + i * lanes<double>));
-          const Vec<double> distance = hn::Sub(value, hn::Load(wide, pivots + at(i)));
-          sum[i] = hn::Add(sum[i], distance);
-          square[i] = hn::MulAdd(distance, distance, square[i]);
-        }
-      }
-      TENON_EACH(i, halves) {
-        hn::Store(sum[i], wide, sums + at(i));
-        hn::Store(square[i], wide, squares + at(i));
+      for (int64_t half = 0; half < lanes<float> / lanes<double>; ++half) {
+        const auto widened = [&](Vec<float> values) TENON_INLINE {
+          HWY_ALIGN float each[lanes<float>];
+          hn::Store(values, Tag<float>(), each);
+          return hn::PromoteTo(
+              wide, hn::Load(hn::Rebind<float, Tag<double>>(), each + half * lanes<double>));
+        };
+        // From the band's origin to the pivot.
+        const int64_t at = part.first + half * lanes<double>;
+        const Vec<double> shift = hn::Sub(widened(origin), hn::Load(wide, pivots + at));
+        const Vec<double> own = widened(sum);
+        const Vec<double> moved = hn::MulAdd(shift, splat<double>(rows), own);
+        const Vec<double> moved_square = hn::MulAdd(shift, hn::Add(moved, own), widened(square));
+        hn::Store(hn::Add(hn::Load(wide, sums + at), moved), wide, sums + at);
+        hn::Store(hn::Add(hn::Load(wide, squares + at), moved_square), wide, squares + at);
       }
     });
   }
+}
+
+void factors_of(const ChannelStatistics& given, const ChannelFactors& factors) {
+  const Tag<float> tag;
+  for_each_part<float>(0, given.count, [&](auto part) TENON_INLINE {
+    const auto read = [&](const Byte* row, float otherwise) TENON_INLINE {
+      return row != nullptr ? part.read(Plain<float>(), row) : splat<float>(otherwise);
+    };
+    const auto deviation = hn::Sqrt(hn::Add(read(given.variance, 1), splat<float>(given.epsilon)));
+    const auto scale = hn::Div(read(given.weight, 1), deviation);
+    hn::StoreU(hn::Mul(read(given.mean, 0), splat<float>(0.5)), tag, factors.centres + part.first);
+    hn::StoreU(hn::Add(scale, scale), tag, factors.scales + part.first);
+    hn::StoreU(read(given.bias, 0), tag, factors.shifts + part.first);
+  });
 }
 
 template <class Codec, bool ByColumns>
@@ -231,6 +256,7 @@ constexpr void add_image_dtype(ImageKernels& kernels, DType dtype) {
 const ImageKernels* target_image_kernels() {
   static constexpr ImageKernels table = [] {
     ImageKernels kernels;
+    kernels.factors_of = factors_of;
     add_image_dtype<Plain<float>>(kernels, DType::f32);
     add_image_dtype<Half<DType::f16>>(kernels, DType::f16);
     add_image_dtype<Half<DType::bf16>>(kernels, DType::bf16);

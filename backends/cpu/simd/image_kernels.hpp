@@ -21,7 +21,8 @@ struct WindowPass {
   const std::int64_t* ranges;
   const float* weights;  ///< Null for a maximum.
   std::int64_t weight_strides[2];
-  bool stream;  ///< Every run of the output is whole, aligned vectors.
+  bool prefetches;  ///< The input is beyond the caches.
+  bool stream;      ///< Every run of the output is whole, aligned vectors.
 };
 
 using WindowKernel = void (*)(const WindowPass& pass);
@@ -54,17 +55,29 @@ struct ChannelBlock {
   std::int64_t length;
 };
 
-/// Adds each column's distances from its pivot to `sums`, and their squares to `squares`. In f64,
-/// no square of an f32 is out of range. The arrays are aligned, and padded to whole cache lines of
-/// f32.
-using MomentKernel = void (*)(const ChannelBlock& block, const double* pivots, double* sums,
-                              double* squares);
+/// Adds each column's distances from its pivot to `sums`, and their squares to `squares`. The
+/// arrays are aligned, and padded to whole cache lines of f32.
+///
+/// Each `band` of rows is first summed in f32, around its first row. With a band of 1 all is in
+/// f64, where no square of an f32 is out of range.
+using MomentKernel = void (*)(const ChannelBlock& block, std::int64_t band, const double* pivots,
+                              double* sums, double* squares);
 
 /// For `(x / 2 - centre) * scale + shift`. The halving keeps the difference in range.
 struct ChannelFactors {
   float* centres;
   float* scales;
   float* shifts;
+};
+
+/// Of `count` channels, in f32. Only the weight and the bias may be null.
+struct ChannelStatistics {
+  const Byte* mean;
+  const Byte* variance;
+  const Byte* weight;
+  const Byte* bias;
+  std::int64_t count;
+  float epsilon;
 };
 
 using RescaleKernel = void (*)(const ChannelBlock& block, const ChannelFactors& factors, Byte* out);
@@ -74,6 +87,8 @@ struct ImageKernels {
   DTypeTable<WindowKernel> windows_to{};    ///< From f32.
   DTypeTable<ShuffleWindowKernel> shuffle_to{};
   DTypeTable<MomentKernel> add_moments{};
+  /// The factors are padded to whole cache lines.
+  void (*factors_of)(const ChannelStatistics& given, const ChannelFactors& factors) = nullptr;
   DTypeTable<RescaleKernel> rescale_rows{};     ///< With factors for each row.
   DTypeTable<RescaleKernel> rescale_columns{};  ///< For each column, padded to whole cache lines.
 };
