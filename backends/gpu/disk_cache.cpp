@@ -84,11 +84,12 @@ bool DiskCache::store(std::string_view key, std::string_view binary) const {
 void DiskCache::evict() const {
   std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
   std::error_code error;
-  for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
-    const fs::file_time_type used = file->last_write_time(error);
-    const std::uintmax_t bytes = file->file_size(error);
-    if (!error && is_cache_file(platform::path_text(file->path().filename())))
-      entries.emplace_back(used, bytes, *file);
+  for (const std::string& name : platform::list_folder(folder_, error)) {
+    if (!is_cache_file(name)) continue;
+    const fs::path path = folder_ / name;
+    const fs::file_time_type used = fs::last_write_time(path, error);
+    const std::uintmax_t bytes = fs::file_size(path, error);
+    if (!error) entries.emplace_back(used, bytes, path);
   }
   std::ranges::sort(entries, std::greater());
   std::uintmax_t total = 0;

@@ -70,8 +70,9 @@ set_property(TEST long.vulkan_calls APPEND PROPERTY ENVIRONMENT
   LD_LIBRARY_PATH=${disguise_folder} VULKAN_DISGUISE=card,flaky)
 # The heap is not to fail inside the driver's compiler or the validation layer.
 set_property(TEST long.vulkan_heap APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=)
+# A sweep counts open files, and Mesa writes its cache in the background.
 set_property(TEST long.vulkan_calls long.vulkan_heap APPEND PROPERTY ENVIRONMENT
-  STRESS_JOBS= TENON_SPECIALISE_AFTER=1000000000000000)
+  MESA_SHADER_CACHE_DISABLE=true STRESS_JOBS= TENON_SPECIALISE_AFTER=1000000000000000)
 tenon_slow_test(vulkan 18)
 tenon_slow_test(conformance.vulkan.card 17)
 if(TARGET test_llama)
