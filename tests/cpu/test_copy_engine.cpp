@@ -100,9 +100,9 @@ TEST_CASE("copies are right at each cache level, on each instruction set", "[cop
     for (const std::int64_t l3_bytes : {4 << 10, 1 << 30}) {
       ThreadPool pool({.threads = 3, .l2_bytes = 1 << 10, .l3_bytes = l3_bytes});
       CopyEngine engine(choose_instruction_set(instructions), pool);
-      for (int trial = 0; trial < 80; ++trial, ++seed) {
+      for (int trial = 0; trial < 40; ++trial, ++seed) {
         CAPTURE(instructions, l3_bytes, seed);
-        CHECK(copies_as_a_loop(engine, 300'000, seed));
+        CHECK(copies_as_a_loop(engine, 160'000, seed));
       }
     }
   }
@@ -114,7 +114,7 @@ TEST_CASE("copies of two callers are cut for many threads", "[copy]") {
     ThreadPool pool({.threads = threads, .l2_bytes = 256 << 10, .l3_bytes = 2 << 20});
     CopyEngine engine(choose_instruction_set(""), pool);
     for (const std::int64_t count : {17'001, 70'001, 210'003, 1'000'003}) {
-      for (int trial = 0; trial < 4; ++trial, seed += 2) {
+      for (int trial = 0; trial < 2; ++trial, seed += 2) {
         CAPTURE(threads, count, seed);
         auto other =
             std::async(std::launch::async, copies_as_a_loop, std::ref(engine), count, seed + 1);

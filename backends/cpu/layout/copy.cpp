@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "layout/job_copy.hpp"
 #include "layout/tile_copier.hpp"
@@ -37,8 +38,18 @@ int axis_to_slice(const CopyJob& job, std::int64_t threads) {
   return best;
 }
 
+/// An element's cost. The gaps of a stepped destination move with their cache lines.
+std::int64_t bits_per_element(const CopyJob& job, const Converter& converter) {
+  const std::int64_t gap = job.destination.strides[job.shape.rank - 1] - 1;
+  return converter.cost() +
+         (gap == 0 ? 0
+                   : std::min(std::min(gap, cache_line) * bits_of(job.destination.dtype),
+                              8 * cache_line));
+}
+
 bool is_small(const CopyJob& job, const Converter& converter) {
-  return !Cost(nanoseconds_to_move(count_of(job.shape) * converter.cost() / 4)).is_worth_sharing();
+  return !Cost(nanoseconds_to_move(count_of(job.shape) * bits_per_element(job, converter) / 4))
+              .is_worth_sharing();
 }
 
 }  // namespace
@@ -47,7 +58,7 @@ bool is_small(const CopyJob& job, const Converter& converter) {
 struct CopyEngine::Slices {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
   Slices(CopyEngine& owner, const CopyJob& whole, const Converter& chosen, CacheLevel job_level,
-         const Schedule& schedule)
+         const Schedule& schedule, bool is_one_value)
       : engine(owner),
         converter(chosen),
         job(whole),
@@ -55,6 +66,10 @@ struct CopyEngine::Slices {
         axis(job.shape.rank > 1 ? axis_to_slice(job, schedule.threads) : 0) {
     for (int i = 0; i < job.shape.rank; ++i)
       axes[i] = {job.shape.extents[i], job.source.strides[i], job.destination.strides[i]};
+    if (is_one_value) {
+      std::memcpy(value, address_of(job.source), bits_of(job.source.dtype) / 8);
+      job.source = {job.source.dtype, value};
+    }
     // Whole cache lines on both sides where the axis allows that, and always whole bytes.
     const std::int64_t out_bits = axes[axis].out * bits_of(job.destination.dtype);
     const std::int64_t in_bits = std::abs(axes[axis].in) * bits_of(job.source.dtype);
@@ -65,8 +80,8 @@ struct CopyEngine::Slices {
     granule = axes[axis].extent >= 4 * items_in(1) * schedule.threads ? items_in(1)
               : out_bits < 8                                          ? 2
                                                                       : 1;
-    // Each chunk is a job of its own, which needs runs of more than a line.
-    if (schedule.is_dynamic) granule = items_in(2);
+    // Each chunk is a job of its own, which needs long runs.
+    if (schedule.is_dynamic) granule = items_in(32);
   }
 
   std::int64_t count() const { return axes[axis].extent >> log2_of(granule); }
@@ -99,6 +114,7 @@ struct CopyEngine::Slices {
   CacheLevel level;
   int axis;
   std::int64_t granule;
+  Byte value[16];  ///< Of a fill.
   Axis axes[max_rank];
 };
 
@@ -141,14 +157,16 @@ void CopyEngine::fill(const FillJob& job) {
   // A repeated element is read once. Elements that change places take about twice as long as runs.
   const int last = job.shape.rank - 1;
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
-  const std::int64_t bits = count * converter.cost() - (count - distinct_reads) * in_bits;
+  const std::int64_t bits =
+      count * bits_per_element(job, converter) - (count - distinct_reads) * in_bits;
   const Cost cost{nanoseconds_to_move(bits / (moves_runs ? 8 : 4)),
                   last > 0 && distinct_reads > 1 ? Tuning::copy_setup : 0};
   const Schedule schedule = Schedule::of(tuning, count, cost);
   if (schedule.threads == 1) return copy_serial(job, converter, level);
-  alignas(cache_line) const Slices slices(*this, job, converter, level, schedule);
+  alignas(cache_line) const Slices slices(*this, job, converter, level, schedule,
+                                          distinct_reads == 1 && in_bits >= 8);
   const bool divides = schedule.is_dynamic
-                           ? level != CacheLevel::memory && slices.count() >= 2 * schedule.threads
+                           ? level != CacheLevel::memory && slices.count() >= 8 * schedule.threads
                            : slices.count() > schedule.threads / 2;
   divides ? threads_.parallel_for(slices.count(), cost, slices)
           : copy_in_tiles(job, converter, level, cost);

@@ -108,7 +108,9 @@ class Planner {
   /// Runs that are long enough to hide a kernel's call and its partial vectors. Four-bit ones have
   /// no other fast way, and whole cache lines stream with no buffer.
   bool try_runs() {
-    const bool is_long = axes_[0].extent * plan_.element_bytes >= (plan_.packed_source ? 32 : 512);
+    const bool is_long = axes_[0].extent * plan_.element_bytes >= (plan_.packed_source ? 32
+                                                                   : converts_         ? 1024
+                                                                                       : 512);
     if (!starts_with_run() || !(count_ == 1 || is_long || (plan_.stream && writes_whole_lines())))
       return false;
     if (!converts_ && !plan_.packed_source) plan_.row_kernel = row_kernel();
@@ -264,7 +266,9 @@ class Planner {
         plan_.columns.append(take(0));
       }
     }
-    if (kernels_.can_transpose(plan_.unit_bytes(), plan_.rows.count(), plan_.columns.count()))
+    const bool hides_call = count_ == 0 || plan_.rows.count() * plan_.columns.count() >= 64;
+    if (hides_call &&
+        kernels_.can_transpose(plan_.unit_bytes(), plan_.rows.count(), plan_.columns.count()))
       return true;
     count_ = count_before;
     std::copy_n(before, count_, axes_);
@@ -360,33 +364,16 @@ void AxisGroup::offsets(std::int64_t begin, std::int64_t length, std::int64_t* i
     if (out != nullptr) list_from_start(&Axis::out, length, out);
     return;
   }
-  std::int64_t index[max_rank];
-  std::int64_t in_offset = 0;
-  std::int64_t out_offset = 0;
-  index[0] = 0;
-  for (int axis = 0; axis < rank_; ++axis) {
-    const bool fits = begin < axes_[axis].extent;  // Mostly, and division is slow.
-    index[axis] = fits ? begin : begin % axes_[axis].extent;
-    begin = fits ? 0 : begin / axes_[axis].extent;
-    in_offset += index[axis] * axes_[axis].in;
-    out_offset += index[axis] * axes_[axis].out;
-  }
+  AxisPosition at(*this);
+  at.seek(begin);
   const Axis inner = axes_[0];
-  for (std::int64_t done = 0;;) {
-    const std::int64_t run = std::min(inner.extent - index[0], length - done);
-    list_steps(in + done, in_offset, inner.in, run);
-    if (out != nullptr) list_steps(out + done, out_offset, inner.out, run);
+  for (std::int64_t done = 0;; at.advance(1)) {
+    const std::int64_t run = std::min(inner.extent - at.index[0], length - done);
+    list_steps(in + done, at.in, inner.in, run);
+    if (out != nullptr) list_steps(out + done, at.out, inner.out, run);
     done += run;
     if (done == length) return;
-    int axis = 0;
-    do {
-      in_offset -= index[axis] * axes_[axis].in;
-      out_offset -= index[axis] * axes_[axis].out;
-      index[axis++] = 0;
-    } while (index[axis] + 1 == axes_[axis].extent);
-    ++index[axis];
-    in_offset += axes_[axis].in;
-    out_offset += axes_[axis].out;
+    at.move(0, -at.index[0]);
   }
 }
 

@@ -40,6 +40,7 @@ class AxisGroup {
   std::int64_t count() const { return count_; }
   int rank() const { return rank_; }
   const Axis& first() const { return axes_[0]; }
+  const Axis& operator[](int axis) const { return axes_[axis]; }
 
   void append(const Axis& axis) {
     axes_[rank_++] = axis;
@@ -60,6 +61,41 @@ class AxisGroup {
   int rank_ = 0;
   std::int64_t count_ = 1;
   Axis axes_[max_rank];
+};
+
+/// An item of an axis group, and its offsets.
+struct AxisPosition {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the unused axes stay unwritten.
+  explicit AxisPosition(const AxisGroup& axes) : group(axes) {
+    index[0] = 0;
+    for (int axis = 1; axis < group.rank(); ++axis) index[axis] = 0;
+  }
+
+  /// From the first item.
+  void seek(std::int64_t item) {
+    for (int axis = 0; item != 0; ++axis) {
+      const bool fits = item < group[axis].extent;  // Mostly, and division is slow.
+      move(axis, fits ? item : item % group[axis].extent);
+      item = fits ? 0 : item / group[axis].extent;
+    }
+  }
+
+  /// One step along `axis`, with carries into the slower ones. There must be such an item.
+  void advance(int axis) {
+    for (; index[axis] + 1 == group[axis].extent; ++axis) move(axis, -index[axis]);
+    move(axis, 1);
+  }
+
+  void move(int axis, std::int64_t steps) {
+    index[axis] += steps;
+    in += steps * group[axis].in;
+    out += steps * group[axis].out;
+  }
+
+  const AxisGroup& group;
+  std::int64_t in = 0;
+  std::int64_t out = 0;
+  std::int64_t index[max_rank];
 };
 
 /// An axis group, cut into blocks. The last one takes a short remainder with it.

@@ -60,14 +60,14 @@ class TileCursor {
  public:
   TileCursor(const Plan& plan, std::int64_t tile)
       : plan_(plan),
+        outer_(plan.outer),
         rows_(plan.rows, plan.row_blocks, true, plan.rows_ahead),
         columns_(plan.columns, plan.column_blocks, false, 0),
         offsets_{0, 0, rows_.in, columns_.in, rows_.out, plan.rows_ahead, plan.bytes_ahead} {
     if (tile != 0) {
       column_block_ = tile % plan.column_blocks.count;
       row_block_ = tile / plan.column_blocks.count % plan.row_blocks.count;
-      outer_ = tile / plan.column_blocks.count / plan.row_blocks.count;
-      if (outer_ != 0) plan.outer.offsets(outer_, 1, outer_in_, outer_out_);
+      outer_.seek(tile / plan.column_blocks.count / plan.row_blocks.count);
     }
     select();
   }
@@ -77,19 +77,20 @@ class TileCursor {
   const TileOffsets& offsets() const { return offsets_; }
 
   /// What the offsets are added to.
-  std::int64_t in() const { return outer_in_[0] + rows_.in_base + columns_.in_base; }
-  std::int64_t out() const { return outer_out_[0] + rows_.out_base; }
+  std::int64_t in() const { return outer_.in + rows_.in_base + columns_.in_base; }
+  std::int64_t out() const { return outer_.out + rows_.out_base; }
 
   std::int64_t first_column() const { return column_block_ * plan_.column_blocks.size; }
   bool ends_rows() const { return column_block_ + 1 == plan_.column_blocks.count; }
 
   /// There must be another tile. True if its rows' offsets differ.
   bool next() {
+    if (plan_.column_blocks.count * plan_.row_blocks.count == 1) return outer_.advance(0), false;
     if (++column_block_ == plan_.column_blocks.count) {
       column_block_ = 0;
       if (++row_block_ == plan_.row_blocks.count) {
         row_block_ = 0;
-        plan_.outer.offsets(++outer_, 1, outer_in_, outer_out_);
+        outer_.advance(0);
       }
     }
     return select();
@@ -109,14 +110,12 @@ class TileCursor {
   }
 
   const Plan& plan_;
+  AxisPosition outer_;
   OffsetTable rows_;
   OffsetTable columns_;
   TileOffsets offsets_;
   std::int64_t column_block_ = 0;
   std::int64_t row_block_ = 0;
-  std::int64_t outer_ = 0;
-  std::int64_t outer_in_[4] = {};
-  std::int64_t outer_out_[4] = {};
 };
 
 }  // namespace tenon::cpu

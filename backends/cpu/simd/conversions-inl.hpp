@@ -116,14 +116,22 @@ struct IsNonZero {
   }
 };
 
+template <class From>
+struct NanToZero {
+  TENON_LANES_OF(typename From::Lane) {
+    const auto value = From::at(in, i);
+    if constexpr (std::is_floating_point_v<Lane>)
+      return hn::IfThenZeroElse(hn::IsNaN(value), value);
+    return value;
+  }
+};
+
 /// To `low` and `high`. NaN becomes 0.
 template <class From>
 struct Clamp {
   TENON_LANES_OF(typename From::Lane) {
     using Code = hwy::MakeUnsigned<Lane>;
-    auto value = From::at(in, i);
-    if constexpr (std::is_floating_point_v<Lane>)
-      value = hn::IfThenZeroElse(hn::IsNaN(value), value);
+    const auto value = NanToZero<From>::at(in, i);
     return hn::Min(hn::Max(value, as<Lane>(splat<Code>(in.args.low))),
                    as<Lane>(splat<Code>(in.args.high)));
   }

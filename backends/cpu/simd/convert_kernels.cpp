@@ -63,11 +63,12 @@ constexpr void add_integer(ConvertKernels& kernels, DType dtype) {
   } else if constexpr (sizeof(T) == 4) {
     kernels.to_f32[at] = stage<Convert<float, Read<T>>>;
     kernels.to_odd_f32[at] = stage<Convert<float, ReadOddInteger<T>>>;
-    kernels.from_f32[at] = stage<Convert<T, Clamp<Read<float>>>>;
     if constexpr (std::is_signed_v<T>) {
+      kernels.from_f32[at] = stage<Convert<T, NanToZero<Read<float>>>>;
       kernels.to_f64[at] = stage<Read<T, double>>;
       kernels.from_f64[at] = stage<Demote<T, Clamp<Read<double>>>>;
     } else {
+      kernels.from_f32[at] = stage<Convert<T, Clamp<Read<float>>>>;
       kernels.to_f64[at] = stage<Convert<double, Read<T, int64_t>>>;
       kernels.from_f64[at] = stage<Truncate<T, Convert<int64_t, Clamp<Read<double>>>>>;
     }

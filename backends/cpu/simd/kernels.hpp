@@ -190,7 +190,7 @@ struct LayoutKernels {
   bool can_transpose(std::int64_t unit, std::int64_t rows, std::int64_t columns) const {
     const auto [fewer, more] = std::minmax(rows, columns);
     return is_lane_size(unit) && more * unit >= 16 &&
-           (fewer * unit >= 16 || (has_masks && fewer >= 5));
+           (fewer * unit >= 16 || (has_masks && fewer >= 3));
   }
 
   /// For `count` pieces of `unit` bytes that are `step` apart. Null if there is none.

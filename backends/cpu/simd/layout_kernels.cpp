@@ -60,14 +60,31 @@ struct TileMover {
   static void run(const Byte* in, Byte* out, const TileOffsets& given, int64_t unit,
                   int64_t out_step) {
     const TileOffsets tile = given;
+    const bool packs = Exact && Bytes <= 8 && out_step == Bytes && tile.columns >= 4;
     for (int64_t row = 0; row < tile.rows; ++row) {
       const Byte* const from = in + tile.in_rows[row];
       Byte* const to = out + tile.out_rows[row];
+      if (packs) {
+#pragma GCC unroll 2
+        for (int64_t column = 0; column < tile.columns - 4; column += 4)
+          move_four(from, tile.in_columns, to, column);
+        move_four(from, tile.in_columns, to, tile.columns - 4);
+        continue;
+      }
 #pragma GCC unroll 4
       for (int64_t column = 0; column < tile.columns; ++column) {
         move_unit<Bytes, Exact>(from + tile.in_columns[column], to + column * out_step, unit);
       }
     }
+  }
+
+  /// They are stored as one.
+  static HWY_INLINE void move_four(const Byte* in, const int64_t* columns, Byte* out,
+                                   int64_t first) {
+    using Unit = hwy::UnsignedFromSize<std::min(Bytes, 8)>;
+    Unit units[4];
+    for (int i = 0; i < 4; ++i) std::memcpy(units + i, in + columns[first + i], sizeof(Unit));
+    std::memcpy(out + first * Bytes, units, sizeof units);
   }
 };
 
