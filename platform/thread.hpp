@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <system_error>
+#include <thread>
 
 namespace tenon::platform {
 
-/// Names the calling thread, and gives it the process's cores, since its creator may be pinned.
-void set_up_worker_thread(const char* name) noexcept;
+void name_this_thread(const char* name) noexcept;
+
+/// Gives a new thread the process's cores, since its creator may be pinned, and moves it off the
+/// creator's core, where Linux often leaves it for 5 to 25 ms.
+void place_new_thread(std::thread& thread) noexcept;
 
 /// Each thread's own block from `allocate_aligned`, which is freed when the thread ends. Unlike a
 /// `thread_local`, it outlives the destructors of globals, and does not abort the process when

@@ -5,7 +5,6 @@
 
 #include "platform/machine.hpp"
 #include "platform/process.hpp"
-#include "platform/thread.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -26,8 +25,6 @@ Machine inspect_machine() {
   if (cores.l3_bytes != 0) machine.tuning.l3_bytes = cores.l3_bytes;
   return machine;
 }
-
-void set_up_worker_thread() noexcept { platform::set_up_worker_thread("tenon-worker"); }
 
 void watch_for_fork() {
   if (!platform::on_fork(nullptr, nullptr, [] { is_child = true; })) throw std::bad_alloc();

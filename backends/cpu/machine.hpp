@@ -17,9 +17,6 @@ struct Machine {
 
 Machine inspect_machine();
 
-/// Names the calling thread, and gives it the process's cores, since its creator may be pinned.
-void set_up_worker_thread() noexcept;
-
 /// From then on, `has_forked` is true in a child.
 void watch_for_fork();
 bool has_forked() noexcept;

@@ -132,11 +132,15 @@ bool has_arm_dot_product() noexcept {
 #endif
 }
 
-void set_up_worker_thread(const char* name) noexcept {
-  pthread_setname_np(pthread_self(), name);
-  CpuMask mask{};
-  if (sched_getaffinity(getpid(), sizeof mask, mask.data()) == 0)
-    sched_setaffinity(0, sizeof mask, mask.data());
+void name_this_thread(const char* name) noexcept { pthread_setname_np(pthread_self(), name); }
+
+void place_new_thread(std::thread& thread) noexcept {
+  CpuMask all{};
+  if (sched_getaffinity(getpid(), sizeof all, all.data()) != 0) return;
+  CpuMask others = all;
+  CPU_CLR_S(sched_getcpu(), sizeof others, others.data());
+  for (const CpuMask* mask : {&others, &all})
+    pthread_setaffinity_np(thread.native_handle(), sizeof *mask, mask->data());
 }
 
 }  // namespace tenon::platform

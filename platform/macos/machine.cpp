@@ -41,6 +41,8 @@ Machine inspect_machine() {
 bool has_arm_dot_product() noexcept { return read_number("hw.optional.arm.FEAT_DotProd") != 0; }
 
 // Threads cannot be pinned here.
-void set_up_worker_thread(const char* name) noexcept { ::pthread_setname_np(name); }
+void name_this_thread(const char* name) noexcept { ::pthread_setname_np(name); }
+
+void place_new_thread(std::thread& /*thread*/) noexcept {}
 
 }  // namespace tenon::platform

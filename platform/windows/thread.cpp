@@ -20,7 +20,7 @@ unsigned __stdcall run_task(void* task) {
 }  // namespace
 
 // A new thread has the process's cores already.
-void set_up_worker_thread(const char* name) noexcept {
+void name_this_thread(const char* name) noexcept {
   // Only kernelbase.dll has it in every Windows 10.
   const auto symbol = reinterpret_cast<void (*)()>(
       GetProcAddress(GetModuleHandleW(L"kernelbase.dll"), "SetThreadDescription"));
@@ -29,6 +29,8 @@ void set_up_worker_thread(const char* name) noexcept {
     reinterpret_cast<HRESULT(WINAPI*)(HANDLE, PCWSTR)>(symbol)(GetCurrentThread(), wide_name);
   }
 }
+
+void place_new_thread(std::thread& /*thread*/) noexcept {}
 
 ThreadSlot::ThreadSlot() noexcept
     : key_(FlsAlloc(free_aligned)), has_key_(key_ != FLS_OUT_OF_INDEXES) {}

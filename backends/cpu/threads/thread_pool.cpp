@@ -5,6 +5,7 @@
 
 #include "local_buffer.hpp"
 #include "machine.hpp"
+#include "platform/thread.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "threads/worker_mailbox.hpp"
 
@@ -170,11 +171,12 @@ bool ThreadPool::try_start(Worker& worker) noexcept {
   if (Clock::now() < next_start_.load()) return false;
   try {
     worker.thread = std::thread([this, &worker] {
-      set_up_worker_thread();
+      platform::name_this_thread("tenon-worker");
       worker.mailbox.serve([this](ParallelJob& job, int first, int end, ReadAhead* ahead) {
         run_team(job, first, end, job.may_wake, ahead);
       });
     });
+    platform::place_new_thread(worker.thread);
     return true;
   } catch (const std::exception&) {
     // There is no memory or no thread to be had, and a failed start costs more than a short job.
