@@ -23,6 +23,7 @@ TOLERANCES = {"f32": 1e-4, "bf16": 2e-2, "f16": 4e-3, "i64": 0}
 # The mean and the standard deviation.
 MOMENTS = {"uniform": (0.5, 12**-0.5), "normal": (0.0, 1.0)}
 CHECKED_ROWS = 16
+ARITHMETIC = "arithmetic"
 
 
 class Operands:
@@ -107,14 +108,14 @@ def checked_entry(
 
 
 def _limits(rig: Rig, case: OpCase) -> Iterator[Entry]:
-    """A product of more than a few rows is bound by arithmetic, and all else by the memory."""
-    if rig.on_host and case.multiply_adds > case.read_bytes:
+    """The memory bounds every op, and arithmetic also bounds a product."""
+    if rig.on_host and case.multiply_adds:
         work = dense(case.multiply_adds)
         dtype = case.recipe.dtype
         job = Case("", case.size, "multiply_adds", dtype, dtype, work, work)
         for variant, name in enumerate(("one thread", "all threads")):
-            yield Entry(LIMIT, rig.driver("limit").prepare(job, variant).time, f"registers, {name}")
-        return
+            task = rig.driver("limit").prepare(job, variant)
+            yield Entry(ARITHMETIC, task.time, f"registers, {name}")
     operation = "copy" if case.inputs else "fill"
     views = dense(max(case.read_bytes, 1)), dense(case.written_bytes)
     yield from bandwidth.limit_entries(rig, Case("", case.size, operation, "u8", "u8", *views))
@@ -129,6 +130,7 @@ def measure(rig: Rig, case: OpCase, smaller: Bandwidth | None) -> Bandwidth:
         rig, lambda peer: checked_entry(rig, peer, case, operands), work, smaller
     )
     best = rig.timer.race([tenon, *peers, *_limits(rig, case)])
+    best[LIMIT] = max(best[LIMIT], best.pop(ARITHMETIC, best[LIMIT]), key=lambda each: each.median)
     first = case.inputs[0] if case.inputs else case.result
     return Bandwidth(
         case.recipe.name,
