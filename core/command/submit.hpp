@@ -115,9 +115,9 @@ bool run_now(DeviceState& device, const C& command, const char* operation,
 }
 
 template <Command C>
-[[gnu::noinline]] void record_command(Recorder& recorder, const DeviceState& device,
-                                      const C& command, const char* operation, Work work,
-                                      std::function<void()> otherwise) {
+[[gnu::cold, gnu::noinline]] void record_command(Recorder& recorder, const DeviceState& device,
+                                                 const C& command, const char* operation, Work work,
+                                                 std::function<void()> otherwise) {
   const auto run = [kept = keep(command)](auto&&... arguments) { return kept->run(arguments...); };
   Step step{operation, {}, run, std::move(otherwise), true, checks_indices(command), work};
   command.for_each_operand([&](Storage& storage, Access access) {

@@ -51,6 +51,19 @@ void HostCopies::write_back() const {
   for (std::size_t i = 0; i < outputs_.size(); ++i) copy(copies_[i], *outputs_[i]);
 }
 
+[[gnu::noinline]] std::vector<RecordedTensor> recorded_operands(Operands operands) {
+  std::vector<RecordedTensor> recorded;
+  for (const Tensor* operand : operands) recorded.emplace_back(*operand);
+  return recorded;
+}
+
+[[gnu::noinline]] RestoredOperands::RestoredOperands(std::span<const RecordedTensor> recorded)
+    : tensors(recorded.size()) {
+  for (std::size_t i = 0; i < recorded.size(); ++i) {
+    pointers.push_back(&(tensors[i] = recorded[i].tensor()));
+  }
+}
+
 void Call::enter(const Stream& stream) {
   if (stream.device() != device()) {
     fail("{}: the stream is of {}, and the tensors are on {}", operation_, stream.device().name(),

@@ -93,6 +93,16 @@ class HostCopies {
   std::vector<const Tensor*> pointers_;
 };
 
+std::vector<RecordedTensor> recorded_operands(Operands operands);
+
+/// The tensors of a recorded command again.
+struct RestoredOperands {
+  explicit RestoredOperands(std::span<const RecordedTensor> recorded);
+
+  std::vector<Tensor> tensors;
+  std::vector<const Tensor*> pointers;
+};
+
 /// While it lives, the thread's work goes to the op's stream.
 class Call {
  public:
@@ -136,7 +146,8 @@ class Call {
 
  private:
   template <class C, class... Arguments>
-  void run_declined(Operands operands, bool updates, const Arguments&... arguments) const {
+  [[gnu::noinline]] void run_declined(Operands operands, bool updates,
+                                      const Arguments&... arguments) const {
     if constexpr (requires { C::decompose(operands, arguments...); }) {
       if (try_without_fallback([&] { C::decompose(operands, arguments...); })) return;
     }
@@ -149,16 +160,11 @@ class Call {
 
   /// What a replay does if the device declines.
   template <class C, class... Arguments>
-  std::function<void()> recorded_otherwise(Operands operands, const Arguments&... arguments) const {
-    std::vector<RecordedTensor> recorded;
-    for (const Tensor* operand : operands) recorded.emplace_back(*operand);
-    return [operation = operation_, recorded, arguments...] {
-      std::vector<Tensor> tensors(recorded.size());
-      std::vector<const Tensor*> pointers;
-      for (std::size_t i = 0; i < recorded.size(); ++i) {
-        pointers.push_back(&(tensors[i] = recorded[i].tensor()));
-      }
-      Call(operation, pointers, {}).run<C>(pointers, arguments...);
+  [[gnu::cold, gnu::noinline]] std::function<void()> recorded_otherwise(
+      Operands operands, const Arguments&... arguments) const {
+    return [operation = operation_, recorded = recorded_operands(operands), arguments...] {
+      const RestoredOperands restored(recorded);
+      Call(operation, restored.pointers, {}).run<C>(restored.pointers, arguments...);
     };
   }
 
