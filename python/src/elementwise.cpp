@@ -18,6 +18,7 @@ std::optional<Argument> try_operand(nb::handle operand) {
 }
 
 Argument to_operand(nb::handle operand) {
+  if (const auto* const tensor = instance_of<Tensor>(operand)) return Argument(*tensor);
   if (const std::optional<Argument> known = try_operand(operand)) return *known;
   refuse_type("a tenon.Tensor or a number", operand);
 }
@@ -30,8 +31,8 @@ nb::object apply_op(Op op, std::initializer_list<Argument> operands, const Tenso
     if (each.tensor != nullptr) *next++ = each.tensor;
   }
   if (tensors[0] == nullptr) throw nb::type_error("at least one operand must be a tenon.Tensor");
-  return nb::cast(without_gil_if_long({tensors[0], tensors[1], tensors[2], out},
-                                      [&] { return detail::run_op(op, operands, options); }));
+  return to_python(without_gil_if_long({tensors[0], tensors[1], tensors[2], out},
+                                       [&] { return detail::run_op(op, operands, options); }));
 }
 
 auto with_two(Op op) {

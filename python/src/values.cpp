@@ -134,6 +134,13 @@ Scalar to_scalar(nb::handle number) {
   refuse_type("a number", number);
 }
 
+nb::object to_python(Tensor&& tensor) {
+  nb::object instance = nb::inst_alloc(class_of<Tensor>());
+  new (nb::inst_ptr<Tensor>(instance)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(instance);
+  return instance;
+}
+
 nb::object to_python(Scalar value) {
   const DType dtype = value.dtype();
   if (dtype == DType::boolean) return nb::bool_(value.to<bool>());

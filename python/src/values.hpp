@@ -19,9 +19,17 @@ nb::object checked(PyObject* result);
 
 [[noreturn]] void refuse_type(const char* expected, nb::handle given);
 
+/// The class that `T` is bound as. nanobind would look it up in a hash table at each use.
+template <class T>
+nb::handle class_of() {
+  static const nb::handle type = nb::type<T>();
+  return type;
+}
+
 /// Null if `object` is something else.
 template <class T>
 const T* instance_of(nb::handle object) {
+  if (object.type().is(class_of<T>()) && nb::inst_ready(object)) return nb::inst_ptr<T>(object);
   const T* instance = nullptr;
   return nb::try_cast(object, instance, false) ? instance : nullptr;
 }
@@ -67,6 +75,7 @@ inline Shape spread_shape(const nb::args& integers) {
 std::optional<Scalar> try_scalar(nb::handle number);
 Scalar to_scalar(nb::handle number);
 
+nb::object to_python(Tensor&& tensor);
 nb::object to_python(Scalar value);
 nb::object to_python(const Shape& shape);
 
