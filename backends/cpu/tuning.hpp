@@ -23,9 +23,6 @@ struct Tuning {
   /// An offer to a spinning worker, and its answer: a few cache lines that cross between cores.
   static constexpr std::int64_t handoff = 500;
 
-  /// The caller starts sooner than a worker, and need not report back, so it takes this much more.
-  static constexpr std::int64_t head_start = 3 * handoff / 2;
-
   /// n threads take `work / n + handoff * log2(n)`, which is least at this much work for each.
   static constexpr std::int64_t min_slice = 3 * handoff / 2;
 

@@ -35,8 +35,9 @@ struct Range {
 /// Each thread has one slice of the items, the same from job to job, so that its data stays in that
 /// core's caches. A long job is dynamic: slices are cut into chunks, which idle threads steal.
 struct Schedule {
-  /// For `items` of equal cost.
-  static constexpr Schedule of(const Tuning& tuning, std::int64_t items, Cost cost) {
+  /// For `items` of equal cost. The caller takes `lead` more of the work than a worker.
+  static constexpr Schedule of(const Tuning& tuning, std::int64_t items, Cost cost,
+                               std::int64_t lead = Tuning::handoff) {
     const std::int64_t threads = std::min(items, threads_for(tuning, cost));
     if (threads <= 1) return {items};
     const std::int64_t max_slice =
@@ -48,8 +49,7 @@ struct Schedule {
       return schedule;
     }
     // In integers, since the caller's floating-point flags must stay as they are.
-    const std::int64_t head_start =
-        std::min(items, std::int64_t{1} << 40) * Tuning::head_start / cost.work;
+    const std::int64_t head_start = std::min(items, std::int64_t{1} << 40) * lead / cost.work;
     return {
         .count = items, .threads = threads, .head_start = std::min(head_start, items - threads)};
   }

@@ -61,6 +61,7 @@ struct alignas(64) ParallelJob {
   bool may_wake;
   std::atomic<bool> has_failed{false};
   Counter* counters = nullptr;
+  HandoffMeter::Clock::time_point started{};
   std::exception_ptr failure{};
 };
 
@@ -114,6 +115,7 @@ void ThreadPool::execute(const Schedule& schedule, std::int64_t work, ReadAhead*
   const LocalBuffer memory(counters * cache_line);
   job.counters = reinterpret_cast<ParallelJob::Counter*>(memory.data());
   std::uninitialized_default_construct_n(job.counters, counters);
+  job.started = handoff_.start();
   run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake, ahead);
   if (job.failure) std::rethrow_exception(job.failure);
 }
@@ -173,6 +175,7 @@ bool ThreadPool::try_start(Worker& worker) noexcept {
     worker.thread = std::thread([this, &worker] {
       platform::name_this_thread("tenon-worker");
       worker.mailbox.serve([this](ParallelJob& job, int first, int end, ReadAhead* ahead) {
+        if (first == (job.schedule.threads + 1) / 2) handoff_.arrive(job.started);
         run_team(job, first, end, job.may_wake, ahead);
       });
     });

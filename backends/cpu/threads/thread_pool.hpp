@@ -8,6 +8,7 @@
 
 #include "float_environment.hpp"
 #include "tenon/plugin/parallel.hpp"
+#include "threads/handoff_meter.hpp"
 #include "threads/read_ahead.hpp"
 #include "threads/schedule.hpp"
 
@@ -31,7 +32,7 @@ class ThreadPool final : public IParallel {
   template <class Body>
   void parallel_for(std::int64_t count, Cost cost, const Body& body) {
     if (count == 1 || !cost.is_worth_sharing()) return body(std::int64_t{0}, count);
-    execute(Schedule::of(tuning_, count, cost), cost.work, nullptr, &body,
+    execute(Schedule::of(tuning_, count, cost, handoff_.round_trip()), cost.work, nullptr, &body,
             [](const void* erased, Range range, ReadAhead* /*ahead*/) {
               const DefaultFloatEnvironment environment;
               (*static_cast<const Body*>(erased))(range.begin, range.end);
@@ -69,6 +70,7 @@ class ThreadPool final : public IParallel {
 
   Tuning tuning_;
   std::unique_ptr<Worker[]> workers_;  ///< By number within a job, in which the caller is 0.
+  HandoffMeter handoff_;
   alignas(64) std::atomic<Clock::time_point> last_job_{};
   std::atomic<Clock::time_point> next_start_{};
 };
