@@ -120,9 +120,8 @@ std::tuple<std::int64_t*, float*, double*> WindowTable::allocate(std::int64_t co
           count != 0 && is_wide ? weights.data<double>() : nullptr};
 }
 
-void WindowTable::finish(std::int64_t most_taps) {
+void WindowTable::finish() {
   const RecordingScope at_once(nullptr);
-  max_taps = most_taps;
   ranges = ranges.to(input.device());
   if (!weights.defined()) return;
   weights = weights.to(input.device());

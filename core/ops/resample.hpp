@@ -1,7 +1,6 @@
 // Pooling and resizing are one job. Each op only says which inputs make each output, axis by axis.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <tuple>
@@ -27,10 +26,9 @@ struct WindowTable {
   /// one for all its taps, or one for each.
   void fill(std::int64_t count, auto window_of) {
     auto [range, narrow, wide] = allocate(count);
-    std::int64_t most = 1;
     for (std::int64_t i = 0, end = outputs; i < end; ++i) {
       const auto window = window_of(i);
-      most = std::max(most, window.taps);
+      if (window.taps > max_taps) max_taps = window.taps;
       *range++ = window.first;
       *range++ = window.taps;
       for (const double weight : window.weights) {
@@ -38,18 +36,18 @@ struct WindowTable {
         if (wide != nullptr) *wide++ = weight;
       }
     }
-    finish(most);
+    finish();
   }
 
   /// Of the weights' two addresses, one at most is not null.
   std::tuple<std::int64_t*, float*, double*> allocate(std::int64_t count);
-  void finish(std::int64_t most_taps);
+  void finish();
 
   const Tensor& input;  ///< The tables go to its device, and are f64 if it is.
   std::int64_t inputs;
   std::int64_t outputs;
   std::int64_t step = 1;
-  std::int64_t max_taps = 0;
+  std::int64_t max_taps = 1;
   Tensor ranges{};
   Tensor weights{};
 };

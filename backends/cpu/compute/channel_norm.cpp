@@ -40,13 +40,13 @@ class ChannelNormalizer {
     factors_ = {floats, floats + width_, floats + 2 * width_};
   }
 
-  /// Sums `count` elements from `position` on, as rows of the full width.
+  /// Sums `count` elements from `position` on, as rows of `run_width`.
   GroupSums measure_run(std::int64_t position, std::int64_t count) const {
     GroupSums group{element(position)};
-    std::fill_n(pivots_, width_, group.pivot);
-    const std::int64_t rest = count % width_;
-    sum_columns(position, count / width_, width_);
-    collect({0, width_}, group);
+    std::fill_n(pivots_, run_width, group.pivot);
+    const std::int64_t rest = count % run_width;
+    sum_columns(position, count / run_width, run_width);
+    collect({0, run_width}, group);
     if (rest == 0) return group;
     sum_columns(position + count - rest, 1, rest);
     collect({0, rest}, group);
@@ -105,6 +105,8 @@ class ChannelNormalizer {
   }
 
  private:
+  static constexpr std::int64_t run_width = 16;
+
   template <class T>
   static T value_at(const Byte* address) {
     T value;
@@ -123,7 +125,7 @@ class ChannelNormalizer {
   /// Sets the sums of `length` columns.
   void sum_columns(std::int64_t position, std::int64_t rows, std::int64_t length) const {
     const auto sum_in_bands = [&](std::int64_t band) {
-      std::fill_n(sums_, 2 * width_, 0);
+      for (double* const each : {sums_, squares_}) std::fill_n(each, length, 0);
       context_.images.add_moments[dtype_]({address_of(job_.input, position), rows, length}, band,
                                           pivots_, sums_, squares_);
       return std::isfinite(std::reduce(squares_, squares_ + length));

@@ -196,6 +196,7 @@ class Resampler {
     pass.length = length;
     pass.out = out;
     pass.out_stride = length * size_;
+    pass.is_signal = lines_ == 1 && job_.depth == 1;
     pass.stream = streams_;
     context_.images.windows_to[slot(job_.output.dtype)](pass);
   }

@@ -8,6 +8,7 @@
 
 #include "simd/image_kernels.hpp"
 #include "simd/math-inl.hpp"
+#include "simd/multiply-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -98,8 +99,25 @@ HWY_INLINE void fold_windows(const WindowPass pass) {
   }
 }
 
+/// For runs of one f32, which masks would make several times slower.
+void weigh_single_values(const WindowPass& given) {
+  const WindowPass pass = given;
+  for (int64_t i = 0; i < pass.outputs; ++i) {
+    const Byte* const in = pass.in + (pass.ranges[2 * i] - pass.origin) * pass.in_stride;
+    const float* const weights = pass.weights + i * pass.weight_strides[0];
+    float sum = element<float>(in) * weights[0];
+    for (int64_t tap = 1; tap < pass.ranges[2 * i + 1]; ++tap) {
+      sum += element<float>(in + tap * pass.step * pass.in_stride) *
+             weights[tap * pass.weight_strides[1]];
+    }
+    std::memcpy(pass.out + i * pass.out_stride, &sum, sizeof sum);
+  }
+}
+
 template <class In, class Out>
 void resample_axis(const WindowPass& pass) {
+  if (std::is_same_v<In, Out> && pass.is_signal && pass.weights != nullptr)
+    return weigh_single_values(pass);
   pass.weights != nullptr ? fold_windows<In, Out, true>(pass) : fold_windows<In, Out, false>(pass);
 }
 

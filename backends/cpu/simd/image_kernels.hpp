@@ -21,6 +21,7 @@ struct WindowPass {
   const std::int64_t* ranges;
   const float* weights;  ///< Null for a maximum.
   std::int64_t weight_strides[2];
+  bool is_signal;   ///< `length` is 1 throughout the job.
   bool prefetches;  ///< The input is beyond the caches.
   bool stream;      ///< Every run of the output is whole, aligned vectors.
 };
