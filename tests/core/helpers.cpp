@@ -6,31 +6,16 @@
 #include <thread>
 
 #include "platform/memory.hpp"
+#include "support/errors.hpp"
 
 namespace tenon::test {
 
 void check_error(const std::string& type, const char* words, const char* expression,
                  const std::function<void()>& body) {
-  std::string thrown = "nothing";
-  std::string message;
-  const auto record = [&](const char* name, const std::exception& error) {
-    thrown = name;
-    message = error.what();
-  };
-  try {
-    body();
-  } catch (const std::invalid_argument& error) {
-    record("invalid_argument", error);
-  } catch (const std::overflow_error& error) {
-    record("overflow_error", error);
-  } catch (const std::bad_alloc& error) {
-    record("bad_alloc", error);
-  } catch (const std::runtime_error& error) {
-    record("runtime_error", error);
-  }
+  const std::string error = error_of(body);
   INFO(expression);
-  CHECK(thrown == type);
-  CHECK_THAT(message, contains(words));
+  CHECK(error.substr(0, error.find(':')) == type);
+  CHECK_THAT(error.substr(error.find(':') + 1), contains(words));
 }
 
 Device basic_ops() {

@@ -1,5 +1,4 @@
 // Forked children, small stacks and long chains of owners.
-#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include <set>
 
 #include "core/helpers.hpp"
+#include "support/stack.hpp"
 #include "tenon/ops.hpp"
 
 namespace tenon::test {
@@ -32,25 +32,12 @@ double drawn_in_child(Generator& generator) {
   return value;
 }
 
-/// Sanitizers make frames several times as large.
-void on_small_stack(void (*body)()) {
+// Sanitizers make frames several times as large.
 #ifdef __SANITIZE_ADDRESS__
-  constexpr std::size_t stack_bytes = 1024 * kib;
+constexpr std::size_t small_stack = 1024 * kib;
 #else
-  constexpr std::size_t stack_bytes = 128 * kib;
+constexpr std::size_t small_stack = 128 * kib;
 #endif
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, stack_bytes);
-  pthread_attr_setguardsize(&attributes, mib);  // A large frame would step over one page.
-  const auto start = [](void* function) -> void* {
-    return (*static_cast<void (**)()>(function))(), nullptr;
-  };
-  pthread_t thread{};
-  REQUIRE(pthread_create(&thread, &attributes, start, static_cast<void*>(&body)) == 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
 
 void use_every_op(Device device, std::int64_t size) {
   const Tensor x = randn({2, size, size}, DType::bf16, device);
@@ -81,7 +68,7 @@ TEST_CASE("with no seed, each generator and each forked child draws its own numb
 }
 
 TEST_CASE("every op runs on a stack of 128 KiB", "[ops]") {
-  on_small_stack([] {
+  run_on_stack(small_stack, [] {
     for (const Device device : {Device(), opaque()}) {
       for (const std::int64_t size : {4, 130}) use_every_op(device, size);
     }
@@ -89,7 +76,7 @@ TEST_CASE("every op runs on a stack of 128 KiB", "[ops]") {
 }
 
 TEST_CASE("a long chain of owners is released, from the last to the first", "[wrap]") {
-  on_small_stack([] {
+  run_on_stack(small_stack, [] {
     constexpr int length = 100'000;
     int remaining = length;
     bool is_in_order = true;

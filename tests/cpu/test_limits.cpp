@@ -1,5 +1,4 @@
 // A process that is short of memory, threads or stack. Each case runs alone, on 16 threads.
-#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include <thread>
 
 #include "support/catch.hpp"
+#include "support/stack.hpp"
 #include "tenon/plugin/compute.hpp"
 #include "tenon/plugin/errors.hpp"
 #include "tenon/tenon.hpp"
@@ -75,17 +75,7 @@ std::int64_t stack_used(std::function<void()> work) {
   constexpr unsigned char paint = 0xA5;
   // Far more than 128 KiB is painted, so that an overflow is measured and harms nothing.
   std::vector<unsigned char> stack(1 << 20, paint);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  REQUIRE(pthread_attr_setstack(&attributes, stack.data(), stack.size()) == 0);
-  pthread_t thread;
-  const auto run = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  REQUIRE(pthread_create(&thread, &attributes, run, &work) == 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
+  run_on_stack(stack.size(), std::move(work), stack.data());
   return stack.end() -
          std::find_if(stack.begin(), stack.end(), [](auto byte) { return byte != paint; });
 }

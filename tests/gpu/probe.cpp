@@ -1,7 +1,6 @@
 #include "gpu/probe.hpp"
 
 #include <link.h>
-#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +10,8 @@
 #include <tenon/ops.hpp>
 #include <tenon/tenon.hpp>
 #include <thread>
+
+#include "support/stack.hpp"
 
 namespace tenon::test {
 
@@ -104,18 +105,12 @@ void keep_signal_handlers() {
 }
 
 void run_on_small_stack() {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 128 << 10);
-  const auto work = [](void* /*argument*/) -> void* {
+  run_on_stack(128 << 10, [] {
     transpose_on(tested_backend, 3);
     const Tensor row = full({1 << 20}, 1, DType::f32).to(device(tested_backend));
     const Tensor product = matmul(row.view({16, -1}), row.view({-1, 16}) + 1);
     std::cout << sum(row).to_vector<int>()[0] << ' ' << product.to_vector<int>()[0] << '\n';
-    return nullptr;
-  };
-  pthread_t thread{};
-  if (pthread_create(&thread, &attributes, work, nullptr) == 0) pthread_join(thread, nullptr);
+  });
 }
 
 void take_step(std::string_view step) {

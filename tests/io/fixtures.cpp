@@ -68,23 +68,6 @@ std::string stored_bytes(const Tensor& tensor) {
   return {first, first + on_host.storage_bytes()};
 }
 
-std::string error_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const std::invalid_argument& error) {
-    return std::string("invalid_argument: ") + error.what();
-  } catch (const std::overflow_error& error) {
-    return std::string("overflow_error: ") + error.what();
-  } catch (const std::range_error& error) {
-    return std::string("range_error: ") + error.what();
-  } catch (const Cancelled& error) {
-    return std::string("Cancelled: ") + error.what();
-  } catch (const std::runtime_error& error) {
-    return std::string("runtime_error: ") + error.what();
-  }
-  return "no error";
-}
-
 void check_refused(const std::string& file, const std::string& cause) {
   const Folder folder;
   const std::string path = folder.write("bad", file);

@@ -8,6 +8,7 @@
 
 #include "backends/simulator.hpp"
 #include "io/files.hpp"
+#include "support/errors.hpp"
 #include "tenon/io.hpp"
 
 namespace tenon::test {
@@ -25,9 +26,6 @@ std::string stored_bytes(const Tensor& tensor);
 
 /// The bytes of i32 0, 1, 2 and so on.
 std::string counting(std::int64_t count);
-
-/// As "runtime_error: message", or "no error".
-std::string error_of(const std::function<void()>& action);
 
 /// Opening alone must refuse the file, before any tensor is allocated.
 void check_refused(const std::string& file, const std::string& cause);

@@ -1,5 +1,4 @@
 // Saves and loads beside other threads and processes, and under a process's limits.
-#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "io/fixtures.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
+#include "support/stack.hpp"
 #include "tenon/create.hpp"
 
 namespace tenon::test {
@@ -88,20 +88,6 @@ TEST_CASE("there may be more shards than descriptors, and they outlive a later s
   })));
 }
 
-void run_on_small_stack(std::function<void()> work) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 128 << 10);
-  pthread_t thread{};
-  const auto run = [](void* argument) -> void* {
-    (*static_cast<std::function<void()>*>(argument))();
-    return nullptr;
-  };
-  REQUIRE(pthread_create(&thread, &attributes, run, &work) == 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
-
 TEST_CASE("files work on a stack of 128 KiB, at the limits of nesting and rank, and after fork") {
   const Folder folder;
   std::string nested = "1";
@@ -129,7 +115,7 @@ TEST_CASE("files work on a stack of 128 KiB, at the limits of nesting and rank, 
            error_of([&] { load_bytes(deep); }).find("nests deeper") != std::string::npos;
   };
   bool result = false;
-  run_on_small_stack([&] { result = works(); });
+  run_on_stack(128 << 10, [&] { result = works(); });
   CHECK(result);
   CHECK(has_succeeded(start_process(works)));
 }

@@ -1,7 +1,6 @@
 #include "streams/rig.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace tenon::test {
 namespace {
@@ -31,7 +30,7 @@ Rig::Rig(const Features& features)
 Rig::~Rig() {
   for (const Device each : {device, peer}) {
     const std::string error = error_of([&] { each.synchronize(); });
-    if (!error.starts_with("DeviceLost")) CHECK(error == "nothing");
+    if (!error.starts_with("DeviceLost")) CHECK(error == "no error");
   }
   for (const Device each : {device, peer}) each.release_cached();
   for (const std::string& misuse : backend.misuses()) FAIL_CHECK(misuse);
@@ -75,24 +74,6 @@ void* handle_of(const Tensor& tensor) {
   TensorDescription description;
   tensor.as_interface().describe(&description);
   return description.elements.memory;
-}
-
-std::string error_of(const std::function<void()>& body) {
-  const auto named = [](const char* type, const std::exception& error) {
-    return type + std::string(": ") + error.what();
-  };
-  try {
-    body();
-  } catch (const DeviceLost& error) {
-    return named("DeviceLost", error);
-  } catch (const std::invalid_argument& error) {
-    return named("invalid_argument", error);
-  } catch (const std::bad_alloc& error) {
-    return named("bad_alloc", error);
-  } catch (const std::runtime_error& error) {
-    return named("runtime_error", error);
-  }
-  return "nothing";
 }
 
 }  // namespace tenon::test

@@ -8,6 +8,7 @@
 
 #include "backends/simulator.hpp"
 #include "support/catch.hpp"
+#include "support/errors.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::test {
@@ -57,9 +58,6 @@ int value_of(const Tensor& tensor);
 
 /// The memory's handle, got with no effect on ordering.
 void* handle_of(const Tensor& tensor);
-
-/// What `body` throws, as "type: message", or "nothing".
-std::string error_of(const std::function<void()>& body);
 
 }  // namespace tenon::test
 

@@ -53,7 +53,7 @@ TEST_CASE("a failure in queued work is thrown once, by the next wait of any kind
     rig.backend.inject({.call = Call::fill, .in_queue = true});
     fill(tensor, 2);
     CHECK_ERROR(rig.device.name() + ": " + injected, wait());
-    CHECK_ERROR("nothing", wait());
+    CHECK_ERROR("no error", wait());
     fill(tensor, 3);
     CHECK(value_of(tensor) == 3);
   }
@@ -99,7 +99,7 @@ TEST_CASE("a failure reaches whoever waits for work that depends on it", "[failu
     fill(tensor, 2, first);
     const Tensor second = tensor.clone();
     CHECK_ERROR(rig.device.name() + ": " + injected, value_of(second.to(rig.peer)));
-    CHECK_ERROR("nothing", first.synchronize());
+    CHECK_ERROR("no error", first.synchronize());
   }
 }
 
