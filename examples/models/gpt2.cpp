@@ -9,6 +9,7 @@
 #include <tenon/ops.hpp>
 #include <vector>
 
+#include "layers.hpp"
 #include "setup.hpp"
 
 namespace {
@@ -17,37 +18,26 @@ using tenon::DType;
 using tenon::Tensor;
 using tenon::Value;
 
-struct Linear {
-  // GPT-2 stores its weights as [in, out]. The transpose is a view.
-  Linear(const ModelFiles& files, const std::string& name)
-      : weight(files.matrix(name + ".weight").transpose()), bias(files.vector(name + ".bias")) {}
+/// GPT-2 stores its weights as [in, out]. The transpose is a view.
+Linear read_linear(const ModelFiles& files, const std::string& name) {
+  Linear layer(files, name);
+  layer.weight = layer.weight.transpose();
+  return layer;
+}
 
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, bias); }
-
-  Tensor weight;
-  Tensor bias;
-};
-
-struct LayerNorm {
-  LayerNorm(const ModelFiles& files, const std::string& name)
-      : options{.weight = files.vector(name + ".weight"),
-                .bias = files.vector(name + ".bias"),
-                .eps = files.number("layer_norm_epsilon")} {}
-
-  Tensor operator()(const Tensor& x) const { return layer_norm(x, {x.size(-1)}, options); }
-
-  tenon::NormOptions options;
-};
+LayerNorm read_norm(const ModelFiles& files, const std::string& name) {
+  return {files, name, files.number("layer_norm_epsilon")};
+}
 
 class Block {
  public:
   Block(const ModelFiles& files, const std::string& name)
-      : attention_norm_(files, name + ".ln_1"),
-        qkv_(files, name + ".attn.c_attn"),
-        attention_out_(files, name + ".attn.c_proj"),
-        mlp_norm_(files, name + ".ln_2"),
-        up_(files, name + ".mlp.c_fc"),
-        down_(files, name + ".mlp.c_proj") {}
+      : attention_norm_(read_norm(files, name + ".ln_1")),
+        qkv_(read_linear(files, name + ".attn.c_attn")),
+        attention_out_(read_linear(files, name + ".attn.c_proj")),
+        mlp_norm_(read_norm(files, name + ".ln_2")),
+        up_(read_linear(files, name + ".mlp.c_fc")),
+        down_(read_linear(files, name + ".mlp.c_proj")) {}
 
   /// Updates `x`, [tokens, width], for tokens that follow `past` others. `cache` holds the keys and
   /// the values, as [2, heads, capacity, features].
@@ -84,7 +74,7 @@ class Gpt2 {
       : heads_(files.count("n_head")),
         words_(files.matrix("wte.weight")),
         positions_(files.matrix("wpe.weight")),
-        final_norm_(files, "ln_f") {
+        final_norm_(read_norm(files, "ln_f")) {
     for (std::int64_t i = 0; i < files.count("n_layer"); ++i) {
       blocks_.emplace_back(files, "h." + std::to_string(i));
     }

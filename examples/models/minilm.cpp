@@ -10,6 +10,7 @@
 #include <tenon/ops.hpp>
 #include <vector>
 
+#include "layers.hpp"
 #include "setup.hpp"
 
 namespace {
@@ -18,33 +19,9 @@ using tenon::DType;
 using tenon::Tensor;
 using tenon::Value;
 
-struct Linear {
-  Linear(const ModelFiles& files, const std::string& name)
-      : weight(files.matrix(name + ".weight")), bias(files.vector(name + ".bias")) {}
-
-  /// One product that gives the outputs of three, side by side.
-  Linear(const Linear& a, const Linear& b, const Linear& c)
-      : weight(tenon::cat({a.weight, b.weight, c.weight})),
-        bias(tenon::cat({a.bias, b.bias, c.bias})) {}
-
-  Tensor operator()(const Tensor& x, const tenon::LinearOptions& options = {}) const {
-    return linear(x, weight, bias, options);
-  }
-
-  Tensor weight;
-  Tensor bias;
-};
-
-struct LayerNorm {
-  LayerNorm(const ModelFiles& files, const std::string& name)
-      : options{.weight = files.vector(name + ".LayerNorm.weight"),
-                .bias = files.vector(name + ".LayerNorm.bias"),
-                .eps = files.number("layer_norm_eps")} {}
-
-  Tensor operator()(const Tensor& x) const { return layer_norm(x, {x.size(-1)}, options); }
-
-  tenon::NormOptions options;
-};
+LayerNorm read_norm(const ModelFiles& files, const std::string& name) {
+  return {files, name + ".LayerNorm", files.number("layer_norm_eps")};
+}
 
 class Layer {
  public:
@@ -53,10 +30,10 @@ class Layer {
         qkv_({files, name + ".attention.self.query"}, {files, name + ".attention.self.key"},
              {files, name + ".attention.self.value"}),
         attention_out_(files, name + ".attention.output.dense"),
-        attention_norm_(files, name + ".attention.output"),
+        attention_norm_(read_norm(files, name + ".attention.output")),
         up_(files, name + ".intermediate.dense"),
         down_(files, name + ".output.dense"),
-        output_norm_(files, name + ".output") {}
+        output_norm_(read_norm(files, name + ".output")) {}
 
   /// `x` is [batch, tokens, width], and `is_real` is [batch, 1, 1, tokens].
   Tensor operator()(const Tensor& x, const Tensor& is_real) const {
@@ -91,7 +68,7 @@ class MiniLm {
       : words_(files.matrix("embeddings.word_embeddings.weight")),
         positions_(files.matrix("embeddings.position_embeddings.weight")),
         first_segment_(files.matrix("embeddings.token_type_embeddings.weight").select(0, 0)),
-        norm_(files, "embeddings") {
+        norm_(read_norm(files, "embeddings")) {
     for (std::int64_t i = 0; i < files.count("num_hidden_layers"); ++i) {
       layers_.emplace_back(files, "encoder.layer." + std::to_string(i));
     }
