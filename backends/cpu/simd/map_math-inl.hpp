@@ -93,17 +93,9 @@ HWY_INLINE V two_to_the(V whole) {
 }
 
 template <class V>
-HWY_INLINE V clamped(V x, double low, double high) {
-  // On x86, NaN stays in this order.
-  if constexpr (has_x86_vectors)
-    return hn::Max(splat_like(x, low), hn::Min(splat_like(x, high), x));
-  return greater_of(lesser_of(x, splat_like(x, high)), splat_like(x, low));
-}
-
-template <class V>
 HWY_INLINE V exp2_of(V x) {
   constexpr double limit = 2 * FloatFields<LaneOf<V>>::bias - 4;
-  const V bounded = clamped(x, -limit, limit);
+  const V bounded = kept_between(x, -limit, limit);
   const V whole = whole_of<Opcode::round>(bounded);
   V power = hn::Sub(bounded, whole);
   if constexpr (std::is_same_v<LaneOf<V>, float>) {
@@ -122,7 +114,7 @@ HWY_INLINE V exp2_of(V x) {
 
 /// 2^n (e^r - 1) + (2^n - 1), which is computed halved so that 2^128 need not be held.
 HWY_INLINE Vec<float> expm1_of(Vec<float> x) {
-  const auto bounded = clamped(x, -30, 89);
+  const auto bounded = kept_between(x, -30, 89);
   const auto twos = whole_of<Opcode::round>(hn::Mul(bounded, splat_like(x, std::numbers::log2e)));
   const auto rest = less_multiple_of_ln2(bounded, twos);
   const auto growth = hn::MulAdd(polynomial(rest, 1.388251981e-3F, 8.366519596e-3F, 4.166719985e-2F,
@@ -141,6 +133,19 @@ HWY_INLINE Vec<double> expm1_of(Vec<double> x) {
   return hn::CopySign(result, x);
 }
 
+/// Of a `ratio` from 0 to 1, or NaN.
+HWY_INLINE Vec<float> small_atan_of(Vec<float> ratio) {
+  const auto square = hn::Mul(ratio, ratio);
+  return hn::MulAdd(
+      polynomial(square, -4.822445793e-3F, 2.473375889e-2F, -6.020271964e-2F, 9.968445784e-2F,
+                 -1.404131853e-1F, 1.997421264e-1F, -3.333239152e-1F),
+      hn::Mul(square, ratio), ratio);
+}
+
+HWY_INLINE Vec<double> small_atan_of(Vec<double> ratio) {
+  return hn::IfThenElse(is_nan(ratio), ratio, hn::Atan(Tag<double>(), ratio));
+}
+
 /// The angle within the first octant, which is then mirrored.
 template <class V>
 HWY_INLINE V atan2_of(V y, V x) {
@@ -153,7 +158,7 @@ HWY_INLINE V atan2_of(V y, V x) {
   const V ratio =
       hn::IfThenElse(hn::Eq(lesser, greater), hn::IfThenZeroElse(hn::Eq(greater, zero), one),
                      quotient_of(lesser, greater));
-  V angle = hn::IfThenElse(is_nan(ratio), ratio, hn::Atan(hn::DFromV<V>(), ratio));
+  V angle = small_atan_of(ratio);
   angle = hn::IfThenElse(is_steep, hn::Sub(splat_like(x, std::numbers::pi / 2), angle), angle);
   angle = hn::IfThenElse(hn::Lt(hn::CopySign(one, x), zero),
                          hn::Sub(splat_like(x, std::numbers::pi), angle), angle);

@@ -12,6 +12,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "simd/codecs-inl.hpp"
 #include "simd/scalar_math.hpp"
@@ -61,6 +62,15 @@ HWY_INLINE V lesser_of(V a, V b) {
                         has_x86_vectors ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 
+/// NaN stays, as it does on x86 with the arguments in this order.
+template <class V>
+HWY_INLINE V kept_between(V x, double low, double high) {
+  const V least = splat_like(x, low);
+  const V greatest = splat_like(x, high);
+  if constexpr (has_x86_vectors) return hn::Max(least, hn::Min(greatest, x));
+  return hn::IfThenElse(hn::Gt(x, greatest), greatest, hn::IfThenElse(hn::Lt(x, least), least, x));
+}
+
 /// Highway 1.0.3 multiplies 64-bit lanes only with AVX-512.
 template <class V>
 HWY_INLINE V product_of(V a, V b) {
@@ -95,7 +105,8 @@ HWY_INLINE V each_lane(V a, V b, Function function) {
   HWY_ALIGN LaneOf<V> second[lanes<LaneOf<V>>];
   hn::Store(a, tag, first);
   hn::Store(b, tag, second);
-  for (std::size_t i = 0; i < hn::MaxLanes(tag); ++i) first[i] = function(first[i], second[i]);
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < lanes<LaneOf<V>>; ++i) first[i] = function(first[i], second[i]);
   return hn::Load(tag, first);
 }
 
@@ -177,37 +188,77 @@ HWY_INLINE V log_of(V x) {
                         special_log_of(x));
 }
 
+/// Takes off a multiple of pi, or for a cosine an odd multiple of its half, which leaves a sine.
+/// Without a fused multiply-add, that would lose the digits of a result near 0.
+template <bool IsCosine>
+HWY_INLINE Vec<float> sine_with_fma(Vec<float> x) {
+  const auto magnitude = hn::Abs(x);
+  const auto rounder = splat_like(x, 0x1.8p23);
+  const auto inverse = splat_like(x, std::numbers::inv_pi);
+  const auto half = splat_like(x, 0.5);
+  const auto shifted = IsCosine ? hn::Add(hn::MulAdd(magnitude, inverse, half), rounder)
+                                : hn::MulAdd(magnitude, inverse, rounder);
+  const auto whole = hn::Sub(shifted, rounder);
+  const auto multiple = IsCosine ? hn::Sub(whole, half) : whole;
+  auto rest = hn::NegMulAdd(multiple, splat_like(x, 0x1.921fb6p1), magnitude);
+  rest = hn::MulAdd(multiple, splat_like(x, 0x1.777a5cp-24), rest);
+  rest = hn::MulAdd(multiple, splat_like(x, 0x1.ee59dap-49), rest);
+  const auto square = hn::Mul(rest, rest);
+  const auto sine = hn::MulAdd(
+      polynomial(square, 2.604827268e-6F, -1.980919409e-4F, 8.333061013e-3F, -1.666665936e-1F),
+      hn::Mul(square, rest), rest);
+  const auto sign_if_odd = as<float>(hn::ShiftLeft<31>(as<uint32_t>(shifted)));
+  return hn::Xor(sine, IsCosine ? sign_if_odd : hn::Xor(sign_if_odd, hn::Xor(x, magnitude)));
+}
+
+template <bool IsCosine, class V>
+HWY_INLINE V sinusoid_of(V x) {
+  using T = LaneOf<V>;
+  constexpr double bound = 39000;
+  const auto exact = [](T value, T /*unused*/ = 0) {
+    return IsCosine ? std::cos(value) : std::sin(value);
+  };
+  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA && TENON_HAS_VECTORS) {
+    return with_fallback(sine_with_fma<IsCosine>(x), hn::Lt(hn::Abs(x), splat_like(x, bound)), x, x,
+                         exact);
+  } else {
+    const auto fast = [](V small) TENON_INLINE {
+      return IsCosine ? hn::Cos(Tag<T>(), small) : hn::Sin(Tag<T>(), small);
+    };
+    return within(bound, x, fast, exact);
+  }
+}
+
 template <class V>
 HWY_INLINE V sin_of(V x) {
-  return within(
-      39000, x, [](V small) TENON_INLINE { return hn::Sin(hn::DFromV<V>(), small); },
-      [](LaneOf<V> value) { return std::sin(value); });
+  return sinusoid_of<false>(x);
 }
 
 template <class V>
 HWY_INLINE V cos_of(V x) {
-  return within(
-      39000, x, [](V small) TENON_INLINE { return hn::Cos(hn::DFromV<V>(), small); },
-      [](LaneOf<V> value) { return std::cos(value); });
+  return sinusoid_of<true>(x);
 }
 
-/// An odd function that is `x * ratio(x * x)` up to `end`, and rounds to 1 from there.
-template <class Ratio>
-HWY_INLINE Vec<float> saturating(float end, Vec<float> x, Ratio ratio) {
-  const auto magnitude = hn::Abs(x);
-  const auto result = hn::Mul(magnitude, ratio(hn::Mul(x, x)));
-  const auto is_one =
-      hn::Or(hn::Gt(magnitude, splat_like(x, end)), hn::Gt(result, splat_like(x, 1)));
-  return hn::CopySignToAbs(hn::IfThenElse(is_one, splat_like(x, 1), result), x);
+/// An odd function that is `x * above(x * x) / below(x * x)` until it rounds to 1. At `end`, that
+/// quotient is past 1 by more than its rounding errors.
+template <class Above, class Below>
+HWY_INLINE Vec<float> saturating(double end, Vec<float> x, Above above, Below below) {
+  x = kept_between(x, -end, end);
+  const auto square = hn::Mul(x, x);
+  return kept_between(hn::Div(hn::Mul(x, above(square)), below(square)), -1, 1);
 }
 
 HWY_INLINE Vec<float> tanh_of(Vec<float> x) {
-  return saturating(9.011F, x, [](Vec<float> square) TENON_INLINE {
-    return hn::Div(polynomial(square, 1.331908679e-8F, 2.058349402e-5F, 3.494035421e-3F,
-                              1.337971869e-1F, 1.0F),
-                   polynomial(square, 7.762026129e-7F, 3.283094188e-4F, 2.587107656e-2F,
-                              4.671303394e-1F, 1.0F));
-  });
+  return saturating(
+      10, x,
+      [](Vec<float> square) TENON_INLINE {
+        return polynomial(square, 1.331908679e-8F, 2.058349402e-5F, 3.494035421e-3F,
+                          1.337971869e-1F, 1.0F);
+      },
+      [](Vec<float> square) TENON_INLINE {
+        return polynomial(square, 7.762026129e-7F, 3.283094188e-4F, 2.587107656e-2F,
+                          4.671303394e-1F, 1.0F);
+      });
 }
 
 HWY_INLINE Vec<double> tanh_of(Vec<double> x) {
@@ -215,12 +266,16 @@ HWY_INLINE Vec<double> tanh_of(Vec<double> x) {
 }
 
 HWY_INLINE Vec<float> erf_of(Vec<float> x) {
-  return saturating(3.92F, x, [](Vec<float> square) TENON_INLINE {
-    return hn::Div(polynomial(square, 2.046020623e-6F, 2.848447248e-4F, 3.772597699e-3F,
-                              5.276944534e-2F, 1.905948487e-1F, 1.128379146F),
-                   polynomial(square, 3.804776678e-5F, 1.163869538e-3F, 1.498329307e-2F,
-                              1.141831758e-1F, 5.022430171e-1F, 1.0F));
-  });
+  return saturating(
+      4.2, x,
+      [](Vec<float> square) TENON_INLINE {
+        return polynomial(square, 2.046020623e-6F, 2.848447248e-4F, 3.772597699e-3F,
+                          5.276944534e-2F, 1.905948487e-1F, 1.128379146F);
+      },
+      [](Vec<float> square) TENON_INLINE {
+        return polynomial(square, 3.804776678e-5F, 1.163869538e-3F, 1.498329307e-2F,
+                          1.141831758e-1F, 5.022430171e-1F, 1.0F);
+      });
 }
 
 HWY_INLINE Vec<double> erf_of(Vec<double> x) {

@@ -78,7 +78,8 @@ template <class T>
 constexpr bool is_unrolled(Opcode code) {
   using enum Opcode;
   return info_of(code).cost == OpcodeCost::cheap || code == sqrt || code == divide ||
-         (std::is_same_v<T, float> && (code == exp || code == tanh || code == erf));
+         (std::is_same_v<T, float> &&
+          (code == exp || code == expm1 || code == tanh || code == erf));
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
