@@ -30,30 +30,37 @@ HWY_INLINE Vec<hwy::MakeSigned<T>> keys_of(Vec<T> values, bool largest) {
   return hn::Xor(keys, splat<Key>(largest ? 0 : -1));
 }
 
-/// Sets `order[r]` to the position of the key that has `r` better ones, the earlier of equals
-/// being the better. `keys` has room for whole vectors.
+/// For each of the keys from `first`, how many of all `count` are better.
 template <class Key>
-HWY_NOINLINE void order_by_counting(const Key* keys, int64_t count, std::int16_t* order) {
-  const Tag<Key> tag;
-  for (int64_t first = 0; first < count; first += lanes<Key>) {
-    const Vec<Key> own = hn::LoadU(tag, keys + first);
-    const int64_t end = std::min(first + lanes<Key>, count);
-    const auto one_if = [](auto mask)
-                            TENON_INLINE { return hn::IfThenElseZero(mask, splat<Key>(1)); };
-    Vec<Key> better = splat<Key>(first);
-    for (int64_t i = 0; i < first; ++i)
-      better = hn::Sub(better, one_if(hn::Gt(own, splat<Key>(keys[i]))));
-    for (int64_t i = first; i < end; ++i) {
-      const auto ties_earlier =
-          hn::AndNot(hn::FirstN(tag, i - first + 1), hn::Eq(splat<Key>(keys[i]), own));
-      better = hn::Add(better, one_if(hn::Or(hn::Gt(splat<Key>(keys[i]), own), ties_earlier)));
-    }
-    for (int64_t i = end; i < count; ++i)
-      better = hn::Add(better, one_if(hn::Gt(splat<Key>(keys[i]), own)));
-    HWY_ALIGN Key ranks[lanes<Key>];
-    hn::Store(better, tag, ranks);
-    for (int64_t i = first; i < end; ++i) order[ranks[i - first]] = static_cast<std::int16_t>(i);
+HWY_INLINE Vec<Key> ranks_of(const Key* keys, int64_t count, int64_t first) {
+  const Vec<Key> own = hn::Load(Tag<Key>(), keys + first);
+  const auto tally = [&](Vec<Key> sum, int64_t i) TENON_INLINE {
+    return hn::IfThenElse(hn::Gt(splat<Key>(keys[i]), own), hn::Add(sum, splat<Key>(1)), sum);
+  };
+  Vec<Key> even = splat<Key>(0);
+  Vec<Key> odd = count % 2 != 0 ? tally(even, count - 1) : even;
+  for (int64_t i = 0; i + 1 < count; i += 2) {
+    even = tally(even, i);
+    odd = tally(odd, i + 1);
   }
+  return hn::Add(even, odd);
+}
+
+/// The `places` of the best `k` keys, the earlier of equals first. `keys` has room for whole
+/// vectors.
+template <class Key>
+HWY_NOINLINE void pick_best(const Key* keys, const Key* places, int64_t count, int64_t k,
+                            int64_t* positions) {
+  HWY_ALIGN Key ranks[max_candidates + lanes<Key>];
+  HWY_ALIGN Key ties[max_candidates + lanes<Key>];
+  Key order[max_candidates];
+  for (int64_t first = 0; first < count; first += lanes<Key>) {
+    hn::Store(ranks_of(keys, count, first), Tag<Key>(), ranks + first);
+    hn::Store(splat<Key>(0), Tag<Key>(), ties + first);
+  }
+  // Equal keys have one rank, and follow each other from there.
+  for (int64_t i = 0; i < count; ++i) order[ranks[i] + ties[ranks[i]]++] = places[i];
+  std::copy_n(order, k, positions);
 }
 
 template <class Codec>
@@ -63,22 +70,35 @@ bool top_small_k(const Byte* in, int64_t length, int64_t k, bool largest, int64_
   const Tag<Key> tag;
   const auto keys_at = [&](auto part)
                            TENON_INLINE { return keys_of<T>(part.read(Codec(), in), largest); };
+  const auto places_at = [&](auto part) TENON_INLINE {
+    return hn::Add(hn::Iota(tag, 0), splat<Key>(part.first));
+  };
   HWY_ALIGN Key keys[max_candidates + lanes<Key>];
   HWY_ALIGN Key places[max_candidates + lanes<Key>];
-  std::int16_t order[max_candidates];
 
-  Vec<Key> threshold_key = splat<Key>(std::numeric_limits<Key>::min());
-  if (const int64_t groups = (2 * k + 15) & -16; length >= 2 * groups) {
-    for (int64_t group = 0; group < groups; group += lanes<Key>)
-      hn::Store(threshold_key, tag, keys + group);
-    for (int64_t first = 0, group = 0; first + lanes<Key> <= length; first += lanes<Key>) {
-      hn::Store(hn::Max(hn::Load(tag, keys + group), keys_at(Part<true>{first})), tag,
-                keys + group);
-      group = group + lanes<Key> == groups ? 0 : group + lanes<Key>;
-    }
-    order_by_counting(keys, groups, order);
-    threshold_key = splat<Key>(keys[order[k - 1]]);
+  const int64_t groups = (2 * k + 15) & -16;
+  if (length < 2 * groups) {
+    for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
+      hn::Store(keys_at(part), tag, keys + part.first);
+      hn::Store(places_at(part), tag, places + part.first);
+    });
+    pick_best(keys, places, length, k, positions);
+    return true;
   }
+
+  for (int64_t group = 0; group < groups; group += lanes<Key>)
+    hn::Store(splat<Key>(std::numeric_limits<Key>::min()), tag, keys + group);
+  for (int64_t first = 0, group = 0; first + lanes<Key> <= length; first += lanes<Key>) {
+    hn::Store(hn::Max(hn::Load(tag, keys + group), keys_at(Part<true>{first})), tag, keys + group);
+    group = group + lanes<Key> == groups ? 0 : group + lanes<Key>;
+  }
+  Vec<Key> threshold_key = splat<Key>(std::numeric_limits<Key>::max());
+  for (int64_t group = 0; group < groups; group += lanes<Key>) {
+    const Vec<Key> lesser = hn::Min(threshold_key, hn::Load(tag, keys + group));
+    threshold_key =
+        hn::IfThenElse(hn::Lt(ranks_of(keys, groups, group), splat<Key>(k)), lesser, threshold_key);
+  }
+  threshold_key = hn::MinOfLanes(tag, threshold_key);
 
   int64_t count = 0;
   for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
@@ -87,13 +107,11 @@ bool top_small_k(const Byte* in, int64_t length, int64_t k, bool largest, int64_
                                     hn::FirstN(tag, part.count == 0 ? lanes<Key> : part.count));
     if (hn::AllFalse(tag, reaches) || count > max_candidates) return;
     hn::StoreU(hn::Compress(each, reaches), tag, keys + count);
-    const Vec<Key> here = hn::Add(hn::Iota(tag, 0), splat<Key>(part.first));
-    hn::StoreU(hn::Compress(here, reaches), tag, places + count);
+    hn::StoreU(hn::Compress(places_at(part), reaches), tag, places + count);
     count += hn::CountTrue(tag, reaches);
   });
   if (count > max_candidates) return false;
-  order_by_counting(keys, count, order);
-  for (int64_t i = 0; i < k; ++i) positions[i] = places[order[i]];
+  pick_best(keys, places, count, k, positions);
   return true;
 }
 
