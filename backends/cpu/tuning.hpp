@@ -29,7 +29,7 @@ struct Tuning {
   /// Another thread reads a copy's axes, or follows an op's pointers to its plan, in the caller's
   /// cache and one miss after another.
   static constexpr std::int64_t copy_setup = 250;
-  static constexpr std::int64_t op_setup = 1'500;
+  static constexpr std::int64_t op_setup = 1'000;
 
   /// Work stealing costs a few cache misses, and moves data away from the core that has it cached.
   /// That pays for slices longer than this, and sooner if some cores are slow.

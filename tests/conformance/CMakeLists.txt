@@ -23,6 +23,7 @@ add_executable(tenon-conformance
   test_elementwise.cpp
   test_functions.cpp
   test_reductions.cpp
+  test_vector_edges.cpp
   test_statistics.cpp
   test_generate.cpp
   test_sampling.cpp

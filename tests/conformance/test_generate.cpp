@@ -185,6 +185,8 @@ TEST_CASE("uniform values lie in their range, and evenly spaced ones are equally
 TEST_CASE("arange rounds each value by itself", "[ops][generate][threads]") {
   check_arange(5, 5, 1, DType::i64, 0);
   check_arange(1LL << 40, (1LL << 40) - 1000, -3, DType::i64, 334);
+  check_arange((1LL << 31) - 50, (1LL << 31) + 50, 1, DType::i64, 100);
+  check_arange(50 - (1LL << 31), -50 - (1LL << 31), -1, DType::i64, 100);
   if (is_quick()) return;
   check_arange(-7, 100'000, 1, DType::i32, 100'007);
   check_arange(0, 1000, 1, DType::bf16, 1000);

@@ -55,6 +55,11 @@ struct ComputeContext {
   /// Whether a job that reads and writes so much should write past the caches.
   bool should_stream(std::int64_t bytes) const { return bytes > tuning.l3_bytes; }
 
+  /// How far ahead such a job should prefetch. Within the second-level cache, that gains nothing.
+  std::int64_t prefetch_distance(std::int64_t bytes) const {
+    return bytes > 2 * tuning.l2_bytes ? bytes_ahead : 0;
+  }
+
   // Converting copies on this thread. The destination is operand 0 of the nest.
   void copy(plugin::LoopNest<2>& nest, const Elements& to, const Elements& from) const;
   void copy(std::initializer_list<CopyAxis> axes, const Elements& to, const Elements& from) const;
@@ -76,15 +81,18 @@ struct ComputeContext {
 /// Aligned buffers of one size, of which a job needs no more than it has threads.
 class ScratchPool {
  public:
-  ScratchPool(const JobContext& context, std::int64_t bytes) : context_(context), bytes_(bytes) {}
+  /// Up to `max_local_bytes`, a buffer is its thread's own, and so stays in that core's cache.
+  ScratchPool(const JobContext& context, std::int64_t bytes,
+              std::int64_t max_local_bytes = 32 << 10)
+      : context_(context), bytes_(bytes), is_local_(bytes <= max_local_bytes) {}
 
-  /// One task's buffer, as a local variable. A small one is the thread's own.
+  /// One task's buffer, as a local variable.
   class Lease {
    public:
     [[gnu::always_inline]] explicit Lease(ScratchPool& pool)
         : pool_(pool),
-          local_(pool.bytes_ <= max_local_bytes ? pool.bytes_ : 0),
-          data_(pool.bytes_ <= max_local_bytes ? local_.data() : pool.take()) {}
+          local_(pool.is_local_ ? pool.bytes_ : 0),
+          data_(pool.is_local_ ? local_.data() : pool.take()) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     [[gnu::always_inline]] ~Lease() {
@@ -94,8 +102,6 @@ class ScratchPool {
     Byte* data() const { return data_; }
 
    private:
-    static constexpr std::int64_t max_local_bytes = 32 << 10;
-
     ScratchPool& pool_;
     LocalBuffer local_;
     Byte* data_;
@@ -107,6 +113,7 @@ class ScratchPool {
 
   JobContext context_;
   std::int64_t bytes_;
+  bool is_local_;
   std::mutex mutex_;
   Byte* idle_ = nullptr;  ///< Each idle buffer starts with the address of the next.
 };

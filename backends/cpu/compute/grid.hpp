@@ -40,9 +40,10 @@ class BoxCursor {
     }
   }
 
-  void advance() {
-    for (int axis = grid_.shape.rank - 1; axis >= 0; --axis) {
-      start_[axis] += grid_.box[axis];
+  /// Several `boxes` must not pass the end of the last axis.
+  void advance(std::int64_t boxes = 1) {
+    for (int axis = grid_.shape.rank - 1; axis >= 0; --axis, boxes = 1) {
+      start_[axis] += boxes * grid_.box[axis];
       if (start_[axis] < grid_.shape.extents[axis]) return;
       start_[axis] = 0;
     }
@@ -73,22 +74,36 @@ class BoxCursor {
 /// Threads share a job's elements in multiples of this, which is whole cache lines and blocks.
 inline constexpr std::int64_t run_granule = 256;
 
-/// Calls `visit(row, column, count)` for the parts of rows that hold granules [begin, end).
-template <class Visit>
-void for_each_run(const JobShape& shape, std::int64_t begin, std::int64_t end, Visit visit) {
-  const std::int64_t length = shape.extents[shape.rank - 1];
-  const Grid rows({shape.rank - 1, shape.extents});
+/// Calls `visit(row, column, count, rows)` for the parts of rows that hold granules [begin, end).
+/// With `Batches`, whole rows that are neighbours along the axis before the last come in one call.
+template <bool Batches, class Visit>
+void for_each_rows(const JobShape& shape, std::int64_t begin, std::int64_t end, Visit visit) {
+  const int last = shape.rank - 1;
+  const std::int64_t length = shape.extents[last];
+  const Grid grid({last, shape.extents});
   const std::int64_t first = begin * run_granule;
   const std::int64_t first_row = first < length ? 0 : first / length;
-  BoxCursor row(rows, first_row);
+  BoxCursor row(grid, first_row);
   std::int64_t column = first - first_row * length;
   for (std::int64_t left = std::min(end * run_granule, count_of(shape)) - first; left > 0;) {
     const std::int64_t count = std::min(length - column, left);
-    visit(row, column, count);
-    left -= count;
+    const std::int64_t rows =
+        Batches && column == 0 && left > length
+            ? std::min(left / length, shape.extents[last - 1] - row.start(last - 1))
+            : 1;
+    visit(row, column, count, rows);
+    left -= rows * count;
     column = 0;
-    row.advance();
+    row.advance(rows);
   }
+}
+
+/// The same, a row at a time: it calls `visit(row, column, count)`.
+template <class Visit>
+void for_each_run(const JobShape& shape, std::int64_t begin, std::int64_t end, Visit visit) {
+  for_each_rows<false>(shape, begin, end,
+                       [&](const BoxCursor& row, std::int64_t column, std::int64_t count,
+                           std::int64_t /*rows*/) { visit(row, column, count); });
 }
 
 }  // namespace tenon::cpu

@@ -12,21 +12,13 @@ namespace {
 constexpr std::int64_t run_piece_bytes = 4096;
 
 template <class Index, int Bytes, bool Scatters>
-void move_elements(const IndexJob& job, const IndexRun& whole) {
-  IndexRun run = whole;
-  const std::int64_t extent = job.extent;
-  const std::int64_t stride = job.stride * Bytes;
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < run.count; ++i) {
-    Byte* const picked = run.indexed.at + checked_index<Index>(run.indices.at, extent) * stride;
-    std::memcpy(Scatters ? picked : run.plain.at, Scatters ? run.plain.at : picked, Bytes);
-    run.plain.at += run.plain.step;
-    run.indices.at += run.indices.step;
-    run.indexed.at += run.indexed.step;
-  }
+void move_elements(const IndexJob& job, const IndexRows& run) {
+  for_each_pick<Index, Bytes>(job, run, [](Byte* plain, Byte* picked) {
+    std::memcpy(Scatters ? picked : plain, Scatters ? plain : picked, Bytes);
+  });
 }
 
-using Mover = void (*)(const IndexJob& job, const IndexRun& run);
+using Mover = void (*)(const IndexJob& job, const IndexRows& run);
 
 template <class Index, int Bytes = 16>
 Mover mover_for(const IndexJob& job) {
@@ -184,15 +176,12 @@ void move_by_elements(const ComputeContext& context, const IndexJob& job) {
   const bool may_collide =
       job.scatters && (has_own_rows || !ScatterIndices<Index>(job).can_share(cost));
   const Mover mover = mover_for<Index>(job);
-  if (may_collide) {
-    return for_each_run_in_order(context, job, cost, [&](const IndexRun& run) { mover(job, run); });
-  }
-  const auto move = [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
-    mover(job, IndexRun::at(job, row, column, length));
-  };
-  context.parallel_for(
-      divide_up(count, run_granule), cost,
-      [&](std::int64_t begin, std::int64_t end) { for_each_run(job.shape, begin, end, move); });
+  const auto move = [&job, mover](const IndexRows& run) { mover(job, run); };
+  if (may_collide) return for_each_run_in_order(context, job, cost, move);
+  context.parallel_for(divide_up(count, run_granule), cost,
+                       [&job, move](std::int64_t begin, std::int64_t end) {
+                         for_each_index_rows(job, begin, end, move);
+                       });
 }
 
 template <class Index>

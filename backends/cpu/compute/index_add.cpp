@@ -9,23 +9,15 @@ namespace {
 
 /// `T` is unsigned for integers, which wrap.
 template <class Index, class T>
-void add_elements(const IndexAddJob& job, const IndexRun& whole) {
-  IndexRun run = whole;
-  const std::int64_t extent = job.extent;
-  const std::int64_t stride = job.stride * std::int64_t{sizeof(T)};
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < run.count; ++i) {
-    Byte* const picked = run.indexed.at + checked_index<Index>(run.indices.at, extent) * stride;
+void add_elements(const IndexAddJob& job, const IndexRows& run) {
+  for_each_pick<Index, sizeof(T)>(job, run, [](const Byte* plain, Byte* picked) {
     T sum;
     T value;
     std::memcpy(&sum, picked, sizeof sum);
-    std::memcpy(&value, run.plain.at, sizeof value);
+    std::memcpy(&value, plain, sizeof value);
     sum += value;
     std::memcpy(picked, &sum, sizeof sum);
-    run.plain.at += run.plain.step;
-    run.indices.at += run.indices.step;
-    run.indexed.at += run.indexed.step;
-  }
+  });
 }
 
 /// For a job whose last axis is runs with one index each.
@@ -33,27 +25,30 @@ template <class Index>
 void add_runs(const ComputeContext& context, const IndexAddJob& job) {
   static constexpr Step program[] = {
       {action_of(Opcode::load), 0, 0}, {action_of(Opcode::add), 1, 0}, {store_as_is, 0, 0}};
-  const MapKernel map = context.kernels.map[slot(job.plain.dtype)];
+  const MapKernel map =
+      context.kernels.map[slot(job.plain.dtype)](std::begin(program), std::end(program));
   const std::int64_t size = size_of(job.plain.dtype);
   const std::int64_t count = count_of(job.shape);
-  const auto add_within = [&](const IndexRun& run, Range wanted) {
-    const std::int64_t index = checked_index<Index>(run.indices.at, job.extent);
-    if (index < wanted.begin || index >= wanted.end) return;
-    const Slot slots[] = {{run.indexed.at + index * job.stride * size, size}, {run.plain.at, size}};
-    map(std::begin(program), std::end(program), slots, run.count, false);
+  const auto add_within = [&](IndexRows run, Range wanted) {
+    for (; run.rows > 0; run.advance()) {
+      const std::int64_t index = checked_index<Index>(run.indices.at, job.extent);
+      if (index < wanted.begin || index >= wanted.end) continue;
+      Slot slots[] = {{run.indexed.at + index * job.stride * size, size}, {run.plain.at, size}};
+      map({std::begin(program), std::end(program), slots, 2, 1, run.count});
+    }
   };
   const Cost cost = nanoseconds_to_move(3 * count * size);
   const std::int64_t threads = context.threads_for(cost);
   const std::int64_t run_bytes = job.shape.extents[job.shape.rank - 1] * size;
   if (job.extent < 4 * threads || run_bytes < 128 * threads) {
-    return for_each_run_in_order(context, job, cost, [&](const IndexRun& run) {
+    return for_each_run_in_order(context, job, cost, [&](const IndexRows& run) {
       add_within(run, {0, job.extent});
     });
   }
   // Each thread reads every index, and keeps to one stretch of the destination, as a copy does.
   context.parallel_for(threads, cost, [&](std::int64_t begin, std::int64_t end) {
     const Range wanted{job.extent * begin / threads, job.extent * end / threads};
-    for_each_index_run(job, [&](const IndexRun& run) { add_within(run, wanted); });
+    for_each_index_rows(job, [&](const IndexRows& run) { add_within(run, wanted); });
   });
 }
 
@@ -72,7 +67,7 @@ void add_all(const ComputeContext& context, const IndexAddJob& job) {
                    : type == DType::i32 ? add_elements<Index, std::uint32_t>
                                         : add_elements<Index, std::uint64_t>;
   for_each_run_in_order(context, job, count_of(job.shape) / 2,
-                        [&](const IndexRun& run) { add(job, run); });
+                        [&](const IndexRows& run) { add(job, run); });
 }
 
 }  // namespace

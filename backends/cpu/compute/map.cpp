@@ -12,9 +12,10 @@ namespace {
 
 constexpr std::int64_t min_row_length = 64;
 constexpr std::int64_t box_elements = 8192;
+constexpr std::int64_t max_local_box_bytes = 144 << 10;
 
-/// Fewer are neither shared nor streamed.
-constexpr std::int64_t min_shared_elements = 1024;
+/// So few are in the cache, and only arithmetic can make them worth sharing.
+constexpr std::int64_t max_small_elements = 2048;
 
 const Elements& operand(const MapJob& job, int i) {
   return i == 0 ? job.output : job.inputs[i - 1];
@@ -26,7 +27,7 @@ bool can_map_by_rows(const MapJob& job) {
     if ((operand(job, i).strides[last] | 1) != 1) return false;
   }
   return job.shape.extents[last] >= min_row_length ||
-         count_of(job.shape) <= 8 * job.shape.extents[last];
+         count_of(job.shape) <= 16 * job.shape.extents[last];
 }
 
 /// The inputs that are one element throughout a row, or else throughout the job.
@@ -41,37 +42,42 @@ std::uint32_t repeated_inputs(const MapJob& job, bool by_rows) {
   return repeated;
 }
 
-/// The output's and the inputs', from `column` of a row on.
-void find_addresses(const MapJob& job, const BoxCursor& row, std::int64_t column,
-                    Byte** addresses) {
-  for (int i = 0; i <= job.input_count; ++i) {
-    const Elements& each = operand(job, i);
-    addresses[i] =
-        address_of(each, row.position(each.strides) + column * each.strides[job.shape.rank - 1]);
-  }
+/// The rows from the element at `position` on, which follow each other along `axis`.
+MapRows rows_of(const Elements& each, std::int64_t position, int axis) {
+  return {address_of(each, position), axis < 0 ? 0 : each.strides[axis] * size_of(each.dtype)};
 }
 
-struct Traffic {
-  Traffic(const MapJob& job, std::int64_t count) {
-    for (int i = 0; i <= job.input_count; ++i) {
-      const Elements& each = operand(job, i);
-      std::int64_t distinct = count;
-      for (int axis = 0; axis < job.shape.rank; ++axis) {
-        if (each.strides[axis] == 0) distinct /= job.shape.extents[axis];
-      }
-      bytes += distinct * size_of(each.dtype);
-      is_in_place |= i > 0 && address_of(each) == address_of(job.output);
-    }
-  }
+bool is_in_place(const MapJob& job) {
+  return std::any_of(job.inputs, job.inputs + job.input_count, [&](const Elements& input) {
+    return address_of(input) == address_of(job.output);
+  });
+}
 
+/// What the job reads and writes.
+std::int64_t bytes_of(const MapJob& job) {
   std::int64_t bytes = 0;
-  bool is_in_place = false;
-};
+  for (int i = 0; i <= job.input_count; ++i) {
+    const Elements& each = operand(job, i);
+    std::int64_t distinct = size_of(each.dtype);
+    for (int axis = 0; axis < job.shape.rank; ++axis)
+      distinct *= each.strides[axis] == 0 ? 1 : job.shape.extents[axis];
+    bytes += distinct;
+  }
+  return bytes;
+}
 
 /// Boxes hold whole cache lines of a transposed input, and otherwise fill up from the last axis.
+/// They hold whole rows if they can, since a box is then one run of the other operands.
 Grid grid_of(const MapJob& job) {
   Grid grid(job.shape);
+  const std::int64_t* const extents = job.shape.extents;
+  if (count_of(job.shape) <= box_elements) {
+    std::copy_n(extents, job.shape.rank, grid.box);
+    return grid;
+  }
   const int last = job.shape.rank - 1;
+  const std::int64_t whole_rows = box_elements / extents[last] & -16;
+  const std::int64_t height = whole_rows != 0 && whole_rows < 64 ? whole_rows : 64;
   std::int64_t elements = 1;
   for (int i = 0; i < job.input_count && elements == 1; ++i) {
     const std::int64_t* const strides = job.inputs[i].strides;
@@ -80,15 +86,26 @@ Grid grid_of(const MapJob& job) {
       if (strides[axis] != 0 && std::abs(strides[axis]) < std::abs(strides[fastest]))
         fastest = axis;
     }
-    if (fastest != last)
-      elements = grid.box[fastest] = std::min<std::int64_t>(job.shape.extents[fastest], 64);
+    if (fastest != last) elements = grid.box[fastest] = std::min(extents[fastest], height);
   }
   for (int axis = last; axis >= 0; --axis) {
     elements /= grid.box[axis];
-    grid.box[axis] = std::min(job.shape.extents[axis], box_elements / elements);
+    const std::int64_t room = box_elements / elements;
+    grid.box[axis] = std::min(room, even_share(extents[axis], room, axis == last ? 32 : 1));
     elements *= grid.box[axis];
   }
   return grid;
+}
+
+/// If a box is long parts of rows, which are used where they lie, the axis along which those follow
+/// each other. Else -1, and a box is one run.
+int row_axis_of(const Grid& grid) {
+  const int last = grid.shape.rank - 1;
+  const std::int64_t* const end = grid.box + last;
+  const auto is_wide = [](std::int64_t extent) { return extent > 1; };
+  const bool has_long_parts = *end >= min_row_length && *end < grid.shape.extents[last];
+  if (!has_long_parts || std::count_if(grid.box, end, is_wide) != 1) return -1;
+  return static_cast<int>(std::find_if(grid.box, end, is_wide) - grid.box);
 }
 
 /// One operand's part of a box.
@@ -102,8 +119,8 @@ class BoxPart {
   }
 
   std::int64_t count() const { return count_; }
-  Byte* address() const { return address_of(part_); }
   bool is_run() const { return is_run_; }
+  MapRows rows(int axis) const { return rows_of(part_, 0, axis); }
 
   /// To `run`, or with `scatters`, from it.
   void move(const ComputeContext& context, const BoxCursor& box, int rank, Byte* run,
@@ -125,34 +142,73 @@ class BoxPart {
   bool is_run_ = true;
 };
 
+/// A job of a few rows. A recording keeps it, with its constants and its addresses.
+class SmallMap {
+ public:
+  static constexpr std::int64_t max_bytes = 8 * block_bytes;
+
+  static bool fits(const MapJob& job, const MapPlan& plan) {
+    const std::int64_t count = count_of(job.shape);
+    return job.shape.rank <= 2 && plan.bytes() <= max_bytes && count <= max_small_elements &&
+           !Cost(count * plan.nanoseconds_per_1024() / 1024, Tuning::op_setup).is_worth_sharing();
+  }
+
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the job's operands are read.
+  SmallMap(const ComputeContext& /*context*/, const MapJob& job, const MapPlan& plan, Byte* memory)
+      : rows_(job.shape.rank == 1 ? 1 : job.shape.extents[0]),
+        length_(job.shape.extents[job.shape.rank - 1]),
+        runner_(plan, memory, {.is_in_place = is_in_place(job)}) {
+    for (int i = 0; i <= job.input_count; ++i)
+      operands_[i] = rows_of(operand(job, i), 0, job.shape.rank - 2);
+  }
+
+  void run() { runner_.run(operands_, rows_, length_); }
+
+ private:
+  std::int64_t rows_;
+  std::int64_t length_;
+  MapRows operands_[1 + most_program_inputs];
+  MapPlan::Runner runner_;
+};
+
 class Mapper {
  public:
   Mapper(const ComputeContext& context, const MapJob& job, bool by_rows, const MapPlan& plan)
-      : context_(context), job_(job), count_(count_of(job.shape)), by_rows_(by_rows), plan_(plan) {
-    if (count_ < min_shared_elements) return;
-    const Traffic traffic(job, count_);
-    nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(traffic.bytes) +
+      : context_(context), job_(job), plan_(plan), count_(count_of(job.shape)), by_rows_(by_rows) {
+    const std::int64_t bytes = bytes_of(job);
+    nanoseconds_ = (by_rows_ ? 1 : 2) * nanoseconds_to_move(bytes) +
                    count_ / 1024 * plan_.nanoseconds_per_1024();
-    // The lines of an output that is also read are in the cache already.
-    streams_ = context.should_stream(traffic.bytes) && !traffic.is_in_place &&
-               job.shape.extents[job.shape.rank - 1] >= 512;
+    access_.is_in_place = is_in_place(job);
+    if (!by_rows) return;
+    access_.ahead = context.prefetch_distance(bytes);
+    // The lines of an output that is also read are in the cache already. The ends of a row cannot
+    // be streamed, unless they are those of cache lines.
+    const std::int64_t length = job.shape.extents[job.shape.rank - 1];
+    access_.streams = context.should_stream(bytes) && !access_.is_in_place &&
+                      (length >= 512 || length % 128 == 0);
   }
 
   void run() const { by_rows_ ? map_rows() : map_boxes(); }
 
  private:
   void map_rows() const {
+    const int last = job_.shape.rank - 1;
     ScratchPool buffers(job_.context, plan_.bytes());
-    const auto map_granules = [&](std::int64_t begin, std::int64_t end) {
+    const auto map_granules = [&, last](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
-      MapPlan::Runner runner(plan_, memory.data());
-      for_each_run(job_.shape, begin, end,
-                   [&](const BoxCursor& row, std::int64_t column, std::int64_t length) {
-                     Byte* addresses[1 + most_program_inputs];
-                     find_addresses(job_, row, column, addresses);
-                     runner.run(addresses, length, streams_);
-                   });
-      if (streams_) finish_streaming();
+      MapPlan::Runner runner(plan_, memory.data(), access_);
+      for_each_rows<true>(
+          job_.shape, begin, end,
+          [&](const BoxCursor& row, std::int64_t column, std::int64_t length, std::int64_t rows) {
+            MapRows operands[1 + most_program_inputs];
+            for (int i = 0; i <= job_.input_count; ++i) {
+              const Elements& each = operand(job_, i);
+              operands[i] =
+                  rows_of(each, row.position(each.strides) + column * each.strides[last], last - 1);
+            }
+            runner.run(operands, rows, length);
+          });
+      if (access_.streams) finish_streaming();
     };
     context_.parallel_for(divide_up(count_, run_granule), {nanoseconds_, Tuning::op_setup},
                           map_granules);
@@ -161,88 +217,65 @@ class Mapper {
   [[gnu::noinline]] void map_boxes() const {
     const int rank = job_.shape.rank;
     const Grid grid = grid_of(job_);
+    const int row_axis = row_axis_of(grid);
     const auto box_bytes = [&](int i) {
       return round_up_to_lines(std::min(count_, box_elements) * size_of(operand(job_, i).dtype));
     };
+    const auto is_ready = [&](int i, const BoxPart& part) {
+      return part.is_run() || plan_.is_repeated(i) ||
+             (row_axis >= 0 && operand(job_, i).strides[rank - 1] == 1);
+    };
     std::int64_t bytes = plan_.bytes();
     for (int i = 0; i <= job_.input_count; ++i) bytes += box_bytes(i);
-    ScratchPool buffers(job_.context, bytes);
+    ScratchPool buffers(job_.context, bytes, max_local_box_bytes);
     context_.parallel_for(grid.boxes(), nanoseconds_, [&](std::int64_t begin, std::int64_t end) {
       const ScratchPool::Lease memory(buffers);
-      MapPlan::Runner runner(plan_, memory.data());
+      MapPlan::Runner runner(plan_, memory.data(), access_);
       for (BoxCursor box(grid, begin); begin < end; ++begin, box.advance()) {
-        Byte* addresses[1 + most_program_inputs];
-        Byte* run = memory.data() + plan_.bytes();
-        for (int i = 1; i <= job_.input_count; run += box_bytes(i++)) {
-          const BoxPart input(operand(job_, i), box, rank);
-          const bool is_ready = input.is_run() || (plan_.repeated() >> (i - 1) & 1) != 0;
-          addresses[i] = is_ready ? input.address() : run;
-          if (!is_ready) input.move(context_, box, rank, run, false);
-        }
         const BoxPart output(job_.output, box, rank);
-        addresses[0] = output.is_run() ? output.address() : run;
-        runner.run(addresses, output.count(), false);
-        if (!output.is_run()) output.move(context_, box, rank, run, true);
+        const std::int64_t length = row_axis >= 0 ? box.extent(rank - 1) : output.count();
+        MapRows operands[1 + most_program_inputs];
+        Byte* run = memory.data() + plan_.bytes();
+        for (int i = 0; i <= job_.input_count; run += box_bytes(i++)) {
+          const BoxPart part(operand(job_, i), box, rank);
+          if (is_ready(i, part)) {
+            operands[i] = part.rows(row_axis);
+            continue;
+          }
+          operands[i] = {run, length * size_of(operand(job_, i).dtype)};
+          if (i != 0) part.move(context_, box, rank, run, false);
+        }
+        runner.run(operands, row_axis >= 0 ? box.extent(row_axis) : 1, length);
+        if (!is_ready(0, output)) output.move(context_, box, rank, operands[0].address, true);
       }
     });
   }
 
   const ComputeContext& context_;
   const MapJob& job_;
-  std::int64_t count_;
-  bool by_rows_;
-  bool streams_ = false;
-  std::int64_t nanoseconds_ = 0;
   const MapPlan& plan_;
-};
-
-/// A recorded job of a few rows. It keeps its constants, and the addresses of every row.
-class SmallMap {
- public:
-  static bool fits(const MapJob& job, const MapPlan& plan) {
-    return count_of(job.shape) < min_shared_elements && plan.bytes() <= 4 * block_bytes;
-  }
-
-  SmallMap(const ComputeContext& /*context*/, const MapJob& job, const MapPlan& plan,
-           JobStore* store)
-      : operands_(1 + job.input_count),
-        length_(job.shape.extents[job.shape.rank - 1]),
-        rows_(count_of(job.shape) / length_),
-        addresses_(reinterpret_cast<Byte**>(store->allocate(rows_ * operands_ * sizeof(Byte*)))),
-        runner_(plan, store->allocate(plan.bytes())) {
-    for_each_run(job.shape, 0, divide_up(count_of(job.shape), run_granule),
-                 [&, next = addresses_](const BoxCursor& row, std::int64_t /*column*/,
-                                        std::int64_t /*length*/) mutable {
-                   find_addresses(job, row, 0, std::exchange(next, next + operands_));
-                 });
-  }
-
-  void run() {
-    for (std::int64_t row = 0; row < rows_; ++row)
-      runner_.run(addresses_ + row * operands_, length_, false);
-  }
-
- private:
-  std::int64_t operands_;
-  std::int64_t length_;
-  std::int64_t rows_;
-  Byte** addresses_;
-  MapPlan::Runner runner_;
+  std::int64_t count_;
+  std::int64_t nanoseconds_;
+  bool by_rows_;
+  MapAccess access_;
 };
 
 }  // namespace
 
 void run(const ComputeContext& context, const MapJob& job) {
   const bool by_rows = can_map_by_rows(job);
-  Mapper(context, job, by_rows, MapCompiler(context, job, repeated_inputs(job, by_rows))).run();
+  const MapCompiler plan(context, job, repeated_inputs(job, by_rows));
+  if (!by_rows || !SmallMap::fits(job, plan)) return Mapper(context, job, by_rows, plan).run();
+  alignas(cache_line) Byte memory[SmallMap::max_bytes];
+  SmallMap(context, job, plan, memory).run();
 }
 
 void record(Recording& recording, const MapJob& job) {
   const bool by_rows = can_map_by_rows(job);
   const MapCompiler plan(recording.context(), job, repeated_inputs(job, by_rows));
   const MapPlan& kept = plan.keep_in(recording.store());
-  by_rows&& SmallMap::fits(job, kept) ? recording.add<SmallMap>(job, kept, &recording.store())
-                                      : recording.add<Mapper>(job, by_rows, kept);
+  if (!by_rows || !SmallMap::fits(job, kept)) return recording.add<Mapper>(job, by_rows, kept);
+  recording.add<SmallMap>(job, kept, recording.store().allocate(kept.bytes()));
 }
 
 }  // namespace tenon::cpu

@@ -65,6 +65,11 @@ MapCompiler::MapCompiler(const ComputeContext& context, const MapJob& job, std::
     if (arity_of(job.instructions[i].opcode) != 0) compile(i);
   }
   store_result();
+  for (Pass& pass : std::span(own_passes_, pass_count_)) {
+    if (pass.converter == nullptr)
+      pass.kernel = context.kernels.map[slot(pass.type)](steps_ + pass.from, steps_ + pass.to);
+  }
+  bytes_ = slot_table_bytes();
   for (const Temporary& each : std::span(temporaries_, temporary_count_)) {
     bytes_ += each.leaf != nullptr || pass_count_ == 1 ? block_bytes : tile * size_of(each.dtype);
   }
@@ -80,7 +85,7 @@ void MapCompiler::add_conversion(int from, int to) {
   held_ = -1;
   const Converter& converter = context_.engine.converter(dtype_of(from), dtype_of(to));
   own_passes_[pass_count_++] = {
-      &converter, {}, static_cast<std::int16_t>(from), static_cast<std::int16_t>(to)};
+      &converter, nullptr, {}, static_cast<std::int16_t>(from), static_cast<std::int16_t>(to)};
   cost_ += converter.cost();
 }
 
@@ -105,10 +110,10 @@ void MapCompiler::place_leaf(int index) {
   places_[index].slot = static_cast<std::int16_t>(slot);
 }
 
-/// Saves the accumulator's value, if it is still needed and cannot be read again.
+/// Saves the accumulator's value, if it is still needed. For a narrow float, that takes less than
+/// decoding it again.
 void MapCompiler::spill() {
-  if (held_ < 0 || places_[held_].uses_left == 0) return;
-  if (job_.instructions[held_].opcode != Opcode::load) slot_of(held_);
+  if (held_ >= 0 && places_[held_].uses_left != 0) slot_of(held_);
 }
 
 void MapCompiler::hold(int index) {
@@ -117,7 +122,7 @@ void MapCompiler::hold(int index) {
   const Instruction& instruction = job_.instructions[index];
   if (held_ < 0 || job_.instructions[held_].type != instruction.type) {
     const auto first = static_cast<std::int16_t>(step_count_);
-    own_passes_[pass_count_++] = {nullptr, instruction.type, first, first};
+    own_passes_[pass_count_++] = {nullptr, nullptr, instruction.type, first, first};
   }
   held_ = index;
   if (places_[index].slot >= 0) return add_step(action_of(Opcode::load), places_[index].slot);
@@ -188,7 +193,12 @@ void MapCompiler::compile(int index) {
 void MapCompiler::store_result() {
   const int last = job_.instruction_count - 1;
   const DType dtype = job_.output.dtype;
-  if (!is_direct(dtype, job_.instructions[last].type)) {
+  const DType type = job_.instructions[last].type;
+  if (dtype == DType::boolean && size_of(type) == 4) {
+    hold(last);
+    return add_step(store_bool);
+  }
+  if (!is_direct(dtype, type)) {
     // A converter may cover elements twice, so it must not read what it writes.
     hold(last);
     places_[last].slot = -1;
@@ -196,11 +206,6 @@ void MapCompiler::store_result() {
   }
   hold(last);
   add_step(dtype == DType::f16 ? store_f16 : dtype == DType::bf16 ? store_bf16 : store_as_is);
-}
-
-DType MapPlan::dtype_of(int slot) const {
-  if (slot >= operand_count_) return temporaries_[slot - operand_count_].dtype;
-  return slot == 0 ? job_.output.dtype : job_.inputs[slot - 1].dtype;
 }
 
 const MapPlan& MapPlan::keep_in(JobStore& store) const {
@@ -211,9 +216,11 @@ const MapPlan& MapPlan::keep_in(JobStore& store) const {
   return kept;
 }
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the plan's slots are read.
-MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory) : plan_(plan) {
-  for (int i = 0; i < plan.operand_count_; ++i) slots_[i].step = size_of(plan.dtype_of(i));
+MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory, MapAccess access)
+    : plan_(plan), access_(access), slots_(reinterpret_cast<Slot*>(memory)) {
+  memory += plan.slot_table_bytes();
+  for (int i = 0; i < plan.operand_count_; ++i)
+    slots_[i].step = plan.is_repeated(i) ? 0 : size_of(plan.dtype_of(i));
   for (int i = 0; i < plan.temporary_count_; ++i) {
     const auto& [dtype, leaf] = plan.temporaries_[i];
     const bool is_block = leaf != nullptr || plan.pass_count_ == 1;
@@ -226,13 +233,13 @@ MapPlan::Runner::Runner(const MapPlan& plan, Byte* memory) : plan_(plan) {
   }
 }
 
-void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream) {
+void MapPlan::Runner::repeat_inputs(const MapRows* operands, std::int64_t row) {
   const ComputeContext& context = plan_.context_;
-  for (int i = 0; plan_.repeated_ != 0 && i < plan_.temporary_count_; ++i) {
+  for (int i = 0; i < plan_.temporary_count_; ++i) {
     const auto& [dtype, leaf] = plan_.temporaries_[i];
     if (leaf == nullptr || leaf->opcode != Opcode::load) continue;
     const int input = 1 + static_cast<int>(leaf->immediate);
-    const Byte* value = operands[input];
+    const Byte* value = operands[input].address + row * operands[input].row_step;
     Byte converted[8];
     if (plan_.dtype_of(input) != dtype) {
       context.engine.converter(plan_.dtype_of(input), dtype).run(value, converted, 1, false);
@@ -241,34 +248,52 @@ void MapPlan::Runner::run(Byte* const* operands, std::int64_t count, bool stream
     context.kernels.repeat[slot(dtype)](value, slots_[plan_.operand_count_ + i].address,
                                         block_bytes);
   }
-  std::int64_t first = 0;
-  if (count >= 4 * tile || stream) {
-    // Up to the output's next cache line, since stores that straddle two are slower.
-    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): every job has an output.
-    const std::int64_t gap = bytes_to_next_line(operands[0]);
-    first = std::min(gap / slots_[0].step, count);
-    stream &= gap % slots_[0].step == 0;
-    if (first != 0) run_passes(operands, 0, first, false);
-  }
-  for (const std::int64_t step = plan_.pass_count_ == 1 ? count : tile; first < count;
-       first += step) {
-    run_passes(operands, first, std::min(step, count - first), stream);
+}
+
+inline void MapPlan::Runner::run_passes(std::int64_t rows, std::int64_t count, bool stream) {
+  std::int64_t ahead = access_.ahead;
+  const Pass* const last = plan_.passes_ + plan_.pass_count_ - 1;
+  for (const Pass* pass = plan_.passes_; pass <= last; ++pass) {
+    const bool streams = stream && pass == last;
+    if (pass->converter != nullptr) {
+      pass->converter->run(slots_[pass->from].address, slots_[pass->to].address, count, streams);
+    } else {
+      pass->kernel({plan_.steps_ + pass->from, plan_.steps_ + pass->to, slots_,
+                    plan_.operand_count_, rows, count, std::exchange(ahead, 0), streams,
+                    !access_.is_in_place});
+    }
   }
 }
 
-void MapPlan::Runner::run_passes(Byte* const* operands, std::int64_t first, std::int64_t count,
-                                 bool stream) {
-  for (int i = 0; i < plan_.operand_count_; ++i)
-    slots_[i].address = operands[i] + first * slots_[i].step;
-  for (int i = 0; i < plan_.pass_count_; ++i) {
-    const Pass& pass = plan_.passes_[i];
-    const bool streams = stream && i + 1 == plan_.pass_count_;
-    if (pass.converter != nullptr) {
-      pass.converter->run(slots_[pass.from].address, slots_[pass.to].address, count, streams);
-    } else {
-      plan_.context_.kernels.map[slot(pass.type)](plan_.steps_ + pass.from, plan_.steps_ + pass.to,
-                                                  slots_, count, streams);
-    }
+void MapPlan::Runner::run_row(const MapRows* operands, std::int64_t row, std::int64_t length) {
+  const std::int64_t piece = plan_.pass_count_ == 1 ? length : tile;
+  const std::int64_t size = slots_[0].step;
+  const bool aligns = length >= min_aligned_length || access_.streams;
+  for (std::int64_t first = 0, count = 0; first < length; first += count) {
+    for (int i = 0; i < plan_.operand_count_; ++i)
+      slots_[i].address = operands[i].address + row * operands[i].row_step + first * slots_[i].step;
+    // Up to the output's next cache line first, since stores that straddle two are slower.
+    const std::int64_t gap = aligns ? bytes_to_next_line(slots_[0].address) : 0;
+    count = std::min(gap >= size ? gap / size : piece, length - first);
+    run_passes(1, count, access_.streams && gap == 0);
+  }
+}
+
+void MapPlan::Runner::run(const MapRows* operands, std::int64_t rows, std::int64_t length) {
+  const bool is_aligned = bytes_to_next_line(operands[0].address) == 0 &&
+                          (rows == 1 || operands[0].row_step % cache_line == 0);
+  // One call of the kernel serves, unless there is something to do between its rows or within one.
+  bool is_one_call =
+      plan_.pass_count_ == 1 && (is_aligned || (length < min_aligned_length && !access_.streams));
+  for (int i = 0; i < plan_.operand_count_; ++i) {
+    slots_[i].address = operands[i].address;
+    slots_[i].row_step = operands[i].row_step;
+    is_one_call &= slots_[i].step != 0 || operands[i].row_step == 0;
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if (plan_.repeated_ != 0) repeat_inputs(operands, row);
+    if (is_one_call) return run_passes(rows, length, access_.streams);
+    run_row(operands, row, length);
   }
 }
 

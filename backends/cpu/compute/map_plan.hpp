@@ -12,13 +12,26 @@
 
 namespace tenon::cpu {
 
+/// An operand's part of some rows, each of which has no gaps or else is one repeated element.
+struct MapRows {
+  Byte* address;
+  std::int64_t row_step;  ///< In bytes.
+};
+
+/// How a job's size and operands let the kernels use the memory.
+struct MapAccess {
+  bool is_in_place = false;
+  bool streams = false;
+  std::int64_t ahead = 0;  ///< How far to prefetch, if at all.
+};
+
 class MapPlan {
  public:
   /// A compact copy, which outlives the compiler.
   const MapPlan& keep_in(JobStore& store) const;
 
-  /// A bit for each input that is one element throughout a run.
-  std::uint32_t repeated() const { return repeated_; }
+  /// Whether an operand, of which the output is 0, is one element throughout a row.
+  bool is_repeated(int operand) const { return (repeated_ << 1 >> operand & 1) != 0; }
 
   /// The memory that a `Runner` needs.
   std::int64_t bytes() const { return bytes_; }
@@ -29,20 +42,24 @@ class MapPlan {
   /// The plan at work on one thread.
   class Runner {
    public:
-    Runner(const MapPlan& plan, Byte* memory);
+    Runner(const MapPlan& plan, Byte* memory, MapAccess access);
 
-    /// `operands` are the output and then the inputs. All but the repeated ones have no gaps.
-    void run(Byte* const* operands, std::int64_t count, bool stream);
+    /// `operands` are the output and then the inputs.
+    void run(const MapRows* operands, std::int64_t rows, std::int64_t length);
 
    private:
-    void run_passes(Byte* const* operands, std::int64_t first, std::int64_t count, bool stream);
+    void run_row(const MapRows* operands, std::int64_t row, std::int64_t length);
+    void repeat_inputs(const MapRows* operands, std::int64_t row);
+    void run_passes(std::int64_t rows, std::int64_t count, bool stream);
 
     const MapPlan& plan_;
-    Slot slots_[1 + most_program_inputs + 2 * most_instructions + 1];
+    MapAccess access_;
+    Slot* slots_;
   };
 
  protected:
   static constexpr std::int64_t tile = 512;
+  static constexpr std::int64_t min_aligned_length = 2048;
 
   /// The slots after those of the operands.
   struct Temporary {
@@ -53,6 +70,7 @@ class MapPlan {
   /// Steps [from, to), or with a converter, from one slot to another.
   struct Pass {
     const Converter* converter;
+    MapKernel kernel;
     DType type;
     std::int16_t from;
     std::int16_t to;
@@ -61,7 +79,13 @@ class MapPlan {
   MapPlan(const ComputeContext& context, const MapJob& job, std::uint32_t repeated)
       : context_(context), job_(job), operand_count_(1 + job.input_count), repeated_(repeated) {}
 
-  DType dtype_of(int slot) const;
+  DType dtype_of(int slot) const {
+    if (slot >= operand_count_) return temporaries_[slot - operand_count_].dtype;
+    return slot == 0 ? job_.output.dtype : job_.inputs[slot - 1].dtype;
+  }
+  std::int64_t slot_table_bytes() const {
+    return round_up_to_lines((operand_count_ + temporary_count_) * std::int64_t{sizeof(Slot)});
+  }
 
   const ComputeContext& context_;
   const MapJob& job_;

@@ -14,7 +14,6 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t fan_in = 16;
-constexpr std::int64_t max_strip_width = 1024;
 constexpr std::int64_t tile_elements = 8192;
 constexpr std::int64_t min_line_length = 24;
 
@@ -46,6 +45,7 @@ class Reducer {
         axis_(job.reduced.rank - 1),
         finds_positions_(job.reduction == Reduction::argmin || job.reduction == Reduction::argmax) {
     choose_tiles();
+    ahead_ = prefetch_distance();
     leaf_count_ = leaves_.boxes();
     row_bytes_ = round_up_to_lines(width() * size_of(job.type));
     position_bytes_ = finds_positions_ ? round_up_to_lines(width() * 8) : 0;
@@ -61,7 +61,7 @@ class Reducer {
  private:
   void reduce() const {
     const std::int64_t strips = strips_.boxes();
-    const std::int64_t passes = is_staged_ ? 3 : finds_positions_ ? 2 : 1;
+    const std::int64_t passes = is_staged_ || finds_positions_ ? 3 : 1;
     const std::int64_t nanoseconds = nanoseconds_to_move(
         count_of(job_.kept) * count_of(job_.reduced) * size_of(job_.type) * passes);
     const Cost cost{nanoseconds, Tuning::op_setup};
@@ -118,23 +118,48 @@ class Reducer {
     const std::int64_t stride = job_.reduced_strides[axis_];
     const bool kept_is_nearer = kept > 1 && kept_stride != 0 &&
                                 (kept_stride < std::abs(stride) || stride == 0 || reduced == 1);
-    folds_across_ =
-        kept_is_nearer ? kept >= 16 || reduced < 64 : reduced < min_line_length && kept >= 16;
+    folds_across_ = kept_is_nearer
+                        ? kept >= 16 || reduced < 64
+                        : reduced < (finds_positions_ ? 16 : min_line_length) && kept >= 16;
     const DType dtype = job_.input.dtype;
     is_staged_ = scale_ != 1 || context_.kernels.fold_along[slot(dtype)] == nullptr ||
                  compute_type_of(dtype) != job_.type || (folds_across_ ? kept_stride : stride) != 1;
+    size_tiles(kept_is_nearer);
+  }
+
+  void size_tiles(bool kept_is_nearer) {
+    const std::int64_t kept = job_.kept.extents[kept_axis_];
+    const std::int64_t reduced = job_.reduced.extents[axis_];
+    // A tile that is read where it lies, a few lines at a time, can be larger: that saves calls.
+    const bool is_streamed = !is_staged_ && !(folds_across_ && finds_positions_);
+    const std::int64_t elements = is_streamed ? 4 * tile_elements : tile_elements;
+    const std::int64_t max_width = is_streamed ? max_fold_width : max_fold_width / 2;
     std::int64_t& depth = leaves_.box[axis_];
     std::int64_t& across = strips_.box[kept_axis_];
     if (kept_is_nearer) {
-      across = std::min(kept, max_strip_width);
-      const std::int64_t fits = kept * reduced <= tile_elements ? reduced : tile_elements / across;
-      depth = folds_across_ ? std::clamp<std::int64_t>(fits, fan_in, 256) : fits;
+      across = even_share(kept, max_width, 64);
+      depth = kept * reduced <= elements ? reduced : elements / across;
+      if (folds_across_) depth = std::clamp<std::int64_t>(depth, is_streamed ? 32 : fan_in, 256);
     } else {
-      depth = std::min(reduced, tile_elements);
-      across = kept == 1 ? 1 : std::min({kept, max_strip_width, tile_elements / depth});
+      depth = std::min(reduced, is_sum(job_.reduction) ? tile_elements : elements);
+      across = kept == 1 || depth >= tile_elements
+                   ? 1
+                   : std::min({kept, max_width, tile_elements / depth});
     }
+    depth = std::min(depth, reduced);
     // No lane adds more than 128 values in a row.
-    depth = std::min({depth, reduced, 512 * context_.kernels.f32_lanes});
+    if (is_sum(job_.reduction)) depth = std::min(depth, 512 * context_.kernels.f32_lanes);
+  }
+
+  /// Lines that are read side by side prefetch the next such lines, which pays only in the caches.
+  std::int64_t prefetch_distance() const {
+    const std::int64_t size = size_of(job_.input.dtype);
+    const std::int64_t bytes = count_of(job_.kept) * count_of(job_.reduced) * size;
+    const std::int64_t distance = is_staged_ ? 0 : context_.prefetch_distance(bytes);
+    if (!folds_across_ || distance == 0) return distance;
+    return context_.should_stream(bytes)
+               ? 0
+               : prefetched_fold_lines * job_.reduced_strides[axis_] * size;
   }
 
   void fold_leaf(const Strip& strip, std::int64_t number, const Results& results,
@@ -160,7 +185,7 @@ class Reducer {
     const ComputeKernels& kernels = context_.kernels;
     (folds_across_ ? kernels.fold_across : kernels.fold_along)[slot(tile.dtype)](
         {tile.address, tile.row_stride * size_of(tile.dtype), lines, length, results.values,
-         results.positions, job_.reduction});
+         results.positions, job_.reduction, ahead_});
     if (!finds_positions_ || leaf.start(axis_) == 0) return;
     for (std::int64_t& position : std::span(results.positions, strip.width))
       position += leaf.start(axis_);
@@ -269,6 +294,7 @@ class Reducer {
   bool finds_positions_;
   bool folds_across_ = false;
   bool is_staged_ = false;
+  std::int64_t ahead_ = 0;
   std::int64_t leaf_count_ = 0;
   std::int64_t row_bytes_ = 0;
   std::int64_t position_bytes_ = 0;

@@ -4,34 +4,78 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <cstring>
 
 #include "compute/checked_index.hpp"
 #include "compute/grid.hpp"
 
 namespace tenon::cpu {
 
-/// Part of a row: addresses, and their steps along the last axis in bytes.
-struct IndexRun {
+/// Rows, or a part of one: addresses, and their steps along the last two axes in bytes.
+struct IndexRows {
   struct Operand {
     Byte* at;
     std::int64_t step;
+    std::int64_t row_step;
   };
 
-  static IndexRun at(const auto& job, const BoxCursor& row, std::int64_t column,
-                     std::int64_t count) {
-    const auto operand = [&](const Elements& each) -> Operand {
-      const std::int64_t step = each.strides[job.shape.rank - 1] * size_of(each.dtype);
-      return {row.address(each) + column * step, step};
-    };
-    return {operand(job.plain), operand(job.indices), operand(job.indexed), count};
+  void advance() {
+    for (Operand* each : {&plain, &indices, &indexed}) each->at += each->row_step;
+    --rows;
   }
 
   Operand plain;
   Operand indices;
   Operand indexed;
   std::int64_t count;
+  std::int64_t rows;
 };
+
+/// Calls `visit` with the `IndexRows` that hold granules [begin, end), in order.
+void for_each_index_rows(const auto& job, std::int64_t begin, std::int64_t end, auto visit) {
+  const int last = job.shape.rank - 1;
+  for_each_rows<true>(
+      job.shape, begin, end,
+      [&](const BoxCursor& row, std::int64_t column, std::int64_t count, std::int64_t rows) {
+        const auto operand = [&](const Elements& each) -> IndexRows::Operand {
+          const std::int64_t step = each.strides[last] * size_of(each.dtype);
+          return {row.address(each) + column * step, step,
+                  last == 0 ? 0 : each.strides[last - 1] * size_of(each.dtype)};
+        };
+        visit(
+            IndexRows{operand(job.plain), operand(job.indices), operand(job.indexed), count, rows});
+      });
+}
+
+/// Calls `visit(plain, picked)` for each element, of `Bytes` bytes. Throws at a bad index.
+template <class Index, std::int64_t Bytes, class Visit>
+[[gnu::always_inline]] inline void for_each_pick(const auto& job, IndexRows run, Visit visit) {
+  constexpr std::int64_t group = 8;
+  const std::int64_t extent = job.extent;
+  const std::int64_t stride = job.stride * Bytes;
+  // Picks from within a row need no steps. They follow no pattern that the hardware could
+  // prefetch, so the next row is fetched here.
+  const bool is_within_rows = stride == Bytes && run.indexed.step == 0 && run.plain.step == Bytes &&
+                              run.indices.step == sizeof(Index);
+  const std::int64_t grouped = is_within_rows ? run.count & -group : 0;
+  for (; run.rows > 0; run.advance()) {
+    for (std::int64_t first = 0; first < grouped; first += group) {
+      __builtin_prefetch(run.indices.at + first * sizeof(Index) + bytes_ahead);
+      if (run.rows > 1) __builtin_prefetch(run.indexed.at + run.indexed.row_step + first * Bytes);
+#pragma GCC unroll 8
+      for (std::int64_t i = 0; i < group; ++i) {
+        const Byte* const index = run.indices.at + (first + i) * sizeof(Index);
+        visit(run.plain.at + (first + i) * Bytes,
+              run.indexed.at + checked_index<Index>(index, extent) * Bytes);
+      }
+    }
+#pragma GCC unroll 2
+    for (std::int64_t i = grouped; i < run.count; ++i) {
+      const Byte* const index = run.indices.at + i * run.indices.step;
+      visit(run.plain.at + i * run.plain.step,
+            run.indexed.at + i * run.indexed.step + checked_index<Index>(index, extent) * stride);
+    }
+  }
+}
 
 /// A job's indices, less the axes along which they are broadcast.
 template <class Index>
@@ -57,27 +101,16 @@ class StoredIndices {
 
   /// Throws if one is out of range.
   void check(const ComputeContext& context) const {
-    const auto last = static_cast<std::uint64_t>(extent_ - 1);
-    std::atomic<bool> has_bad{false};
+    const LargestIndexKernel largest = context.kernels.largest_index[slot(start_.dtype)];
+    std::atomic<bool> may_have_bad{false};
     const auto check_run = [&](const Byte* first, std::int64_t step, std::int64_t length) {
-      // The top bit of an index or of its distance to the last says so, and needs no comparison.
-      std::uint64_t bits = 0;
-      const auto take = [&](const Byte* at) {
-        Index index;
-        std::memcpy(&index, at, sizeof index);
-        bits |= static_cast<std::uint64_t>(index) | (last - index);
-      };
-      if (step == sizeof(Index)) {
-        for (std::int64_t i = 0; i < length; ++i) take(first + i * sizeof(Index));
-      } else {
-        for (std::int64_t i = 0; i < length; ++i) take(first + i * step);
-      }
-      if (bits >> 63 != 0) has_bad = true;
+      if (step != sizeof(Index) || largest(first, length) >= static_cast<std::uint64_t>(extent_))
+        may_have_bad = true;
     };
     context.parallel_for(
-        granules(), count_of(nest_.shape()) / 8,
+        granules(), count_of(nest_.shape()) / 16,
         [&](std::int64_t begin, std::int64_t end) { for_each_run_in(begin, end, check_run); });
-    if (has_bad) for_each([](std::int64_t /*index*/) {});
+    if (may_have_bad) for_each([](std::int64_t /*index*/) {});
   }
 
  private:
@@ -99,12 +132,8 @@ class StoredIndices {
 };
 
 /// All of them, in order, on this thread.
-template <class Job, class Visit>
-void for_each_index_run(const Job& job, Visit visit) {
-  for_each_run(job.shape, 0, divide_up(count_of(job.shape), run_granule),
-               [&](const BoxCursor& row, std::int64_t column, std::int64_t count) {
-                 visit(IndexRun::at(job, row, column, count));
-               });
+void for_each_index_rows(const auto& job, auto visit) {
+  for_each_index_rows(job, 0, divide_up(count_of(job.shape), run_granule), visit);
 }
 
 /// Visits the runs so that the writes to any one place keep their order. The threads divide an axis
@@ -135,7 +164,7 @@ void for_each_run_in_order(const ComputeContext& context, const Job& job, Cost c
     for (Elements* each : {&part.plain, &part.indices, &part.indexed}) {
       each->offset += first * each->strides[axis];
     }
-    for_each_index_run(part, visit);
+    for_each_index_rows(part, visit);
   });
 }
 

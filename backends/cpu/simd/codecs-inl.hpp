@@ -8,6 +8,7 @@
 
 #include <hwy/cache_control.h>
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 
@@ -31,6 +32,15 @@ HWY_INLINE void store(D tag, hn::Vec<D> vector, Byte* to, bool stream) {
   store(tag, vector, to);
 }
 
+/// Into the first-level cache, for what is read soon. The weaker hint is slower than none there.
+HWY_INLINE void prefetch_soon(const Byte* first, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(first + at);
+}
+
+/// Keeps the compiler from moving loads and stores past here. The hardware prefetches better for
+/// those that come in the order of their addresses.
+HWY_INLINE void keep_order() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
 /// A codec has a `Lane`, the `size` of a stored element, and `read`; most have `write` too.
 template <class T>
 struct Plain {
@@ -46,6 +56,40 @@ struct Plain {
     write(second, to + lanes<T> * size, stream);
   }
 };
+
+/// bool, for lanes of four bytes. Only i32 reads it, as 0 and 1.
+template <class T>
+struct Truths {
+  using Lane = T;
+  using Bytes = hn::Rebind<Byte, Tag<int32_t>>;
+  static constexpr int64_t size = 1;
+
+  HWY_INLINE Vec<int32_t> read(const Byte* from) const {
+    return hn::Min(hn::PromoteTo(Tag<int32_t>(), load(Bytes(), from)), splat<int32_t>(1));
+  }
+  HWY_INLINE void write(Vec<T> value, Byte* to, bool stream = false) const {
+    const auto is_zero = hn::RebindMask(Tag<int32_t>(), hn::Eq(value, splat<T>(0)));
+    store(Bytes(), hn::DemoteTo(Bytes(), hn::IfThenZeroElse(is_zero, splat<int32_t>(1))), to,
+          stream);
+  }
+  HWY_INLINE void write(Vec<T> first, Vec<T> second, Byte* to, bool stream) const {
+    write(first, to, stream);
+    write(second, to + lanes<T>, stream);
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+/// Whether the processor has AVX-512 BF16.
+HWY_INLINE bool multiplies_pairs() { return __builtin_cpu_supports("avx512bf16"); }
+
+/// The values of `first` and then of `second`, as the nearest bf16. Subnormals become 0.
+HWY_INLINE __m512i narrowed(Vec<float> first, Vec<float> second) {
+  __m512i both;
+  // Highway 1.0.3 has no target with this instruction. It must stay behind `multiplies_pairs`.
+  asm volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first.raw), "v"(second.raw));
+  return both;
+}
+#endif
 
 #if TENON_HAS_VECTORS
 
@@ -69,6 +113,17 @@ struct Half {
  private:
   /// The compiler keeps the array in registers.
   static HWY_INLINE Vec<uint16_t> encode(Vec<float> first, Vec<float> second) {
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (Stored == DType::bf16) {
+      // The instruction would flush a subnormal, and keep a NaN's payload.
+      constexpr int nan_or_subnormal = 0xA1;
+      if (HWY_LIKELY(multiplies_pairs() &&
+                     _kortestz_mask16_u8(_mm512_fpclass_ps_mask(first.raw, nan_or_subnormal),
+                                         _mm512_fpclass_ps_mask(second.raw, nan_or_subnormal)))) {
+        return {narrowed(first, second)};
+      }
+    }
+#endif
     using Encoder =
         std::conditional_t<Stored == DType::f16, ToF16<Read<float>>, ToBf16<Read<float>>>;
     HWY_ALIGN Byte both[2 * vector_bytes];
@@ -127,6 +182,23 @@ struct Half {
 };
 
 #endif
+
+/// Whether `read_pair` gives the even elements and the odd ones, which takes half the instructions.
+template <class Codec>
+inline constexpr bool splits_pairs = TENON_HAS_VECTORS&& std::is_same_v<Codec, Half<DType::bf16>>;
+
+/// Reads two vectors, for work that does not mind the order of their elements.
+template <class Codec, class V>
+HWY_INLINE void read_pair(const Codec& codec, const Byte* from, V* pair) {
+  if constexpr (splits_pairs<Codec>) {
+    const Vec<uint32_t> both = load(Tag<uint32_t>(), from);
+    pair[0] = as<float>(hn::ShiftLeft<16>(both));
+    pair[1] = as<float>(hn::And(both, splat<uint32_t>(0xFFFF0000)));
+  } else {
+    pair[0] = codec.read(from);
+    pair[1] = codec.read(from + lanes<typename Codec::Lane> * Codec::size);
+  }
+}
 
 /// Reads `count` lanes, from 1 to all of them, and nothing past those. The others are 0.
 template <class Codec>

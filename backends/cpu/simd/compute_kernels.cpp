@@ -8,6 +8,7 @@
 #include "simd/generate-inl.hpp"
 #include "simd/map-inl.hpp"
 #include "simd/norms-inl.hpp"
+#include "simd/reduce-inl.hpp"
 #include "simd/top-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,10 +34,11 @@ template <class T>
 constexpr void add_compute_type(ComputeKernels& kernels, DType dtype) {
   const std::size_t at = slot(dtype);
   add_stored<Plain<T>>(kernels, dtype);
-  kernels.map[at] = run_steps<T>;
+  kernels.map[at] = choose_map_kernel<T>;
   kernels.repeat[at] = repeat_value<hwy::MakeUnsigned<T>>;
+  if constexpr (std::is_integral_v<T>) kernels.largest_index[at] = largest_index<T>;
   kernels.search[at] = search<T>;
-  if constexpr (!std::is_same_v<T, int32_t>) kernels.generate[at] = generate_values<T>;
+  kernels.generate[at] = generate_values<T>;
 }
 
 constexpr ComputeKernels make_kernels() {
@@ -48,8 +50,8 @@ constexpr ComputeKernels make_kernels() {
   add_compute_type<int64_t>(kernels, DType::i64);
   add_stored<Half<DType::f16>>(kernels, DType::f16);
   add_stored<Half<DType::bf16>>(kernels, DType::bf16);
-  kernels.fold_along[slot(DType::boolean)] = fold_along<Truths>;
-  kernels.fold_across[slot(DType::boolean)] = fold_across<Truths>;
+  kernels.fold_along[slot(DType::boolean)] = fold_along<Truths<int32_t>>;
+  kernels.fold_across[slot(DType::boolean)] = fold_across<Truths<int32_t>>;
   return kernels;
 }
 

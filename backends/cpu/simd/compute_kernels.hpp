@@ -18,6 +18,7 @@ namespace tenon::cpu {
 struct Slot {
   Byte* address;
   std::int64_t step;
+  std::int64_t row_step = 0;
 };
 
 inline constexpr std::int64_t block_bytes = 512;
@@ -35,6 +36,7 @@ enum Action : std::int16_t {
   store_as_is,
   store_f16,
   store_bf16,
+  store_bool,  ///< From f32 or i32.
 };
 
 constexpr Action action_of(Opcode opcode) { return static_cast<Action>(opcode); }
@@ -45,9 +47,23 @@ struct Step {
   std::int16_t other_slot;
 };
 
-/// With `stream`, the last step is a store that bypasses the cache, to an aligned address.
-using MapKernel = void (*)(const Step* steps, const Step* end, const Slot* slots,
-                           std::int64_t count, bool stream);
+/// Steps to run on `rows` of `count` elements. A kernel may move the slots from row to row.
+struct MapPass {
+  const Step* steps;
+  const Step* end;
+  Slot* slots;
+  int operands;  ///< The first slots: the output, and then the inputs.
+  std::int64_t rows;
+  std::int64_t count;
+  std::int64_t ahead = 0;   ///< How far past what it reads of the inputs to prefetch, if at all.
+  bool stream = false;      ///< The last step bypasses the cache, to an aligned address.
+  bool may_repeat = false;  ///< No step reads the result, so an element may be computed twice.
+};
+
+using MapKernel = void (*)(const MapPass& pass);
+
+/// Gives the kernel that suits these steps.
+using MapKernelChooser = MapKernel (*)(const Step* steps, const Step* end);
 
 /// Repeats the element at `value` over `bytes`, a multiple of `block_bytes`.
 using RepeatKernel = void (*)(const Byte* value, Byte* out, std::int64_t bytes);
@@ -67,7 +83,14 @@ struct FoldTile {
   Byte* values;
   std::int64_t* positions;  ///< Within the tile. Null unless they are wanted.
   Reduction reduction;
+  std::int64_t ahead = 0;  ///< How far past what it reads to prefetch, if at all.
 };
+
+/// The longest lines that `fold_across` takes.
+inline constexpr std::int64_t max_fold_width = 2048;
+
+/// How many lines it reads side by side while it prefetches. Else it reads twice as many.
+inline constexpr std::int64_t prefetched_fold_lines = 4;
 
 using FoldKernel = void (*)(const FoldTile& tile);
 
@@ -81,6 +104,9 @@ using TopSmallKKernel = bool (*)(const Byte* in, std::int64_t length, std::int64
                                  std::int64_t* positions);
 
 inline constexpr std::int64_t max_small_k = 64;
+
+/// The greatest of `count` indices, taken as unsigned.
+using LargestIndexKernel = std::uint64_t (*)(const Byte* in, std::int64_t count);
 
 // ---- Whole rows.
 
@@ -109,12 +135,13 @@ inline constexpr std::int64_t generate_block = 32;
 
 struct ComputeKernels {
   std::int64_t f32_lanes = 0;
-  DTypeTable<MapKernel> map{};
+  DTypeTable<MapKernelChooser> map{};
   DTypeTable<RepeatKernel> repeat{};
   DTypeTable<FoldKernel> fold_along{};   ///< One result for each line.
   DTypeTable<FoldKernel> fold_across{};  ///< One for each position in a line.
   DTypeTable<SearchKernel> search{};
   DTypeTable<TopSmallKKernel> top_small_k{};
+  DTypeTable<LargestIndexKernel> largest_index{};
   DTypeTable<RowsKernel> scan{};
   DTypeTable<RowsKernel> softmax{};
   DTypeTable<RowsKernel> log_softmax{};

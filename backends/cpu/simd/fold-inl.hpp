@@ -1,4 +1,4 @@
-// Sums, products and extremes of tiles. A minimum is the maximum of the values with their order
+// Sums, products and extremes of vectors. A minimum is the maximum of the values with their order
 // reversed.
 #if defined(TENON_CPU_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_FOLD_INL
@@ -74,6 +74,17 @@ struct Extreme {
   Vec<T> flip;
 };
 
+/// Joins four chains, `term(part)` for the elements from `first` on, and then the lanes.
+template <class T, class Fold, class Term>
+HWY_INLINE Vec<T> fold_rest(const Fold& fold, const Vec<T> (&partial)[4], int64_t first,
+                            int64_t end, Term term) {
+  Vec<T> all = fold.join(fold.join(partial[0], partial[1]), fold.join(partial[2], partial[3]));
+  for_each_part<T>(first, end, [&](auto part) TENON_INLINE {
+    all = fold.join(all, part.padded(fold.orient(term(part)), fold.start()));
+  });
+  return fold.join_lanes(all);
+}
+
 /// Folds `term(part)` over `length` elements, into every lane. The result is still oriented.
 template <class T, class Fold, class Term>
 HWY_INLINE Vec<T> fold_terms(const Fold& fold, int64_t first, int64_t end, Term term) {
@@ -85,11 +96,7 @@ HWY_INLINE Vec<T> fold_terms(const Fold& fold, int64_t first, int64_t end, Term 
       partial[i] = fold.join(partial[i], fold.orient(term(Part<true>{first + i * lanes<T>})));
     }
   }
-  Vec<T> all = fold.join(fold.join(partial[0], partial[1]), fold.join(partial[2], partial[3]));
-  for_each_part<T>(first, end, [&](auto part) TENON_INLINE {
-    all = fold.join(all, part.padded(fold.orient(term(part)), fold.start()));
-  });
-  return fold.join_lanes(all);
+  return fold_rest<T>(fold, partial, first, end, term);
 }
 
 /// The first position at which `matches(values)` holds, or else `count` or more.
@@ -111,124 +118,6 @@ HWY_INLINE int64_t find_first(const Byte* in, int64_t count, Matches matches) {
     if (lane >= 0) return first + lane;
   }
   return count;
-}
-
-template <class Codec, class Fold>
-HWY_INLINE void fold_lines(const FoldTile tile, const Fold& fold) {
-  using T = typename Codec::Lane;
-  for (int64_t line = 0; line < tile.lines; ++line) {
-    const Byte* const in = tile.in + line * tile.stride;
-    const Vec<T> result = fold.orient(fold_terms<T>(
-        fold, 0, tile.length, [&](auto part) TENON_INLINE { return part.read(Codec(), in); }));
-    const T value = hn::GetLane(result);
-    std::memcpy(tile.values + line * sizeof(T), &value, sizeof value);
-    if (!std::is_same_v<Fold, Extreme<T>> || tile.positions == nullptr) continue;
-    tile.positions[line] = find_first<Codec>(in, tile.length, [&](Vec<T> each) TENON_INLINE {
-      return hn::Or(hn::Eq(each, result), is_nan(each));
-    });
-  }
-}
-
-inline bool seeks_largest(Reduction reduction) {
-  return reduction == Reduction::max || reduction == Reduction::argmax;
-}
-
-/// Reads bool as 0 and 1.
-struct Truths {
-  using Lane = int32_t;
-  static constexpr int64_t size = 1;
-
-  HWY_INLINE Vec<int32_t> read(const Byte* from) const {
-    const auto bytes = load(hn::Rebind<Byte, Tag<int32_t>>(), from);
-    return hn::Min(hn::PromoteTo(Tag<int32_t>(), bytes), splat<int32_t>(1));
-  }
-};
-
-/// Sums and products of bool are in i64, so its kernels only meet extremes.
-template <class Codec>
-inline constexpr bool accumulates = !std::is_same_v<Codec, Truths>;
-
-template <class Codec>
-void fold_along(const FoldTile& tile) {
-  using T = typename Codec::Lane;
-  if constexpr (accumulates<Codec>) {
-    if (is_sum(tile.reduction)) return fold_lines<Codec>(tile, Sum<T>());
-    if (tile.reduction == Reduction::prod) return fold_lines<Codec>(tile, Product<T>());
-  }
-  fold_lines<Codec>(tile, Extreme<T>(seeks_largest(tile.reduction)));
-}
-
-/// For `Vectors` parts in a row, the first of which is `part`.
-template <class Codec, bool FindsPositions, int Vectors, class Fold, bool IsWhole>
-HWY_INLINE void fold_columns(const FoldTile& tile, const Fold& fold, Part<IsWhole> part) {
-  using T = typename Codec::Lane;
-  using Line = hwy::MakeSigned<T>;
-  const auto nth = [&](int i) { return Part<IsWhole>{part.first + i * lanes<T>, part.count}; };
-  Vec<T> result[Vectors];
-  Vec<Line> where[Vectors];
-  TENON_EACH(i, Vectors) {
-    result[i] = fold.start();
-    where[i] = splat<Line>(0);
-  }
-  for (int64_t line = 0; line < tile.lines; ++line) {
-    TENON_EACH(i, Vectors) {
-      const Vec<T> value = fold.orient(nth(i).read(Codec(), tile.in + line * tile.stride));
-      if constexpr (FindsPositions) {
-        const auto wins =
-            hn::AndNot(is_nan(result[i]), hn::Or(hn::Gt(value, result[i]), is_nan(value)));
-        where[i] = hn::IfThenElse(hn::RebindMask(Tag<Line>(), wins), splat<Line>(line), where[i]);
-        result[i] = hn::IfThenElse(wins, value, result[i]);
-      } else {
-        result[i] = fold.join(result[i], value);
-      }
-    }
-  }
-  TENON_EACH(i, Vectors) nth(i).write(Plain<T>(), fold.orient(result[i]), tile.values);
-  if constexpr (FindsPositions) {
-    HWY_ALIGN Line lines[Vectors * lanes<T>];
-    TENON_EACH(i, Vectors) hn::Store(where[i], Tag<Line>(), lines + i * lanes<T>);
-    std::copy_n(lines, IsWhole ? Vectors * lanes<T> : part.count, tile.positions + part.first);
-  }
-}
-
-template <class Codec, bool FindsPositions, class Fold>
-HWY_INLINE void fold_all_columns(const FoldTile tile, const Fold& fold) {
-  using T = typename Codec::Lane;
-  constexpr int vectors = 4;
-  int64_t first = 0;
-  for (; first + vectors * lanes<T> <= tile.length; first += vectors * lanes<T>) {
-    fold_columns<Codec, FindsPositions, vectors>(tile, fold, Part<true>{first});
-  }
-  for (; first < tile.length; first += lanes<T>) {
-    fold_columns<Codec, FindsPositions, 1>(
-        tile, fold, Part<false>{first, std::min(tile.length - first, lanes<T>)});
-  }
-}
-
-template <class Codec>
-void fold_across(const FoldTile& tile) {
-  using T = typename Codec::Lane;
-  if constexpr (accumulates<Codec>) {
-    if (is_sum(tile.reduction)) return fold_all_columns<Codec, false>(tile, Sum<T>());
-    if (tile.reduction == Reduction::prod)
-      return fold_all_columns<Codec, false>(tile, Product<T>());
-  }
-  const Extreme<T> extreme(seeks_largest(tile.reduction));
-  tile.positions != nullptr ? fold_all_columns<Codec, true>(tile, extreme)
-                            : fold_all_columns<Codec, false>(tile, extreme);
-}
-
-template <class T>
-int64_t search(const Byte* in, int64_t count, const Byte* threshold, bool largest) {
-  T value;
-  std::memcpy(&value, threshold, sizeof value);
-  const Vec<T> limit = splat<T>(value);
-  const auto beats = [&](Vec<T> each) TENON_INLINE {
-    const Vec<T> high = largest ? each : limit;
-    const Vec<T> low = largest ? limit : each;
-    return hn::AndNot(is_nan(low), hn::Or(hn::Gt(high, low), is_nan(high)));
-  };
-  return std::min(find_first<Plain<T>>(in, count, beats), count);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -43,6 +43,7 @@ struct Accumulator {
       const Vec<T> other = arity_of(Code) == 1 ? own : read(Codec(), from, i);
       values[i] = evaluate<Code>(Swaps ? other : own, Swaps ? own : other,
                                  arity_of(Code) == 3 ? read(Codec(), third, i) : own);
+      if constexpr (Code == Opcode::load) keep_order();
     }
   }
 
@@ -52,6 +53,7 @@ struct Accumulator {
       TENON_EACH(i, Vectors / 2) {
         Codec().write(values[2 * i], values[2 * i + 1], to + 2 * i * lanes<T> * Codec::size,
                       streams);
+        keep_order();
       }
     };
     if constexpr (Vectors == 1) return write_some(Codec(), values[0], to, count);
@@ -89,11 +91,12 @@ struct Accumulator {
     return nullptr;
   }
 
-  HWY_INLINE void act(const Step& step, const Slot* slots, int64_t first, bool stream) {
+  HWY_INLINE void act(const Step& step, const Slot* slots, int64_t first, const Step* streamed) {
     using enum Opcode;
     constexpr bool is_f32 = std::is_same_v<T, float>;
     using F16 = std::conditional_t<is_f32, Half<DType::f16>, Plain<T>>;
     using Bf16 = std::conditional_t<is_f32, Half<DType::bf16>, Plain<T>>;
+    using Bool = std::conditional_t<sizeof(T) == 4, Truths<T>, Plain<T>>;
     const auto address = [&](int slot) { return slots[slot].address + first * slots[slot].step; };
     Byte* const at = address(step.slot);
     InMemory function = nullptr;
@@ -105,9 +108,10 @@ struct Accumulator {
       case add_bf16: return take<add, Bf16>(at);
       case multiply_f16: return take<multiply, F16>(at);
       case multiply_bf16: return take<multiply, Bf16>(at);
-      case store_as_is: return put<Plain<T>>(at, stream);
-      case store_f16: return put<F16>(at, stream);
-      case store_bf16: return put<Bf16>(at, stream);
+      case store_as_is: return put<Plain<T>>(at, &step == streamed);
+      case store_f16: return put<F16>(at, &step == streamed);
+      case store_bf16: return put<Bf16>(at, &step == streamed);
+      case store_bool: return put<Bool>(at, &step == streamed);
       case subtract_from_slot: apply<subtract, true>(at, at); return;
       case divide_slot: apply<divide, true>(at, at); return;
 #define TENON_CASE(name, value, arity, kind, cost) \
@@ -124,80 +128,118 @@ struct Accumulator {
   Vec<T> values[Vectors];
 };
 
+/// A last block of several vectors steps back to end at `last`.
 template <class T, int Vectors>
-HWY_NOINLINE void run_blocks(const Step* steps, const Step* end, const Slot* slots, int64_t first,
-                             int64_t last, bool stream) {
+HWY_NOINLINE void run_blocks(const MapPass& pass, int64_t first, int64_t last) {
+  constexpr int64_t block = Vectors * lanes<T>;
+  const Slot* const slots = pass.slots;
+  const int64_t ahead = pass.ahead;
+  const Step* const streamed = pass.stream ? pass.end - 1 : nullptr;
+  // The usual first and last steps need no dispatch.
+  const bool loads = Vectors > 1 && pass.steps->action == action_of(Opcode::load);
+  const bool stores = Vectors > 1 && pass.end[-1].action == store_as_is;
+  const Slot in = slots[pass.steps->slot];
+  const Slot out = slots[pass.end[-1].slot];
+  const Step* const steps = pass.steps + (loads ? 1 : 0);
+  const Step* const end = pass.end - (stores ? 1 : 0);
   Accumulator<T, Vectors> accumulator;
-  for (; first < last; first += Vectors * lanes<T>) {
+  for (; first < last; first += block) {
+    if constexpr (Vectors > 1) first = std::min(first, last - block);
     accumulator.count = std::min(last - first, lanes<T>);
-    for (const Step* step = steps; step != end; ++step) {
-      accumulator.act(*step, slots, first, stream && step + 1 == end);
+    for (int i = 1; Vectors > 1 && ahead != 0 && i < pass.operands; ++i) {
+      // In halves of a fixed size, so that the loops unroll. A narrow float has only one.
+      constexpr int64_t half = block * sizeof(T) / 2;
+      const Byte* const later = slots[i].address + first * slots[i].step + ahead;
+      prefetch_soon(later, half);
+      if (block * slots[i].step > half) prefetch_soon(later + half, half);
     }
+    if (loads) accumulator.template take<Opcode::load>(in.address + first * in.step);
+    for (const Step* step = steps; step != end; ++step)
+      accumulator.act(*step, slots, first, streamed);
+    if (stores)
+      accumulator.template put<Plain<T>>(out.address + first * out.step, streamed != nullptr);
   }
 }
 
-/// A load, one action and a store, with no dispatch between them.
+template <class T>
+void interpret(const MapPass& pass) {
+  constexpr int vectors = 8;
+  constexpr int64_t block = vectors * lanes<T>;
+  static_assert(block * sizeof(T) <= block_bytes);
+  const int64_t count = pass.count;
+  const int64_t whole = count & -block;
+  // A block takes about as long as two single vectors do.
+  const bool overlaps =
+      pass.may_repeat && !pass.stream && whole != 0 && count - whole > 2 * lanes<T>;
+  const int64_t covered = overlaps ? count : whole;
+  for (int64_t row = 0; row < pass.rows; ++row) {
+    for (int i = 0; row != 0 && i < pass.operands; ++i)
+      pass.slots[i].address += pass.slots[i].row_step;
+    if (covered != 0) run_blocks<T, vectors>(pass, 0, covered);
+    if (covered != count) run_blocks<T, 1>(pass, covered, count);
+  }
+}
+
+/// A load, one action and a store, with no dispatch between them. The hardware prefetches best
+/// alone for so plain a loop.
 template <class Stored, Opcode Code, class Other>
-HWY_NOINLINE void run_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream) {
-  const Slot first = slots[steps[0].slot];
-  const Slot second = slots[steps[1].slot];
-  const Slot result = slots[steps[2].slot];
+void run_single_op(const MapPass& pass) {
+  constexpr int vectors = 4;
+  Slot first = pass.slots[pass.steps[0].slot];
+  Slot second = pass.slots[pass.steps[1].slot];
+  Slot result = pass.slots[pass.steps[2].slot];
+  const int64_t count = pass.count;
+  const bool stream = pass.stream;
   const auto run = [&](auto& accumulator, int64_t at) TENON_INLINE {
     accumulator.template take<Opcode::load, Stored>(first.address + at * first.step);
     accumulator.template take<Code, Other>(second.address + at * second.step);
     accumulator.template put<Stored>(result.address + at * result.step, stream);
   };
-  Accumulator<float, 4> block;
+  Accumulator<float, vectors> block;
   Accumulator<float, 1> tail;
-  int64_t at = 0;
-  for (; at + 4 * lanes<float> <= count; at += 4 * lanes<float>) run(block, at);
-  for (; at < count; at += lanes<float>) {
-    tail.count = std::min(count - at, lanes<float>);
-    run(tail, at);
+  for (int64_t rows = pass.rows; rows > 0; --rows) {
+    int64_t at = 0;
+    for (; at + vectors * lanes<float> <= count; at += vectors * lanes<float>) run(block, at);
+    for (; at < count; at += lanes<float>) {
+      tail.count = std::min(count - at, lanes<float>);
+      run(tail, at);
+    }
+    first.address += first.row_step;
+    second.address += second.row_step;
+    result.address += result.row_step;
   }
 }
 
-/// For the actions that take less time than their dispatch. False for any other.
+/// The actions that take less time than their dispatch have loops of their own.
 template <class Stored>
-HWY_INLINE bool try_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream,
-                              Action add_stored, Action multiply_stored) {
+HWY_INLINE MapKernel single_op_kernel(Action action, Action add_stored, Action multiply_stored) {
   using enum Opcode;
   using F32 = Plain<float>;
-  const Action action = steps[1].action;
-  const auto kernel = action == add_stored            ? run_single_op<Stored, add, Stored>
-                      : action == multiply_stored     ? run_single_op<Stored, multiply, Stored>
-                      : action == action_of(add)      ? run_single_op<Stored, add, F32>
-                      : action == action_of(subtract) ? run_single_op<Stored, subtract, F32>
-                      : action == action_of(multiply) ? run_single_op<Stored, multiply, F32>
-                      : action == action_of(maximum)  ? run_single_op<Stored, maximum, F32>
-                                                      : nullptr;
-  if (kernel != nullptr) kernel(steps, slots, count, stream);
-  return kernel != nullptr;
-}
-
-HWY_INLINE bool try_single_op(const Step* steps, const Slot* slots, int64_t count, bool stream) {
-  const auto lies_between = [&](Action load, Action store) {
-    return steps[0].action == load && steps[2].action == store;
-  };
-  if (lies_between(load_bf16, store_bf16))
-    return try_single_op<Half<DType::bf16>>(steps, slots, count, stream, add_bf16, multiply_bf16);
-  if (lies_between(load_f16, store_f16))
-    return try_single_op<Half<DType::f16>>(steps, slots, count, stream, add_f16, multiply_f16);
-  return lies_between(action_of(Opcode::load), store_as_is) &&
-         try_single_op<Plain<float>>(steps, slots, count, stream, action_of(Opcode::add),
-                                     action_of(Opcode::multiply));
+  return action == add_stored            ? run_single_op<Stored, add, Stored>
+         : action == multiply_stored     ? run_single_op<Stored, multiply, Stored>
+         : action == action_of(add)      ? run_single_op<Stored, add, F32>
+         : action == action_of(subtract) ? run_single_op<Stored, subtract, F32>
+         : action == action_of(multiply) ? run_single_op<Stored, multiply, F32>
+         : action == action_of(maximum)  ? run_single_op<Stored, maximum, F32>
+                                         : interpret<float>;
 }
 
 template <class T>
-void run_steps(const Step* steps, const Step* end, const Slot* slots, int64_t count, bool stream) {
+MapKernel choose_map_kernel([[maybe_unused]] const Step* steps, [[maybe_unused]] const Step* end) {
   if constexpr (std::is_same_v<T, float> && TENON_HAS_VECTORS) {
-    if (end - steps == 3 && try_single_op(steps, slots, count, stream)) return;
+    const auto lies_between = [&](Action load, Action store) {
+      return end - steps == 3 && steps[0].action == load && steps[2].action == store;
+    };
+    if (lies_between(action_of(Opcode::load), store_as_is)) {
+      return single_op_kernel<Plain<T>>(steps[1].action, action_of(Opcode::add),
+                                        action_of(Opcode::multiply));
+    }
+    if (lies_between(load_bf16, store_bf16))
+      return single_op_kernel<Half<DType::bf16>>(steps[1].action, add_bf16, multiply_bf16);
+    if (lies_between(load_f16, store_f16))
+      return single_op_kernel<Half<DType::f16>>(steps[1].action, add_f16, multiply_f16);
   }
-  constexpr int vectors = 8;
-  static_assert(vectors * lanes<T> * sizeof(T) <= block_bytes);
-  const int64_t whole = count & -(vectors * lanes<T>);
-  if (whole != 0) run_blocks<T, vectors>(steps, end, slots, 0, whole, stream);
-  if (whole != count) run_blocks<T, 1>(steps, end, slots, whole, count, false);
+  return interpret<T>;
 }
 
 template <class T>

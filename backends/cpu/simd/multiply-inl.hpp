@@ -36,16 +36,6 @@ HWY_INLINE T element(const Byte* at) {
 struct Bf16Pairs : Plain<float> {};
 
 #if HWY_TARGET == HWY_AVX3
-inline bool multiplies_pairs() { return __builtin_cpu_supports("avx512bf16"); }
-
-/// The values of `first` and then of `second`, as the nearest bf16. Subnormals become 0.
-HWY_INLINE __m512i narrowed(Vec<float> first, Vec<float> second) {
-  __m512i both;
-  // Highway 1.0.3 has no target with this instruction.
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first.raw), "v"(second.raw));
-  return both;
-}
-
 /// The codec of results, where `multiplies_pairs`.
 struct NarrowedBf16 : Half<DType::bf16> {
   HWY_INLINE void write(Vec<float> first, Vec<float> second, Byte* to, bool /*stream*/) const {

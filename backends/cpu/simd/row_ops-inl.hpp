@@ -54,7 +54,7 @@ HWY_INLINE void for_each_row(const RowBlock& rows, Body body) {
     const Byte* const in = rows.in + row * rows.stride;
     const Byte* const next = row + 1 < rows.count ? in + rows.stride : in;
     body(in, rows.out + row * rows.length * Codec::size,
-         [&](auto part) TENON_INLINE { prefetch(next + part.first * Codec::size); });
+         [&](auto part) TENON_INLINE { prefetch_soon(next + part.first * Codec::size, 1); });
   }
 }
 
