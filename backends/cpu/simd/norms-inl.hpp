@@ -53,7 +53,8 @@ struct Moments {
         if constexpr (SubtractsMean) sums[0][i] = hn::Add(sums[0][i], value);
         sums[1][i] = hn::MulAdd(value, value, sums[1][i]);
       };
-      const auto total = [](const Vec<T>* each) TENON_INLINE {
+      const auto total = [&](const Vec<T>* each) TENON_INLINE {
+        if (length < lanes<T>) return Sum<T>::of_lanes(each[0]);
         return Sum<T>::of_lanes(hn::Add(hn::Add(each[0], each[1]), hn::Add(each[2], each[3])));
       };
       const int64_t end = std::min(first + sum_block<T>, length);
@@ -80,7 +81,7 @@ struct Moments {
   HWY_INLINE void write(const RowBlock& rows, Byte* out, Fetch fetch) const {
     const T reciprocal = 1 / std::sqrt(static_cast<T>(variance + epsilon));
     const Vec<T> scale = splat<T>(reciprocal);
-    const Vec<T> offset = splat<T>(mean * reciprocal);
+    const Vec<T> offset = hn::Mul(splat<T>(mean), scale);
     for_each_part<T>(0, length, [&](auto part) TENON_INLINE {
       fetch(part);
       const Vec<T> value = shifted<Scales>(part);
