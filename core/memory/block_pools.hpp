@@ -29,6 +29,76 @@ struct Block {
 /// How many blocks of the right size are asked before a pool gives up.
 inline constexpr int max_tries = 8;
 
+/// What a pool has handed out less what it has taken back, modulo 2^64. It has one writer at a
+/// time, which spares small allocations a shared counter.
+class LiveBytes {
+ public:
+  std::uint64_t get() const noexcept { return count_.load(std::memory_order_relaxed); }
+  void add(std::uint64_t change) noexcept {
+    count_.store(get() + change, std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<std::uint64_t> count_{0};
+};
+
+/// Sizes are 4, 5, 6 or 7 times a power of two, from 64 bytes up.
+constexpr std::size_t size_class_of(std::uint64_t bytes) {
+  const int shift = std::countl_zero(std::uint64_t{4}) - std::countl_zero(bytes);
+  return 4 * (shift - 4) + (bytes >> shift) - 4;
+}
+constexpr std::uint64_t bytes_of_class(std::size_t size_class) {
+  return std::uint64_t{4 + size_class % 4} << (size_class / 4 + 4);
+}
+
+/// One idle block of each of the smallest sizes. Only one thread puts and takes them, so putting
+/// needs no atomic exchange, which costs a sixth of an allocation. Any thread may drain them.
+class alignas(64) SpareBlocks {
+ public:
+  static constexpr std::uint64_t largest_block = 8 << 10;
+  static constexpr std::uint64_t capacity = 8 * largest_block;  ///< Over the sum of all sizes.
+
+  /// Null if there is none. `used` of its bytes become live.
+  void* take(std::uint64_t bytes, std::uint64_t used) noexcept {
+    if (bytes > largest_block) return nullptr;
+    std::atomic<void*>& slot = slots_[size_class_of(bytes)];
+    if (slot.load(std::memory_order_relaxed) == nullptr) return nullptr;
+    void* const handle = slot.exchange(nullptr, std::memory_order_acquire);
+    if (handle != nullptr) live_bytes.add(used);
+    return handle;
+  }
+
+  /// False if it has no place for the block. `used` of its bytes were live.
+  bool put(const Block& block, std::uint64_t used) noexcept {
+    if (block.bytes > largest_block || block.queue != nullptr) return false;
+    std::atomic<void*>& slot = slots_[size_class_of(block.bytes)];
+    if (slot.load(std::memory_order_relaxed) != nullptr) return false;
+    slot.store(block.handle, std::memory_order_release);
+    live_bytes.add(-used);
+    return true;
+  }
+
+  void drain(auto receive) noexcept {
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      if (slots_[i] == nullptr) continue;
+      if (void* const handle = slots_[i].exchange(nullptr))
+        receive(Block{handle, bytes_of_class(i)});
+    }
+  }
+
+  std::uint64_t bytes() const noexcept {
+    std::uint64_t total = 0;
+    for (std::size_t i = 0; i < slots_.size(); ++i)
+      total += slots_[i] != nullptr ? bytes_of_class(i) : 0;
+    return total;
+  }
+
+  LiveBytes live_bytes;
+
+ private:
+  std::array<std::atomic<void*>, size_class_of(largest_block) + 1> slots_{};
+};
+
 /// A few threads' small blocks, in one list for each size.
 class alignas(64) SmallPool {
  public:
@@ -37,12 +107,12 @@ class alignas(64) SmallPool {
   /// A null block if there is none. `used` of its bytes become live.
   Block take(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
     const std::lock_guard guard(lock_);
-    std::vector<Block>& list = lists_[list_of(bytes)];
+    std::vector<Block>& list = lists_[size_class_of(bytes)];
     if (list.empty() || (list.back().queue != queue && !move_usable_to_end(list, queue))) return {};
     const Block block = list.back();
     list.pop_back();
     bytes_ -= bytes;
-    count_live(used);
+    live_bytes.add(used);
     return block;
   }
 
@@ -51,9 +121,9 @@ class alignas(64) SmallPool {
   bool put(const Block& block, std::uint64_t used, std::uint64_t capacity) noexcept try {
     const std::lock_guard guard(lock_);
     if (bytes_ + block.bytes > capacity) return false;
-    lists_[list_of(block.bytes)].push_back(block);
+    lists_[size_class_of(block.bytes)].push_back(block);
     bytes_ += block.bytes;
-    count_live(-used);
+    live_bytes.add(-used);
     return true;
   } catch (const std::bad_alloc&) {
     return false;
@@ -78,9 +148,7 @@ class alignas(64) SmallPool {
     return bytes_;
   }
 
-  /// What it has handed out less what it has taken back, modulo 2^64. Counting here, under a lock
-  /// that is held anyway, spares small allocations a shared counter.
-  std::uint64_t live_bytes() const noexcept { return live_bytes_.load(std::memory_order_relaxed); }
+  LiveBytes live_bytes;
 
  private:
   [[gnu::noinline]] static bool move_usable_to_end(std::vector<Block>& list,
@@ -92,20 +160,10 @@ class alignas(64) SmallPool {
     return found != end;
   }
 
-  void count_live(std::uint64_t change) noexcept {
-    live_bytes_.store(live_bytes() + change, std::memory_order_relaxed);
-  }
-
-  // Sizes are 4, 5, 6 or 7 times a power of two, from 64 bytes up.
-  static constexpr std::size_t list_of(std::uint64_t bytes) {
-    const int shift = std::countl_zero(std::uint64_t{4}) - std::countl_zero(bytes);
-    return 4 * (shift - 4) + (bytes >> shift) - 4;
-  }
-  using Lists = std::array<std::vector<Block>, 4 * (std::countr_zero(largest_block) - 6) + 1>;
+  using Lists = std::array<std::vector<Block>, size_class_of(largest_block) + 1>;
 
   LeafLock lock_;
   std::uint64_t bytes_ = 0;
-  std::atomic<std::uint64_t> live_bytes_{0};
   Lists lists_;
 };
 

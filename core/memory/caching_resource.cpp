@@ -12,16 +12,18 @@ namespace {
 
 using detail::Block;
 using detail::SmallPool;
+using detail::SpareBlocks;
 
 constexpr std::uint64_t mebibyte = 1 << 20;
 constexpr unsigned small_pool_count = 32;
 constexpr std::uint64_t max_small_pool_bytes = 2 * mebibyte;
 
-unsigned small_pool_of_this_thread() noexcept {
-  static std::atomic<unsigned> threads{0};
-  static thread_local unsigned number = 0;
+/// From 0, in the order in which threads first allocate. The first few have spare blocks.
+std::uint64_t number_of_this_thread() noexcept {
+  static std::atomic<std::uint64_t> threads{0};
+  static thread_local std::uint64_t number = 0;
   if (number == 0) number = ++threads;
-  return number % small_pool_count;
+  return number - 1;
 }
 
 }  // namespace
@@ -32,6 +34,7 @@ struct CachingResource::Pools {
   std::atomic<std::uint64_t> small_capacity{0};  ///< Of each.
   std::atomic<std::uint64_t> shared_capacity{0};
   std::array<SmallPool, small_pool_count> small;
+  std::array<SpareBlocks, small_pool_count> spare;
   detail::SharedPool shared;
 
   std::atomic<bool> follows_use{false};
@@ -45,7 +48,11 @@ struct CachingResource::Pools {
   /// A block of the thread's own pool, which then counts `used` as live, or a null one.
   Block take_small(std::uint64_t bytes, std::uint64_t used, const IWorkQueue* queue) noexcept {
     if (bytes > SmallPool::largest_block) return {};
-    return small[small_pool_of_this_thread()].take(bytes, used, queue);
+    const std::uint64_t thread = number_of_this_thread();
+    if (void* const handle = thread < spare.size() ? spare[thread].take(bytes, used) : nullptr) {
+      return {handle, bytes};
+    }
+    return small[thread % small.size()].take(bytes, used, queue);
   }
 
   /// Counts `used` as live, whether or not there is a block.
@@ -67,7 +74,8 @@ struct CachingResource::Pools {
   /// hold.
   std::uint64_t excess_with(std::uint64_t bytes) noexcept {
     std::uint64_t live = other_live_bytes;
-    for (const SmallPool& pool : small) live += pool.live_bytes();
+    for (const SmallPool& pool : small) live += pool.live_bytes.get();
+    for (const SpareBlocks& blocks : spare) live += blocks.live_bytes.get();
     const std::uint64_t reserved = reserved_bytes + bytes;
     // Other threads may have changed the counts while they were read.
     const std::uint64_t peak = std::max<std::uint64_t>(peak_bytes, live <= reserved ? live : 0);
@@ -82,11 +90,16 @@ struct CachingResource::Pools {
   }
 
   void put(const Block& block, std::uint64_t used) noexcept {
-    const std::uint64_t capacity = small_capacity.load(std::memory_order_relaxed);
-    SmallPool* const pool = block.bytes <= std::min(SmallPool::largest_block, capacity)
-                                ? &small[small_pool_of_this_thread()]
-                                : nullptr;
-    if (pool == nullptr || !pool->put(block, used, capacity)) put_shared(block, used, pool);
+    std::uint64_t capacity = small_capacity.load(std::memory_order_relaxed);
+    const std::uint64_t thread = number_of_this_thread();
+    if (capacity >= 2 * SpareBlocks::capacity) {
+      if (thread < spare.size() && spare[thread].put(block, used)) return;
+      capacity -= SpareBlocks::capacity;
+    }
+    if (block.bytes > std::min(SmallPool::largest_block, capacity))
+      return put_shared(block, used, nullptr);
+    SmallPool& pool = small[thread % small.size()];
+    if (!pool.put(block, used, capacity)) put_shared(block, used, &pool);
   }
 
   /// Emptying a `full` pool makes room for the sizes now in use, and lets threads that only
@@ -140,20 +153,23 @@ CachingResource::~CachingResource() { release_cached(); }
 const MemoryTraits* CachingResource::traits() const noexcept { return &pools_->traits; }
 
 std::uint64_t CachingResource::block_bytes(std::uint64_t bytes) noexcept {
+  if (bytes <= 512) return (bytes + 63) / 64 * 64;     // Whole cache lines.
   const int log2_of_steps = bytes > mebibyte ? 3 : 2;  // For each doubling.
-  const std::uint64_t step =
-      std::clamp<std::uint64_t>(std::bit_floor(bytes) >> log2_of_steps, 64, 2 * mebibyte);
+  const std::uint64_t step = std::min(std::bit_floor(bytes) >> log2_of_steps, 2 * mebibyte);
   return std::max(bytes, (bytes + step - 1) & ~(step - 1));
 }
 
 std::uint64_t CachingResource::cached_bytes() const noexcept {
   std::uint64_t bytes = pools_->shared.bytes();
   for (SmallPool& pool : pools_->small) bytes += pool.bytes();
+  for (const SpareBlocks& blocks : pools_->spare) bytes += blocks.bytes();
   return bytes;
 }
 
 void CachingResource::release_cached() noexcept {
-  for (SmallPool& pool : pools_->small) pool.drain([&](Block block) { pools_->release(block); });
+  const auto release = [&](Block block) { pools_->release(block); };
+  for (SmallPool& pool : pools_->small) pool.drain(release);
+  for (SpareBlocks& blocks : pools_->spare) blocks.drain(release);
   pools_->shrink_shared(0);
   pools_->peak_bytes = 0;
 }
@@ -203,7 +219,7 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
   return Status::ok;
 }
 
-void CachingResource::discard(void* handle, std::uint64_t bytes) noexcept {
+[[gnu::noinline]] void CachingResource::discard(void* handle, std::uint64_t bytes) noexcept {
   pools_->other_live_bytes -= bytes;
   pools_->release({handle, pools_->size_of_returned(handle, bytes)});
 }

@@ -8,33 +8,29 @@
 
 namespace tenon::detail {
 
-Storage::Ptr Storage::allocate(DeviceState& device, const ResourcePtr& resource,
-                               std::uint64_t bytes, bool prefer_zeroed) {
-  Ptr storage(new Storage(device, resource ? resource : device.resource()));
-  if (resource) device.require_usable(storage->traits);
-  storage->zeroed = bytes == 0;
-  if (bytes == 0) return storage;
+[[gnu::noinline]] Timeline& Storage::prepare_queue() {
+  Timeline& queue = *queue_of(device);
+  device.require_alive();
+  queue.refuse_capture("allocate a tensor or a temporary");
+  run_finished_deferrals();
+  usage.order(&queue, Access::write);
+  return queue;
+}
 
-  Timeline* const queue = queue_of(device);
-  if (queue != nullptr) {
-    device.require_alive();
-    queue->refuse_capture("allocate a tensor or a temporary");
-    run_finished_deferrals();
-    storage->usage.order(queue, Access::write);
-  }
+void Storage::acquire(std::uint64_t bytes, bool prefer_zeroed) {
+  Timeline* const queue = device.is_host ? nullptr : &prepare_queue();
   AllocationRequest request;
   request.bytes = bytes;
   request.prefer_zeroed = prefer_zeroed;
-  request.queue = storage->traits->stream_ordered ? queue : nullptr;
+  request.queue = traits->stream_ordered ? queue : nullptr;
   Allocation allocation;
-  device.allocate(*storage->resource, request, allocation);
-  storage->handle = allocation.handle;
-  storage->zeroed = allocation.zeroed;
-  storage->bytes_ = bytes;
+  device.allocate(*resource, request, allocation);
+  handle = allocation.handle;
+  zeroed = allocation.zeroed;
+  bytes_ = bytes;
   if (request.queue != nullptr && !allocation.idle) {
-    storage->usage.record(*queue, queue->submit(), Access::write);
+    usage.record(*queue, queue->submit(), Access::write);
   }
-  return storage;
 }
 
 Storage::Ptr Storage::scratch(DeviceState& device, std::uint64_t bytes,
@@ -50,17 +46,9 @@ Storage::Ptr Storage::external(DeviceState& device, void* handle) {
   return storage;
 }
 
-Storage::~Storage() {
-  if (resource && handle != nullptr) {
-    bypasses_cache() ? device.cache.discard(handle, bytes_)
-                     : resource->deallocate(handle, bytes_, last_queue_);
-  }
-  if (deleter) deleter(handle);
-}
-
 // A deleter may release a tensor whose deleter releases another, and so on. Past a few levels, the
 // outermost call takes over, so that a chain of any length fits the stack.
-void Storage::destroy_external() noexcept {
+[[gnu::noinline]] void Storage::destroy_external() noexcept {
   constexpr int max_depth = 8;
   static thread_local int depth = 0;
   static thread_local Storage* postponed = nullptr;
@@ -86,7 +74,7 @@ DeviceState& Storage::owner() const {
   return device;
 }
 
-void Storage::retire_exported(void* context) noexcept try {
+[[gnu::noinline]] void Storage::retire_exported(void* context) noexcept try {
   auto* const storage = static_cast<Storage*>(context);
   if (DeviceState& state = storage->owner(); !state.is_host) {
     if (Timeline* const captured = state.capturing_timeline()) {
@@ -104,7 +92,7 @@ void Storage::retire_exported(void* context) noexcept try {
   // Leaking the memory is safer than reusing it under another library's kernel.
 }
 
-void Storage::retire(void* context) noexcept {
+[[gnu::noinline]] void Storage::retire(void* context) noexcept {
   auto* const storage = static_cast<Storage*>(context);
   for (;;) {
     std::vector<Use>& uses = storage->usage.unfinished();

@@ -22,8 +22,14 @@ class Storage : public Recycled<Storage> {
   using Ptr = std::unique_ptr<Storage, Releaser>;
 
   /// For use on the device's current stream. A null `resource` means the device's.
-  static Ptr allocate(DeviceState& device, const ResourcePtr& resource, std::uint64_t bytes,
-                      bool prefer_zeroed = false);
+  [[gnu::always_inline]] static Ptr allocate(DeviceState& device, const ResourcePtr& resource,
+                                             std::uint64_t bytes, bool prefer_zeroed = false) {
+    Ptr storage(new Storage(device, resource ? resource : device.resource()));
+    if (resource) device.require_usable(storage->traits);
+    storage->zeroed = bytes == 0;
+    if (bytes != 0) storage->acquire(bytes, prefer_zeroed);
+    return storage;
+  }
 
   /// Temporary memory of a transfer. It comes from a resource, so that limits and tracking see it.
   static Ptr scratch(DeviceState& device, std::uint64_t bytes,
@@ -67,8 +73,17 @@ class Storage : public Recycled<Storage> {
       : device(user),
         traits(source ? source->traits() : &user.traits),
         resource(std::move(source)) {}
-  ~Storage();
+  ~Storage() {
+    if (resource && handle != nullptr) {
+      bypasses_cache() ? device.cache.discard(handle, bytes_)
+                       : resource->deallocate(handle, bytes_, last_queue_);
+    }
+    if (deleter) deleter(handle);
+  }
 
+  void acquire(std::uint64_t bytes, bool prefer_zeroed);
+  /// The stream that will use the memory first.
+  Timeline& prepare_queue();
   void destroy() noexcept { deleter ? destroy_external() : delete this; }
   void destroy_external() noexcept;
   static void retire(void* context) noexcept;

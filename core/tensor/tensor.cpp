@@ -83,12 +83,19 @@ void TensorState::throw_read_only(const char* operation) const {
 
 }  // namespace detail
 
+namespace {
+
+/// As one function, it looks up the thread's free lists once.
+[[gnu::flatten, gnu::noinline]] void destroy(detail::TensorState* state) noexcept { delete state; }
+
+}  // namespace
+
 Tensor::Tensor(const Tensor& other) noexcept : state_(other.state_) {
   if (state_ != nullptr) state_->retain();
 }
 
 void Tensor::release() noexcept {
-  if (state_->release()) delete state_;
+  if (state_->release()) destroy(state_);
 }
 
 void Tensor::throw_undefined() {

@@ -161,8 +161,10 @@ void submit_fill(const FillCommand& fill, Scalar value) {
 }  // namespace
 
 void route_copy(const CopyCommand& copy, HostMemory host_memory) {
-  require_distinct_elements(copy.destination, copy.shape(), copy.destination.strides.data(),
-                            "copy");
+  if (!copy.is_dense(copy.destination)) {
+    require_distinct_elements(copy.destination, copy.shape(), copy.destination.strides.data(),
+                              "copy");
+  }
   if (&copy.source.storage->device != &copy.destination.storage->device) {
     refuse_recording("copy between devices");
   }

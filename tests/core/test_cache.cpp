@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <thread>
 
 #include "core/helpers.hpp"
 #include "support/random.hpp"
@@ -231,6 +232,30 @@ TEST_CASE("blocks that one thread frees serve another that only allocates", "[ca
     for (Tensor& block : batch) block = {};
   }
   CHECK(cache.heap->allocations <= 200);
+}
+
+TEST_CASE("another thread can count and release the small blocks that this one frees", "[cache]") {
+  const Cache cache(1024 * mib);
+  const auto free_each_size = [&] {
+    for (std::int64_t size = 1; size < 16 * kib; size += 1 + size / 8) (void)cache.bytes(size);
+  };
+  std::atomic<bool> is_done{false};
+  std::thread releaser([&] {
+    while (!is_done) cache.resource->release_cached();
+  });
+  for (int round = 0; round < 200; ++round) free_each_size();
+  is_done = true;
+  releaser.join();
+  free_each_size();
+  const std::uint64_t held = cache.heap->live_bytes;
+  std::uint64_t counted = 0;
+  on_threads(1, [&](int /*thread*/) {
+    counted = cache.resource->cached_bytes();
+    cache.resource->release_cached();
+  });
+  CHECK(held > 16 * kib);
+  CHECK(counted == held);
+  CHECK(cache.heap->live_bytes == 0);
 }
 
 TEST_CASE("threads never hold the same block at once", "[cache]") {
