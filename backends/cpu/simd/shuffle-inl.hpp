@@ -162,8 +162,8 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
   const auto in_low = hn::IfThenElse(is_low, positions, hn::Set(tag, 0x80));
   const auto in_high =
       hn::IfThenElse(is_low, hn::Set(tag, 0x80), hn::And(positions, hn::Set(tag, 15)));
-  Byte listed[16];
-  hn::StoreU(positions, tag, listed);
+  Byte sources[16];
+  hn::StoreU(positions, tag, sources);
   const std::int32_t origin = Window(pattern, pattern.columns_at_once).begin;
   const std::int64_t row_end = Window(pattern, static_cast<std::int32_t>(columns)).end;
   const std::int64_t row_bytes = columns * pattern.out_step;
@@ -180,7 +180,7 @@ inline void shuffle_tile(const Byte* in, Byte* out, const TileOffsets& tile,
                    tag, to + written);
       } else {
         for (std::int64_t i = 0; i < std::min(out_step, row_bytes - written); ++i) {
-          to[written + i] = from[read + listed[i]];
+          to[written + i] = from[read + sources[i]];
         }
       }
     }
