@@ -1,5 +1,6 @@
 // A complete backend: memory, and bytes up and down. The heap stands in for a device's memory, so
 // replace malloc, free and memcpy with your driver's calls.
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -14,7 +15,7 @@ class ExampleDevice final : public tenon::plugin::BasicDevice {
   // The default traits describe memory that the host cannot read: Tenon never follows a handle.
   ExampleDevice()
       : BasicDevice({.description = "The smallest backend", .memory_bytes = capacity},
-                    {.backend = "example"}) {}
+                    {.backend = "example", .alignment = alignof(std::max_align_t)}) {}
 
  private:
   // Tenon caches what this returns, so it may be slow.

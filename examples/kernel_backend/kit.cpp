@@ -1,6 +1,7 @@
 // A backend that gets every copy and op from Tenon's GPU kernels, by supplying a prelude and a
 // driver.
 #include <chrono>
+#include <cstddef>
 #include <cstring>
 #include <gpu/compute.hpp>
 #include <gpu/device.hpp>
@@ -90,7 +91,7 @@ struct Stream final : gpu::Stream {
 };
 
 struct Memory final : tenon::plugin::MemoryResource {
-  Memory() : MemoryResource({.backend = "kit"}) {}
+  Memory() : MemoryResource({.backend = "kit", .alignment = alignof(std::max_align_t)}) {}
 
   tenon::Allocation do_allocate(const tenon::AllocationRequest& request) override {
     if (request.bytes > capacity) throw tenon::OutOfMemory("the device has only 8 GiB");

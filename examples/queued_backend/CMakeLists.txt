@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(queued LANGUAGES CXX)
 
-find_package(tenon 0.1 REQUIRED)
+find_package(tenon 0.2 REQUIRED)
 find_package(Threads REQUIRED)
 
 tenon_add_backend(queued queued.cpp)

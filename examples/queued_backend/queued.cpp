@@ -1,4 +1,5 @@
 // The backend of ../backend, with streams, a first kernel and a first op.
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -59,7 +60,7 @@ class QueuedDevice final : public tenon::plugin::BasicDevice, tenon::plugin::Str
  public:
   QueuedDevice()
       : BasicDevice({.description = "A backend with streams", .memory_bytes = capacity},
-                    {.backend = "queued"}) {
+                    {.backend = "queued", .alignment = alignof(std::max_align_t)}) {
     offer<tenon::IStreams>(*this);
     offer_ops(ops_);
   }
