@@ -80,7 +80,8 @@ class Request {
 
   void finish() const {
     const RangeCheck range(catalog_, options_.dtype, options_.allow_overflow);
-    read_tensors(catalog_, reads_, options_.device, &range, options_.progress);
+    read_tensors(catalog_, reads_, Destinations::newly_allocated, options_.device, &range,
+                 options_.progress);
   }
 
  private:
@@ -209,7 +210,8 @@ void Checkpoint::read_into(std::string_view name, const Tensor& destination,
   // Moves nothing, but refuses a destination that overlaps itself, which no one chunk may show.
   copy(destination, destination);
   const io::TensorRead job(record, destination, selection);
-  io::read_tensors(catalog, {&job, 1}, destination.device(), nullptr, {});
+  io::read_tensors(catalog, {&job, 1}, io::Destinations::from_caller, destination.device(), nullptr,
+                   {});
 }
 
 Weights Checkpoint::read_all(const LoadOptions& options) const {

@@ -90,8 +90,9 @@ TensorRead::TensorRead(const Record& from, Tensor to, Tensor chosen)
   if (is_whole && selection.is_contiguous()) selection = Tensor();
 }
 
-void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
-                  const RangeCheck* range, const ProgressCallback& progress) {
+void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads,
+                  Destinations destinations, Device device, const RangeCheck* range,
+                  const ProgressCallback& progress) {
   const auto transfer_at = [&](std::size_t index) {
     const Record& record = *reads[index].record;
     const Tensor& to = reads[index].destination;
@@ -112,7 +113,7 @@ void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Dev
   const ChunkPolicy policy =
       chunk_policy_for(catalog, is_plain ? host_chunk_bytes : large_chunk_bytes);
   ProgressReporter reporter(catalog.label, progress, total_bytes);
-  Prefaulter prefaulter(reads);
+  Prefaulter prefaulter(destinations == Destinations::newly_allocated ? reads : reads.first(0));
   run_batches(reads.size(), transfer_at, policy, reporter, [&](IBatches& batches) {
     const StreamScope scope(stream);
     Loader loader(catalog, reads, range, prefaulter, pinned);

@@ -20,9 +20,13 @@ struct TensorRead {
   Tensor selection;
 };
 
+/// A caller's tensor may wrap memory of another library, whose pages are not ours to advise on.
+enum class Destinations { newly_allocated, from_caller };
+
 /// Reads, converts and uploads on the cpu's threads. Uploads go to the caller's stream of `device`.
 /// Values that change their dtype pass `range`, unless that is null.
-void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads, Device device,
-                  const RangeCheck* range, const ProgressCallback& progress);
+void read_tensors(const Catalog& catalog, std::span<const TensorRead> reads,
+                  Destinations destinations, Device device, const RangeCheck* range,
+                  const ProgressCallback& progress);
 
 }  // namespace tenon::io
