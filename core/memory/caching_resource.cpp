@@ -39,8 +39,8 @@ struct CachingResource::Pools {
 
   std::atomic<bool> follows_use{false};
   std::atomic<std::uint64_t> reserved_bytes{0};
-  std::atomic<std::uint64_t> other_live_bytes{
-      0};  ///< With the small pools' counts, all that is live.
+  /// With the counts of `small` and `spare`, all that is live.
+  std::atomic<std::uint64_t> other_live_bytes{0};
   std::atomic<std::uint64_t> peak_bytes{0};
 
   bool is_host_memory() const noexcept { return traits.kind == MemoryKind::host; }

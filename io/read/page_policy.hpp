@@ -19,11 +19,9 @@ class PagePolicy {
   /// A load goes through these in order, and may end in any.
   enum class Phase { try_huge, try_small, keep_huge };
 
-  /// A phase may lose about a fortieth of the load's time, so a few slow pages do not end it.
   PagePolicy(std::size_t huge_pages, Phase first)
       : phase_(first),
-        max_loss_(std::chrono::milliseconds(4) +
-                  slow_ / 50 * static_cast<std::int64_t>(huge_pages)) {}
+        max_loss_(loss_per_load + loss_per_page * static_cast<std::int64_t>(huge_pages)) {}
 
   Phase phase() const { return phase_; }
 
@@ -41,6 +39,11 @@ class PagePolicy {
   }
 
  private:
+  // What a phase may lose, so that a few slow pages do not end it: about one page from the host,
+  // and a fortieth of the time that small pages would take.
+  static constexpr Duration loss_per_load = std::chrono::milliseconds(4);
+  static constexpr Duration loss_per_page = std::chrono::microseconds(20);
+
   Phase phase_;
   Duration slow_ = std::chrono::milliseconds(1);  // At first, a little more than small pages take.
   Duration max_loss_;

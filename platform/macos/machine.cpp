@@ -40,9 +40,9 @@ Machine inspect_machine() {
 
 bool has_arm_dot_product() noexcept { return read_number("hw.optional.arm.FEAT_DotProd") != 0; }
 
-// Threads cannot be pinned here.
 void name_this_thread(const char* name) noexcept { ::pthread_setname_np(name); }
 
+// Threads cannot be pinned here.
 void place_new_thread(std::thread& /*thread*/) noexcept {}
 
 }  // namespace tenon::platform

@@ -19,7 +19,6 @@ unsigned __stdcall run_task(void* task) {
 
 }  // namespace
 
-// A new thread has the process's cores already.
 void name_this_thread(const char* name) noexcept {
   // Only kernelbase.dll has it in every Windows 10.
   const auto symbol = reinterpret_cast<void (*)()>(
@@ -30,6 +29,7 @@ void name_this_thread(const char* name) noexcept {
   }
 }
 
+// A new thread has the process's cores already.
 void place_new_thread(std::thread& /*thread*/) noexcept {}
 
 ThreadSlot::ThreadSlot() noexcept

@@ -15,10 +15,15 @@
 namespace tenon::cpu {
 namespace {
 
+/// Elements that change places take about twice as long as runs.
+constexpr std::int64_t strided_slowdown = 2;
+
 /// The outermost axis that divides about as evenly as any. Threads must not write in turns to
 /// neighbouring cache lines, and should not all read the same ones, as they would with channels.
 int axis_to_slice(const CopyJob& job, std::int64_t threads) {
   constexpr std::int64_t min_written_bits = 8 * 2048;
+  constexpr std::int64_t percent_with_shared_lines = 60;
+  constexpr std::int64_t min_percent_of_best = 110;  // For an inner axis to be preferred.
   int best = 0;
   std::int64_t best_speed = 0;
   for (int axis = 0; axis < job.shape.rank; ++axis) {
@@ -28,9 +33,10 @@ int axis_to_slice(const CopyJob& job, std::int64_t threads) {
       break;
     const std::int64_t read_bits =
         items * std::abs(job.source.strides[axis]) * bits_of(job.source.dtype);
-    const std::int64_t percent = read_bits != 0 && read_bits < 8 * cache_line ? 60 : 100;
+    const std::int64_t percent =
+        read_bits != 0 && read_bits < 8 * cache_line ? percent_with_shared_lines : 100;
     const std::int64_t speed = percent * job.shape.extents[axis] / items;
-    if (10 * speed > 11 * best_speed) {
+    if (100 * speed > min_percent_of_best * best_speed) {
       best = axis;
       best_speed = speed;
     }
@@ -48,8 +54,8 @@ std::int64_t bits_per_element(const CopyJob& job, const Converter& converter) {
 }
 
 bool is_small(const CopyJob& job, const Converter& converter) {
-  return !Cost(nanoseconds_to_move(count_of(job.shape) * bits_per_element(job, converter) / 4))
-              .is_worth_sharing();
+  const std::int64_t bits = count_of(job.shape) * bits_per_element(job, converter);
+  return !Cost(nanoseconds_to_move(bits * strided_slowdown / 8)).is_worth_sharing();
 }
 
 }  // namespace
@@ -77,11 +83,13 @@ struct CopyEngine::Slices {
     const auto items_in = [&](std::int64_t lines) {
       return std::max<std::int64_t>(lines * 8 * cache_line >> log2_of(item_bits), 1);
     };
-    granule = axes[axis].extent >= 4 * items_in(1) * schedule.threads ? items_in(1)
-              : out_bits < 8                                          ? 2
-                                                                      : 1;
+    constexpr std::int64_t min_slice_lines = 4;
+    granule = axes[axis].extent >= min_slice_lines * items_in(1) * schedule.threads ? items_in(1)
+              : out_bits < 8                                                        ? 2
+                                                                                    : 1;
     // Each chunk is a job of its own, which needs long runs.
-    if (schedule.is_dynamic) granule = items_in(32);
+    constexpr std::int64_t min_chunk_lines = 32;
+    if (schedule.is_dynamic) granule = items_in(min_chunk_lines);
   }
 
   std::int64_t count() const { return axes[axis].extent >> log2_of(granule); }
@@ -114,7 +122,7 @@ struct CopyEngine::Slices {
   CacheLevel level;
   int axis;
   std::int64_t granule;
-  Byte value[16];  ///< Of a fill.
+  Byte value[bits_of(DType::c128) / 8];  ///< Of a fill.
   Axis axes[max_rank];
 };
 
@@ -154,19 +162,21 @@ void CopyEngine::fill(const FillJob& job) {
   const CacheLevel level = touched > tuning.l3_bytes   ? CacheLevel::memory
                            : touched > tuning.l2_bytes ? CacheLevel::l3
                                                        : CacheLevel::l2;
-  // A repeated element is read once. Elements that change places take about twice as long as runs.
+  // A repeated element is read once.
   const int last = job.shape.rank - 1;
   const bool moves_runs = job.destination.strides[last] == 1 && (job.source.strides[last] | 1) == 1;
   const std::int64_t bits =
       count * bits_per_element(job, converter) - (count - distinct_reads) * in_bits;
-  const Cost cost{nanoseconds_to_move(bits / (moves_runs ? 8 : 4)),
+  const Cost cost{nanoseconds_to_move(bits * (moves_runs ? 1 : strided_slowdown) / 8),
                   last > 0 && distinct_reads > 1 ? Tuning::copy_setup : 0};
   const Schedule schedule = Schedule::of(tuning, count, cost);
   if (schedule.threads == 1) return copy_serial(job, converter, level);
   alignas(cache_line) const Slices slices(*this, job, converter, level, schedule,
                                           distinct_reads == 1 && in_bits >= 8);
+  constexpr std::int64_t min_chunks_per_thread = 8;
   const bool divides = schedule.is_dynamic
-                           ? level != CacheLevel::memory && slices.count() >= 8 * schedule.threads
+                           ? level != CacheLevel::memory &&
+                                 slices.count() >= min_chunks_per_thread * schedule.threads
                            : slices.count() > schedule.threads / 2;
   divides ? threads_.parallel_for(slices.count(), cost, slices)
           : copy_in_tiles(job, converter, level, cost);
@@ -204,7 +214,9 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const std::int64_t unit = bits_of(job.source.dtype) / 8;
   const std::int64_t step = job.source.strides[0] * unit;
   if (!converter.keeps_bits() || unit == 0) return false;
-  if (count <= 16) return kernels_.step_kernel(unit)(in, step, out, unit, count, unit), true;
+  constexpr std::int64_t max_single_moves = 16;
+  if (count <= max_single_moves)
+    return kernels_.step_kernel(unit)(in, step, out, unit, count, unit), true;
   const RowKernel kernel = kernels_.row_kernel(unit, step, count);
   if (kernel != nullptr) kernel(in, out, one_row, count * unit, false);
   return kernel != nullptr;
@@ -220,8 +232,9 @@ inline bool CopyEngine::try_one_run(const CopyJob& job, const Converter& convert
   const std::int64_t column_step = job.source.strides[1] * size;
   const RowKernel kernel =
       std::abs(column_step) <= size ? kernels_.row_kernel(size, column_step, columns) : nullptr;
+  constexpr std::int64_t max_planes = 4;  // So few are faster to interleave, which takes a plan.
   const bool transposes = kernel == nullptr && row_step == size && columns <= max_offsets &&
-                          std::min(rows, columns) > 4 &&
+                          std::min(rows, columns) > max_planes &&
                           kernels_.can_transpose(size, rows, columns);
   if (rows > max_offsets || (kernel == nullptr && !transposes)) return false;
   OffsetList in;

@@ -10,6 +10,12 @@ namespace {
 /// Enough work to hide a tile's set-up, and little enough to share among threads.
 constexpr std::int64_t direct_tile_bytes = 32 << 10;
 
+/// The buffer stays in the first-level cache, beside the source and the destination.
+constexpr std::int64_t buffered_tile_bytes = 8 << 10;
+
+/// A two-dimensional tile takes more axes until its runs are this long.
+constexpr std::int64_t wanted_run_bytes = 512;
+
 Blocks cut(std::int64_t total, std::int64_t size) {
   if (total < size + size / 2 + 1) return {total, 1, total};
   return {size, (total + size / 2) / size, total};
@@ -108,9 +114,12 @@ class Planner {
   /// Runs that are long enough to hide a kernel's call and its partial vectors. Four-bit ones have
   /// no other fast way, and whole cache lines stream with no buffer.
   bool try_runs() {
-    const bool is_long = axes_[0].extent * plan_.element_bytes >= (plan_.packed_source ? 32
-                                                                   : converts_         ? 1024
-                                                                                       : 512);
+    constexpr std::int64_t min_packed_run = 32;
+    constexpr std::int64_t min_copied_run_bytes = 512;
+    const std::int64_t min_bytes = plan_.packed_source ? min_packed_run
+                                   : converts_         ? min_converted_run_bytes
+                                                       : min_copied_run_bytes;
+    const bool is_long = axes_[0].extent * plan_.element_bytes >= min_bytes;
     if (!starts_with_run() || !(count_ == 1 || is_long || (plan_.stream && writes_whole_lines())))
       return false;
     if (!converts_ && !plan_.packed_source) plan_.row_kernel = row_kernel();
@@ -175,7 +184,8 @@ class Planner {
   bool try_steps() {
     if (plan_.packed_source) return false;
     const RowKernel kernel = plan_.out_gap_step == 0 ? row_kernel() : nullptr;
-    const bool is_long = kernel != nullptr || axes_[0].extent >= 32 ||
+    constexpr std::int64_t min_units = 32;
+    const bool is_long = kernel != nullptr || axes_[0].extent >= min_units ||
                          axes_[0].extent * plan_.unit_bytes() >= 2 * cache_line;
     if (count_ > 1 && !(is_long && reads_densely())) return false;
     plan_.row_kernel = kernel;
@@ -198,9 +208,10 @@ class Planner {
     while (count_ > 0) plan_.rows.append(take(follows_source ? fastest_in_source() : 0));
 
     // Nothing is loaded while a buffer is streamed out, so short turns keep the prefetchers busy.
+    constexpr std::int64_t streamed_plane_bytes = 2 << 10;
     const bool moves_planes = gather == Gather::interleave || gather == Gather::deinterleave;
     const std::int64_t buffered_bytes =
-        plan_.stream && moves_planes && !converts_ ? 2 << 10 : 8 << 10;
+        plan_.stream && moves_planes && !converts_ ? streamed_plane_bytes : buffered_tile_bytes;
     const bool is_buffered = plan_.buffered && (gather != Gather::none || plan_.packed_source);
     const std::int64_t tile_bytes = is_buffered ? buffered_bytes : direct_tile_bytes;
     if (is_one_tile(tile_bytes)) return;
@@ -266,7 +277,8 @@ class Planner {
         plan_.columns.append(take(0));
       }
     }
-    const bool hides_call = count_ == 0 || plan_.rows.count() * plan_.columns.count() >= 64;
+    constexpr std::int64_t min_units = 64;
+    const bool hides_call = count_ == 0 || plan_.rows.count() * plan_.columns.count() >= min_units;
     if (hides_call &&
         kernels_.can_transpose(plan_.unit_bytes(), plan_.rows.count(), plan_.columns.count()))
       return true;
@@ -281,9 +293,10 @@ class Planner {
   /// else unit by unit from a table of offsets.
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
-    if (try_transposition(512 >> log2_of(unit_bytes))) {
-      // The prefetchers follow 16 streams, so ordinary stores are fast enough for so few rows.
-      plan_.stream &= plan_.rows.count() > 16;
+    if (try_transposition(wanted_run_bytes >> log2_of(unit_bytes))) {
+      // Ordinary stores are fast enough for as many rows as the hardware prefetchers follow.
+      constexpr std::int64_t prefetched_streams = 16;
+      plan_.stream &= plan_.rows.count() > prefetched_streams;
       set_gather(Gather::transpose);
       // A tile may have short runs. Then loads need the next tile to continue them, more than
       // stores.
@@ -294,7 +307,7 @@ class Planner {
       set_gather(Gather::table);
       do {
         plan_.columns.append(take(0));
-      } while (plan_.columns.count() * unit_bytes < 512 && columns_can_grow());
+      } while (plan_.columns.count() * unit_bytes < wanted_run_bytes && columns_can_grow());
       while (count_ > 0) plan_.rows.append(take(fastest_in_source()));
     }
     if (plan_.level == CacheLevel::memory) {
@@ -303,26 +316,28 @@ class Planner {
       plan_.prefetches_tiles = plan_.buffered && !plan_.packed_source && plan_.out_gap_step == 0 &&
                                std::abs(plan_.columns.first().in) >= cache_line;
     }
-    if (!is_one_tile(plan_.buffered ? 8 << 10 : direct_tile_bytes)) cut_tiles();
+    if (!is_one_tile(plan_.buffered ? buffered_tile_bytes : direct_tile_bytes)) cut_tiles();
   }
 
   /// Runs of the source are longer the farther away it is. Those of the destination take the rest.
   void cut_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
+    // `cut` may make the last block half as long again.
     const auto units_in = [&](std::int64_t bytes, std::int64_t least = 2) {
       return std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(bytes / unit_bytes), least,
                                       max_offsets * 2 / 3);
     };
-    const std::int64_t tile_bytes = 128 << 10;
-    const std::int64_t run = plan_.level == CacheLevel::memory ? 512
-                             : plan_.level == CacheLevel::l3   ? 256
-                                                               : 128;
+    constexpr std::int64_t tile_bytes = 128 << 10;
+    constexpr std::int64_t band_bytes = buffered_tile_bytes / 2;  // The last may be twice that.
+    const std::int64_t run = plan_.level == CacheLevel::memory ? wanted_run_bytes
+                             : plan_.level == CacheLevel::l3   ? wanted_run_bytes / 2
+                                                               : wanted_run_bytes / 4;
     const std::int64_t height = std::min(plan_.rows.count(), units_in(run, 8));
     plan_.column_blocks = cut(plan_.columns.count(), units_in(std::max(tile_bytes / height, run)));
     plan_.row_blocks =
         cut(plan_.rows.count(), units_in(std::max(tile_bytes / plan_.column_blocks.size, run)));
     const std::int64_t square = plan_.gather == Gather::transpose ? cache_line / unit_bytes : 1;
-    plan_.band_rows = std::max(units_in(4096 / plan_.column_blocks.size, 1), square);
+    plan_.band_rows = std::max(units_in(band_bytes / plan_.column_blocks.size, 1), square);
   }
 
   Plan& plan_;

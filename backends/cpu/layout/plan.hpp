@@ -123,6 +123,10 @@ enum class Gather {
 /// The most rows of a tile, and the most columns of one that needs their offsets listed.
 inline constexpr std::int64_t max_offsets = 768;
 
+/// A run of so many bytes is converted where it lies. A shorter one may be gathered as a unit.
+inline constexpr std::int64_t min_converted_run_bytes = 1024;
+
+/// With room for the rows that are prefetched, and for what `list_steps` writes beyond its length.
 using OffsetList = std::int64_t[max_offsets + rows_in_flight(1) + 3];
 
 /// Sets how many of `columns` a shuffle moves at once: 0 if the kernel cannot do the pattern.
@@ -147,8 +151,8 @@ struct Plan {
   std::int64_t out_gap_step = 0;
 
   bool prefetches_tiles = false;  ///< See `SourcePrefetcher`.
-  std::int64_t band_rows =
-      max_offsets;  ///< So many rows of a tile go through the buffer at a time.
+  /// So many rows of a tile go through the buffer at a time.
+  std::int64_t band_rows = max_offsets;
   /// Before each row of the buffer: room for the elements of one line of the destination, or none.
   std::int64_t carried_bytes = 0;
   std::int64_t rows_ahead = 0;  ///< See `TileOffsets`.

@@ -85,7 +85,8 @@ class TileCopier {
   OffsetList buffer_rows_;
   mutable OffsetList unpacked_columns_;
   Byte* buffer_;
-  alignas(cache_line) Byte converted_[4 * piece_bytes];
+  /// A piece, or one unit that is larger: at most a short run of bytes, as c128.
+  alignas(cache_line) Byte converted_[min_converted_run_bytes * bits_of(DType::c128) / 8];
 };
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the buffers are written before each use.

@@ -1,6 +1,7 @@
 // The ends of a run that is written with streaming stores.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -9,7 +10,7 @@
 namespace tenon::cpu {
 
 /// Writes part of a cache line without reading it. An ordinary store must, and holds up the
-/// streaming stores behind it for about 50 ns.
+/// streaming stores behind it for about 50 ns. The thread must call `finish_streaming` later.
 inline void stream_bytes(const Byte* in, Byte* out, std::int64_t bytes) {
 #ifdef __x86_64__
   if (bytes >= 4) {

@@ -1,5 +1,5 @@
 // Measures how long a spinning worker takes to start on a job. That differs fivefold between cores
-// that share a cache and cores that do not, and a virtual machine's change places as it runs.
+// that share a cache and cores that do not, and a host may move a virtual machine's cores.
 #pragma once
 
 #include <algorithm>
@@ -23,11 +23,11 @@ class HandoffMeter {
   Clock::time_point start() noexcept {
     const unsigned jobs = jobs_.load(std::memory_order_relaxed) + 1;
     jobs_.store(jobs, std::memory_order_relaxed);
-    return jobs % 32 == 0 ? Clock::now() : Clock::time_point{};
+    return jobs % jobs_per_sample == 0 ? Clock::now() : Clock::time_point{};
   }
 
-  /// For the worker. The estimate moves by one step or none, since a slice that changes takes its
-  /// cache lines from another core.
+  /// For the worker. The estimate stays while samples are within a factor of 4/3, and else moves by
+  /// that factor, since each change moves the ends of the slices to other cores' caches.
   void arrive(Clock::time_point started) noexcept {
     if (started == Clock::time_point{}) return;
     const std::int64_t sample = 2 * ((Clock::now() - started) / std::chrono::nanoseconds(1));
@@ -39,6 +39,8 @@ class HandoffMeter {
   }
 
  private:
+  static constexpr unsigned jobs_per_sample = 32;  ///< Reading the clock takes time too.
+
   alignas(64) std::atomic<std::int64_t> round_trip_{Tuning::handoff};
   alignas(64) std::atomic<unsigned> jobs_{0};
 };
