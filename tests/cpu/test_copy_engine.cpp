@@ -62,8 +62,19 @@ void copy_by_loop(const Numbers& extents, std::size_t axis, const StridedInteger
   }
 }
 
-/// Whether a random copy of up to `count` elements writes what a loop does, and nothing else.
-bool copies_as_a_loop(CopyEngine& engine, std::int64_t count, std::uint64_t seed) {
+/// Whether a copy into `result` writes what a loop does, and nothing else.
+bool copies_as_a_loop(CopyEngine& engine, const Numbers& extents, StridedIntegers source,
+                      StridedIntegers result) {
+  StridedIntegers expected = result;
+  copy_by_loop(extents, 0, source, source.offset, expected, expected.offset);
+  engine.copy({.shape = {static_cast<std::int32_t>(extents.size()), extents.data()},
+               .source = source.elements(),
+               .destination = result.elements()});
+  return result.words == expected.words;
+}
+
+/// Likewise for a random copy of up to `count` elements.
+bool copies_at_random(CopyEngine& engine, std::int64_t count, std::uint64_t seed) {
   test::Random random(seed);
   Numbers sizes;
   for (std::int64_t left = random.pick({0, 1, 1, 1, 2, 3, 5}); left > 0 && count > 8; --left) {
@@ -83,13 +94,7 @@ bool copies_as_a_loop(CopyEngine& engine, std::int64_t count, std::uint64_t seed
   Numbers order = random.permutation(extents.size());
   StridedIntegers source(from, extents, order, true, random);
   std::ranges::sort(order);
-  StridedIntegers result(to, extents, order, false, random);
-  StridedIntegers expected = result;
-  copy_by_loop(extents, 0, source, source.offset, expected, expected.offset);
-  engine.copy({.shape = {static_cast<std::int32_t>(extents.size()), extents.data()},
-               .source = source.elements(),
-               .destination = result.elements()});
-  return result.words == expected.words;
+  return copies_as_a_loop(engine, extents, std::move(source), {to, extents, order, false, random});
 }
 
 }  // namespace
@@ -102,9 +107,21 @@ TEST_CASE("copies are right at each cache level, on each instruction set", "[cop
       CopyEngine engine(choose_instruction_set(instructions), pool);
       for (int trial = 0; trial < 40; ++trial, ++seed) {
         CAPTURE(instructions, l3_bytes, seed);
-        CHECK(copies_as_a_loop(engine, 160'000, seed));
+        CHECK(copies_at_random(engine, 160'000, seed));
       }
     }
+  }
+}
+
+TEST_CASE("the largest tile of four-bit elements is transposed into bytes", "[copy]") {
+  ThreadPool pool({.threads = 1, .l2_bytes = 1 << 10});
+  CopyEngine engine(choose_instruction_set(""), pool);
+  const Numbers extents{384, max_offsets};
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    CAPTURE(seed);
+    test::Random random(seed);
+    CHECK(copies_as_a_loop(engine, extents, {DType::u4, extents, {1, 0}, true, random},
+                           {DType::u8, extents, {0, 1}, false, random}));
   }
 }
 
@@ -117,8 +134,8 @@ TEST_CASE("copies of two callers are cut for many threads", "[copy]") {
       for (int trial = 0; trial < 2; ++trial, seed += 2) {
         CAPTURE(threads, count, seed);
         auto other =
-            std::async(std::launch::async, copies_as_a_loop, std::ref(engine), count, seed + 1);
-        CHECK(copies_as_a_loop(engine, count, seed));
+            std::async(std::launch::async, copies_at_random, std::ref(engine), count, seed + 1);
+        CHECK(copies_at_random(engine, count, seed));
         CHECK(other.get());
       }
     }

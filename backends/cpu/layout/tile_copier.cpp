@@ -33,8 +33,11 @@ std::int64_t buffer_bytes(const Plan& plan) {
   return max_band_rows(plan) * buffer_pitch(plan);
 }
 
+/// Four-bit elements are unpacked before they are transposed: a band, or with no buffer a tile.
 std::int64_t unpacked_bytes(const Plan& plan) {
-  return plan.packed_source ? max_band_rows(plan) * plan.column_blocks.max_length() : 0;
+  if (!plan.packed_source || plan.gather != Gather::transpose) return 0;
+  const std::int64_t rows = plan.buffered ? max_band_rows(plan) : plan.row_blocks.max_length();
+  return rows * plan.column_blocks.max_length();
 }
 
 /// One thread's buffers and offset lists.
@@ -111,9 +114,10 @@ void TileCopier::copy_tiles() {
     Byte* const out = job_.out + tiles_.out() + out_bytes(tiles_.first_column());
     const bool is_first = number == range_.begin;
     const bool is_last = ++number == range_.end;
-    if (!plan_.buffered && plan_.gather != Gather::none) {
+    const bool is_done = plan_.gather == Gather::none && try_converting_runs(in, out);
+    if (!is_done && !plan_.buffered) {
       gather(in, out, tile, out_bytes(1));
-    } else if (!try_converting_runs(in, out)) {
+    } else if (!is_done) {
       if (prefetcher_ && !is_last) prefetcher_->start_next(tile.rows * tile.columns * plan_.unit);
       copy_through_buffer(
           in, out, {!is_first && tiles_.first_column() != 0, !is_last && !tiles_.ends_rows()});
@@ -122,12 +126,12 @@ void TileCopier::copy_tiles() {
   }
 }
 
+/// False if a run of four-bit elements starts inside a byte.
 bool TileCopier::try_converting_runs(std::int64_t in, Byte* out) const {
   const TileOffsets& tile = tiles_.offsets();
   const auto starts_inside_a_byte = [&](std::int64_t row) { return (in + row) % 2 != 0; };
-  if (plan_.gather != Gather::none ||
-      (plan_.packed_source &&
-       std::any_of(tile.in_rows, tile.in_rows + tile.rows, starts_inside_a_byte))) {
+  if (plan_.packed_source &&
+      std::any_of(tile.in_rows, tile.in_rows + tile.rows, starts_inside_a_byte)) {
     return false;
   }
   const int shift = plan_.packed_source ? 1 : 0;
