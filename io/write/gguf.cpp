@@ -14,6 +14,10 @@ namespace {
 /// That of a huge page. More would only fill the disk with padding.
 constexpr std::uint32_t max_alignment = 2 << 20;
 
+/// The format allows a name of 64 bytes, but ggml keeps one of those for a terminator.
+constexpr std::size_t max_name_bytes = 63;
+constexpr std::size_t max_axes = 4;
+
 /// Refuses what a reader would.
 class HeaderWriter {
  public:
@@ -110,6 +114,18 @@ std::optional<std::uint32_t> gguf_type_number_of(const Item& item) {
 }
 
 void check_for_gguf(const std::string& label, const Item& item) {
+  if (item.name.size() > max_name_bytes) {
+    fail<std::invalid_argument>(label,
+                                "GGUF cannot hold tensor {}: its name has {} bytes, and the limit "
+                                "is {}; shorten it, or write safetensors",
+                                quote(item.name), item.name.size(), max_name_bytes);
+  }
+  if (item.shape.size() > max_axes) {
+    fail<std::invalid_argument>(label,
+                                "GGUF cannot hold tensor {}: it has {} axes, and the limit is {}; "
+                                "reshape it, or write safetensors",
+                                quote(item.name), item.shape.size(), max_axes);
+  }
   if (gguf_type_number_of(item)) return;
   const DType dtype = item.transfer.dtype;
   fail<std::invalid_argument>(
@@ -135,6 +151,7 @@ std::uint64_t write_gguf(const WriteJob& job, const AtomicFile& file, const Shar
   header.put<std::uint64_t>(shard.end - shard.first);
   put_metadata(header, job, shard);
   DataLayout layout(shard);
+  std::uint64_t end_of_data = 0;  // Not counting the padding before an empty tensor.
   for (std::size_t index = shard.first; index < shard.end; ++index) {
     const Item item = job.contents.item(index);
     header.put_name(item.name);
@@ -142,16 +159,22 @@ std::uint64_t write_gguf(const WriteJob& job, const AtomicFile& file, const Shar
     for (std::size_t axis = item.shape.size(); axis-- > 0;) header.put(item.shape[axis]);
     header.put(gguf_type_number_of(item).value());
     header.put(layout.add(item, alignment));
+    if (item.bytes() > 0) end_of_data = layout.bytes;
   }
   layout.start = aligned_up(header.bytes().size(), alignment);
 
   // Padding is not written, and reads as zeros. ggml expects it after the last tensor too.
   const std::uint64_t size = layout.start + aligned_up(layout.bytes, alignment);
-  const std::byte zero{};
+  const std::uint64_t end_of_writes =
+      end_of_data > 0 ? layout.start + end_of_data : header.bytes().size();
   file.reserve(size);
-  file.write(size - 1, {&zero, 1});
   file.write(0, std::as_bytes(std::span(header.bytes())));
   write_data(job, file, layout);
+  // Last, because NTFS first writes zeros to every byte that a write skips.
+  if (size > end_of_writes) {
+    const std::byte zero{};
+    file.write(size - 1, {&zero, 1});
+  }
   return size;
 }
 

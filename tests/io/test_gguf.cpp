@@ -161,6 +161,33 @@ TEST_CASE("what cannot be quantised, dequantised or held is refused by name") {
   CHECK(folder.listing() == "in");
 }
 
+TEST_CASE("a name or a rank that ggml would refuse is read, and not written") {
+  const Folder folder;
+  const auto refusal = [&](const GgufTensor& tensor) {
+    const std::string path = folder.write("in", gguf_of({tensor}));
+    CHECK(load(path).size() == 1);
+    return error_of([&] { convert(path, folder.path("a.gguf")); });
+  };
+  CHECK_THAT(refusal({std::string(64, 'n'), i8_type, {1}, "a"}),
+             contains("its name has 64 bytes, and the limit is 63"));
+  CHECK_THAT(refusal({"w", i8_type, {1, 1, 1, 1, 1}, "a"}),
+             contains(R"("w": it has 5 axes, and the limit is 4)"));
+  CHECK(folder.listing() == "in");
+  CHECK(refusal({std::string(63, 'n'), i8_type, {1, 1, 1, 1}, "a"}) == "no error");
+}
+
+TEST_CASE("a written file ends at a multiple of the alignment, whatever comes last") {
+  const GgufTensor ragged{"a", i8_type, {3}, "abc"};
+  const GgufTensor whole{"b", i8_type, {32}, std::string(32, 'b')};
+  const GgufTensor empty{"c", i8_type, {0}, ""};
+  const Folder folder;
+  for (const std::string& file : {gguf_of({}), gguf_of({empty}), gguf_of({ragged}),
+                                  gguf_of({ragged, whole}), gguf_of({ragged, empty})}) {
+    convert(folder.write("in", file), folder.path("a.gguf"));
+    CHECK(folder.read("a.gguf") == file);
+  }
+}
+
 TEST_CASE("quantising refuses to make a tensor all zeros, unless it was") {
   const Folder folder;
   const auto with = [&](float most, float last) {
