@@ -3,12 +3,16 @@
 #pragma once
 
 #include <cstddef>
+#include <thread>
 
 #include "platform/library.hpp"
 
 namespace tenon::detail::nccl {
 
 using Result = int;  ///< 0 is success, for the driver too.
+/// With NCCL_COMM_BLOCKING=0, a call may return this, and go on in another thread.
+inline constexpr Result in_progress = 7;
+
 using Comm = struct CommState*;
 
 struct UniqueId {
@@ -68,6 +72,20 @@ struct Api {
     void* popped = nullptr;
     cuCtxPopCurrent_v2(&popped);
     return result;
+  }
+
+  /// The error that a communicator's work has met, `in_progress`, or 0.
+  Result state_of(Comm comm) const {
+    Result state = 0;
+    const Result result = ncclCommGetAsyncError(comm, &state);
+    return result != 0 ? result : state;
+  }
+
+  /// Nothing else may use the communicator or its stream while a call is `in_progress`.
+  Result wait_for_call(Comm comm) const {
+    Result state = 0;
+    while ((state = state_of(comm)) == in_progress) std::this_thread::yield();
+    return state;
   }
 
   void* context = nullptr;

@@ -66,12 +66,13 @@ class NcclTransport final : public Transport {
     const std::optional<nccl::UniqueId> id = peers.gather(rank_ == 0 ? make_id() : std::nullopt)[0];
     if (!id) return false;
     nccl::Comm joined = nullptr;
-    const nccl::Result result =
-        api_.in_context(api_.ncclCommInitRank, &joined, peers.size, *id, rank_);
+    nccl::Result result = api_.in_context(api_.ncclCommInitRank, &joined, peers.size, *id, rank_);
+    const bool exists = result == 0 || result == nccl::in_progress;
+    if (exists) result = api_.wait_for_call(joined);
     if (std::ranges::count(peers.gather(result), 0) == peers.size) {
       comm_ = joined;
       start_watchdog();
-    } else if (result == 0) {
+    } else if (exists) {
       api_.in_context(api_.ncclCommAbort, joined);
     }
     return comm_ != nullptr;
@@ -128,10 +129,9 @@ class NcclTransport final : public Transport {
   /// Its functions own what they use, since it may be leaked.
   void start_watchdog() {
     const auto poll = [api = api_, comm = comm_, device = device_] {
-      nccl::Result state = 0;
-      const nccl::Result result = api.ncclCommGetAsyncError(comm, &state);
-      if (result != 0) state = result;
-      return state != 0 ? failure_text(api, "a queued call of NCCL", device, state) : "";
+      const nccl::Result state = api.state_of(comm);
+      const bool has_failed = state != 0 && state != nccl::in_progress;
+      return has_failed ? failure_text(api, "a queued call of NCCL", device, state) : "";
     };
     watchdog_ = std::make_unique<Watchdog>(
         poll, [api = api_, comm = comm_] { api.in_context(api.ncclCommAbort, comm); });
@@ -143,9 +143,9 @@ class NcclTransport final : public Transport {
   }
 
   void call(const char* function_name, auto function, auto... arguments) const {
-    if (const nccl::Result result = api_.in_context(function, arguments...); result != 0) {
-      throw std::runtime_error(failure_text(api_, function_name, device_, result));
-    }
+    nccl::Result result = api_.in_context(function, arguments...);
+    if (result == nccl::in_progress) result = api_.wait_for_call(comm_);
+    if (result != 0) throw std::runtime_error(failure_text(api_, function_name, device_, result));
   }
 
   void queue(const char* function_name, auto function, auto... arguments) {

@@ -49,6 +49,7 @@ if(NCCL_INCLUDE_DIR)
   set_tests_properties(collectives.nccl.quits PROPERTIES
     PASS_REGULAR_EXPRESSION "rank 1 gives up" TIMEOUT 60)
   tenon_check_nccl(nccl.network cuda:0,cuda:1 nccl NCCL_DOUBLE_HANGS=1 [network])
+  tenon_check_nccl(nccl.nonblocking cuda:0,cuda:1 nccl NCCL_COMM_BLOCKING=0 [route],scalars*)
   tenon_check_nccl(nccl.one_card cuda:0,cuda:0 mpi "" [route])
   tenon_check_nccl(nccl.one_cpu cuda:0,cpu mpi "" [route])
   tenon_check_nccl(nccl.versions cuda:0,cuda:1 mpi NCCL_DOUBLE_NEWER_ON=1 [route])

@@ -23,6 +23,7 @@ struct ncclComm {
   std::shared_ptr<int> queued_calls = std::make_shared<int>();  ///< Each holds a reference.
   std::atomic<ncclResult_t> state{ncclSuccess};
   std::promise<void> abort{};
+  std::atomic<int> polls_left{0};  ///< Until the last call is no longer in progress.
 };
 
 namespace {
@@ -39,6 +40,13 @@ bool is_chosen(const char* name) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   const char* const value = std::getenv(name);
   return value != nullptr && value == std::to_string(rank);
+}
+
+/// What a call returns that has succeeded or, without blocking, will.
+ncclResult_t started(ncclComm& comm) {
+  if (std::getenv("NCCL_COMM_BLOCKING") == nullptr) return ncclSuccess;
+  comm.polls_left = 3;
+  return ncclInProgress;
 }
 
 /// Calls `visit` with a value of the type.
@@ -111,13 +119,14 @@ ncclResult_t enqueue(ncclComm_t comm, cudaStream_t stream, const void* input,
       return found;
     };
     require(comm->state == ncclSuccess, "a call after a failure");
+    require(comm->polls_left <= 0, "a call while another is in progress");
     if (std::getenv("NCCL_DOUBLE_HANGS") != nullptr)
       return cuda_double::queue_of(stream)->add([comm] { hang(*comm); });
     cuda_double::queue_of(stream)->add(
         [move, from = on_device(input, input_bytes), to = on_device(output, output_bytes),
          held = comm->queued_calls] { move(from.on_host, to.on_host); });
   });
-  return code == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
+  return code == CUDA_SUCCESS ? started(*comm) : ncclUnhandledCudaError;
 }
 
 }  // namespace
@@ -141,7 +150,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
   MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &ranks);
   if (is_chosen("NCCL_DOUBLE_FAILS_ON")) return ncclSystemError;
   *comm = new ncclComm{ranks, rank, size, cuda_double::current_context()};
-  return ncclSuccess;
+  return started(**comm);
 }
 
 // All ranks of a machine must call it.
@@ -162,7 +171,8 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
-  return *state = comm->state, ncclSuccess;
+  *state = comm->polls_left-- > 0 ? ncclInProgress : comm->state.load();
+  return ncclSuccess;
 }
 
 ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type,
