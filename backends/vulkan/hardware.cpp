@@ -220,6 +220,8 @@ void Hardware::open(const std::vector<VkExtensionProperties>& extensions) {
     return has_extension(extensions, name) && (enabled.push_back(name), true);
   };
   enable("VK_KHR_portability_subset");  // Vulkan requires that of a device that has it.
+  // Without one of these, only the timestamps of one submission can be compared.
+  if (!enable("VK_KHR_calibrated_timestamps")) enable("VK_EXT_calibrated_timestamps");
   if (enable(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
     chain(offered.all, offered.subgroups);
     chain(used.all, used.subgroups);

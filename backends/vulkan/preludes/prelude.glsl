@@ -113,11 +113,18 @@ DEFINE_OPERATOR(float, multiply, *)
 DEFINE_OPERATOR(double, add, +)
 DEFINE_OPERATOR(double, subtract, -)
 DEFINE_OPERATOR(double, multiply, *)
-DEFINE_OPERATOR(double, divide, /)
 
 // Vulkan bounds the error only for divisors from 2^-126 to 2^126: GPUs multiply by a reciprocal.
 float divide(float a, float b) {
   const float scale = abs(b) > 1e30 ? 1.0 / 16777216.0 : abs(b) < 1e-30 ? 16777216.0 : 1.0;
   precise float result = (a * scale) / (b * scale);
+  return result;
+}
+
+// Mesa does the same in f64 for AMD's cards, and flushes a reciprocal that would be subnormal.
+double divide(double a, double b) {
+  const double scale = abs(b) > 1e290lf ? 1.0lf / 18446744073709551616.0lf
+                       : abs(b) < 1e-290lf ? 18446744073709551616.0lf : 1.0lf;
+  precise double result = (a * scale) / (b * scale);
   return result;
 }
