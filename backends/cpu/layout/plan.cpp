@@ -293,10 +293,13 @@ class Planner {
   /// else unit by unit from a table of offsets.
   void choose_tiles() {
     const std::int64_t unit_bytes = plan_.unit_bytes();
+    // The hardware prefetches columns that share cache lines, if they go on for long enough.
+    const std::int64_t step = std::abs(axes_[0].in);
+    const bool reads_one_run = step < cache_line && step * axes_[0].extent >= bytes_ahead;
     if (try_transposition(wanted_run_bytes >> log2_of(unit_bytes))) {
       // Ordinary stores are fast enough for as many rows as the hardware prefetchers follow.
       constexpr std::int64_t prefetched_streams = 16;
-      plan_.stream &= plan_.rows.count() > prefetched_streams;
+      plan_.stream &= plan_.rows.count() > prefetched_streams || !reads_one_run;
       set_gather(Gather::transpose);
       // A tile may have short runs. Then loads need the next tile to continue them, more than
       // stores.
@@ -312,9 +315,8 @@ class Planner {
     }
     if (plan_.level == CacheLevel::memory) {
       plan_.bytes_ahead = bytes_ahead;
-      // The hardware follows columns that share cache lines.
-      plan_.prefetches_tiles = plan_.buffered && !plan_.packed_source && plan_.out_gap_step == 0 &&
-                               std::abs(plan_.columns.first().in) >= cache_line;
+      plan_.prefetches_tiles =
+          plan_.buffered && !plan_.packed_source && plan_.out_gap_step == 0 && !reads_one_run;
     }
     if (!is_one_tile(plan_.buffered ? buffered_tile_bytes : direct_tile_bytes)) cut_tiles();
   }
