@@ -202,7 +202,8 @@ Shape product_shape(const char* operation, const TensorState& a, const TensorSta
   const MatrixAxes left(a, true);
   const MatrixAxes right(b, transposes);
   if (left.depth != right.depth) {
-    refuse(fmt::format("the axes to sum over have {} and {} elements", left.depth, right.depth));
+    refuse(fmt::format("the axes to sum over have {} and {} elements{}", left.depth, right.depth,
+                       transposes ? "; the weight is [out, in]" : ""));
   }
   Shape shape(std::span(a.shape.data(), a.shape.size() - left.inner));
   if (!detail::try_broadcast(shape, {b.shape.data(), b.shape.size() - right.inner})) {
