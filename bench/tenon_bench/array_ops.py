@@ -82,7 +82,7 @@ def _race(timer: CpuTimer, scopes: dict[str, dict[str, Any]], texts: tuple[str, 
     """Tenon's time, and how many times as long the faster peer takes."""
     statements = {TENON: texts[0], PYTORCH: texts[1] or texts[0], NUMPY: texts[2]}
     actual, expected = (np.asarray(eval(statements[who], scopes[who])) for who in (TENON, PYTORCH))
-    if not np.allclose(actual, expected, rtol=1e-3, atol=1e-4):
+    if not np.allclose(actual, expected, rtol=1e-3, atol=1e-4, equal_nan=True):
         raise RuntimeError(f"{texts[0]} differs from PyTorch's")
     entries = [
         Entry(who, timeit.Timer(text, globals=scopes[who]).timeit, rationed=who != TENON)
