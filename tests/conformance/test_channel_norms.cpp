@@ -85,6 +85,14 @@ TEST_CASE("group_norm holds for any offset and magnitude, and in place", "[ops][
   }
 }
 
+TEST_CASE("group_norm holds where a group's first pixel is an outlier", "[ops][image]") {
+  Random random(1623);
+  constexpr std::int64_t pixels = 256;
+  const Values height = uniform(random, 1, 2);
+  const Values spikes = [&](std::int64_t at) { return at % pixels == 0 ? height(at) : 0; };
+  check_channel_norm({DType::f32, dense({1, 500, pixels}), spikes}, 500, random, true);
+}
+
 TEST_CASE("the norms over channels share a large image between threads", "[ops][image][threads]") {
   if (skips_large_case()) return;
   Random random(1622);

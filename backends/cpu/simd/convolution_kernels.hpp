@@ -48,8 +48,8 @@ struct PatchTile {
   const Byte* weights;  ///< [segments, steps, panel]
   Byte* sums;           ///< [pixels, panel]
   bool accumulates;
-  const FusedEpilogue* epilogue =
-      nullptr;  ///< Only for a whole panel. `sums` are then not written.
+  /// Only for a whole panel. `sums` are then not written.
+  const FusedEpilogue* epilogue = nullptr;
 };
 
 /// A tap of a `DepthwiseRow`, or the first of three neighbours.

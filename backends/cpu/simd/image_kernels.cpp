@@ -178,6 +178,16 @@ void shuffle_windows(const ShufflePass& given) {
 
 // ---- Norms.
 
+/// The mean of four of the rows. Around one row that is an outlier, the squares would be `rows`
+/// times as large as those around the mean, and so would their rounding errors.
+template <class Read>
+HWY_INLINE Vec<float> origin_of(int64_t rows, Read read) {
+  const int64_t step = rows / 4;
+  if (step == 0) return read(0);
+  return hn::Mul(hn::Add(hn::Add(read(0), read(step)), hn::Add(read(2 * step), read(3 * step))),
+                 splat<float>(0.25));
+}
+
 template <class Codec>
 void add_moments(const ChannelBlock& given, int64_t band, const double* pivots, double* sums,
                  double* squares) {
@@ -188,13 +198,12 @@ void add_moments(const ChannelBlock& given, int64_t band, const double* pivots, 
     const int64_t rows = std::min(band, block.rows - first);
     for_each_part<float>(0, block.length, [&](auto part) TENON_INLINE {
       const Byte* in = block.in + first * stride;
-      const Vec<float> origin = part.read(Codec(), in);
+      const Vec<float> origin = origin_of(
+          rows, [&](int64_t row) TENON_INLINE { return part.read(Codec(), in + row * stride); });
       Vec<float> sum = splat<float>(0);
       Vec<float> square = sum;
       const int64_t ahead = part.first * Codec::size + std::max(band * stride, bytes_ahead);
-      __builtin_prefetch(in + ahead);
-      for (int64_t row = 1; row < rows; ++row) {
-        in += stride;
+      for (int64_t row = 0; row < rows; ++row, in += stride) {
         __builtin_prefetch(in + ahead);
         const Vec<float> distance = hn::Sub(part.read(Codec(), in), origin);
         sum = hn::Add(sum, distance);
@@ -227,7 +236,7 @@ void factors_of(const ChannelStatistics& given, const ChannelFactors& factors) {
       return row != nullptr ? part.read(Plain<float>(), row) : splat<float>(otherwise);
     };
     const auto deviation = hn::Sqrt(hn::Add(read(given.variance, 1), splat<float>(given.epsilon)));
-    const auto scale = hn::Div(read(given.weight, 1), deviation);
+    const auto scale = quotient_of(read(given.weight, 1), deviation);
     hn::StoreU(hn::Mul(read(given.mean, 0), splat<float>(0.5)), tag, factors.centres + part.first);
     hn::StoreU(hn::Add(scale, scale), tag, factors.scales + part.first);
     hn::StoreU(read(given.bias, 0), tag, factors.shifts + part.first);

@@ -59,8 +59,8 @@ struct ChannelBlock {
 /// Adds each column's distances from its pivot to `sums`, and their squares to `squares`. The
 /// arrays are aligned, and padded to whole cache lines of f32.
 ///
-/// Each `band` of rows is first summed in f32, around its first row. With a band of 1 all is in
-/// f64, where no square of an f32 is out of range.
+/// Each `band` of rows is first summed in f32, around a value near its mean. With a band of 1 all
+/// is in f64, where no square of an f32 is out of range.
 using MomentKernel = void (*)(const ChannelBlock& block, std::int64_t band, const double* pivots,
                               double* sums, double* squares);
 
