@@ -75,7 +75,7 @@ TEST_CASE("threads grow with the work, up to the cores") {
     CHECK(threads_for(tuning, 1400) == 1);
     CHECK(threads_for(tuning, 1500) == 2);
     CHECK(threads_for(tuning, 6 * microseconds) == 8);
-    CHECK(threads_for(tuning, {4 * microseconds, Tuning::op_setup}) == 1);
+    CHECK(threads_for(tuning, {3 * microseconds, Tuning::op_setup}) == 1);
     CHECK(threads_for(tuning, {6 * microseconds, Tuning::op_setup}) == 8);
     CHECK(threads_for(tuning, 48 * microseconds) == std::min(cores, 64));
     CHECK(threads_for(tuning, milliseconds) == cores);
