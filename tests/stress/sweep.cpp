@@ -80,13 +80,15 @@ int sweep(const StressJob& job, const Setting& setting, const Fault& fault) {
 
 int sweep_for_leaks(const StressJob& job, const Setting& setting, const Fault& fault,
                     const std::function<std::int64_t()>& count_live) {
-  // What is kept for reuse grows now and then. A leak would come in every sweep.
+  // What is kept for reuse grows for a while: this thread's free list takes up to 32 objects that
+  // workers allocated. A leak would come in every sweep.
+  constexpr int max_sweeps = 40;
   for (int sweeps = 1;; ++sweeps) {
     const std::int64_t before = count_live();
     const int failures = sweep(job, setting, fault);
     const std::int64_t growth = count_live() - before;
     if (growth <= 0) return failures;
-    if (sweeps == 10) FAIL(job.name << " leaks " << growth << " in a sweep");
+    if (sweeps == max_sweeps) FAIL(job.name << " leaks " << growth << " in a sweep");
   }
 }
 
