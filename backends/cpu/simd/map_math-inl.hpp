@@ -40,6 +40,47 @@ HWY_INLINE V whole_of(V x) {
 #endif
 }
 
+template <class V>
+HWY_INLINE auto is_positive_and_finite(V x) {
+  const auto infinity = splat_like(x, std::numeric_limits<double>::infinity());
+  return hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
+}
+
+/// The logarithm, to any base, of an `x` that is not positive and finite.
+template <class V>
+HWY_INLINE V special_log_of(V x) {
+  using Limits = std::numeric_limits<LaneOf<V>>;
+  const auto infinity = splat_like(x, Limits::infinity());
+  return hn::IfThenElse(hn::Eq(x, splat_like(x, 0)), hn::Neg(infinity),
+                        hn::IfThenElse(hn::Eq(x, infinity), x, splat_like(x, Limits::quiet_NaN())));
+}
+
+/// `exponent + log2(mantissa)`, for a mantissa within a factor of √2 of 1.
+HWY_INLINE Vec<float> join_binary_log(Vec<float> exponent, Vec<float> mantissa) {
+  const auto excess = hn::Sub(mantissa, splat<float>(1));
+  const auto ratio = polynomial(excess, 1.258356196e-1F, -2.072693372e-1F, 2.157159347e-1F,
+                                -2.389449046e-1F, 2.879162247e-1F, -3.607036783e-1F,
+                                4.809106435e-1F, -7.213473469e-1F, 1.442695004F);
+  return hn::MulAdd(ratio, excess, exponent);
+}
+
+HWY_INLINE Vec<double> join_binary_log(Vec<double> exponent, Vec<double> mantissa) {
+  return hn::MulAdd(hn::Log(Tag<double>(), mantissa), splat<double>(std::numbers::log2e), exponent);
+}
+
+#if HWY_TARGET == HWY_AVX3
+/// These two instructions also give what zeros, subnormals, infinities and negative numbers need.
+HWY_INLINE Vec<float> binary_log_of(Vec<float> x) {
+  const Vec<float> exponent{_mm512_maskz_getexp_ps(0xFFFF, x.raw)};
+  const Vec<float> mantissa{
+      _mm512_maskz_getmant_ps(0xFFFF, x.raw, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_nan)};
+  const auto size = hn::Abs(mantissa);
+  const auto is_high = hn::Ge(size, splat_like(x, std::numbers::sqrt2));
+  return join_binary_log(hn::IfThenElse(is_high, hn::Add(exponent, splat<float>(1)), exponent),
+                         hn::IfThenElse(is_high, hn::Mul(size, splat<float>(0.5)), size));
+}
+#endif
+
 /// The exponent, and the logarithm of a mantissa near 1, so that a power of two is exact.
 template <class V>
 HWY_INLINE V binary_log_of(V x) {
@@ -56,21 +97,23 @@ HWY_INLINE V binary_log_of(V x) {
       as<T>(hn::Add(hn::And(bits, splat<Bits>(Fields::integer_base - 1)), least_mantissa));
   const V biased = as<T>(hn::Or(hn::ShiftRight<Fields::mantissa_bits>(bits), as<Bits>(base)));
   constexpr double offset = Fields::integer_base + Fields::bias;
-  V result =
+  const V exponent =
       hn::Sub(biased, hn::IfThenElse(is_subnormal, splat_like(x, offset + Fields::mantissa_bits),
                                      splat_like(x, offset)));
-  if constexpr (std::is_same_v<T, float>) {
-    const V excess = hn::Sub(mantissa, one);
-    const V ratio = polynomial(excess, 1.258356196e-1F, -2.072693372e-1F, 2.157159347e-1F,
-                               -2.389449046e-1F, 2.879162247e-1F, -3.607036783e-1F, 4.809106435e-1F,
-                               -7.213473469e-1F, 1.442695004F);
-    result = hn::MulAdd(ratio, excess, result);
-  } else {
-    result = hn::MulAdd(hn::Log(Tag<T>(), mantissa), splat_like(x, std::numbers::log2e), result);
-  }
+  const V result = join_binary_log(exponent, mantissa);
   const auto valid = is_positive_and_finite(x);
   if (HWY_LIKELY(hn::AllTrue(Tag<T>(), valid))) return result;
   return hn::IfThenElse(valid, result, special_log_of(x));
+}
+
+HWY_INLINE Vec<float> log_of(Vec<float> x) {
+  return hn::Mul(binary_log_of(x), splat_like(x, std::numbers::ln2));
+}
+
+HWY_INLINE Vec<double> log_of(Vec<double> x) {
+  const auto valid = is_positive_and_finite(x);
+  return hn::IfThenElse(valid, hn::Log(Tag<double>(), hn::IfThenElse(valid, x, splat_like(x, 1))),
+                        special_log_of(x));
 }
 
 /// The logarithm of the rounded sum, and a first-order term for what the rounding lost.

@@ -166,28 +166,6 @@ HWY_INLINE Vec<double> exp_of(Vec<double> x) {
       [](double value) { return std::exp(value); });
 }
 
-template <class V>
-HWY_INLINE auto is_positive_and_finite(V x) {
-  const auto infinity = splat_like(x, std::numeric_limits<double>::infinity());
-  return hn::And(hn::Gt(x, splat_like(x, 0)), hn::Lt(x, infinity));
-}
-
-/// The logarithm, to any base, of an `x` that is not positive and finite.
-template <class V>
-HWY_INLINE V special_log_of(V x) {
-  using Limits = std::numeric_limits<LaneOf<V>>;
-  const auto infinity = splat_like(x, Limits::infinity());
-  return hn::IfThenElse(hn::Eq(x, splat_like(x, 0)), hn::Neg(infinity),
-                        hn::IfThenElse(hn::Eq(x, infinity), x, splat_like(x, Limits::quiet_NaN())));
-}
-
-template <class V>
-HWY_INLINE V log_of(V x) {
-  const auto valid = is_positive_and_finite(x);
-  return hn::IfThenElse(valid, hn::Log(hn::DFromV<V>(), hn::IfThenElse(valid, x, splat_like(x, 1))),
-                        special_log_of(x));
-}
-
 /// Takes off a multiple of pi, or for a cosine an odd multiple of its half, which leaves a sine.
 /// Without a fused multiply-add, that would lose the digits of a result near 0.
 template <bool IsCosine>
