@@ -79,7 +79,9 @@ constexpr bool is_unrolled(Opcode code) {
   using enum Opcode;
   return info_of(code).cost == OpcodeCost::cheap || code == sqrt || code == divide ||
          (std::is_same_v<T, float> &&
-          (code == exp || code == expm1 || code == tanh || code == erf));
+          (code == exp || code == expm1 || code == tanh || code == erf ||
+           (HWY_TARGET == HWY_AVX3 &&
+            (code == log || code == log2 || code == log1p || code == exp2))));
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
