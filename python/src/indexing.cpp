@@ -13,9 +13,9 @@ std::string text_of(const QuantizedTensor& tensor) { return to_string(tensor); }
 
 template <class T>
 T select_or_raise(const T& tensor, std::int64_t axis, nb::handle index) {
-  // NumPy takes a bool as a mask, and an array as a list.
+  // NumPy takes a bool as a mask, and an array as a list. A tensor's `__index__` refuses both.
   if (PyBool_Check(index.ptr()) || PyIndex_Check(index.ptr()) == 0 ||
-      PySequence_Check(index.ptr()) != 0) {
+      (PySequence_Check(index.ptr()) != 0 && instance_of<Tensor>(index) == nullptr)) {
     refuse_type("an integer, a slice, None or ... (for a tensor of indices, see index_select)",
                 index);
   }

@@ -18,6 +18,15 @@ nb::object item_of(const Tensor& tensor) {
       {&tensor}, [&] { return tensor.numel() == 1 ? tensor.to(Device()).item() : tensor.item(); }));
 }
 
+/// Lets a tensor stand for an integer, as in a subscript or a `range`.
+nb::object index_of(const Tensor& tensor) {
+  if (tensor.rank() == 0 && is_integer(tensor.dtype())) return item_of(tensor);
+  const std::string text = "only an integer tensor with no axes is an index, and this is " +
+                           describe(tensor.dtype(), tensor.shape()) +
+                           "; for a tensor of indices, see index_select";
+  throw nb::type_error(text.c_str());
+}
+
 nb::object nested_lists(const Tensor& tensor) {
   if (tensor.rank() == 0) return to_python(tensor.item());
   nb::list rows;
@@ -96,6 +105,7 @@ void bind_values(TensorClass& type) {
     });
   }
   type.def("item", item_of)
+      .def("__index__", index_of)
       .def("tolist", [](const Tensor& self) { return nested_lists(on_cpu(self)); })
       .def(
           "__repr__", [](const Tensor& self) { return to_string(self); }, WithoutGil());

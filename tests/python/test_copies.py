@@ -90,6 +90,16 @@ def test_subscripts_read_and_write_as_numpy_does(device, rng):
         assert_same_bits(tensor, expected)
 
 
+@pytest.mark.parametrize("device", ["cpu", "opaque"])
+def test_an_integer_tensor_with_no_axes_is_a_subscript(device):
+    tensor = tenon.from_values([3, 9, 4, 1], device=device)
+    top = tenon.argmax(tensor)
+    assert tensor[top].item() == 9
+    assert tensor[top:].tolist() == [9, 4, 1]
+    tensor[-top] = 7
+    assert tensor.tolist() == [3, 9, 4, 7]
+
+
 def test_overlapping_copies_read_first(rng):
     for _ in range(50):
         expected = rng.random((9, 9))

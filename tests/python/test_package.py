@@ -35,6 +35,8 @@ MATRIX = tenon.zeros((2, 3))
         (IndexError, "ellipsis", lambda: MATRIX[..., ...]),
         (TypeError, "index_select", lambda: MATRIX[tenon.arange(1)]),
         (TypeError, "not bool", lambda: MATRIX[True]),
+        (TypeError, "this is bool", lambda: MATRIX[MATRIX[0, 0] > 0]),
+        (TypeError, "this is f32", lambda: MATRIX[tenon.zeros(())]),
         (TypeError, "not list", lambda: operator.setitem(MATRIX, 0, [1, 2, 3])),
         (TypeError, "no axes", lambda: list(MATRIX[0, 0])),
         (TypeError, "integer", lambda: tenon.empty((2.5,))),
