@@ -26,6 +26,7 @@ Arena* arena_of_this_thread() {
   }
   auto* const arena = new (memory) Arena;
   arena->top = arena->bytes;
+  platform::poison(arena->bytes, sizeof arena->bytes);
   return arena;
 }
 
@@ -37,6 +38,7 @@ void LocalBuffer::allocate(std::int64_t bytes) {
     top_ = &arena->top;
     data_ = arena->top;
     arena->top += round_up_to_lines(bytes);
+    platform::unpoison(data_, arena->top - data_);
   } else {
     heap_ = std::make_unique_for_overwrite<Byte[]>(bytes + cache_line);
     data_ = heap_.get() + bytes_to_next_line(heap_.get());

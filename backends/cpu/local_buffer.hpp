@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "platform/poison.hpp"
 #include "simd/kernels.hpp"
 
 namespace tenon::cpu {
@@ -18,7 +19,9 @@ class LocalBuffer {
   LocalBuffer(const LocalBuffer&) = delete;
   LocalBuffer& operator=(const LocalBuffer&) = delete;
   ~LocalBuffer() {
-    if (top_ != nullptr) *top_ = data_;
+    if (top_ == nullptr) return;
+    platform::poison(data_, *top_ - data_);
+    *top_ = data_;
   }
 
   Byte* data() const { return data_; }

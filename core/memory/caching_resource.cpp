@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "memory/block_pools.hpp"
-#include "support/poison.hpp"
+#include "platform/poison.hpp"
 #include "tenon/resources.hpp"
 
 namespace tenon {
@@ -129,7 +129,7 @@ struct CachingResource::Pools {
       block.queue->wait_for(block.position);
       if (!block.is_idle()) return shared.put(block), false;
     }
-    if (is_host_memory()) detail::unpoison(block.handle, block.bytes);
+    if (is_host_memory()) platform::unpoison(block.handle, block.bytes);
     upstream->deallocate(block.handle, block.bytes, block.is_idle() ? nullptr : block.queue);
     reserved_bytes -= block.bytes;
     return true;
@@ -213,8 +213,8 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
     result->idle |= rounded.queue == nullptr;
   }
   if (pools_->is_host_memory()) {
-    detail::poison(result->handle, bytes);
-    detail::unpoison(result->handle, request->bytes);
+    platform::poison(result->handle, bytes);
+    platform::unpoison(result->handle, request->bytes);
   }
   return Status::ok;
 }
@@ -226,7 +226,7 @@ Status CachingResource::allocate(const AllocationRequest* request, Allocation* r
 
 void CachingResource::deallocate(void* handle, std::uint64_t bytes, IWorkQueue* queue) noexcept {
   const std::uint64_t size = pools_->size_of_returned(handle, bytes);
-  if (pools_->is_host_memory()) detail::poison(handle, size);
+  if (pools_->is_host_memory()) platform::poison(handle, size);
   pools_->put({handle, size, queue, queue != nullptr ? queue->position() : 0}, bytes);
 }
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <new>
 
+#include "platform/poison.hpp"
 #include "platform/system.hpp"
-#include "support/poison.hpp"
 
 namespace tenon::detail {
 
@@ -24,7 +24,7 @@ class Recycled {
     if constexpr (!platform::has_native_thread_local) return ::operator delete(object);
     FreeList& list = free_list_;
     if (list.count == list.capacity) return overflow(object);
-    poison(object, sizeof(T));
+    platform::poison(object, sizeof(T));
     list.objects[list.count++] = object;
   }
 
@@ -35,7 +35,7 @@ class Recycled {
   struct FreeList {
     void* take() noexcept {
       void* const object = objects[--count];
-      unpoison(object, sizeof(T));
+      platform::unpoison(object, sizeof(T));
       return object;
     }
 

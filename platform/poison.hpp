@@ -10,7 +10,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, bytes) static_cast<void>(0)
 #endif
 
-namespace tenon::detail {
+namespace tenon::platform {
 
 inline void poison([[maybe_unused]] void* address, [[maybe_unused]] std::size_t bytes) noexcept {
   ASAN_POISON_MEMORY_REGION(address, bytes);
@@ -20,4 +20,4 @@ inline void unpoison([[maybe_unused]] void* address, [[maybe_unused]] std::size_
   ASAN_UNPOISON_MEMORY_REGION(address, bytes);
 }
 
-}  // namespace tenon::detail
+}  // namespace tenon::platform
