@@ -59,7 +59,8 @@ void run() {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  MPI_Init(&argc, &argv);
+  int threading = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
   run();
   MPI_Finalize();
 } catch (const std::exception& error) {

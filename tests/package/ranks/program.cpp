@@ -4,7 +4,8 @@
 #include <tenon/tenon.hpp>
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int threading = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
   const tenon::Communicator world(MPI_COMM_WORLD, tenon::device("cpu"));
   const tenon::Tensor number = tenon::full({1}, world.rank() + 20);
   world.all_reduce(number);
