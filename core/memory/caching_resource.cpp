@@ -125,7 +125,7 @@ struct CachingResource::Pools {
 
   /// False if its stream is being captured, and so cannot be waited for. The block is then kept.
   bool release(Block block) noexcept try {
-    if (!block.is_idle() && !upstream->traits()->stream_ordered) {
+    if (block.queue != nullptr && !block.is_idle() && !upstream->traits()->stream_ordered) {
       block.queue->wait_for(block.position);
       if (!block.is_idle()) return shared.put(block), false;
     }

@@ -68,11 +68,12 @@ void rope_by_parts(const Tensor& output, const Tensor& input, const Tensor& posi
   Shape shape = input.shape();
   shape[shape.size() - 1] = interleaved ? pairs : 2;
   shape.push_back(interleaved ? 2 : pairs);
-  const auto [steps, radians] = frequencies.defined()
-                                    ? Frequencies{to_fixed_point(frequencies), frequencies.to(type)}
-                                    : falling_frequencies(base, pairs, type, input.device());
-  const Tensor angle = angles_of(positions.unsqueeze(-1).unsqueeze(-1), steps.unsqueeze(member),
-                                 radians.unsqueeze(member));
+  const Frequencies rates = frequencies.defined()
+                                ? Frequencies{to_fixed_point(frequencies), frequencies.to(type)}
+                                : falling_frequencies(base, pairs, type, input.device());
+  const Tensor angle =
+      angles_of(positions.unsqueeze(-1).unsqueeze(-1), rates.fixed_point.unsqueeze(member),
+                rates.radians.unsqueeze(member));
   const Tensor signs = arange(-1, 2, 2, type, input.device()).unsqueeze(-3 - member);
   const Tensor x = input.view(shape);
   fuse(

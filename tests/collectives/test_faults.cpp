@@ -1,6 +1,5 @@
 // For one rank alone: a rank that fails within a call leaves the others waiting for it.
-#include <algorithm>
-#include <ranges>
+#include <numeric>
 
 #include "collectives/world.hpp"
 #include "streams/rig.hpp"
@@ -10,7 +9,9 @@ namespace tenon::test {
 namespace {
 
 bool counts_up(const Tensor& tensor) {
-  return std::ranges::equal(tensor.to_vector<int>(), std::views::iota(0, 24));
+  std::vector<int> expected(24);
+  std::iota(expected.begin(), expected.end(), 0);
+  return tensor.to_vector<int>() == expected;
 }
 
 /// In pieces, and from a view with gaps.

@@ -24,6 +24,7 @@ struct StridedIntegers {
     offset = granule * random.between(0, 40);
     const std::int64_t margin = offset;
     std::int64_t span = !is_whole_bytes && random.one_in(8) ? random.between(2, 4) : 1;
+    // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s views.
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
       const bool is_reversed = is_source && random.one_in(8);
       strides[*axis] = is_reversed ? -span : span;

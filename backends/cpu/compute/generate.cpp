@@ -23,10 +23,7 @@ GenerateJob in_narrowest_type(GenerateJob job) {
   return job;
 }
 
-}  // namespace
-
-void run(const ComputeContext& context, const GenerateJob& given) {
-  const GenerateJob job = in_narrowest_type(given);
+void generate(const ComputeContext& context, const GenerateJob& job) {
   constexpr std::int64_t tile = 512;
   const GenerateKernel kernel = context.kernels.generate[slot(job.type)];
   const Converter& converter = context.engine.converter(job.type, job.output.dtype);
@@ -42,6 +39,12 @@ void run(const ComputeContext& context, const GenerateJob& given) {
         }
         if (stream) finish_streaming();
       });
+}
+
+}  // namespace
+
+void run(const ComputeContext& context, const GenerateJob& job) {
+  generate(context, in_narrowest_type(job));
 }
 
 }  // namespace tenon::cpu

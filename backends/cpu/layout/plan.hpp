@@ -73,7 +73,7 @@ struct AxisPosition {
 
   /// From the first item.
   void seek(std::int64_t item) {
-    for (int axis = 0; item != 0; ++axis) {
+    for (int axis = 0; axis < group.rank() && item != 0; ++axis) {
       const bool fits = item < group[axis].extent;  // Mostly, and division is slow.
       move(axis, fits ? item : item % group[axis].extent);
       item = fits ? 0 : item / group[axis].extent;
