@@ -13,6 +13,18 @@ elseif(APPLE)
   set(tenon_origin @loader_path)
 endif()
 
+# CMake pads a run path that it will rewrite with empty entries, which make the loader search the
+# working directory. So `target` is linked with its installed run path, where that finds everything:
+# the layouts are the same, and the dependencies lie outside the project, as fmt shows.
+function(tenon_link_as_installed target)
+  cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${fmt_DIR}" in_sources)
+  cmake_path(IS_PREFIX PROJECT_BINARY_DIR "${fmt_DIR}" in_build)
+  if(LINUX AND PROJECT_IS_TOP_LEVEL AND NOT (CMAKE_CONFIGURATION_TYPES OR in_sources OR in_build)
+     AND "${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR}" STREQUAL "bin lib")
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  endif()
+endfunction()
+
 # Makes `target` the shared library tenon::`name`, which exports only Tenon's symbols. With OPTIONAL,
 # it is a component of its own, and so is the file tenon-`name`.cmake that defines it.
 function(tenon_public_library target name)
@@ -24,6 +36,7 @@ function(tenon_public_library target name)
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     PREFIX lib
     INSTALL_RPATH ${tenon_origin})
+  tenon_link_as_installed(${target})
   # Other systems bind each symbol to its library, so one that is exported by chance does no harm.
   if(LINUX)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
@@ -44,6 +57,7 @@ endfunction()
 function(tenon_bundle_backend name)
   set_target_properties(tenon-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tenon_core>/tenon/backends)
+  tenon_link_as_installed(tenon-${name})
   # Nothing links a plugin, so building only a program would otherwise leave it out.
   add_dependencies(tenon_core tenon-${name})
   set_property(GLOBAL APPEND PROPERTY TENON_BUNDLED_BACKENDS ${name})
@@ -60,6 +74,7 @@ endfunction()
 function(tenon_install_program target)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(${target} PROPERTIES INSTALL_RPATH ${tenon_origin}/${libraries})
+  tenon_link_as_installed(${target})
   if(TENON_INSTALL)
     install(TARGETS ${target})
   endif()

@@ -72,9 +72,13 @@ set_tests_properties(plugins PROPERTIES
 
 # Sanitizers add symbols of their own, and change nothing about the headers.
 if(NOT TENON_SANITIZE)
+  if(fmt_DIR MATCHES "^/usr/" AND CMAKE_INSTALL_LIBDIR STREQUAL lib AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(installed $<TARGET_FILE:tenon_core> $<TARGET_FILE:tenon_io> $<TARGET_FILE:tenon-cpu>
+      $<$<BOOL:${TENON_BUILD_TOOLS}>:$<TARGET_FILE:tenon_cli>>)
+  endif()
   add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DREADELF=${CMAKE_READELF}
     "-DLIBRARIES=$<TARGET_FILE:tenon_core>;$<TARGET_FILE:tenon_io>"
-    "-DPLUGINS=$<TARGET_FILE:tenon-cpu>;$<TARGET_FILE:tenon-foo>"
+    "-DPLUGINS=$<TARGET_FILE:tenon-cpu>;$<TARGET_FILE:tenon-foo>" "-DINSTALLED=${installed}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
   add_test(NAME headers COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
     -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/check_headers.cmake)

@@ -1,5 +1,5 @@
 # LIBRARIES export only what is in namespace tenon. PLUGINS export only their entry, and neither
-# link nor call the core.
+# link nor call the core. No run path of INSTALLED has an empty entry.
 cmake_minimum_required(VERSION 3.25)
 
 set(ENV{LC_ALL} C)
@@ -40,4 +40,10 @@ foreach(plugin ${PLUGINS})
   read_lines(${READELF} --dynamic ${plugin})
   list(FILTER lines INCLUDE REGEX "NEEDED.*libtenon")
   expect_no_lines("${plugin} links the core")
+endforeach()
+
+foreach(binary ${INSTALLED})
+  read_lines(${READELF} --dynamic ${binary})
+  list(FILTER lines INCLUDE REGEX "path:  (:|.*::|.*: $)")
+  expect_no_lines("${binary} looks for libraries in the working directory")
 endforeach()
