@@ -3,7 +3,6 @@
 #include <iterator>
 #include <new>
 
-#include "platform/memory.hpp"
 #include "platform/thread.hpp"
 
 namespace tenon::cpu {
@@ -40,8 +39,8 @@ void LocalBuffer::allocate(std::int64_t bytes) {
     arena->top += round_up_to_lines(bytes);
     platform::unpoison(data_, arena->top - data_);
   } else {
-    heap_ = std::make_unique_for_overwrite<Byte[]>(bytes + cache_line);
-    data_ = heap_.get() + bytes_to_next_line(heap_.get());
+    data_ = static_cast<Byte*>(platform::allocate_aligned(round_up_to_lines(bytes), cache_line));
+    if (data_ == nullptr) throw std::bad_alloc();
   }
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
+#include "platform/memory.hpp"
 #include "platform/poison.hpp"
 #include "simd/kernels.hpp"
 
@@ -19,9 +19,12 @@ class LocalBuffer {
   LocalBuffer(const LocalBuffer&) = delete;
   LocalBuffer& operator=(const LocalBuffer&) = delete;
   ~LocalBuffer() {
-    if (top_ == nullptr) return;
-    platform::poison(data_, *top_ - data_);
-    *top_ = data_;
+    if (top_ != nullptr) {
+      platform::poison(data_, *top_ - data_);
+      *top_ = data_;
+    } else if (data_ != nullptr) {
+      platform::free_aligned(data_);
+    }
   }
 
   Byte* data() const { return data_; }
@@ -30,8 +33,7 @@ class LocalBuffer {
   void allocate(std::int64_t bytes);
 
   Byte* data_ = nullptr;
-  Byte** top_ = nullptr;
-  std::unique_ptr<Byte[]> heap_;
+  Byte** top_ = nullptr;  // The arena's, or null if the memory is from the heap.
 };
 
 }  // namespace tenon::cpu

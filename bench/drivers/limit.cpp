@@ -156,7 +156,8 @@ void multiply_bytes(const std::uint8_t* /*from*/, std::uint8_t* /*to*/, std::int
 Loop arithmetic_for(std::string_view operation, std::string_view dtype) {
   if (operation == "scaled_multiply_adds") return multiply_bytes<true>;
   if (dtype == "i8") return multiply_bytes<false>;
-  return dtype == "bf16" ? multiply_add<has_bf16_pairs> : multiply_add<false>;
+  if (dtype == "bf16") return multiply_add<has_bf16_pairs>;
+  return multiply_add<false>;
 }
 
 void copy_lines(const std::uint8_t* from, std::uint8_t* to, std::int64_t steps) {
