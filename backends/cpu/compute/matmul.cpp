@@ -48,7 +48,7 @@ class Multiplier {
         // By the job and not the tile, since it sets the order of the additions.
         streams_(strategy_ == Strategy::by_rows && job_.columns > panel_ &&
                  job_.depth * job_.columns * size_of(job_.right.elements.dtype) > small_bytes),
-        left_is_ready_(has_rows_in(factor_type_, job_.left, job_.depth)),
+        left_is_ready_(has_rows_in(factor_type_, job_.left, job_.depth) && !left_rows_collide()),
         // Streaming adds to the sums again and again, so those of two threads must lie far apart.
         output_is_ready_(!streams_ && has_rows_in(job_.type, job_.output, job_.columns)),
         has_epilogue_(product.fused != nullptr || (job_.type == DType::f32 && !output_is_ready_)),
@@ -88,6 +88,13 @@ class Multiplier {
 
   static bool has_rows_in(DType dtype, const Matrices& side, std::int64_t length) {
     return side.elements.dtype == dtype && (side.column_stride == 1 || length == 1);
+  }
+
+  /// Whether the left side's rows fall into the same sets of the first-level cache, where a narrow
+  /// panel has too little arithmetic to hide their misses. Copying them is then much faster.
+  bool left_rows_collide() const {
+    return strategy_ == Strategy::packed && panel_ * size_ <= cache_line &&
+           job_.left.row_stride * size_of(factor_type_) % 2048 == 0;
   }
 
   Strategy choose_strategy() const {

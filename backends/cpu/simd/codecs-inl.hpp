@@ -200,6 +200,43 @@ HWY_INLINE void read_pair(const Codec& codec, const Byte* from, V* pair) {
   }
 }
 
+/// Whether AVX2's masked moves of 32-bit words can serve: they are much faster than a `memcpy`, but
+/// AMD allows the words that are left out to fault, so the vector must lie in one page.
+template <class Codec>
+HWY_INLINE bool masks_words([[maybe_unused]] const Byte* at) {
+  if constexpr (HWY_TARGET != HWY_AVX2 || Codec::size == 1) return false;
+  return HWY_LIKELY(reinterpret_cast<std::uintptr_t>(at) % 4096 <= 4096 - vector_bytes);
+}
+
+/// Fills the vector at `padded` with an even count of bytes, and then zeros.
+template <int64_t Size>
+HWY_INLINE void read_words([[maybe_unused]] const Byte* from, [[maybe_unused]] int64_t bytes,
+                           [[maybe_unused]] Byte* padded) {
+#if HWY_TARGET == HWY_AVX2
+  const Tag<int32_t> tag;
+  Vec<int32_t> words{_mm256_maskload_epi32(reinterpret_cast<const int*>(from),
+                                           hn::FirstN(tag, bytes / 4).raw)};
+  if (Size == 2 && bytes % 4 != 0) {
+    uint16_t last = 0;
+    std::memcpy(&last, from + bytes - 2, 2);
+    words = hn::IfThenElse(hn::Eq(hn::Iota(tag, 0), splat<int32_t>(bytes / 4)),
+                           splat<int32_t>(last), words);
+  }
+  store(tag, words, padded);
+#endif
+}
+
+template <int64_t Size>
+HWY_INLINE void write_words([[maybe_unused]] const Byte* padded, [[maybe_unused]] int64_t bytes,
+                            [[maybe_unused]] Byte* to) {
+#if HWY_TARGET == HWY_AVX2
+  const Tag<int32_t> tag;
+  _mm256_maskstore_epi32(reinterpret_cast<int*>(to), hn::FirstN(tag, bytes / 4).raw,
+                         load(tag, padded).raw);
+  if (Size == 2) std::memcpy(to + bytes - 2, padded + bytes - 2, 2);
+#endif
+}
+
 /// Reads `count` lanes, from 1 to all of them, and nothing past those. The others are 0.
 template <class Codec>
 HWY_INLINE Vec<typename Codec::Lane> read_some(const Codec& codec, const Byte* from,
@@ -211,8 +248,12 @@ HWY_INLINE Vec<typename Codec::Lane> read_some(const Codec& codec, const Byte* f
     hn::Store(hn::MaskedLoad(hn::FirstN(bytes, count * Codec::size), bytes, from), bytes, padded);
   } else {
     if (lanes<T> == 1 || count == lanes<T>) return codec.read(from);
-    std::memset(padded, 0, sizeof padded);
-    std::memcpy(padded, from, count * Codec::size);
+    if (masks_words<Codec>(from)) {
+      read_words<Codec::size>(from, count * Codec::size, padded);
+    } else {
+      std::memset(padded, 0, sizeof padded);
+      std::memcpy(padded, from, count * Codec::size);
+    }
   }
   return codec.read(padded);
 }
@@ -227,6 +268,8 @@ HWY_INLINE void write_some(const Codec& codec, Vec<typename Codec::Lane> value, 
   if constexpr (has_masks) {
     const Tag<Byte> bytes;
     hn::BlendedStore(hn::Load(bytes, padded), hn::FirstN(bytes, count * Codec::size), bytes, to);
+  } else if (masks_words<Codec>(to)) {
+    write_words<Codec::size>(padded, count * Codec::size, to);
   } else {
     std::memcpy(to, padded, count * Codec::size);
   }

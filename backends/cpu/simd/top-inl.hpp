@@ -106,9 +106,22 @@ bool top_small_k(const Byte* in, int64_t length, int64_t k, bool largest, int64_
     const auto reaches = hn::AndNot(hn::Lt(each, threshold_key),
                                     hn::FirstN(tag, part.count == 0 ? lanes<Key> : part.count));
     if (hn::AllFalse(tag, reaches) || count > max_candidates) return;
-    hn::StoreU(hn::Compress(each, reaches), tag, keys + count);
-    hn::StoreU(hn::Compress(places_at(part), reaches), tag, places + count);
-    count += hn::CountTrue(tag, reaches);
+    if constexpr (has_masks) {
+      hn::StoreU(hn::Compress(each, reaches), tag, keys + count);
+      hn::StoreU(hn::Compress(places_at(part), reaches), tag, places + count);
+      count += hn::CountTrue(tag, reaches);
+    } else {
+      // Highway 1.0.3 compresses by a table, which it copies to the stack at each use.
+      HWY_ALIGN Key lane_keys[lanes<Key>];
+      HWY_ALIGN Key is_kept[lanes<Key>];
+      hn::Store(each, tag, lane_keys);
+      hn::Store(hn::VecFromMask(tag, reaches), tag, is_kept);
+      for (int64_t i = 0; i < lanes<Key>; ++i) {
+        keys[count] = lane_keys[i];
+        places[count] = static_cast<Key>(part.first + i);
+        count -= is_kept[i];
+      }
+    }
   });
   if (count > max_candidates) return false;
   pick_best(keys, places, count, k, positions);
