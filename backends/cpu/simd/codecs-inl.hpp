@@ -214,8 +214,8 @@ HWY_INLINE void read_words([[maybe_unused]] const Byte* from, [[maybe_unused]] i
                            [[maybe_unused]] Byte* padded) {
 #if HWY_TARGET == HWY_AVX2
   const Tag<int32_t> tag;
-  Vec<int32_t> words{_mm256_maskload_epi32(reinterpret_cast<const int*>(from),
-                                           hn::FirstN(tag, bytes / 4).raw)};
+  Vec<int32_t> words{
+      _mm256_maskload_epi32(reinterpret_cast<const int*>(from), hn::FirstN(tag, bytes / 4).raw)};
   if (Size == 2 && bytes % 4 != 0) {
     uint16_t last = 0;
     std::memcpy(&last, from + bytes - 2, 2);

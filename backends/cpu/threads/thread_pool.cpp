@@ -117,6 +117,8 @@ void ThreadPool::execute(const Schedule& schedule, std::int64_t work, ReadAhead*
   std::uninitialized_default_construct_n(job.counters, counters);
   job.started = handoff_.start();
   run_team(job, 0, static_cast<int>(schedule.threads), job.may_wake, ahead);
+  // The gap in a series starts here, since a job may take much longer than its estimate.
+  if (!job.may_wake) last_job_.store(Clock::now(), std::memory_order_relaxed);
   if (job.failure) std::rethrow_exception(job.failure);
 }
 
