@@ -19,6 +19,7 @@ const Record& readable(const Catalog& catalog, std::string_view name) {
   const Record* const record = catalog.find_record(name);
   if (record == nullptr) {
     std::vector<std::string_view> names;
+    names.reserve(catalog.records.size());
     for (const Record& each : catalog.records) names.emplace_back(each.name);
     fail_missing_tensor(catalog.label, name, names);
   }

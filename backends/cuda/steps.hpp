@@ -58,7 +58,7 @@ class MatrixMap {
  private:
   Value append(const Instruction& instruction);
 
-  std::int64_t extents_[3];
+  std::int64_t extents_[3];  // NOLINT(modernize-use-default-member-init): it has no default.
   std::vector<Matrices> inputs_;
   std::vector<Instruction> instructions_;
 };

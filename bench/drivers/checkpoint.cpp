@@ -35,6 +35,7 @@ template <class Body>
 void for_each_chunk(const Job& job, std::int64_t bytes, const Body& body) {
   std::atomic<std::int64_t> next = 0;
   std::vector<std::future<void>> threads;
+  threads.reserve(job.threads);
   for (std::int64_t thread = 0; thread < job.threads; ++thread) {
     threads.push_back(std::async(std::launch::async, [&] {
       for (std::int64_t at = 0; (at = next.fetch_add(chunk_bytes)) < bytes;) body(at);
@@ -92,7 +93,7 @@ Task loading(Call call) {
 
 /// Removing the last call's output is not timed.
 template <class Call>
-Task writing(const fs::path& output, Call call) {
+Task writing(const fs::path& output, const Call& call) {
   return {[=](std::int64_t calls) {
     double seconds = 0;
     for (; calls > 0; --calls) {

@@ -77,7 +77,7 @@ double seconds_for(std::int64_t calls, const Call& call) {
 }
 
 template <class Call>
-Task repeating(Call call) {
+Task repeating(const Call& call) {
   return {[call](std::int64_t calls) { return seconds_for(calls, call); }};
 }
 

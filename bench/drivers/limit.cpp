@@ -287,6 +287,7 @@ Task prepare(const Job& job) {
   const auto method = static_cast<Method>(job.variant / 2);
   const std::int64_t parts = job.variant % 2 == 0 ? 1 : job.threads;
   std::vector<Share> shares;
+  shares.reserve(parts);
   for (std::int64_t part = 0; part < parts; ++part) {
     shares.push_back(operation.ends_with("multiply_adds")
                          ? Share(job.destination.extents[0] / parts,

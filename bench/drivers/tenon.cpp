@@ -74,12 +74,12 @@ double seconds_on(Device device, std::int64_t calls, const Call& call) {
 }
 
 template <class Call>
-Task repeating_on(Device device, Call call) {
+Task repeating_on(Device device, const Call& call) {
   return {[=](std::int64_t calls) { return seconds_on(device, calls, call); }};
 }
 
 template <class Call>
-Task writing(const Operand& destination, Call call) {
+Task writing(const Operand& destination, const Call& call) {
   Task task = repeating_on(destination.view.device(), call);
   task.deliver = [destination, time = task.time] {
     destination.upload();

@@ -49,6 +49,7 @@ struct FillCommand {
   }
 
   Location destination;
+  // NOLINTNEXTLINE(modernize-use-default-member-init): it has no default.
   std::uint64_t value[2];  ///< As `FillJob::value`.
   plugin::LoopNest<1> axes;
 };

@@ -47,7 +47,7 @@ class ComposedReduction {
   Tensor finish() const { return Call::deliver(result_, out_); }
 
  private:
-  const Tensor* inputs_[1];
+  const Tensor* inputs_[1];  // NOLINT(modernize-use-default-member-init): it has no default.
   Call call_;
   const AxisList& list_;
   Tensor out_;

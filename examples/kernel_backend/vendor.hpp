@@ -52,7 +52,7 @@ inline Compiled compile(const std::string& source, const std::string& entry) {
   folder.write("/in.cpp", source + "\nextern \"C\" void launch(uint32_t n, void* const* p) {" +
                               "run_groups(" + entry + ", n, p); }");
   const std::string command = "cd " + folder.path() + " && " + compiler + " in.cpp -o out 2>log";
-  const bool succeeded = std::system(command.c_str()) == 0;  // NOLINT(cert-env33-c): fixed text.
+  const bool succeeded = std::system(command.c_str()) == 0;  // The text is fixed.
   return {succeeded ? folder.read("/out") : "", folder.read("/log")};
 }
 

@@ -98,7 +98,7 @@ constexpr Limits limits_of(DType dtype) {
 }  // namespace tenon
 
 template <tenon::DType Type>
-class std::numeric_limits<tenon::SmallFloat<Type>> {
+class std::numeric_limits<tenon::SmallFloat<Type>> {  // NOLINT(*-std-namespace-modification)
   using T = tenon::SmallFloat<Type>;
   static constexpr tenon::Limits limits = tenon::limits_of(Type);
 

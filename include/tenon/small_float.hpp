@@ -38,7 +38,8 @@ class SmallFloat {
 
   SmallFloat() = default;
 
-  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+  template <class T>
+  requires std::is_arithmetic_v<T>
   constexpr SmallFloat(T value)
       : bits_(static_cast<Bits>(rules::convert_code(
             format_of(detail::arithmetic_dtype<T>()),

@@ -52,8 +52,8 @@ Bytes stored_bytes(const Tensor& tensor) {
 
 /// The byte at each position is `position % 251`.
 Samples counting_bytes() {
-  std::vector<Code> codes;
-  for (std::uint64_t code = 0; code < 251; ++code) codes.push_back({code});
+  std::vector<Code> codes(251);
+  for (std::uint64_t code = 0; code < codes.size(); ++code) codes[code] = {code};
   return {{format(DType::u8), format(DType::u8)}, codes};
 }
 

@@ -126,8 +126,8 @@ TEST_CASE("log2 and exp2 are exact on powers of two", "[ops][elementwise]") {
     check_op({"elementwise", name, [&](const Tensor& out) { return op(from.tensor(), out); }},
              {&from}, expected, random);
   };
-  check("exp2", exponents, powers, [](auto x, auto out) { return exp2(x, {.out = out}); });
-  check("log2", powers, exponents, [](auto x, auto out) { return log2(x, {.out = out}); });
+  check("exp2", exponents, powers, [](auto& x, auto& out) { return exp2(x, {.out = out}); });
+  check("log2", powers, exponents, [](auto& x, auto& out) { return log2(x, {.out = out}); });
 }
 
 }  // namespace tenon::test::op::functions

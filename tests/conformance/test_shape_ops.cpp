@@ -39,7 +39,7 @@ TEST_CASE("cat and stack write any output", "[ops][shape]") {
     Dims shape = x.shape();
     shape[axis] *= 3;
     expect(
-        "cat", [&](auto out) { return cat(pieces, axis, {.out = out}); }, shape,
+        "cat", [&](auto& out) { return cat(pieces, axis, {.out = out}); }, shape,
         [&](Dims at) {
           const bool is_second = at[axis] / x.shape()[axis] == 1;
           at[axis] %= x.shape()[axis];
@@ -49,7 +49,7 @@ TEST_CASE("cat and stack write any output", "[ops][shape]") {
     shape = x.shape();
     shape.insert(shape.begin() + added, 3);
     expect(
-        "stack", [&](auto out) { return stack(pieces, added - 4, {.out = out}); }, shape,
+        "stack", [&](auto& out) { return stack(pieces, added - 4, {.out = out}); }, shape,
         [&](Dims at) {
           const bool is_second = at[added] == 1;
           at.erase(at.begin() + added);
@@ -65,14 +65,14 @@ TEST_CASE("repeat and repeat_interleave", "[ops][shape]") {
     Dims shape = counts;
     for (int axis = 0; axis < 3; ++axis) shape[axis + 1] *= x.shape()[axis];
     expect(
-        "repeat", [&](auto out) { return repeat(x.tensor(), counts, {.out = out}); }, shape,
+        "repeat", [&](auto& out) { return repeat(x.tensor(), counts, {.out = out}); }, shape,
         [&](Dims at) {
           for (int axis = 0; axis < 3; ++axis) at[axis + 1] %= x.shape()[axis];
           return x.at(at);
         });
     expect(
         "repeat_interleave of all",
-        [&](auto out) { return repeat_interleave(x.tensor(), 2, {}, {.out = out}); },
+        [&](auto& out) { return repeat_interleave(x.tensor(), 2, {}, {.out = out}); },
         {2 * product(x.shape())}, [&](const Dims& at) { return x.values()[at[0] / 2]; });
 
     const std::int64_t axis = random.between(0, 2);
@@ -85,7 +85,7 @@ TEST_CASE("repeat and repeat_interleave", "[ops][shape]") {
       shape[axis] = std::ssize(owners);
       expect(
           "repeat_interleave",
-          [&](auto out) { return repeat_interleave(x.tensor(), repeats, axis, {.out = out}); },
+          [&](auto& out) { return repeat_interleave(x.tensor(), repeats, axis, {.out = out}); },
           shape,
           [&](Dims at) {
             at[axis] = owners[at[axis]];
@@ -106,7 +106,7 @@ TEST_CASE("roll and flatten", "[ops][shape]") {
     const Dims shifts{random.between(-9, 9), random.between(-99, 99)};
     const Dims axes{random.between(0, 2), random.between(0, 2)};
     expect(
-        "roll", [&](auto out) { return roll(x.tensor(), shifts, axes, {.out = out}); }, x.shape(),
+        "roll", [&](auto& out) { return roll(x.tensor(), shifts, axes, {.out = out}); }, x.shape(),
         [&](Dims at) {
           for (const int i : {0, 1})
             at[axes[i]] = earlier(at[axes[i]], shifts[i], x.shape()[axes[i]]);
@@ -114,14 +114,14 @@ TEST_CASE("roll and flatten", "[ops][shape]") {
         });
     const Layout flat = dense(x.shape());
     expect(
-        "roll of all", [&](auto out) { return roll(x.tensor(), shifts[1], {}, {.out = out}); },
+        "roll of all", [&](auto& out) { return roll(x.tensor(), shifts[1], {}, {.out = out}); },
         x.shape(),
         [&](const Dims& at) {
           return x.values()[earlier(flat.position(at), shifts[1], product(x.shape()))];
         });
     const Dims rows{x.shape()[0], x.shape()[1] * x.shape()[2]};
     expect(
-        "flatten", [&](auto out) { return cat({flatten(x.tensor(), 1)}, 0, {.out = out}); }, rows,
+        "flatten", [&](auto& out) { return cat({flatten(x.tensor(), 1)}, 0, {.out = out}); }, rows,
         [&](const Dims& at) { return x.values()[at[0] * rows[1] + at[1]]; });
   });
 }
@@ -131,10 +131,10 @@ TEST_CASE("tril and triu", "[ops][shape]") {
   for_drawn_inputs(1634, dtypes, [](const Operand& x, Random& random, auto expect) {
     const auto diagonal = random.pick<std::int64_t>({0, 0, 1, -2, 5, INT64_MAX, INT64_MIN});
     expect(
-        "tril", [&](auto out) { return tril(x.tensor(), diagonal, {.out = out}); }, x.shape(),
+        "tril", [&](auto& out) { return tril(x.tensor(), diagonal, {.out = out}); }, x.shape(),
         [&](const Dims& at) { return at[2] - at[1] <= diagonal ? x.at(at) : 0; });
     expect(
-        "triu", [&](auto out) { return triu(x.tensor(), diagonal, {.out = out}); }, x.shape(),
+        "triu", [&](auto& out) { return triu(x.tensor(), diagonal, {.out = out}); }, x.shape(),
         [&](const Dims& at) { return at[2] - at[1] >= diagonal ? x.at(at) : 0; });
   });
 }

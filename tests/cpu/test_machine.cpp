@@ -7,7 +7,7 @@ namespace tenon::platform {
 
 TEST_CASE("cache sizes and slow cores come from the machine") {
   const test::Folder folder;
-  const std::string root = folder.root();
+  const std::string& root = folder.root();
   const auto write = [&](const std::string& file, const char* text) {
     folder.write("sys/devices/system/cpu/" + file, text);
   };

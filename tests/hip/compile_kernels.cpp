@@ -13,11 +13,15 @@
 
 using namespace tenon;
 
+namespace {
+
 /// The backend finds every function of the runtime before it counts the devices, which may fail.
-static void bind_runtime() try { hip::start_runtime(); } catch (const std::runtime_error& error) {
+void bind_runtime() try { hip::start_runtime(); } catch (const std::runtime_error& error) {
   if (!std::string(error.what()).starts_with("hipGetDeviceCount: ")) throw;
   std::cout << error.what() << '\n';
 }
+
+}  // namespace
 
 int main() try {
   bind_runtime();

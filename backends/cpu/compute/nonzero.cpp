@@ -60,6 +60,7 @@ void run(const ComputeContext& context, const NonzeroJob& job) {
   const std::int64_t granules = divide_up(count, run_granule);
   const Cost cost = count / 16 + job.count * job.shape.rank / 2;
   const std::int64_t parts = std::min({context.threads_for(cost), granules, max_parts});
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no job is empty.
   const auto start_of = [&](std::int64_t part) { return granules * part / parts; };
 
   // Each part but the last counts its own, which gives the later ones their first row.

@@ -118,6 +118,7 @@ struct Accumulator {
   case action_of(name): function = apply<name>(at, address(step.other_slot)); break;
         TENON_OPCODES(TENON_CASE)
 #undef TENON_CASE
+      default: break;
     }
     // NOLINTEND(bugprone-branch-clone)
     if (function != nullptr)

@@ -246,8 +246,10 @@ CUresult cuDeviceGetCount(int* count) {
   return call(__func__, Needs::start, [&] { *count = static_cast<int>(model().contexts.size()); });
 }
 
+namespace {
 // A device's handle need not be its index.
-static CUctx_st& context_of(CUdevice device) { return model().contexts.at(device - 100); }
+CUctx_st& context_of(CUdevice device) { return model().contexts.at(device - 100); }
+}  // namespace
 
 CUresult cuDeviceGet(CUdevice* device, int index) {
   return call(__func__, Needs::start, [&] { context_of(*device = index + 100); });
