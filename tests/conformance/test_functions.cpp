@@ -130,4 +130,26 @@ TEST_CASE("log2 and exp2 are exact on powers of two", "[ops][elementwise]") {
   check("log2", powers, exponents, [](auto& x, auto& out) { return log2(x, {.out = out}); });
 }
 
+TEST_CASE("sin and cos take a few huge angles among many small ones", "[ops][elementwise]") {
+  Random random(1604);
+  const Operand angles(DType::f32, dense({4099}), [](std::int64_t i) {
+    return i % 269 == 0 ? 0x1p40 * static_cast<double>(i) : static_cast<double>(i - 2000) / 64;
+  });
+  const auto check = [&](const char* name, auto reference, auto op) {
+    Expected expected{DType::f32, {4099}};
+    for (const Real angle : angles.values()) {
+      const Real value = reference(static_cast<Angle>(angle));
+      expected.elements.push_back({value, 4 * 0x1p-23 * std::fabs(value)});
+    }
+    check_op({"elementwise", name, [&](const Tensor& out) { return op(angles.tensor(), out); }},
+             {&angles}, expected, random);
+  };
+  check(
+      "sin", [](Angle a) { return std::sin(a); },
+      [](auto& x, auto& out) { return sin(x, {.out = out}); });
+  check(
+      "cos", [](Angle a) { return std::cos(a); },
+      [](auto& x, auto& out) { return cos(x, {.out = out}); });
+}
+
 }  // namespace tenon::test::op::functions

@@ -69,8 +69,13 @@ struct Truths {
   }
   HWY_INLINE void write(Vec<T> value, Byte* to, bool stream = false) const {
     const auto is_zero = hn::RebindMask(Tag<int32_t>(), hn::Eq(value, splat<T>(0)));
-    store(Bytes(), hn::DemoteTo(Bytes(), hn::IfThenZeroElse(is_zero, splat<int32_t>(1))), to,
-          stream);
+#if HWY_TARGET == HWY_AVX3
+    // A mask has a bit for each lane, of any width.
+    const auto truths = hn::IfThenZeroElse(hn::Mask<Bytes>{is_zero.raw}, hn::Set(Bytes(), 1));
+#else
+    const auto truths = hn::DemoteTo(Bytes(), hn::IfThenZeroElse(is_zero, splat<int32_t>(1)));
+#endif
+    store(Bytes(), truths, to, stream);
   }
   HWY_INLINE void write(Vec<T> first, Vec<T> second, Byte* to, bool stream) const {
     write(first, to, stream);

@@ -75,6 +75,16 @@ struct Accumulator {
     TENON_EACH(i, Vectors) values[i] = hn::Load(Tag<T>(), arguments + i * lanes<T>);
   }
 
+  /// Declines if any angle needs the C library, whose call would spill the registers.
+  template <bool IsCosine>
+  HWY_INLINE bool try_sinusoid() {
+    auto are_small = is_small_angle(values[0]);
+    TENON_EACH(i, Vectors) are_small = hn::And(are_small, is_small_angle(values[i]));
+    if (HWY_UNLIKELY(!hn::AllTrue(Tag<T>(), are_small))) return false;
+    TENON_EACH(i, Vectors) values[i] = sine_with_fma<IsCosine>(values[i]);
+    return true;
+  }
+
   /// Runs the opcode, or else gives the function to `call`.
   template <Opcode Code, bool Swaps = false>
   HWY_INLINE InMemory apply(const Byte* second, const Byte* third) {
@@ -85,6 +95,9 @@ struct Accumulator {
         take<Code, Plain<T>, Swaps>(second, third);
       } else {
         static_assert(!Swaps);
+        if constexpr ((Code == Opcode::sin || Code == Opcode::cos) && has_sine_with_fma<T>) {
+          if (try_sinusoid<Code == Opcode::cos>()) return nullptr;
+        }
         return evaluate_in_memory<Code, T>;
       }
     }

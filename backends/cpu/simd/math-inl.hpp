@@ -166,6 +166,18 @@ HWY_INLINE Vec<double> exp_of(Vec<double> x) {
       [](double value) { return std::exp(value); });
 }
 
+/// Larger angles go to the C library.
+inline constexpr double max_vector_angle = 39000;
+
+template <class T>
+inline constexpr bool has_sine_with_fma =
+    std::is_same_v<T, float>&& HWY_NATIVE_FMA&& TENON_HAS_VECTORS;
+
+template <class V>
+HWY_INLINE auto is_small_angle(V x) {
+  return hn::Lt(hn::Abs(x), splat_like(x, max_vector_angle));
+}
+
 /// Takes off a multiple of pi, or for a cosine an odd multiple of its half, which leaves a sine.
 /// Without a fused multiply-add, that would lose the digits of a result near 0.
 template <bool IsCosine>
@@ -192,18 +204,16 @@ HWY_INLINE Vec<float> sine_with_fma(Vec<float> x) {
 template <bool IsCosine, class V>
 HWY_INLINE V sinusoid_of(V x) {
   using T = LaneOf<V>;
-  constexpr double bound = 39000;
   const auto exact = [](T value, T /*unused*/ = 0) {
     return IsCosine ? std::cos(value) : std::sin(value);
   };
-  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA && TENON_HAS_VECTORS) {
-    return with_fallback(sine_with_fma<IsCosine>(x), hn::Lt(hn::Abs(x), splat_like(x, bound)), x, x,
-                         exact);
+  if constexpr (has_sine_with_fma<T>) {
+    return with_fallback(sine_with_fma<IsCosine>(x), is_small_angle(x), x, x, exact);
   } else {
     const auto fast = [](V small) TENON_INLINE {
       return IsCosine ? hn::Cos(Tag<T>(), small) : hn::Sin(Tag<T>(), small);
     };
-    return within(bound, x, fast, exact);
+    return within(max_vector_angle, x, fast, exact);
   }
 }
 

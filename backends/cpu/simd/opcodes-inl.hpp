@@ -81,7 +81,7 @@ constexpr bool is_unrolled(Opcode code) {
          (std::is_same_v<T, float> &&
           (code == exp || code == expm1 || code == tanh || code == erf ||
            (HWY_TARGET == HWY_AVX3 &&
-            (code == log || code == log2 || code == log1p || code == exp2))));
+            (code == log || code == log2 || code == log1p || code == exp2 || code == atan2))));
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
