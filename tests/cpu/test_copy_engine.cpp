@@ -114,6 +114,23 @@ TEST_CASE("copies are right at each cache level, on each instruction set", "[cop
   }
 }
 
+TEST_CASE("heads of any size are swapped at each cache level", "[copy]") {
+  test::Random random(7);
+  for (const char* const instructions : {"", "avx2", "sse4"}) {
+    for (const std::int64_t l3_bytes : {4 << 10, 1 << 30}) {
+      ThreadPool pool({.threads = 3, .l2_bytes = 1 << 10, .l3_bytes = l3_bytes});
+      CopyEngine engine(choose_instruction_set(instructions), pool);
+      for (const std::int64_t features : {31, 32, 33, 64, 80, 127}) {
+        const Numbers extents{random.pick<std::int64_t>({3, 12, 500}), random.between(30, 70),
+                              features};
+        CAPTURE(instructions, l3_bytes, extents);
+        CHECK(copies_as_a_loop(engine, extents, {DType::u32, extents, {1, 0, 2}, true, random},
+                               {DType::u32, extents, {0, 1, 2}, false, random}));
+      }
+    }
+  }
+}
+
 TEST_CASE("the largest tile of four-bit elements is transposed into bytes", "[copy]") {
   ThreadPool pool({.threads = 1, .l2_bytes = 1 << 10});
   CopyEngine engine(choose_instruction_set(""), pool);

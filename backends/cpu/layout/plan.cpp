@@ -187,7 +187,11 @@ class Planner {
     constexpr std::int64_t min_units = 32;
     const bool is_long = kernel != nullptr || axes_[0].extent >= min_units ||
                          axes_[0].extent * plan_.unit_bytes() >= 2 * cache_line;
-    if (count_ > 1 && !(is_long && reads_densely())) return false;
+    // Units of several cache lines waste none. From the third-level cache they come faster in rows,
+    // whose tiles take whole runs of the source, than in square tiles.
+    const bool moves_lines =
+        plan_.level == CacheLevel::l3 && !converts_ && plan_.unit_bytes() >= 2 * cache_line;
+    if (count_ > 1 && !(is_long && (reads_densely() || moves_lines))) return false;
     plan_.row_kernel = kernel;
     return choose_rows(Gather::step), true;
   }
@@ -217,7 +221,9 @@ class Planner {
     if (is_one_tile(tile_bytes)) return;
     const std::int64_t units = tile_bytes / plan_.unit_bytes() / channels;
     // Kernels of whole vectors need one even in a block that is half as wide.
-    const std::int64_t min_width = plan_.unit_bytes() <= 32 ? 4 * cache_line : 2;
+    const std::int64_t min_width = plan_.unit_bytes() <= 32 ? 4 * cache_line
+                                   : plan_.buffered         ? 2
+                                                            : 4;
     const std::int64_t width =
         std::max(units & (units >= cache_line ? -cache_line : -2), min_width);
     plan_.column_blocks = cut(plan_.columns.count(), width);

@@ -93,6 +93,10 @@ auto mover_for(int64_t unit) -> decltype(&Mover<1, true>::run) {
   if (unit == Bytes) return Mover<Bytes, true>::run;
   if constexpr (Bytes < cache_line) {
     if (unit >= 2 * Bytes) return mover_for<Mover, 2 * Bytes>(unit);
+  } else if constexpr (TENON_HAS_VECTORS) {
+    // The usual sizes of an attention head.
+    if (unit == 2 * Bytes) return Mover<2 * Bytes, true>::run;
+    if (unit == 4 * Bytes) return Mover<4 * Bytes, true>::run;
   }
   return Mover<Bytes, Bytes == 1>::run;
 }
