@@ -58,6 +58,11 @@ template <class T>
 struct LaneWinners {
   using Position = hwy::MakeSigned<T>;
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): on Arm, that would lack the vectors' target.
+  HWY_INLINE LaneWinners() {}
+  HWY_INLINE LaneWinners(Vec<T> values, Vec<Position> positions, Vec<T> sums)
+      : best(values), where(positions), squares(sums) {}
+
   HWY_INLINE void take(Vec<T> value, Vec<Position> position) {
     where = hn::IfThenElse(hn::RebindMask(Tag<Position>(), hn::Gt(value, best)), position, where);
     best = hn::Max(best, value);
