@@ -96,7 +96,7 @@ TEST_CASE("quantised weights pass 2^32 elements", "[.huge]") {
     CHECK(numbers_of(round(ends / 127 / 127)) == Numbers{2, 0});
   }
   const Tensor last_row = index_select(weight, 0, full({}, rows - 1, DType::i32, tested));
-  CHECK(numbers_of(last_row.slice(0, -3, width)) == Numbers{127, -127, 127});
+  CHECK(numbers_of(last_row.slice(1, -3, width)) == Numbers{127, -127, 127});
   const Tensor values = weight.dequantize(DType::bf16);
   CHECK(argmin(values).item<std::int64_t>() == rows * width - 2);
   CHECK(min(values.slice(0, 0, -1)).item<int>() == 127);

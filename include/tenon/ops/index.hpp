@@ -12,7 +12,8 @@
 namespace tenon {
 
 /// The slices of `input` at `indices`, whose axes take the place of `axis`. So a table of
-/// embeddings and token ids of any shape give their embeddings.
+/// embeddings and token ids of any shape give their embeddings. A 0-d index counts as a list of
+/// one.
 TENON_API Tensor index_select(const Tensor& input, std::int64_t axis, const Tensor& indices,
                               const OpOptions& options);
 [[nodiscard]] inline Tensor index_select(const Tensor& input, std::int64_t axis,
